@@ -1,0 +1,52 @@
+"""Timing, memory and table printing."""
+
+import statistics
+import time
+import tracemalloc
+
+
+def race(*calls, rounds=5):
+    """Each call's median seconds. After a warm-up the calls take turns, so that drift hits all alike."""
+    repeats = []
+    for call in calls:
+        call()
+        repeats.append(max(1, int(0.02 / once(call))))
+    times = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, count, own in zip(calls, repeats, times, strict=True):
+            time.sleep(0.1)  # a peer's BLAS or OpenMP threads spin for a while after its call
+            own.append(once(call, count))
+    return [statistics.median(own) for own in times]
+
+
+def once(call, repeats=1):
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call()
+    return (time.perf_counter() - start) / repeats
+
+
+def peak_megabytes(call):
+    """The most that Python, numpy and the kernels held at once during the call, its result included."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def versus(ours, theirs):
+    return f"{milliseconds(ours)} / {milliseconds(theirs)} = {theirs / ours:.1f}x"
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
+
+
+def header(*titles):
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

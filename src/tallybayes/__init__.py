@@ -1,0 +1,44 @@
+"""Fast naive Bayes classifiers for raw tables and text."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tallybayes.data.files.read import read_table as read_table
+    from tallybayes.estimators.base import load as load
+    from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
+    from tallybayes.estimators.classic import CategoricalNB as CategoricalNB
+    from tallybayes.estimators.classic import ComplementNB as ComplementNB
+    from tallybayes.estimators.classic import GaussianNB as GaussianNB
+    from tallybayes.estimators.classic import MultinomialNB as MultinomialNB
+    from tallybayes.estimators.mixed import MixedNB as MixedNB
+    from tallybayes.fitted.file import ModelFileError as ModelFileError
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use: scikit-learn alone takes a second.
+ESTIMATORS = {
+    "GaussianNB": "estimators.classic",
+    "MultinomialNB": "estimators.classic",
+    "ComplementNB": "estimators.classic",
+    "BernoulliNB": "estimators.classic",
+    "CategoricalNB": "estimators.classic",
+    "MixedNB": "estimators.mixed",
+}
+_MODULES = ESTIMATORS | {
+    "load": "estimators.base",
+    "read_table": "data.files.read",
+    "ModelFileError": "fitted.file",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"tallybayes.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,111 @@
+"""The input that reads columns as codes: 0 for a missing or unseen value, then 1, 2, ..."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.columns import as_cells
+from tallybayes.data.features import Bins, Calendar, Categories, Feature
+from tallybayes.data.levels import EXACT, find_levels, infinity_in
+from tallybayes.data.tables import Name, Table, blame, compact
+from tallybayes.data.values import to_text, type_of
+from tallybayes.kernels.coding import code_numbers
+from tallybayes.kernels.jit import Array
+from tallybayes.tallies.counts import Levels, n_codes
+
+_DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
+
+
+class _Index(dict[Any, int]):
+    """Codes by value. A value of another type is tried again as text, so 7 finds "7"."""
+
+    def __missing__(self, value: Any) -> int:
+        return 0 if type(value) is str else self.get(to_text(value), 0)
+
+
+class Codes:
+    def __init__(self, features: Sequence[Feature], levels: Sequence[Levels]) -> None:
+        self.features = features
+        self.levels = levels
+        self.sizes = [n_codes(each) for each in levels]
+        self._by_value: list[tuple[int, Name, _Index]] = []
+        self._by_date: list[tuple[int, Calendar]] = []
+        by_number: list[tuple[int, Feature, Any]] = []
+        for row, (feature, own) in enumerate(zip(features, levels, strict=True)):
+            if isinstance(feature, Calendar) and own == feature.length:
+                self._by_date.append((row, feature))
+            elif isinstance(feature, Bins) and own == len(feature.edges) + 1:
+                by_number.append((row, feature, feature.edges))
+            elif isinstance(own, int) or not isinstance(feature, Categories):
+                raise ValueError("The levels do not fit their features.")
+            elif own and not isinstance(own[0], str) and own[0] > -EXACT and own[-1] < EXACT:
+                by_number.append((row, feature, own))
+            else:
+                self._by_value.append(
+                    (row, feature.column, _Index(zip(own, range(1, len(own) + 1), strict=True)))
+                )
+        self._compile(by_number)
+
+    @classmethod
+    def seen_in(cls, features: Sequence[Feature], tables: Sequence[Table]) -> "Codes":
+        columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
+        found = iter(find_levels(tables, columns))
+        levels: list[Levels] = [
+            len(feature.edges) + 1
+            if isinstance(feature, Bins)
+            else feature.length
+            if isinstance(feature, Calendar)
+            else next(found)
+            for feature in features
+        ]
+        return cls(features, levels)
+
+    def _compile(self, by_number: list[tuple[int, Feature, Any]]) -> None:
+        """Lay out the rules of `code_numbers`."""
+        positions: dict[Name, int] = {}
+        rules = []
+        keys: list[float] = []
+        direct: list[int] = []
+        for row, feature, own in by_number:
+            position = positions.setdefault(feature.column, len(positions))
+            is_small = isinstance(own, list) and own[0] >= 0 and own[-1] < _DIRECT_REACH
+            reach = int(own[-1]) + 1 if is_small and all(level == int(level) for level in own) else 0
+            rules.append((row, position, len(keys), len(own), isinstance(feature, Bins), len(direct), reach))
+            keys.extend(own)
+            direct.extend([0] * reach)
+            for code, level in enumerate(own if reach else (), 1):
+                direct[int(level) - reach] = code
+        self._numeric = compact(list(positions))
+        self._rules = np.array(rules, np.int64), np.array(keys, np.float64), np.array(direct, np.int32)
+
+    def read(self, table: Table) -> Array:
+        codes = table.memo.get(self)
+        if codes is None:
+            codes = table.memo[self] = self.encode(table)
+        return codes
+
+    def encode(self, table: Table) -> Array:
+        """Features by rows."""
+        codes = np.empty((len(self.sizes), table.n_rows), np.int32)
+        if self._numeric:
+            infinite = code_numbers(table.numbers(self._numeric), *self._rules, codes)
+            if infinite >= 0:
+                raise infinity_in(self._numeric[infinite])
+        for row, feature in self._by_date:
+            codes[row] = feature.codes(table.numbers((feature.column,))[:, 0])
+        for row, name, index in self._by_value:
+            cells = as_cells(table.column(name))
+            try:
+                codes[row] = cells.map(index.__getitem__, np.int32)
+            except TypeError:  # a value without a hash
+                _blame_odd_value(name, cells.values)
+        return codes
+
+
+def _blame_odd_value(name: Name, values: list[Any]) -> None:
+    try:
+        for value in values:
+            type_of(value)
+    except ValueError as error:
+        blame(name, error)

@@ -1,0 +1,53 @@
+"""The ways to turn a column into a few discrete codes."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from tallybayes.data.tables import Name
+from tallybayes.kernels.jit import Array
+from tallybayes.stored import stored
+
+
+@stored
+class Categories:
+    """One code for each value seen."""
+
+    column: Name
+
+
+@stored
+class Bins:
+    """One code for each interval between sorted `edges`. A value on an edge goes below it."""
+
+    column: Name
+    edges: Array
+
+
+@stored
+class Calendar:
+    """One code for each month, weekday or hour of a date."""
+
+    column: Name
+    cycle: Literal["month", "weekday", "hour"]
+
+    @classmethod
+    def all_of(cls, column: Name) -> list["Calendar"]:
+        return [cls(column, "month"), cls(column, "weekday"), cls(column, "hour")]
+
+    @property
+    def length(self) -> int:
+        return {"month": 12, "weekday": 7, "hour": 24}[self.cycle]
+
+    def codes(self, days: Array) -> Array:
+        """January, Monday and the hour from midnight are 1."""
+        known = np.abs(days) < 1e9
+        seconds = np.round(np.where(known, days, 0) * 86400.0).astype(np.int64)
+        if self.cycle == "month":
+            steps = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+        else:
+            steps = seconds // 86400 + 3 if self.cycle == "weekday" else seconds // 3600
+        return (steps % self.length + 1) * known
+
+
+Feature: TypeAlias = Categories | Bins | Calendar

@@ -1,0 +1,139 @@
+"""Recognise what the user passed as `X`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.columns import Cells, Column
+from tallybayes.data.series import (
+    EVERY_ROW,
+    Selection,
+    library_of,
+    read_arrow,
+    read_numpy,
+    read_pandas,
+    read_polars,
+    read_series,
+)
+from tallybayes.data.tables import Frame, Matrix, Names, Sparse, Table
+
+
+def as_table(X: Any) -> Table:
+    if type(X) is np.ndarray:
+        return _from_array(X)
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, list | tuple):
+        return _from_records(X) if X and isinstance(X[0], Mapping) else _from_rows(X)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+        _check_shape_and_type(X)
+        return Sparse.of(X, range(X.shape[1]))
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    library = library_of(X)
+    if library == "polars" and hasattr(X, "collect"):
+        X = X.collect()
+    if library == "pandas" and X.ndim == 2:
+        return _from_pandas(X)
+    if library == "polars" and hasattr(X, "columns"):
+        return _frame(_names(X.columns), X.get_columns(), X.height, read_polars)
+    if library == "pyarrow" and hasattr(X, "column_names"):
+        return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+    return _from_array(np.asarray(X))
+
+
+def _names(labels: Sequence[Any]) -> Names:
+    """Labels count as names if any is a string; otherwise columns go by position."""
+    if not any(isinstance(label, str) for label in labels):
+        return range(len(labels))
+    names = tuple(map(str, labels))
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one."
+        )
+    return names
+
+
+def _frame(names: Names, keys: Iterable[Any], n_rows: int, read: Any) -> Frame:
+    frame = Frame(dict(zip(names, keys, strict=True)), n_rows, read)
+    frame.columns = names
+    return frame
+
+
+def _check_shape_and_type(array: Any) -> None:
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but its shape is {array.shape}. Reshape your data "
+            "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+
+
+def _from_array(array: Any, names: Names | None = None) -> Table:
+    if array.dtype.names and array.ndim == 1:
+        return _from_mapping({name: array[name] for name in array.dtype.names})
+    _check_shape_and_type(array)
+    names = range(array.shape[1]) if names is None else names
+    if array.dtype.kind not in "biuf":
+        return _frame(names, array.T, len(array), read_numpy)
+    if array.dtype.char in "eg" or not array.dtype.isnative:  # types that kernels cannot read
+        array = array.astype(np.float64)
+    return Matrix(array, names)
+
+
+def _from_rows(rows: Sequence[Any]) -> Table:
+    try:
+        array = np.array(rows)
+    except ValueError:
+        raise ValueError("The rows of X must all have the same number of cells.") from None
+    # With strings about, numpy would turn the numbers into strings too.
+    return _from_array(array if array.dtype.kind in "biufc" else np.array(rows, object))
+
+
+def _from_pandas(frame: Any) -> Table:
+    names = _names(frame.columns.tolist())
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
+        return _from_array(frame.to_numpy(), names)
+    return _frame(
+        names, frame.columns.tolist(), len(frame), lambda label, rows: read_pandas(frame[label], rows)
+    )
+
+
+def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
+    if not all(isinstance(record, dict | Mapping) for record in records):
+        raise ValueError("If one row of X is a dict, all must be.")
+
+    def read(key: Any, rows: Selection) -> Column:
+        if rows is EVERY_ROW:
+            return Cells([record.get(key) for record in records])
+        chosen = records[rows] if isinstance(rows, slice) else map(records.__getitem__, rows.tolist())
+        return Cells([record.get(key) for record in chosen])
+
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    return _frame(_names(keys), keys, len(records), read)
+
+
+def _from_mapping(mapping: Mapping[Any, Any]) -> Table:
+    """A dict of columns, or one row."""
+    lengths = {
+        len(value) if hasattr(value, "__len__") and not isinstance(value, str | bytes) else None
+        for value in mapping.values()
+    }
+    if len(lengths) > 1:
+        raise ValueError("The values of a dict must be single cells, or columns of one length.")
+    if (n_rows := lengths.pop() if lengths else None) is None:
+        return _from_records([mapping])
+    return _frame(_names(list(mapping)), map(as_series, mapping.values()), n_rows, read_series)
+
+
+def as_series(values: Any) -> Any:
+    """Something that `read_series` takes. Lists keep the types of their values."""
+    return np.fromiter(values, object, len(values)) if isinstance(values, list | tuple | range) else values

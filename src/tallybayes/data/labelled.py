@@ -1,0 +1,162 @@
+"""A table with its labels and weights."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tallybayes.data.columns import Cells, Column, factorize
+from tallybayes.data.inputs import as_series, as_table
+from tallybayes.data.schema import no_such_column
+from tallybayes.data.series import EVERY_ROW, Selection, read_series
+from tallybayes.data.tables import Frame, Matrix, Table
+from tallybayes.data.values import shorten, type_of
+from tallybayes.kernels.coding import renumber
+from tallybayes.kernels.jit import Array
+
+Read = TypeVar("Read")
+
+PLANNING_ROWS = 40_000
+_ONES = np.ones(2**16)
+
+
+@dataclass
+class Labelled:
+    """`labels` index the sorted `classes`. Weights are positive; None means that all are 1."""
+
+    table: Table
+    classes: Array
+    labels: Array
+    given_weights: Array | None
+    n_jobs: int | None = None
+    is_whole: bool = True  # false for a sample
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> "Labelled":
+        table, column = split_target(as_table(X), y)
+        if not table.columns:
+            raise ValueError(
+                f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required."
+            )
+        if not table.n_rows:
+            raise ValueError("X has no rows to learn from.")
+        classes, labels = encode_labels(column)
+        if len(labels) != table.n_rows:
+            raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
+        weights = None if sample_weight is None else check_weights(sample_weight, table.n_rows)
+        data = cls(table, classes, labels, weights, n_jobs)
+        if weights is not None and not weights.all():
+            data = data.take(np.flatnonzero(weights))
+            present, labels = np.unique(data.labels, return_inverse=True)
+            data.classes, data.labels = classes[present], labels.astype(np.int32)
+        return data
+
+    @property
+    def weights(self) -> Array:
+        if self.given_weights is not None:
+            return self.given_weights
+        return _ONES[: len(self.labels)] if len(self.labels) <= len(_ONES) else np.ones(len(self.labels))
+
+    def take(self, rows: Selection) -> "Labelled":
+        if rows is EVERY_ROW:
+            return self
+        weights = None if self.given_weights is None else self.given_weights[rows]
+        return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
+
+    def sample(self, size: int) -> "Labelled":
+        """At most `size` rows, one drawn from each of as many equal stretches: tables are often sorted."""
+        if len(self.labels) <= size:
+            return self
+        bounds = np.arange(size + 1) * len(self.labels) // size
+        sample = self.take(np.random.default_rng(0).integers(bounds[:-1], bounds[1:]))
+        sample.is_whole = False
+        return sample
+
+    @cached_property
+    def planning_sample(self) -> "Labelled":
+        return self.sample(PLANNING_ROWS)
+
+    @cached_property
+    def chunks(self) -> list["Labelled"]:
+        return [self.take(span) for span in self.table.spans(0, self.n_jobs)]
+
+
+def read_each(
+    read: Callable[[Table], Read], chunks: Sequence[Labelled]
+) -> Iterator[tuple[Read, Array, Array]]:
+    """What tallies are made from: a block of each chunk, with its labels and weights."""
+    return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)
+
+
+def split_target(table: Table, y: Any) -> tuple[Table, Column]:
+    """The features and the labels, where `y` is the labels or the name of their column."""
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    if not isinstance(y, str):
+        series = as_series(y)
+        if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
+            raise ValueError(f"y must be one column of labels, not {type(y).__name__} of shape {shape}.")
+        is_text = isinstance(series, np.ndarray) and series.dtype.kind in "US"
+        return table, series if is_text else read_series(series)
+    if y not in table.columns:
+        raise no_such_column(y, table.columns)
+    if isinstance(table, Frame):
+        return table.without(y), table.column(y)
+    others = tuple(name for name in table.columns if name != y)
+    return Matrix(table.numbers(others), others), table.column(y)
+
+
+def encode_labels(column: Column) -> tuple[Array, Array]:
+    """The sorted classes, and each row's index into them."""
+    if isinstance(column, Cells):
+        distinct = _label_array(column.values)
+        codes = column.spread(np.arange(len(distinct), dtype=np.int32))
+    else:
+        distinct, codes = factorize(column)
+    if distinct.dtype.kind in "fM" and np.isnan(distinct).any():
+        raise ValueError(_MISSING_LABELS)
+    if (
+        distinct.dtype.kind == "f"
+        and (odd := distinct[np.isinf(distinct) | (distinct != np.round(distinct))]).size
+    ):
+        raise ValueError(
+            f"Unknown label type: continuous. y holds numbers such as {odd[0]}, and a classifier needs "
+            "classes. Cut the numbers into ranges, or pass them as strings."
+        )
+    classes, ranks = np.unique(distinct, return_inverse=True)
+    renumber(codes, ranks)
+    return classes, codes
+
+
+_MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
+
+
+def _label_array(values: list[Any]) -> Array:
+    if set(map(type, values)) == {str}:
+        return np.array(values)
+    kinds = {"string" if isinstance(value, str) else type_of(value): value for value in values}
+    if "empty" in kinds:
+        raise ValueError(_MISSING_LABELS)
+    labels = np.array(values)
+    if labels.dtype == object or ("string" in kinds and len(kinds) > 1):
+        examples = " and ".join(map(shorten, kinds.values()))
+        raise ValueError(f"Unknown label type: labels must be all strings or all numbers, not {examples}.")
+    return labels
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    try:
+        weights = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must be numbers.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not (weights.min() >= 0 and np.isfinite(weights.sum())):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row, which leaves nothing to learn from.")
+    return weights

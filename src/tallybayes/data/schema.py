@@ -1,0 +1,108 @@
+"""The columns that a model was fitted on, and how later tables are matched to them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
+
+from tallybayes.data.columns import Cells, column_type
+from tallybayes.data.tables import Frame, Matrix, Name, Names, Sparse, Table, blame
+from tallybayes.data.values import ColumnType
+from tallybayes.stored import stored
+
+
+@stored
+class Schema:
+    """All `columns` in their first order, those `used`, and the types of those that are not numbers.
+
+    `target` is the label column's name, if it had one. Models of raw tables give each column a kind.
+    """
+
+    columns: Names
+    used: Names
+    types: dict[Name, ColumnType]
+    keeps_sparse: bool
+    target: str | None = None
+    kinds: dict[Name, str] | None = None
+
+    @property
+    def is_named(self) -> bool:
+        return not isinstance(self.columns, range)
+
+    def align(self, table: Table) -> Table:
+        """Match by name if both sides have names, or else by position."""
+        if table.columns != self.columns:
+            if self.is_named and not isinstance(table.columns, range):
+                present = table.keys if isinstance(table, Frame) else table.positions
+                for name in self.used:
+                    if name not in present:
+                        raise no_such_column(name, [own for own in table.columns if own not in self.columns])
+            elif len(table.columns) == len(self.columns):
+                table = table.renamed(self.columns)
+            else:
+                raise ValueError(
+                    f"X has {len(table.columns)} features, but tallybayes is expecting "
+                    f"{len(self.columns)} features as input."
+                )
+        if not self.keeps_sparse and isinstance(table, Sparse):
+            table = table.unpacked()
+        table.types = self.types
+        return table
+
+    def joined(self, types: dict[Name, ColumnType]) -> "Schema":
+        """The schema once more rows, of these types, have come. Only an empty column takes a new type."""
+        filled = {name: types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
+        if not filled:
+            return self
+        known = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
+        return replace(self, types=known)
+
+    def difference(self, other: "Schema") -> str | None:
+        """Why tallies made under the two cannot be added, if so."""
+        for name, kind in (self.kinds or {}).items():
+            if (theirs := (other.kinds or {}).get(name, kind)) != kind:
+                return f"column {name!r} is {kind} in one and {theirs} in the other"
+        if self.used != other.used and (lone := set(self.used) ^ set(other.used)):
+            return f"only one of them uses column {min(lone, key=str)!r}"
+        for name in self.types | other.types:
+            pair = [schema.types.get(name, "number") for schema in (self, other)]
+            if (
+                name in self.used
+                and pair[0] != pair[1]
+                and {"string", "date"} & {*pair}
+                and "empty" not in pair
+            ):
+                return f"column {name!r} has type {pair[0]} in one and {pair[1]} in the other"
+        return None
+
+    def grown(self, table: Table) -> "Schema":
+        return self.joined(types_of(table, [name for name, kind in self.types.items() if kind == "empty"]))
+
+
+def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
+    """The type of each of these columns that does not hold numbers."""
+    if not isinstance(table, Frame):
+        if not isinstance(table, Matrix) or table.array.dtype != bool:
+            return {}
+        return dict.fromkeys(columns, "boolean")
+    types: dict[Name, ColumnType] = {}
+    head = table.take(slice(0, 64)) if table.n_rows > 64 else table
+    for name in columns:
+        try:
+            kind = column_type(head.column(name))
+            if kind == "empty" or (kind != "string" and isinstance(head.column(name), Cells)):
+                kind = column_type(table.column(name))
+        except ValueError as error:
+            blame(name, error)
+        if kind != "number":
+            types[name] = kind
+    return types
+
+
+def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
+    names = {str(candidate).casefold(): candidate for candidate in candidates}
+    if close := get_close_matches(str(name).casefold(), names, n=1):
+        hint = f" Did you mean {names[close[0]]!r}?"
+    else:
+        listed = ", ".join(map(repr, list(names.values())[:12])) + ", ..." * (len(names) > 12)
+        hint = f" Columns to choose from: {listed}." if names else " Add it; its cells may be empty."
+    return ValueError(f"The table has no column {name!r}.{hint}")

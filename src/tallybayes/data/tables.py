@@ -1,0 +1,239 @@
+"""The forms that a table takes inside the library: a matrix, a sparse matrix, or separate columns."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NoReturn, Self, TypeAlias
+
+import numpy as np
+
+from tallybayes.data.columns import Column, as_numbers
+from tallybayes.data.series import EVERY_ROW, Selection
+from tallybayes.data.values import ColumnType
+from tallybayes.kernels.blocks import Block, Pattern, has_repeats, is_sound
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.threads import thread_count
+
+Name: TypeAlias = str | int
+Names: TypeAlias = Sequence[Name]  # a tuple, or a range of positions if the columns have no names
+
+CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large enough to hide Python
+
+
+def compact(columns: list[Name]) -> Names:
+    """A range where the columns are the positions from 0 on, since a matrix then need not be copied."""
+    return range(len(columns)) if columns == list(range(len(columns))) else tuple(columns)
+
+
+def blame(name: Name, error: Exception) -> NoReturn:
+    """Raise a conversion's error again, with the column's name in front."""
+    if not isinstance(error, ValueError):
+        raise error
+    error.args = (f"Column {name!r}: {error}.",)
+    raise error from None
+
+
+class Table(ABC):
+    columns: Names
+    n_rows: int
+    types: Mapping[Name, ColumnType] = {}  # as the model stored them; "number" if absent
+
+    @abstractmethod
+    def take(self, rows: Selection) -> "Table": ...
+
+    @abstractmethod
+    def column(self, name: Name) -> Column: ...
+
+    @abstractmethod
+    def numbers(self, columns: Names) -> Array:
+        """Rows by columns, in any layout and numeric dtype, with NaN for missing cells."""
+
+    @abstractmethod
+    def renamed(self, columns: Names) -> Self: ...
+
+    def block(self, columns: Names, *, summed: bool) -> Block:
+        """`numbers`, or sparse entries; `summed` asks that no cell be listed twice."""
+        return Block(self.numbers(columns))
+
+    def _chunks_wanted(self, cost: int) -> int:
+        return self.n_rows * (len(self.columns) + cost) // CHUNK_CELLS
+
+    def spans(self, cost: int, n_jobs: int | None) -> list[slice]:
+        """Cut the rows into chunks, as many for each thread, given the extra steps that a row takes."""
+        count = self._chunks_wanted(cost)
+        if count <= 1:
+            return [EVERY_ROW]
+        count = min(count + -count % thread_count(n_jobs), self.n_rows)
+        return [slice(self.n_rows * i // count, self.n_rows * (i + 1) // count) for i in range(count)]
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What has been read from these rows, for terms that share an input."""
+        return {}
+
+    @cached_property
+    def positions(self) -> dict[Name, int]:
+        return {name: position for position, name in enumerate(self.columns)}
+
+
+class Matrix(Table):
+    def __init__(self, array: Any, columns: Names, types: Mapping[Name, ColumnType] = Table.types) -> None:
+        self.array = array
+        self.columns = columns
+        self.n_rows = array.shape[0]
+        self.types = types
+
+    def take(self, rows: Selection) -> Table:
+        return type(self)(self.array[rows], self.columns, self.types)
+
+    def renamed(self, columns: Names) -> Self:
+        return type(self)(self.array, columns, self.types)
+
+    def column(self, name: Name) -> Column:
+        return self.numbers(self.columns)[:, self.positions[name]]
+
+    def numbers(self, columns: Names) -> Array:
+        return self._select(self.array, columns)
+
+    def _select(self, array: Any, columns: Names) -> Any:
+        if columns is self.columns or columns == self.columns:
+            return array
+        return array[:, [self.positions[name] for name in columns]]
+
+
+class Unpacked(Matrix):
+    """A CSR matrix that turns dense a chunk at a time, for models that need every cell."""
+
+    @cached_property
+    def _dense(self) -> Array:
+        return self.array.toarray()
+
+    def numbers(self, columns: Names) -> Array:
+        return self._select(self._dense, columns)
+
+    def column(self, name: Name) -> Column:
+        return self._by_column[:, [self.positions[name]]].toarray()[:, 0]
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.array.tocsc()
+
+
+class Sparse(Table):
+    """A CSR or CSC matrix, as views of its arrays. Its indices are checked a chunk at a time."""
+
+    def __init__(self, entries: Block, columns: Names) -> None:
+        assert entries.pattern is not None
+        self.values, self.pattern = entries.values, entries.pattern
+        self.columns = columns
+        self.n_rows = self.pattern.shape[0]
+
+    @classmethod
+    def of(cls, matrix: Any, columns: Names) -> "Sparse":
+        matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+        used = matrix.indptr[-1]
+        pattern = Pattern(matrix.indptr, matrix.indices[:used], matrix.format == "csr", matrix.shape)
+        return cls(Block(matrix.data[:used], pattern), columns)
+
+    def checked(self) -> Block:
+        starts, indices, by_row, shape = self.pattern
+        lines, limit = shape if by_row else shape[::-1]
+        fits = len(starts) == lines + 1 and len(indices) == len(self.values)
+        if not (fits and is_sound(starts, indices, limit)):
+            raise ValueError("The sparse matrix is corrupt: its indices do not fit its shape.")
+        return Block(self.values, self.pattern)
+
+    def unpacked(self) -> Unpacked:
+        return Unpacked(self.checked().to_scipy().tocsr(), self.columns)
+
+    def take(self, rows: Selection) -> Table:
+        starts, indices, by_row, shape = self.pattern
+        if not (by_row and isinstance(rows, slice)):
+            return Sparse.of(self.checked().to_scipy()[rows], self.columns)
+        first, last, _ = rows.indices(self.n_rows)
+        entries = slice(starts[first], starts[last])
+        pattern = Pattern(
+            starts[first : last + 1] - starts[first], indices[entries], True, (last - first, shape[1])
+        )
+        return Sparse(Block(self.values[entries], pattern), self.columns)
+
+    def renamed(self, columns: Names) -> Self:
+        return type(self)(Block(self.values, self.pattern), columns)
+
+    def column(self, name: Name) -> Column:
+        return self.unpacked().column(name)
+
+    def numbers(self, columns: Names) -> Array:
+        return self.unpacked().numbers(columns)
+
+    def block(self, columns: Names, *, summed: bool) -> Block:
+        block = self.checked()
+        starts, indices, by_row, shape = self.pattern
+        if columns == self.columns and not (summed and has_repeats(starts, indices, shape[by_row])):
+            return block
+        matrix = block.to_scipy()[:, [self.positions[name] for name in columns]].copy()
+        matrix.sum_duplicates()
+        return Sparse.of(matrix, columns).checked()
+
+    def _chunks_wanted(self, cost: int) -> int:
+        return (len(self.values) + self.n_rows * cost) // CHUNK_CELLS if self.pattern.by_row else 1
+
+
+class Frame(Table):
+    """Columns that are read on first use, by a function of a column's key and a selection of rows."""
+
+    def __init__(
+        self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], Column]
+    ) -> None:
+        self.keys = keys
+        self.columns: Names = tuple(keys)
+        self.n_rows = n_rows
+        self._read = read
+        self._rows: Selection = EVERY_ROW
+        self._columns: dict[Name, Column] = {}
+
+    def take(self, rows: Selection) -> Table:
+        part = copy.copy(self)
+        part._columns = {}
+        vars(part).pop("memo", None)
+        if isinstance(rows, slice) and isinstance(self._rows, slice):
+            span = range(self._rows.start or 0, (self._rows.start or 0) + self.n_rows)[rows]
+            part._rows, part.n_rows = slice(span.start, span.stop), len(span)
+        else:
+            own = (
+                np.arange(self.n_rows) + (self._rows.start or 0)
+                if isinstance(self._rows, slice)
+                else self._rows
+            )
+            part._rows = own[rows]
+            part.n_rows = len(part._rows)
+        return part
+
+    def renamed(self, columns: Names) -> Self:
+        frame = type(self)(dict(zip(columns, self.keys.values(), strict=True)), self.n_rows, self._read)
+        frame.columns, frame._rows = columns, self._rows
+        return frame
+
+    def without(self, name: Name) -> "Frame":
+        return Frame({own: key for own, key in self.keys.items() if own != name}, self.n_rows, self._read)
+
+    def column(self, name: Name) -> Column:
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = self._read(self.keys[name], self._rows)
+        return column
+
+    def numbers(self, columns: Names) -> Array:
+        stacked = np.empty((len(columns), self.n_rows))
+        for position, name in enumerate(columns):
+            try:
+                stacked[position] = as_numbers(self.column(name), self.types.get(name, "number"))
+            except ValueError as error:
+                blame(name, error)
+        return stacked.T
+
+    def _chunks_wanted(self, cost: int) -> int:
+        # Each column of each chunk has a fixed price, so frames take long chunks.
+        longest = min(max(2**23 // (len(self.columns) + 1), 2048), 2**16)
+        return min(super()._chunks_wanted(cost + 4 * len(self.columns)), max(2, -(-self.n_rows // longest)))

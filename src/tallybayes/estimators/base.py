@@ -1,0 +1,207 @@
+"""What all estimators share."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import column_or_1d
+
+import tallybayes
+from tallybayes.data.inputs import as_series, as_table
+from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
+from tallybayes.data.schema import Schema
+from tallybayes.data.series import read_series
+from tallybayes.fitted.file import ModelFileError, Recipe, read_model, write_model
+from tallybayes.fitted.model import Fitted, with_declared
+from tallybayes.kernels.jit import Array
+from tallybayes.models.plan import Plan, tally
+from tallybayes.models.settings import Settings, check_class_weight
+from tallybayes.scoring import outputs
+from tallybayes.tallies.tallies import join_classes
+
+
+class Classifier(ClassifierMixin, BaseEstimator, ABC):
+    """An estimator says how to plan; the fitted state is one value, replaced only when a call succeeds."""
+
+    n_jobs: int | None
+    class_weight: Any
+    _fitted: Fitted
+
+    @abstractmethod
+    def _schema(self, data: Labelled) -> Schema: ...
+
+    @abstractmethod
+    def _plan(self, data: Labelled, schema: Schema) -> Plan: ...
+
+    def _settings(self, schema: Schema) -> Settings:
+        return Settings(class_weight=check_class_weight(self.class_weight))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from scratch.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, pandas, polars or Arrow table, or list of dicts
+        y : labels of shape (n_rows,), or the name of a column of X
+        sample_weight : array of shape (n_rows,), optional
+            Weight 0 drops a row and weight 2 repeats it.
+        """
+        data = self._labelled(X, y, sample_weight)
+        if isinstance(self.class_weight, Mapping):
+            _check_weighted_labels(self.class_weight, data.classes)
+        self._fitted = self._start(data, y)
+        return self
+
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
+            raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
+        return Labelled.of(X, _flat(y), sample_weight, self.n_jobs)
+
+    def _start(self, data: Labelled, y: Any, classes: Array | None = None) -> Fitted:
+        target = y if isinstance(y, str) else getattr(y, "name", None)
+        schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
+        settings = self._settings(schema)
+        data.table = schema.align(data.table)
+        plan = self._plan(data, schema)
+        return Fitted(schema, plan, settings, with_declared(tally(plan, data), classes))
+
+    @property
+    def _model(self) -> Fitted:
+        try:
+            return self._fitted
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        return self._model.predict(X, self.n_jobs)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        return self._model.score(X, outputs.probabilities, self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of `predict_proba`, exact where it would round to 0."""
+        return self._model.score(X, outputs.log_probabilities, self.n_jobs)
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """Log scores before normalising, of shape (n_rows, n_classes)."""
+        return self._model.score(X, outputs.joint, self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. As in `fit`, `y` may name a column of X."""
+        table, column = split_target(as_table(X), _flat(y))
+        classes, labels = encode_labels(column)
+        if len(labels) != table.n_rows:
+            raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
+        join_classes(self.classes_, classes)
+        weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
+        return float(np.average(self.predict(table) == classes[labels], weights=weights))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `tallybayes.load` reads. A failure leaves an older file whole."""
+        write_model(path, self._recipe(), self._model)
+
+    def _recipe(self) -> Recipe:
+        cls = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("tallybayes."))
+        parameters = {name: getattr(self, name) for name in cls().get_params(deep=False)}
+        nested = {
+            name: value._recipe() for name, value in parameters.items() if isinstance(value, Classifier)
+        }
+        return Recipe(cls.__name__, parameters | nested)
+
+    @property
+    def classes_(self) -> Array:
+        return self._model.tallies.classes
+
+    @property
+    def class_count_(self) -> Array:
+        return self._model.weighted.class_counts
+
+    @property
+    def class_log_prior_(self) -> Array:
+        return self._model.log_prior
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not self._model.schema.is_named:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self._model.schema.columns, object)
+
+
+class Updatable(Classifier):
+    """A classifier whose tallies can grow."""
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows. New classes and categories are welcome; the first batch fixes the plan.
+
+        `classes` lists labels that may have no rows yet. The other parameters are those of `fit`.
+        """
+        data = self._labelled(X, y, sample_weight)
+        declared = None if classes is None else encode_labels(read_series(as_series(classes)))[0]
+        if self.__sklearn_is_fitted__():
+            self._fitted = self._fitted.updated(data, self._settings(self._fitted.schema), declared)
+        else:
+            self._fitted = self._start(data, y, declared)
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """A new model, as if fitted on the rows of both. It has this model's parameters."""
+        if type(other) is not type(self):
+            raise ValueError(f"A {type(self).__name__} cannot be merged with a {type(other).__name__}.")
+        merged = copy.copy(self)
+        merged._fitted = self._model.merged(other._model)
+        return merged
+
+
+def load(path: str | os.PathLike[str]) -> Classifier:
+    """Read a model that `save` or `tallybayes train` wrote."""
+    recipe, fitted = read_model(path)
+    try:
+        estimator = _build(recipe)
+    except (AttributeError, TypeError) as error:
+        raise ModelFileError(f"{path} needs a newer tallybayes: {error}") from None
+    estimator._fitted = fitted
+    return estimator
+
+
+def _build(recipe: Recipe) -> Classifier:
+    if recipe.estimator not in tallybayes.ESTIMATORS:
+        raise AttributeError(f"there is no {recipe.estimator}")
+    nested = {name: _build(value) for name, value in recipe.parameters.items() if isinstance(value, Recipe)}
+    return getattr(tallybayes, recipe.estimator)(**recipe.parameters | nested)
+
+
+def _flat(y: Any) -> Any:
+    """Labels given as a table of one column, with scikit-learn's warning."""
+    is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
+    return column_or_1d(y, warn=True) if is_nested or len(getattr(y, "shape", ())) == 2 else y
+
+
+def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) -> None:
+    """A label that matches no class, beside a class that has no weight, is most likely misspelt."""
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown[0]!r}, but the classes are {labels}. "
+            "If that class comes later, give every class a weight."
+        )

@@ -1,0 +1,58 @@
+"""What the estimators of raw tables share: deciding, and showing, what each column is."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tallybayes.data.bins import Binner
+from tallybayes.data.kinds import infer_kind, spelled_type
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.schema import Schema, no_such_column, types_of
+from tallybayes.data.tables import Name, compact
+from tallybayes.estimators.base import Classifier
+from tallybayes.models.settings import check_choice, check_number
+
+
+class Tabular(Classifier):
+    columns: Any
+    binning: str
+    n_bins: int
+
+    def _kinds(self) -> tuple[list[str], str]:
+        """The kinds that the model knows, and its default for numbers."""
+        raise NotImplementedError
+
+    def _schema(self, data: Labelled) -> Schema:
+        known, numeric = self._kinds()
+        names, given = data.table.columns, self._given_kinds(data, known)
+        read = [name for name in names if given.get(name) != "ignore"]
+        types = types_of(data.table, read)
+        data.table = Schema(names, names, types, keeps_sparse=False).align(data.table)
+        sample = data.planning_sample
+        for name in read:
+            if given.get(name) == "date":
+                types[name] = "date"
+            elif types.get(name) == "string" and given.get(name) != "categorical":
+                types[name] = "boolean" if given.get(name) == "bernoulli" else spelled_type(sample, name)
+        kinds = {name: given.get(name) or infer_kind(sample, name, numeric) for name in names}
+        used = compact([name for name in names if kinds[name] != "ignore"])
+        types = {name: kind for name, kind in types.items() if kind != "number" and kinds[name] != "ignore"}
+        return Schema(names, used, types, keeps_sparse=False, kinds=kinds)
+
+    def _given_kinds(self, data: Labelled, known: list[str]) -> Mapping[Name, str]:
+        given = {} if self.columns is None else self.columns
+        if not isinstance(given, Mapping):
+            raise ValueError(f"columns must be a dict from column to kind, not {given!r}.")
+        for name, kind in given.items():
+            check_choice(f"The kind of column {name!r}", kind, known)
+            if name not in data.table.positions:
+                raise no_such_column(name, data.table.columns)
+        return given
+
+    def _binner(self, data: Labelled) -> Binner:
+        method = check_choice("binning", self.binning, ("mdl", "quantile"))
+        return Binner(data.planning_sample, method, check_number("n_bins", self.n_bins, low=2, whole=True))
+
+    @property
+    def columns_(self) -> dict[Name, str]:
+        """Each column's kind, in the form that `columns=` takes."""
+        return dict(self._model.schema.kinds or {})

@@ -1,0 +1,1 @@
+"""A fitted model as one value, and its file. Nothing here needs scikit-learn."""

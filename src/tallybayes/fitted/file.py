@@ -1,0 +1,97 @@
+"""The model file: a zip of JSON and .npy arrays, without pickle. See docs/model-format.md."""
+
+import hashlib
+import importlib
+import json
+import os
+import pkgutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallybayes import models
+from tallybayes.data.atomic import replacing
+from tallybayes.fitted.model import Fitted
+from tallybayes.fitted.records import from_plain, to_plain
+from tallybayes.kernels.jit import Array
+from tallybayes.stored import stored
+
+FORMAT = "tallybayes"
+VERSION = 1
+MAX_UNPACKED_BYTES = 8 * 2**30
+
+
+class ModelFileError(ValueError):
+    """The file is not a whole model that this release can read."""
+
+
+@stored
+class Recipe:
+    """An estimator's class name and parameters."""
+
+    estimator: str
+    parameters: dict[str, Any]
+
+
+def write_model(path: str | os.PathLike[str], recipe: Recipe, fitted: Fitted) -> None:
+    arrays: list[Array] = []
+    body = json.dumps({"recipe": to_plain(recipe, arrays), "fitted": to_plain(fitted, arrays)}).encode()
+    header = {"format": FORMAT, "version": VERSION, "arrays": len(arrays), "sha256": _digest(body, arrays)}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo("model.json"), body)
+        for index, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
+                np.save(member, np.asarray(array, order="C"), allow_pickle=False)
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[Recipe, Fitted]:
+    for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
+        importlib.import_module(module.name)  # each registers its records
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive)
+        except ModelFileError as error:
+            raise ModelFileError(f"{path} {error}") from None
+        except Exception as error:  # damage can surface in zipfile, json, numpy or any record
+            raise ModelFileError(
+                f"{path} is not a tallybayes model, or it is truncated or damaged ({error}). "
+                "Restore it from a copy, or train again."
+            ) from error
+
+
+def _read(archive: zipfile.ZipFile) -> tuple[Recipe, Fitted]:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise ModelFileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB.")
+    header = json.loads(archive.read("header.json"))
+    if header["format"] != FORMAT or header["version"] < 1:
+        raise ValueError("its header names another format")
+    if header["version"] > VERSION:
+        raise ModelFileError(
+            f"has format version {header['version']}, which is newer than this release reads ({VERSION}). "
+            "Upgrade tallybayes."
+        )
+    body = archive.read("model.json")
+    arrays = [np.load(archive.open(f"{index}.npy"), allow_pickle=False) for index in range(header["arrays"])]
+    if _digest(body, arrays) != header["sha256"]:
+        raise ModelFileError(
+            "was altered after it was saved: its checksum is wrong. Restore it, or train again."
+        )
+    content = json.loads(body)
+    recipe, fitted = from_plain(content["recipe"], arrays), from_plain(content["fitted"], arrays)
+    if not (isinstance(recipe, Recipe) and isinstance(fitted, Fitted)):
+        raise ValueError("it holds other records")
+    if not fitted.scorer.n_classes == len(fitted.tallies.classes) == len(fitted.log_prior):
+        raise ValueError("its tallies do not fit its classes")
+    return recipe, fitted
+
+
+def _digest(body: bytes, arrays: list[Array]) -> str:
+    digest = hashlib.sha256(body)
+    for array in arrays:
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    return digest.hexdigest()

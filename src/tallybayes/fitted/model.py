@@ -1,0 +1,90 @@
+"""A plan, its tallies and its scorer as one immutable value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.inputs import as_table
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.schema import Schema
+from tallybayes.data.series import EVERY_ROW
+from tallybayes.fitted.records import first_difference
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.threads import in_threads
+from tallybayes.models.plan import Plan, log, tally
+from tallybayes.models.settings import Settings
+from tallybayes.scoring import outputs
+from tallybayes.scoring.scorers import Scorer
+from tallybayes.stored import stored
+from tallybayes.tallies.tallies import Tallies, join_classes
+
+
+@stored
+class Fitted:
+    schema: Schema
+    plan: Plan
+    settings: Settings
+    tallies: Tallies
+
+    def __post_init__(self) -> None:
+        self.settings.check_classes(self.tallies.classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}  # not what is derived
+
+    @cached_property
+    def weighted(self) -> Tallies:
+        return self.settings.weighted(self.tallies)
+
+    @cached_property
+    def log_prior(self) -> Array:
+        return log(self.settings.prior(self.weighted.class_counts))
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.plan.scorer(self.weighted, self.settings)
+
+    def updated(self, data: Labelled, settings: Settings, classes: Array | None = None) -> "Fitted":
+        table = self.schema.align(data.table)
+        schema = self.schema.grown(table)
+        batch = tally(self.plan, replace(data, table=schema.align(table)))
+        return Fitted(schema, self.plan, settings, self.tallies + with_declared(batch, classes))
+
+    def merged(self, other: "Fitted") -> "Fitted":
+        difference = self.schema.difference(other.schema) or first_difference(self.plan, other.plan)
+        if difference:
+            raise ValueError(
+                f"These models have different plans and cannot be merged: {difference}. "
+                "Fit both under one plan, or use partial_fit."
+            )
+        return Fitted(
+            self.schema.joined(other.schema.types), self.plan, self.settings, self.tallies + other.tallies
+        )
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+        return self.tallies.classes.take(self.score(X, outputs.best_class, n_jobs))
+
+    def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
+        table, scorer, log_prior = self.schema.align(as_table(X)), self.scorer, self.log_prior
+        if output is outputs.best_class:
+            result = np.empty(table.n_rows, np.intp)
+        else:
+            result = np.empty((table.n_rows, len(log_prior)))
+
+        def work(spans: Sequence[slice]) -> None:
+            for span in spans:
+                output(
+                    scorer.scores(table if span is EVERY_ROW else table.take(span)), log_prior, result[span]
+                )
+
+        if table.n_rows:
+            in_threads(work, table.spans(scorer.cost, n_jobs), n_jobs)
+        return result
+
+
+def with_declared(tallies: Tallies, classes: Array | None) -> Tallies:
+    """Make room for classes that have no rows yet."""
+    return tallies if classes is None else tallies.with_classes(join_classes(tallies.classes, classes))

@@ -1,0 +1,80 @@
+"""Stored records as plain JSON with arrays set aside, and back."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array
+from tallybayes.stored import RECORDS
+
+_PLAIN = {str, int, float, bool, type(None)}
+
+
+def to_plain(value: Any, arrays: list[Array]) -> Any:
+    """JSON data. Every object in it has one key, which says what it is; arrays are appended to `arrays`."""
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, np.generic):
+        return to_plain(value.item(), arrays)
+    if isinstance(value, range):
+        return {"range": [value.start, value.stop, value.step]}
+    if isinstance(value, list | tuple):
+        items = list(value) if set(map(type, value)) <= _PLAIN else [to_plain(item, arrays) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, Mapping):
+        return {"dict": [[to_plain(key, arrays), to_plain(item, arrays)] for key, item in value.items()]}
+    if RECORDS.get(type(value).__name__) is type(value):
+        return {
+            type(value).__name__: {
+                each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)
+            }
+        }
+    if not hasattr(value, "__array__"):
+        raise ValueError(f"A model file cannot hold {value!r}.")
+    array = np.asarray(value)
+    if array.dtype == object:
+        return to_plain(array.tolist(), arrays)
+    arrays.append(array)
+    return {"array": len(arrays) - 1}
+
+
+def from_plain(value: Any, arrays: list[Array]) -> Any:
+    if isinstance(value, list):
+        return value if set(map(type, value)) <= _PLAIN else [from_plain(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    match tag:
+        case "range":
+            return range(*content)
+        case "tuple":
+            return tuple(from_plain(content, arrays))
+        case "dict":
+            return dict(from_plain(content, arrays))
+        case "array":
+            return arrays[content]
+    return RECORDS[tag](**{name: from_plain(item, arrays) for name, item in content.items()})
+
+
+def first_difference(left: Any, right: Any, where: str = "the structure") -> str | None:
+    """Say where two records first differ, if they do."""
+    if left is right:
+        return None
+    if is_dataclass(left) and type(left) is type(right):
+        owner = f" of column {left.column!r}" if hasattr(left, "column") else ""
+        pairs = [
+            (
+                getattr(left, each.name),
+                getattr(right, each.name),
+                f"{each.name!r}{owner} in {type(left).__name__}",
+            )
+            for each in fields(left)
+        ]
+    elif isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+        pairs = [(a, b, where) for a, b in zip(left, right, strict=True)]
+    else:
+        same = np.array_equal(left, right) if isinstance(left, np.ndarray) else left == right
+        return None if same else f"they differ in {where}"
+    return next(filter(None, (first_difference(*pair) for pair in pairs)), None)

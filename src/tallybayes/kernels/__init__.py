@@ -1,0 +1,1 @@
+"""Compiled loops. They check no bounds: their callers validate what goes in."""

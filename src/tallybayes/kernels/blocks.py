@@ -1,0 +1,139 @@
+"""The blocks of numbers that kernels read, and the scans that vouch for them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array, kernel, unsigned
+
+MISSING, NEGATIVE, INFINITE = 1, 2, 4
+
+
+class Pattern(NamedTuple):
+    """Where the entries of a CSR (`by_row`) or CSC matrix lie."""
+
+    starts: Array
+    indices: Array
+    by_row: bool
+    shape: tuple[int, int]
+
+
+class Block(NamedTuple):
+    """Rows by columns: a C-ordered matrix of `values`, or the entries of a sparse `pattern`."""
+
+    values: Array
+    pattern: Pattern | None = None
+    has_missing: bool = False
+
+    def known(self) -> "Block":
+        """The block with 0 in its missing cells."""
+        if not self.has_missing:
+            return self
+        return Block(fill_gaps(self.values, 1.0, 0.0), self.pattern)
+
+    def gaps(self) -> "Block":
+        """A block with 1 in the missing cells and 0 elsewhere."""
+        return Block(fill_gaps(self.values, 0.0, 1.0), self.pattern)
+
+    def to_scipy(self) -> Any:
+        from scipy import sparse
+
+        assert self.pattern is not None
+        starts, indices, by_row, shape = self.pattern
+        return (sparse.csr_array if by_row else sparse.csc_array)((self.values, indices, starts), shape)
+
+
+@kernel
+def survey(values: Array) -> int:
+    """Which of MISSING, NEGATIVE and INFINITE occur in a contiguous array, as bits."""
+    flat = values.reshape(values.size)
+    cast = values.dtype.type
+    total, below = cast(0), cast(0)
+    for i in range(flat.size):  # sums vectorise better than tests do
+        total = cast(total + flat[i])
+        below = (
+            min(below, flat[i])
+            if cast(0.5) == 0
+            else cast(below + (flat[i] if flat[i] < cast(0) else cast(0)))
+        )
+    found = NEGATIVE * (below < 0)
+    if not np.isfinite(total):
+        for i in range(flat.size):
+            found |= MISSING * (flat[i] != flat[i]) | INFINITE * (abs(flat[i]) == np.inf)
+    return int(found)
+
+
+@kernel
+def is_sound(starts: Array, indices: Array, limit: int) -> bool:
+    """Whether a sparse pattern stays within its arrays and its shape."""
+    faults = int(starts[0] != 0) + int(starts[-1] != indices.size)
+    for i in range(starts.size - 1):
+        faults += starts[i] > starts[i + 1]
+    low, high = indices.dtype.type(0), indices.dtype.type(-1)
+    for i in range(indices.size):
+        low, high = min(low, indices[i]), max(high, indices[i])
+    return faults == 0 and low >= 0 and high < limit
+
+
+@kernel
+def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
+    """Whether a sound sparse pattern lists some cell twice."""
+    descents = 0
+    later = indices[1:]
+    for i in range(later.size):
+        descents += later[i] <= indices[i]
+    for line in range(1, starts.size - 1):
+        first = starts[line]
+        if 0 < first < starts[line + 1]:
+            descents -= indices[first] <= indices[first - 1]
+    if descents == 0:
+        return False
+    last_line = np.zeros(limit, np.int32)
+    for line in range(1, starts.size):
+        for entry in range(unsigned(starts[line - 1]), unsigned(starts[line])):
+            if last_line[unsigned(indices[entry])] == line:
+                return True
+            last_line[unsigned(indices[entry])] = line
+    return False
+
+
+@kernel
+def copy_to_rows(source: Array, target: Array) -> None:
+    """Copy a matrix of any layout into C order, in tiles that stay in the cache."""
+    rows, columns = source.shape
+    for first in range(0, rows, 512):
+        for j in range(0, columns, 4):
+            a, b, c, d = four_from(j, columns)
+            for r in range(unsigned(first), unsigned(min(first + 512, rows))):
+                target[r, a], target[r, b] = source[r, a], source[r, b]
+                target[r, c], target[r, d] = source[r, c], source[r, d]
+
+
+@kernel
+def four_from(first: int, size: int) -> tuple[int, int, int, int]:
+    """Four consecutive indices, where any past the end repeat the last one."""
+    last = size - 1
+    return (
+        unsigned(first),
+        unsigned(min(first + 1, last)),
+        unsigned(min(first + 2, last)),
+        unsigned(min(first + 3, last)),
+    )
+
+
+@kernel
+def mark_above(values: Array, threshold: float) -> Array:
+    """1 above the threshold and 0 up to it. NaN stays."""
+    flat, marks = values.reshape(values.size), np.empty(values.size)
+    for i in range(flat.size):
+        marks[i] = 1.0 if flat[i] > threshold else 0.0 if flat[i] == flat[i] else np.nan
+    return marks.reshape(values.shape)
+
+
+@kernel
+def fill_gaps(values: Array, keep: float, gap: float) -> Array:
+    """`gap` where a value is NaN, and elsewhere the value times `keep`."""
+    flat, filled = values.reshape(values.size), np.empty(values.size)
+    for i in range(flat.size):
+        filled[i] = flat[i] * keep if flat[i] == flat[i] else gap
+    return filled.reshape(values.shape)

@@ -1,0 +1,23 @@
+"""The one decorator that compiles a loop."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+import numpy.typing as npt
+
+Array: TypeAlias = npt.NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba wraps negative indices around, at a price; an unsigned index skips the test.
+unsigned: Any = np.uint64
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, without the GIL. NaN and infinity keep their meaning."""
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(function)
+    with suppress(RuntimeError):  # no writable folder: compile again in each process
+        compiled.enable_caching()
+    return compiled

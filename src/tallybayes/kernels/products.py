@@ -1,0 +1,80 @@
+"""Add the product of a block and a padded weight matrix (columns by classes) to padded scores.
+
+The loops keep several sums going, to share loads and hide latency. Past the end they repeat the
+last row or lanes, which stores the same result again.
+"""
+
+from tallybayes.kernels.blocks import four_from
+from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.lanes import LANES, add_scaled, add_squared, load, prefetch, store
+
+
+@kernel
+def add_linear_dense(values: Array, weights: Array, scores: Array) -> None:
+    rows, width = scores.shape[0], unsigned(scores.shape[1])
+    for first in range(0, rows, 4):
+        p, q, r, s = four_from(first, rows)
+        for lane in range(unsigned(0), width, unsigned(LANES)):
+            a, b = load(scores, p * width + lane), load(scores, q * width + lane)
+            c, d = load(scores, r * width + lane), load(scores, s * width + lane)
+            for j in range(unsigned(values.shape[1])):
+                weight = load(weights, j * width + lane)
+                a = add_scaled(a, values[p, j], weight)
+                b = add_scaled(b, values[q, j], weight)
+                c = add_scaled(c, values[r, j], weight)
+                d = add_scaled(d, values[s, j], weight)
+            for row, total in ((p, a), (q, b), (r, c), (s, d)):
+                store(scores, row * width + lane, total)
+
+
+@kernel
+def add_quadratic_dense(values: Array, centres: Array, weights: Array, scores: Array) -> None:
+    rows, width = scores.shape[0], unsigned(scores.shape[1])
+    for first in range(0, rows, 4):
+        p, q, r, s = four_from(first, rows)
+        for lane in range(unsigned(0), width, unsigned(LANES)):
+            a, b = load(scores, p * width + lane), load(scores, q * width + lane)
+            c, d = load(scores, r * width + lane), load(scores, s * width + lane)
+            for j in range(unsigned(values.shape[1])):
+                centre, weight = load(centres, j * width + lane), load(weights, j * width + lane)
+                a = add_squared(a, values[p, j], centre, weight)
+                b = add_squared(b, values[q, j], centre, weight)
+                c = add_squared(c, values[r, j], centre, weight)
+                d = add_squared(d, values[s, j], centre, weight)
+            for row, total in ((p, a), (q, b), (r, c), (s, d)):
+                store(scores, row * width + lane, total)
+
+
+@kernel
+def add_linear_csr(values: Array, starts: Array, indices: Array, weights: Array, scores: Array) -> None:
+    width, final = scores.shape[1], unsigned(indices.size - 1)
+    for row in range(starts.size - 1):
+        for p in range(0, width, 3 * LANES):
+            q, r = min(p + LANES, width - LANES), min(p + 2 * LANES, width - LANES)
+            a, b, c = (
+                load(scores, row * width + p),
+                load(scores, row * width + q),
+                load(scores, row * width + r),
+            )
+            for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+                x, at = values[entry], indices[entry] * width
+                ahead = indices[min(entry + unsigned(24), final)] * width
+                prefetch(weights, ahead + p)
+                a = add_scaled(a, x, load(weights, at + p))
+                if q > p:
+                    prefetch(weights, ahead + r)
+                    b = add_scaled(b, x, load(weights, at + q))
+                    c = add_scaled(c, x, load(weights, at + r))
+            for lane, total in ((r, c), (q, b), (p, a)):
+                store(scores, row * width + lane, total)
+
+
+@kernel
+def add_linear_csc(values: Array, starts: Array, indices: Array, weights: Array, scores: Array) -> None:
+    width = scores.shape[1]
+    for j in range(starts.size - 1):
+        for lane in range(0, width, LANES):
+            weight = load(weights, j * width + lane)
+            for entry in range(unsigned(starts[j]), unsigned(starts[j + 1])):
+                at = indices[entry] * width + lane
+                store(scores, at, add_scaled(load(scores, at), values[entry], weight))

@@ -1,0 +1,79 @@
+"""Add the rows of a block to sums or moments, class by class."""
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array, kernel, unsigned
+
+
+@kernel
+def sum_dense(values: Array, labels: Array, weights: Array, totals: Array) -> None:
+    for r in range(values.shape[0]):
+        c, weight = unsigned(labels[r]), weights[r]
+        for j in range(values.shape[1]):
+            totals[c, j] += weight * values[r, j]
+
+
+@kernel
+def sum_sparse(
+    values: Array, starts: Array, indices: Array, by_row: bool, labels: Array, weights: Array, totals: Array
+) -> None:
+    for line in range(starts.size - 1):
+        first, last = unsigned(starts[line]), unsigned(starts[line + 1])
+        if by_row:
+            c, weight = unsigned(labels[line]), weights[line]
+            for entry in range(first, last):
+                totals[c, unsigned(indices[entry])] += weight * values[entry]
+        else:
+            for entry in range(first, last):
+                r = unsigned(indices[entry])
+                totals[unsigned(labels[r]), line] += weights[r] * values[entry]
+
+
+@kernel
+def _observe(x: float, origin: float, weight: float) -> tuple[float, float, float]:
+    """What x adds to the weight, the gaps and their squares.
+
+    The origin is the first value seen: a large mean then costs no digits, and a constant is exact.
+    """
+    gap = x - origin if x == x else 0.0
+    return weight if x == x else 0.0, weight * gap, weight * gap * gap
+
+
+@kernel
+def moments_dense(
+    values: Array, labels: Array, weights: Array, seen: Array, origins: Array, gaps: Array, squares: Array
+) -> None:
+    has_origins = np.zeros(seen.shape[0], np.bool_)
+    for r in range(values.shape[0]):
+        c, weight = unsigned(labels[r]), weights[r]
+        if not has_origins[c]:
+            lacking = 0
+            for j in range(values.shape[1]):
+                origins[c, j] = origins[c, j] if seen[c, j] else values[r, j]
+                lacking += origins[c, j] != origins[c, j]
+            has_origins[c] = lacking == 0
+        for j in range(values.shape[1]):
+            share, gap, square = _observe(values[r, j], origins[c, j], weight)
+            seen[c, j] += share
+            gaps[c, j] += gap
+            squares[c, j] += square
+
+
+@kernel
+def moments_sparse(
+    values: Array, starts: Array, indices: Array, by_row: bool, labels: Array, weights: Array,
+    seen: Array, origins: Array, gaps: Array, squares: Array,
+) -> None:  # fmt: skip
+    for line in range(starts.size - 1):
+        for entry in range(starts[line], starts[line + 1]):
+            r, j = (line, indices[entry]) if by_row else (indices[entry], line)
+            at = labels[r], j
+            origins[at] = origins[at] if seen[at] else values[entry]
+            share, gap, square = _observe(values[entry], origins[at], weights[r])
+            seen[at], gaps[at], squares[at] = seen[at] + share, gaps[at] + gap, squares[at] + square
+
+
+@kernel
+def sum_weights(labels: Array, weights: Array, totals: Array) -> None:
+    for r in range(labels.size):
+        totals[unsigned(labels[r])] += weights[r]

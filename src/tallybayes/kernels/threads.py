@@ -1,0 +1,33 @@
+"""Share a list of chunks among threads that end with the call, so that forking stays safe."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """A positive `n_jobs` is a count; None and -1 mean every usable core, -2 all but one."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = os.environ.get("OMP_NUM_THREADS", "")  # joblib and Dask tell a worker its share this way
+    if share.isdecimal():
+        cores = min(cores, int(share))
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def in_threads(
+    work: Callable[[Sequence[Item]], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """Give each thread one run of consecutive items, and return the results in order."""
+    count = min(len(items), thread_count(n_jobs)) if len(items) > 1 else 1
+    if count == 1:
+        return [work(items)]
+    runs = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
+    with ThreadPoolExecutor(count - 1) as pool:
+        others = pool.map(work, runs[1:])
+        return [work(runs[0]), *others]

@@ -1,0 +1,1 @@
+"""From tallies to scorers: one file for each likelihood or structure."""

@@ -1,0 +1,1 @@
+"""One file for each way to model some columns within a class."""

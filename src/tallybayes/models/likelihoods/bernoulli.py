@@ -1,0 +1,31 @@
+"""Yes or no for each column; both count as evidence."""
+
+from tallybayes.data.numbers import Above, Fractions, Numbers
+from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.multinomial import Summed
+from tallybayes.models.plan import log_shares
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.terms import Linear, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.sums import Sums
+
+
+@stored
+class Bernoulli(Summed):
+    threshold: float | None = 0.0
+
+    def source(self) -> Numbers:
+        return Fractions(self.columns) if self.threshold is None else Above(self.columns, self.threshold)
+
+    def weights(self, tally: Sums, class_counts: Array, settings: Settings) -> tuple[Array, Array]:
+        """The log-probabilities of yes and of no."""
+        observed, alpha = tally.observed(class_counts), settings.alpha
+        noes = observed - tally.totals
+        noes[noes < 1e-13 * observed] = 0  # rounding in the sums of weights
+        return log_shares(tally.totals + alpha, observed + 2 * alpha, 2), log_shares(
+            noes + alpha, observed + 2 * alpha, 2
+        )
+
+    def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
+        present, absent = self.weights(tally, class_counts, settings)
+        return Linear(self.source(), present.T, absent.T)

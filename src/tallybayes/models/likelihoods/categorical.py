@@ -1,0 +1,66 @@
+"""A table of frequencies for each coded feature."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallybayes.data.codes import Codes
+from tallybayes.data.features import Feature
+from tallybayes.data.labelled import Labelled, read_each
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import Scope
+from tallybayes.models.plan import log_shares
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.terms import Lookup, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.counts import Counts, Levels
+
+
+def count_tables(features: Sequence[Feature], scopes: Sequence[Scope], chunks: Sequence[Labelled]) -> Counts:
+    codes = Codes.seen_in(features, [chunk.table for chunk in chunks])
+    return Counts.of(read_each(codes.encode, chunks), codes.levels, scopes, len(chunks[0].classes))
+
+
+@stored
+class Categorical:
+    features: tuple[Feature, ...]
+
+    def tally(self, chunks: Sequence[Labelled]) -> Counts:
+        return count_tables(self.features, [(index,) for index in range(len(self.features))], chunks)
+
+    def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
+        """Cells by classes. A code that no training row had gives no evidence."""
+        starts, sizes = tally.layout.offsets[:-1], tally.layout.sizes
+        seen = tally.cells.any(axis=1, keepdims=True)
+        seen[starts] = False
+        counts = tally.cells * seen
+        n_levels = self.n_levels(tally, np.add.reduceat(seen[:, 0], starts, dtype=np.int64))[:, None]
+        totals = np.add.reduceat(counts, starts) + settings.alpha * n_levels
+        shares = log_shares(
+            counts + settings.alpha, totals.repeat(sizes, axis=0), n_levels.repeat(sizes, axis=0)
+        )
+        return np.where(seen, shares, 0)
+
+    def n_levels(self, tally: Counts, n_seen: Array) -> Array:
+        """How many levels each feature is smoothed over."""
+        return n_seen
+
+    def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
+        return Lookup(
+            Codes(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings)
+        )
+
+
+@stored
+class Ordinal(Categorical):
+    """As scikit-learn does, smooth whole numbers over every code from 0 up, and over at least `minimum`."""
+
+    minimum: Array
+
+    def n_levels(self, tally: Counts, n_seen: Array) -> Array:
+        ranges = [levels[-1] + 1.0 if are_codes(levels) else 0 for levels in tally.levels]  # type: ignore[index]
+        return np.maximum(np.maximum(n_seen, ranges), self.minimum)
+
+
+def are_codes(levels: Levels) -> bool:
+    return isinstance(levels, list) and set(map(type, levels)) in ({int}, {bool}) and levels[0] >= 0

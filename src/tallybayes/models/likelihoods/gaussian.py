@@ -1,0 +1,69 @@
+"""A normal distribution for each class and column, or for the column's logarithm."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallybayes.data.labelled import Labelled, read_each
+from tallybayes.data.numbers import Logs, Numbers
+from tallybayes.data.tables import Names
+from tallybayes.kernels.jit import Array
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.terms import Quadratic, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.moments import Moments, ratio
+
+_TINY = 1e-290  # the inverse of a smaller variance could overflow
+
+
+@stored
+class Gaussian:
+    columns: Names
+
+    def source(self) -> Numbers:
+        return Numbers(self.columns)
+
+    def tally(self, chunks: Sequence[Labelled]) -> Moments:
+        source = self.source()
+        read = source.unchecked if type(source) is Numbers else source.read
+        moments = Moments.of(read_each(read, chunks), (len(chunks[0].classes), len(self.columns)))
+        usable = (np.abs(moments.means) < 1e140) & np.isfinite(moments.squares)
+        if not usable.all():
+            for chunk in chunks:
+                source.read(chunk.table)  # names an infinity, if that is the cause
+            name = self.columns[int(usable.all(axis=0).argmin())]
+            raise ValueError(f"Column {name!r} holds numbers too large to square. Scale it down.")
+        return moments
+
+    def term(self, tally: Moments, class_counts: Array, settings: Settings) -> Term:
+        return normal_term(self.source(), tally, settings.var_smoothing)
+
+
+@stored
+class Lognormal(Gaussian):
+    def source(self) -> Numbers:
+        return Logs(self.columns)
+
+
+def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Array]:
+    """Means and variances, classes by columns, and each column's floor under its variances.
+
+    The floor is a share of the spread within classes: the spread between them is signal, not noise.
+    A class that never saw the column takes the distribution of all classes together.
+    """
+    pooled = moments.pooled()
+    within = ratio(moments.squares.sum(axis=0), pooled.weights[0])
+    scale = np.where(within > _TINY, within, pooled.variances()[0])
+    seen = moments.weights > 0
+    variances = np.maximum(np.where(seen, moments.variances(), pooled.variances()), var_smoothing * scale)
+    variances = np.where(variances > _TINY, variances, 1e-9 * scale)
+    return np.where(seen, moments.means, pooled.means), variances, var_smoothing * scale
+
+
+def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term:
+    means, variances, _ = estimate(moments, var_smoothing)
+    varies = (variances > _TINY).all(axis=0)  # a constant column gives no evidence
+    variances = np.where(varies, variances, 1.0)
+    return Quadratic(
+        source, means.T, (-0.5 / variances * varies).T, (-0.5 * np.log(2 * np.pi * variances) * varies).T
+    )

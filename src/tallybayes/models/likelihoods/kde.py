@@ -1,0 +1,75 @@
+"""A kernel density estimate for each class, from counts on a fixed grid so that it merges."""
+
+import numpy as np
+
+from tallybayes.data.bins import Histogram, midpoints
+from tallybayes.data.features import Bins
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.tables import Names
+from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.categorical import Categorical
+from tallybayes.models.settings import Settings
+from tallybayes.stored import stored
+from tallybayes.tallies.counts import Counts
+from tallybayes.tallies.moments import ratio
+
+_POINTS = 128
+
+
+@stored
+class Density(Categorical):
+    """Each feature's bins lie around the points of its grid."""
+
+    grids: tuple[Array, ...]
+
+    @classmethod
+    def fit(cls, columns: Names, sample: Labelled) -> "Density":
+        grids = tuple(_grid(Histogram.of(sample, name)) for name in columns)
+        bins = (Bins(name, midpoints(grid[:-1], grid[1:])) for name, grid in zip(columns, grids, strict=True))
+        return cls(tuple(bins), grids)
+
+    def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
+        values = np.zeros_like(tally.cells)
+        for index, grid in enumerate(self.grids):
+            counts = tally.table(index)[1:]
+            if len(grid) > 1 and counts.any():
+                tally.layout.table(values, index)[1:] = _log_densities(grid, counts, settings.alpha)
+        return values
+
+
+def _grid(histogram: Histogram) -> Array:
+    """Quantiles, for detail where the rows are, with even steps across the gaps and past both ends."""
+    values = histogram.values
+    if len(values) < 2:
+        return np.zeros(1)
+    quantiles = np.union1d(values[histogram.quantile_cuts(_POINTS)], values[[0, -1]])
+    span = values[-1] - values[0]
+    even = np.linspace(values[0] - span / 4, values[-1] + span / 4, _POINTS)
+    is_apart = np.abs(even[:, None] - quantiles).min(axis=1) > span / _POINTS / np.e
+    return np.union1d(quantiles, even[is_apart])
+
+
+def _log_densities(grid: Array, counts: Array, alpha: float) -> Array:
+    """Points by classes. Each class also gets alpha rows from the density of all classes together."""
+    span = grid[-1] - grid[0]
+    points = (grid - grid[0]) / span
+    everyone = counts.sum(axis=1)
+    usual = _bandwidth(points, everyone) or 1 / _POINTS
+    sums = np.empty_like(counts)
+    for c, own in enumerate(counts.T):
+        width = np.maximum(_bandwidth(points, own) or usual, np.gradient(points) / 2)
+        sums[:, c] = np.exp(-0.5 * ((points[:, None] - points) / width) ** 2) @ (own / width)
+    shared = sums.sum(axis=1, keepdims=True) / everyone.sum()
+    rows = counts.sum(axis=0) + alpha
+    densities = np.where(rows > 0, ratio(sums + alpha * shared, rows), shared)
+    return np.log((densities + 1e-12) / (span * np.sqrt(2 * np.pi)))
+
+
+def _bandwidth(points: Array, weights: Array) -> float:
+    """Silverman's rule, or 0 without any spread."""
+    if np.count_nonzero(weights) < 2:
+        return 0.0
+    total = weights.sum()
+    deviation = np.sqrt(weights @ (points - weights @ points / total) ** 2 / total)
+    low, high = points[np.searchsorted(np.cumsum(weights), np.array([0.25, 0.75]) * total * (1 - 1e-12))]
+    return 0.9 * min(deviation, (high - low) / 1.34 or deviation) * max(total, 1) ** -0.2

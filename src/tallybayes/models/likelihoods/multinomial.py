@@ -1,0 +1,36 @@
+"""Counts of words: each class is a bag that they are drawn from."""
+
+from collections.abc import Sequence
+
+from tallybayes.data.labelled import Labelled, read_each
+from tallybayes.data.numbers import Amounts, Numbers
+from tallybayes.data.tables import Names
+from tallybayes.kernels.jit import Array
+from tallybayes.models.plan import log_shares
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.terms import Linear, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.sums import Sums
+
+
+@stored
+class Summed:
+    """A likelihood that needs only the sums of its columns."""
+
+    columns: Names
+
+    def source(self) -> Numbers:
+        return Amounts(self.columns)
+
+    def tally(self, chunks: Sequence[Labelled]) -> Sums:
+        return Sums.of(read_each(self.source().read, chunks), (len(chunks[0].classes), len(self.columns)))
+
+
+@stored
+class Multinomial(Summed):
+    def weights(self, tally: Sums, settings: Settings) -> Array:
+        smoothed = tally.totals + settings.alpha
+        return log_shares(smoothed, smoothed.sum(axis=1, keepdims=True), len(self.columns))
+
+    def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
+        return Linear(self.source(), self.weights(tally, settings).T)

@@ -1,0 +1,22 @@
+"""A count of events, with a rate for each class and column."""
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.multinomial import Summed
+from tallybayes.models.plan import log
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.terms import Linear, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.moments import ratio
+from tallybayes.tallies.sums import Sums
+
+
+@stored
+class Poisson(Summed):
+    def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
+        observed = tally.observed(class_counts)
+        overall = ratio(tally.totals.sum(axis=0), observed.sum(axis=0))
+        rows = observed + settings.alpha  # each class gets alpha rows at the overall rate
+        rates = np.where(rows > 0, ratio(tally.totals + settings.alpha * overall, rows), overall)
+        return Linear(self.source(), np.where(overall > 0, log(rates), 0).T, constants=-rates.T)

@@ -1,0 +1,43 @@
+"""The likelihoods of each column kind."""
+
+from collections.abc import Callable, Mapping
+
+from tallybayes.data.bins import Binner
+from tallybayes.data.features import Calendar, Categories
+from tallybayes.data.tables import Name, Names, compact
+from tallybayes.models.likelihoods.bernoulli import Bernoulli
+from tallybayes.models.likelihoods.categorical import Categorical
+from tallybayes.models.likelihoods.gaussian import Gaussian, Lognormal
+from tallybayes.models.likelihoods.kde import Density
+from tallybayes.models.likelihoods.poisson import Poisson
+from tallybayes.models.likelihoods.trend import Trend
+from tallybayes.models.naive import Likelihood, Naive
+
+
+def _binned(columns: Names, binner: Binner) -> list[Likelihood]:
+    return [Categorical(tuple(binner.bins(name) for name in columns))]
+
+
+def _dates(columns: Names, binner: Binner) -> list[Likelihood]:
+    return [Trend(columns), Categorical(tuple(part for name in columns for part in Calendar.all_of(name)))]
+
+
+KINDS: dict[str, Callable[[Names, Binner], list[Likelihood]]] = {
+    "gaussian": lambda columns, _: [Gaussian(columns)],
+    "categorical": lambda columns, _: [Categorical(tuple(map(Categories, columns)))],
+    "bernoulli": lambda columns, _: [Bernoulli(columns)],
+    "poisson": lambda columns, _: [Poisson(columns)],
+    "lognormal": lambda columns, _: [Lognormal(columns)],
+    "kde": lambda columns, binner: [Density.fit(columns, binner.sample)],
+    "binned": _binned,
+    "date": _dates,
+    "ignore": lambda columns, _: [],
+}
+
+
+def plan_mixed(kinds: Mapping[Name, str], binner: Binner) -> Naive:
+    likelihoods = []
+    for kind, plan in KINDS.items():
+        if columns := [name for name in sorted(kinds) if kinds[name] == kind]:
+            likelihoods += plan(compact(columns), binner)
+    return Naive(tuple(likelihoods))

@@ -1,0 +1,41 @@
+"""Naive Bayes: the prior, times an independent likelihood for each group of columns."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tallybayes.data.labelled import Labelled
+from tallybayes.kernels.jit import Array
+from tallybayes.models.plan import log
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.scorers import Scorer, Sum
+from tallybayes.scoring.terms import Term
+from tallybayes.stored import stored
+from tallybayes.tallies.tallies import Tallies
+
+
+class Likelihood(Protocol):
+    def tally(self, chunks: Sequence[Labelled]) -> Any: ...
+
+    def term(self, tally: Any, class_counts: Array, settings: Settings) -> Term: ...
+
+
+@stored
+class Naive:
+    """Without `learns_prior`, only a prior that the user gives counts."""
+
+    likelihoods: tuple[Likelihood, ...]
+    learns_prior: bool = True
+
+    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
+        return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
+
+    def scorer(self, tallies: Tallies, settings: Settings) -> Scorer:
+        counts = tallies.class_counts
+        has_prior = self.learns_prior or settings.class_prior is not None
+        terms = [
+            likelihood.term(tally, counts, settings)
+            for likelihood, tally in zip(self.likelihoods, tallies.parts, strict=True)
+        ]
+        return Sum(log(settings.prior(counts)) if has_prior else np.zeros(len(counts)), terms)

@@ -1,0 +1,47 @@
+"""What every model is: parts to tally, and a formula from their tallies to a scorer."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
+from typing import Any, Protocol
+
+import numpy as np
+
+from tallybayes.data.labelled import Labelled
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.sums import sum_weights
+from tallybayes.kernels.threads import in_threads
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.scorers import Scorer
+from tallybayes.tallies.tallies import Tallies
+
+
+class Plan(Protocol):
+    """The decisions of the first fit. Tallies made under equal plans add."""
+
+    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]: ...
+
+    def scorer(self, tallies: Tallies, settings: Settings) -> Scorer: ...
+
+
+def tally(plan: Plan, data: Labelled) -> Tallies:
+    class_counts = np.zeros(len(data.classes))
+    for chunk in data.chunks:
+        sum_weights(chunk.labels, chunk.weights, class_counts)
+    by_part = zip(*in_threads(plan.tally, data.chunks, data.n_jobs), strict=True)
+    return Tallies(data.classes, class_counts, tuple(reduce(iadd, shares) for shares in by_part))
+
+
+def log(values: Array) -> Array:
+    """Here log 0 is -inf, and no surprise."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def log_shares(counts: Array, totals: Any, n_outcomes: Any) -> Array:
+    """log(counts / totals), or an even share where a total is 0."""
+    if np.all(totals):
+        return log(counts) - np.log(totals)
+    return log(np.where(totals > 0, counts, 1.0)) - log(
+        np.where(totals > 0, totals, np.maximum(n_outcomes, 1))
+    )

@@ -1,0 +1,100 @@
+"""The parameters that act after tallying, and so may change between batches."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array
+from tallybayes.stored import stored
+from tallybayes.tallies.tallies import Tallies
+
+
+@stored
+class Settings:
+    """`alpha` is a number, an array in the plan's column order, or None for the model's own smoothing."""
+
+    alpha: Any = None
+    var_smoothing: float = 1e-3
+    fit_prior: bool = True
+    class_prior: Array | None = None
+    class_weight: dict[Any, float] | str | None = None
+
+    def check_classes(self, classes: Array) -> None:
+        if self.class_prior is not None and len(self.class_prior) != len(classes):
+            raise ValueError(
+                f"Number of priors must match number of classes: there are {len(self.class_prior)} priors "
+                f"and {len(classes)} classes. If some classes come later, give partial_fit all of them as classes=."
+            )
+
+    def weighted(self, tallies: Tallies) -> Tallies:
+        """Class weights apply here, not to the rows, so that "balanced" sees all batches together."""
+        counts = tallies.class_counts
+        if self.class_weight is None:
+            return tallies
+        if isinstance(self.class_weight, str):
+            factors = counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, np.inf)
+        else:
+            factors = np.array([self.class_weight.get(label, 1.0) for label in tallies.classes.tolist()])
+        return tallies.weighted(factors)
+
+    def prior(self, class_counts: Array) -> Array:
+        if self.class_prior is not None:
+            return self.class_prior
+        if self.fit_prior and class_counts.any():
+            return class_counts / class_counts.sum()
+        return np.full(len(class_counts), 1 / len(class_counts))
+
+
+def check_number(name: str, value: Any, *, low: float = 0, whole: bool = False) -> Any:
+    is_number = isinstance(value, int | np.integer if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value < np.inf):
+        raise ValueError(f"{name} must be a {'whole ' * whole}number of at least {low}, not {value!r}.")
+    return int(value) if whole else float(value)
+
+
+def check_numbers(name: str, values: Any) -> Array:
+    try:
+        array = np.array(values, np.float64)
+    except (TypeError, ValueError):
+        array = np.array(np.nan)
+    if array.ndim != 1 or not ((array >= 0) & (array < np.inf)).all():
+        raise ValueError(f"{name} must be a list of finite, non-negative numbers, not {values!r}.")
+    return array
+
+
+def check_choice(name: str, value: Any, choices: Any) -> Any:
+    if not any(isinstance(value, str | bool | np.bool_ | None) and value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_flag(name: str, value: Any) -> bool:
+    return bool(check_choice(name, value, (True, False)))
+
+
+def check_prior(name: str, values: Any) -> Array | None:
+    if values is None:
+        return None
+    prior = check_numbers(name, values)
+    if not prior.any():
+        raise ValueError(f"{name} must give some class a chance.")
+    return prior
+
+
+def check_class_weight(value: Any) -> dict[Any, float] | str | None:
+    if not isinstance(value, Mapping):
+        if value is not None and not (isinstance(value, str) and value == "balanced"):
+            raise ValueError(f"class_weight must be None, 'balanced' or a dict by label, not {value!r}.")
+        return value
+    return {label: check_number(f"class_weight[{label!r}]", weight) for label, weight in value.items()}
+
+
+def floor_alpha(alpha: Any) -> Any:
+    """What scikit-learn's force_alpha=False asks for."""
+    if np.min(alpha) >= 1e-10:
+        return alpha
+    warnings.warn("alpha too small: using 1e-10. Pass force_alpha=True to keep it.", stacklevel=2)
+    return np.maximum(alpha, 1e-10)

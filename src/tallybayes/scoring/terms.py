@@ -1,0 +1,176 @@
+"""The kinds of term. Each adds its evidence to padded scores, and adds 0 for a missing input."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from tallybayes.kernels.blocks import Block, Pattern
+from tallybayes.kernels.cells import add_lookups
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.layout import Layout
+from tallybayes.kernels.products import add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
+
+
+class Rows(Protocol):
+    """A chunk of the user's table. Only a term's input knows how to read it."""
+
+    n_rows: int
+
+
+class NumberInput(Protocol):
+    @property
+    def columns(self) -> Sequence[Any]: ...
+
+    def read(self, rows: Any) -> Block: ...
+
+
+class CodeInput(Protocol):
+    sizes: list[int]
+
+    def read(self, rows: Any) -> Array:
+        """Codes, features by rows."""
+
+
+class Term(Protocol):
+    n_classes: int
+    cost: int  # roughly how many steps a row takes, beyond reading it
+
+    def add_to(self, scores: Array, rows: Rows) -> None: ...
+
+
+def add_product(block: Block, weights: Array, scores: Array) -> None:
+    if (pattern := block.pattern) is None:
+        add_linear_dense(block.values, weights, scores)
+    else:
+        add_linear = add_linear_csr if pattern.by_row else add_linear_csc
+        add_linear(block.values, pattern.starts, pattern.indices, weights, scores)
+
+
+def _classes_of(n_rows: int, first: Array, *others: Array | None) -> int:
+    """The width of some weights, once it is sure that kernels can read `n_rows` rows of each."""
+    if any(each is not None and each.shape != (n_rows, first.shape[-1]) for each in (first, *others)):
+        raise ValueError("The weights do not fit their input.")
+    return first.shape[1]
+
+
+class Affine:
+    """The sum over a block's observed cells of constant + x * weight, both finite and columns by classes."""
+
+    def __init__(self, weights: Array, constants: Array | None = None) -> None:
+        self.weights = padded(weights)
+        self.constants = constants
+        self.base = None if constants is None else padded(constants.sum(axis=0))
+
+    @cached_property
+    def _refunds(self) -> Array:
+        assert self.constants is not None
+        return padded(-self.constants)
+
+    def add_constants(self, scores: Array, block: Block) -> None:
+        if self.base is not None:
+            scores += self.base
+            if block.has_missing:
+                add_product(block.gaps(), self._refunds, scores)
+
+    def add_to(self, scores: Array, block: Block) -> None:
+        self.add_constants(scores, block)
+        add_product(block.known(), self.weights, scores)
+
+
+class Linear:
+    """x * `present` for each column, plus (1 - x) * `absent` if given, plus `constants` if given.
+
+    Weights are columns by classes. They may be infinite, and then 0 times infinity is 0.
+    """
+
+    cost = 0
+
+    def __init__(
+        self, source: NumberInput, present: Array, absent: Array | None = None, constants: Array | None = None
+    ) -> None:
+        self.n_classes = _classes_of(len(source.columns), present, absent, constants)
+        self.source = source
+        self.infinite: list[tuple[float, Affine]] = []
+        if not (np.isfinite(present).all() and (absent is None or np.isfinite(absent).all())):
+            # Count the infinite weights that a row touches apart from the finite ones.
+            for limit in (np.inf, -np.inf):
+                hits = _affine(1.0 * (present == limit), None if absent is None else 1.0 * (absent == limit))
+                self.infinite.append((limit, hits))
+            present = np.where(np.isinf(present), 0, present)
+            absent = None if absent is None else np.where(np.isinf(absent), 0, absent)
+        self.finite = _affine(present, absent, constants)
+
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        block = self.source.read(rows)
+        self.finite.add_to(scores, block)
+        for limit, affine in self.infinite:
+            hits = np.zeros_like(scores)
+            affine.add_to(hits, block)
+            scores[(hits > 0) & (scores > -np.inf)] = limit
+
+
+def _affine(present: Array, absent: Array | None, constants: Array | None = None) -> Affine:
+    if absent is None:
+        return Affine(present, constants)
+    return Affine(present - absent, absent if constants is None else absent + constants)
+
+
+class Quadratic:
+    """constant + weight * (x - centre)² for each column; all three are columns by classes."""
+
+    cost = 0
+
+    def __init__(self, source: NumberInput, centres: Array, weights: Array, constants: Array) -> None:
+        self.n_classes = _classes_of(len(source.columns), centres, weights, constants)
+        self.source = source
+        self.centres = padded(centres)
+        self.affine = Affine(weights, constants)
+
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        block = self.source.read(rows)
+        self.affine.add_constants(scores, block)
+        if block.pattern is None:
+            add_quadratic_dense(block.values, self.centres, self.affine.weights, scores)
+        else:
+            self._add_sparse(scores, block, block.pattern)
+
+    @cached_property
+    def _expanded(self) -> tuple[Array, Affine, Array]:
+        """The columns far from 0, and the other columns' squares multiplied out, which loses no digits."""
+        at_zero = self.affine.weights * self.centres**2
+        far = (np.abs(at_zero) > 1e3).any(axis=1, keepdims=True)
+        near = np.where(far, 0, self.affine.weights)
+        return np.flatnonzero(far), Affine(-2 * near * self.centres, near * self.centres**2), padded(near)
+
+    def _add_sparse(self, scores: Array, block: Block, pattern: Pattern) -> None:
+        far, linear, near = self._expanded
+        linear.add_to(scores, block)
+        add_product(Block(np.square(block.known().values, dtype=np.float64), pattern), near, scores)
+        if far.size:
+            values = np.ascontiguousarray(block.to_scipy()[:, far].toarray())
+            add_quadratic_dense(values, self.centres[far], self.affine.weights[far], scores)
+
+
+class Lookup:
+    """One value for each class from each table of a layout; `values` is cells by classes.
+
+    Code 0, a missing or unseen value, has cells of its own, which hold 0 or whatever the model backs off to.
+    """
+
+    def __init__(self, source: CodeInput, layout: Layout, values: Array) -> None:
+        if layout.sizes.tolist() != source.sizes:
+            raise ValueError("The tables do not fit their features.")
+        self.n_classes = _classes_of(layout.n_cells, values)
+        self.source = source
+        self.layout = layout
+        self.values = padded(values)
+        self.cost = len(layout.scopes) * self.values.shape[1] // 4
+
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        layout = self.layout
+        add_lookups(
+            self.source.read(rows), layout.members, layout.strides, layout.offsets, self.values, scores
+        )

@@ -1,0 +1,1 @@
+"""Raw statistics of labelled rows. They hold no smoothing, and they add."""

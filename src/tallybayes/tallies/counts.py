@@ -1,0 +1,92 @@
+"""Class counts in tables over one or more coded features."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kernels.cells import add_recoded, count_cells
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import Layout, Scope
+from tallybayes.stored import stored
+
+# What a feature's codes stand for: the sorted values seen so far, or a fixed number of bins.
+Levels = list[Any] | int
+
+
+def n_codes(levels: Levels) -> int:
+    """Code 0 is a missing value, and the levels follow."""
+    return 1 + (levels if isinstance(levels, int) else len(levels))
+
+
+@stored
+class Counts:
+    """One table for each scope, laid end to end in `cells`, which has a column for each class.
+
+    Missing values are counted too, under code 0, so summing out an axis gives exactly the smaller table.
+    """
+
+    levels: tuple[Levels, ...]
+    scopes: tuple[Scope, ...]
+    cells: Array
+
+    @classmethod
+    def of(
+        cls,
+        blocks: Iterable[tuple[Array, Array, Array]],
+        levels: Sequence[Levels],
+        scopes: Sequence[Scope],
+        n_classes: int,
+    ) -> "Counts":
+        """Tally (codes, labels, weights) triples."""
+        counts = cls._empty(tuple(levels), tuple(scopes), n_classes)
+        layout = counts.layout
+        for codes, labels, weights in blocks:
+            count_cells(codes, layout.members, layout.strides, layout.offsets, labels, weights, counts.cells)
+        return counts
+
+    @classmethod
+    def _empty(cls, levels: tuple[Levels, ...], scopes: tuple[Scope, ...], n_classes: int) -> "Counts":
+        layout = Layout([n_codes(each) for each in levels], scopes)
+        layout.check_size(layout.n_cells, n_classes)
+        counts = cls(levels, scopes, np.zeros((layout.n_cells, n_classes)))
+        vars(counts)["layout"] = layout
+        return counts
+
+    @cached_property
+    def layout(self) -> Layout:
+        layout = Layout([n_codes(each) for each in self.levels], self.scopes)
+        if self.cells.shape[0] != layout.n_cells:
+            raise ValueError("The counts do not fit their tables.")
+        return layout
+
+    def table(self, index: int) -> Array:
+        return self.layout.table(self.cells, index)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if self.levels == other.levels:
+            return Counts(self.levels, self.scopes, self.cells + other.cells)
+        levels = tuple(
+            a if isinstance(a, int) or isinstance(b, int) or a == b else sorted(dict.fromkeys(a + b))
+            for a, b in zip(self.levels, other.levels, strict=True)
+        )
+        total = self._empty(levels, self.scopes, self.cells.shape[1])
+        for part in (self, other):
+            old, new = part.layout, total.layout
+            recodes = np.concatenate([_recode(a, b) for a, b in zip(part.levels, levels, strict=True)])
+            add_recoded(
+                part.cells, old.members, old.strides, old.offsets, old.sizes, recodes,
+                new.strides, new.offsets, total.cells,
+            )  # fmt: skip
+        return total
+
+    def by_class(self, sources: Array, factors: Array) -> "Counts":
+        return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
+
+
+def _recode(old: Levels, new: Levels) -> Array:
+    if isinstance(old, int) or isinstance(new, int) or old is new:
+        return np.arange(n_codes(old))
+    codes = {level: code for code, level in enumerate(new, 1)}
+    return np.array([0, *map(codes.__getitem__, old)])

@@ -1,0 +1,72 @@
+"""Weighted means and spreads for each class and column."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tallybayes.kernels.blocks import Block
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.sums import moments_dense, moments_sparse
+from tallybayes.stored import stored
+from tallybayes.tallies.sums import add_sums
+
+
+@stored
+class Moments:
+    """Classes by columns: the weight observed, its mean, and its sum of squared gaps from that mean."""
+
+    weights: Array
+    means: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> "Moments":
+        """Tally (block, labels, weights) triples."""
+        running = np.zeros((4, *shape))
+        sparse_rows, sparse_gaps = np.zeros(shape[0]), np.zeros(shape)
+        for block, labels, weights in blocks:
+            if (pattern := block.pattern) is None:
+                moments_dense(block.values, labels, weights, *running)
+                continue
+            moments_sparse(block.values, *pattern[:3], labels, weights, *running)
+            sparse_rows += np.bincount(labels, weights, shape[0])
+            if block.has_missing:
+                add_sums(block.gaps(), labels, weights, sparse_gaps)
+        weight, origin, gaps, squares = running
+        with np.errstate(over="ignore", invalid="ignore"):  # the likelihood reports an overflow
+            shift = ratio(gaps, weight)
+            result = cls(
+                weight, np.where(weight > 0, origin + shift, 0), np.maximum(squares - gaps * shift, 0)
+            )
+        if not sparse_rows.any():
+            return result
+        zeros = sparse_rows[:, None] - sparse_gaps - weight
+        zeros[zeros < 1e-12 * sparse_rows[:, None]] = 0  # rounding, in a column with every cell stored
+        with np.errstate(over="ignore", invalid="ignore"):
+            return result + cls(zeros, np.zeros(shape), np.zeros(shape))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        weights = self.weights + other.weights
+        share, gap = ratio(other.weights, weights), other.means - self.means
+        means = np.where(self.weights > 0, self.means + share * gap, other.means)
+        return Moments(weights, means, self.squares + other.squares + self.weights * share * gap * gap)
+
+    def by_class(self, sources: Array, factors: Array) -> "Moments":
+        scale = factors[:, None]
+        return Moments(self.weights[sources] * scale, self.means[sources], self.squares[sources] * scale)
+
+    def pooled(self) -> "Moments":
+        """The moments of all classes together, as one class."""
+        anchor = np.take_along_axis(self.means, self.weights.argmax(axis=0)[None], axis=0)
+        weight = self.weights.sum(axis=0, keepdims=True)
+        mean = anchor + ratio((self.weights * (self.means - anchor)).sum(axis=0, keepdims=True), weight)
+        squares = (self.squares + self.weights * (self.means - mean) ** 2).sum(axis=0, keepdims=True)
+        return Moments(weight, mean, squares)
+
+    def variances(self) -> Array:
+        return ratio(self.squares, self.weights)
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """top / bottom, where a top of 0 over a bottom of 0 is 0."""
+    return top / np.where(bottom > 0, bottom, 1.0)

@@ -1,0 +1,50 @@
+"""Weighted column sums for each class."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tallybayes.kernels.blocks import Block
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.sums import sum_dense, sum_sparse
+from tallybayes.stored import stored
+
+
+@stored
+class Sums:
+    """`totals` is classes by columns. So is `missing`, the weight of missing cells, or one column of 0."""
+
+    totals: Array
+    missing: Array
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> "Sums":
+        """Tally (block, labels, weights) triples."""
+        totals, missing = np.zeros(shape), np.zeros((shape[0], 1))
+        for block, labels, weights in blocks:
+            add_sums(block.known(), labels, weights, totals)
+            if block.has_missing:
+                missing = missing if missing.shape == shape else np.zeros(shape)
+                add_sums(block.gaps(), labels, weights, missing)
+        return cls(totals, missing)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.totals + other.totals, self.missing + other.missing)
+
+    def __iadd__(self, other: "Sums") -> "Sums":
+        """Saves a third copy of a large model. Only for a tally that nothing else holds."""
+        return Sums(np.add(self.totals, other.totals, out=self.totals), self.missing + other.missing)
+
+    def by_class(self, sources: Array, factors: Array) -> "Sums":
+        return Sums(self.totals[sources] * factors[:, None], self.missing[sources] * factors[:, None])
+
+    def observed(self, class_counts: Array) -> Array:
+        """The weight of the cells that are not missing."""
+        return np.maximum(class_counts[:, None] - self.missing, 0)
+
+
+def add_sums(block: Block, labels: Array, weights: Array, totals: Array) -> None:
+    if (pattern := block.pattern) is None:
+        sum_dense(block.values, labels, weights, totals)
+    else:
+        sum_sparse(block.values, pattern.starts, pattern.indices, pattern.by_row, labels, weights, totals)

@@ -1,0 +1,57 @@
+"""The tallies of one model, and how two of them add when their classes differ."""
+
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array
+from tallybayes.stored import stored
+
+
+class Tally(Protocol):
+    def __add__(self, other: Self) -> Self:
+        """The tally of both sets of rows. The classes must be the same."""
+
+    def by_class(self, sources: Array, factors: Array) -> Self:
+        """The tally whose class c is this one's class sources[c], with its weights times factors[c]."""
+
+
+@stored
+class Tallies:
+    """Sorted class labels, the weight of each, and one tally for each part of the model."""
+
+    classes: Array
+    class_counts: Array
+    parts: tuple[Any, ...]
+
+    def __add__(self, other: "Tallies") -> "Tallies":
+        classes = join_classes(self.classes, other.classes)
+        left, right = self.with_classes(classes), other.with_classes(classes)
+        parts = tuple(a + b for a, b in zip(left.parts, right.parts, strict=True))
+        return Tallies(classes, left.class_counts + right.class_counts, parts)
+
+    def with_classes(self, classes: Array) -> "Tallies":
+        """The same tallies over a sorted superset of the classes."""
+        if len(classes) == len(self.classes):
+            return self
+        sources, factors = np.zeros(len(classes), np.intp), np.zeros(len(classes))
+        places = np.searchsorted(classes, self.classes)
+        sources[places], factors[places] = np.arange(len(places)), 1.0
+        return self._by_class(classes, sources, factors)
+
+    def weighted(self, factors: Array) -> "Tallies":
+        """As if each row's weight had been multiplied by its class's factor."""
+        return self._by_class(self.classes, np.arange(len(factors)), factors)
+
+    def _by_class(self, classes: Array, sources: Array, factors: Array) -> "Tallies":
+        parts = tuple(part.by_class(sources, factors) for part in self.parts)
+        return Tallies(classes, self.class_counts[sources] * factors, parts)
+
+
+def join_classes(left: Array, right: Array) -> Array:
+    if left is right or np.array_equal(left, right):
+        return left
+    (a,), (b,) = left[:1].tolist(), right[:1].tolist()
+    if isinstance(a, str) != isinstance(b, str):
+        raise ValueError(f"The labels mix strings and numbers, such as {a!r} and {b!r}. Use one type.")
+    return np.union1d(left, right)
