@@ -5,9 +5,7 @@ from pathlib import Path
 
 SUITES = ["classic", "mixed"]
 
-parser = argparse.ArgumentParser(
-    description="Measure tallybayes beside its peers, and print Markdown tables."
-)
+parser = argparse.ArgumentParser(description="Measure tallybayes beside its peers, and print Markdown tables.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
 parser.add_argument("--data", type=Path, required=True, help="folder of public data, with tabular/ and text/")
 arguments = parser.parse_args()

@@ -53,13 +53,11 @@ def other_forms():
 def compare(title, name, X, y):
     ours, theirs = getattr(tb, name)(), getattr(naive_bayes, name)()
     fit = race(lambda: ours.fit(X, y), lambda: theirs.fit(X, y))
-    *proba, labels = race(
-        lambda: ours.predict_proba(X), lambda: theirs.predict_proba(X), lambda: ours.predict(X)
-    )
+    *proba, labels = race(lambda: ours.predict_proba(X), lambda: theirs.predict_proba(X), lambda: ours.predict(X))
     first = X[:1].copy()
     one = race(lambda: ours.predict_proba(first), lambda: theirs.predict_proba(first))
     memory = [
-        " / ".join(f"{peak_megabytes(lambda model=model: step(model)):,.0f}" for model in (ours, theirs))
+        " / ".join(f"{peak_megabytes(lambda model=model, step=step: step(model)):,.0f}" for model in (ours, theirs))
         for step in (lambda model: model.predict_proba(X), lambda model: model.fit(X, y))
     ]
     row(title, versus(*fit), versus(*proba), milliseconds(labels), versus(*one), *memory[::-1])

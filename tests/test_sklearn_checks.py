@@ -12,7 +12,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import tallybayes as tb
 
 
-@parametrize_with_checks([getattr(tb, name)() for name in tb.ESTIMATORS])
+def expected_failures(estimator):
+    if isinstance(estimator, tb.MultinomialNB | tb.ComplementNB):
+        return {"check_class_weight_classifiers": "it passes negative counts, and bad input must raise"}
+    return {}
+
+
+@parametrize_with_checks([getattr(tb, name)() for name in tb.ESTIMATORS], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -35,8 +41,6 @@ def test_sample_weight_is_routed():
     with sklearn.config_context(enable_metadata_routing=True):
         model = tb.GaussianNB().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
         folds = KFold(2, shuffle=True, random_state=0)
-        result = cross_validate(
-            model, X, y, cv=folds, params={"sample_weight": weights}, return_estimator=True
-        )
+        result = cross_validate(model, X, y, cv=folds, params={"sample_weight": weights}, return_estimator=True)
     train = next(folds.split(X))[0]
     assert result["estimator"][0].class_count_.sum() == pytest.approx(weights[train].sum())

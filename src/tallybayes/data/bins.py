@@ -26,9 +26,7 @@ class Histogram(NamedTuple):
         if np.isinf(values).any():
             raise infinity_in(name)
         n_classes = len(data.classes)
-        counts = np.bincount(
-            places * n_classes + data.labels[known], data.weights[known], len(values) * n_classes
-        )
+        counts = np.bincount(places * n_classes + data.labels[known], data.weights[known], len(values) * n_classes)
         return cls(values, counts.reshape(-1, n_classes).astype(np.float64, copy=False))
 
     def mdl_cuts(self) -> Array:

@@ -42,9 +42,7 @@ class Codes:
             elif own and not isinstance(own[0], str) and own[0] > -EXACT and own[-1] < EXACT:
                 by_number.append((row, feature, own))
             else:
-                self._by_value.append(
-                    (row, feature.column, _Index(zip(own, range(1, len(own) + 1), strict=True)))
-                )
+                self._by_value.append((row, feature.column, _Index(zip(own, range(1, len(own) + 1), strict=True))))
         self._compile(by_number)
 
     @classmethod

@@ -44,7 +44,7 @@ def as_table(X: Any) -> Table:
     if library == "pyarrow" and hasattr(X, "column_names"):
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
     return _from_array(np.asarray(X))
 
 
@@ -54,9 +54,7 @@ def _names(labels: Sequence[Any]) -> Names:
         return range(len(labels))
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
-        raise ValueError(
-            f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one."
-        )
+        raise ValueError(f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one.")
     return names
 
 
@@ -102,9 +100,7 @@ def _from_pandas(frame: Any) -> Table:
     dtypes = set(frame.dtypes.tolist())
     if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
         return _from_array(frame.to_numpy(), names)
-    return _frame(
-        names, frame.columns.tolist(), len(frame), lambda label, rows: read_pandas(frame[label], rows)
-    )
+    return _frame(names, frame.columns.tolist(), len(frame), lambda label, rows: read_pandas(frame[label], rows))
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:

@@ -32,9 +32,7 @@ def spelled_type(data: Labelled, name: Name) -> ColumnType:
         blame(name, error)
     if _ISO_DATE.match(first) and _all_convert(to_days, values):
         return "date"
-    if _all_convert(to_number, values) and not all(
-        to_number(text).is_integer() for text in (first, *texts) if text
-    ):
+    if _all_convert(to_number, values) and not all(to_number(text).is_integer() for text in (first, *texts) if text):
         return "number"
     return "string"
 
@@ -68,11 +66,7 @@ def infer_kind(data: Labelled, name: Name, numeric: str) -> str:
             return "ignore" if _nearly_unique(len(values), rows) else "categorical"
         # Measured whole numbers would repeat by chance this often; serial numbers do not.
         by_chance = rows**2 / (2 * (values[-1] - values[0] + 1))
-        if (
-            by_chance >= 10
-            and rows - len(values) <= min(by_chance, rows) / 20
-            and len(data.table.columns) > 1
-        ):
+        if by_chance >= 10 and rows - len(values) <= min(by_chance, rows) / 20 and len(data.table.columns) > 1:
             return "ignore"
     return "categorical" if len(values) <= min(FEW_VALUES, rows**0.5) else numeric
 

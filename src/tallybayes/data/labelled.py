@@ -9,16 +9,17 @@ import numpy as np
 
 from tallybayes.data.columns import Cells, Column, factorize
 from tallybayes.data.inputs import as_series, as_table
+from tallybayes.data.sampling import is_sampled, planning_rows
 from tallybayes.data.schema import no_such_column
 from tallybayes.data.series import EVERY_ROW, Selection, read_series
 from tallybayes.data.tables import Frame, Matrix, Table
 from tallybayes.data.values import shorten, type_of
 from tallybayes.kernels.coding import renumber
 from tallybayes.kernels.jit import Array
+from tallybayes.limits import MAX_CLASSES
 
 Read = TypeVar("Read")
 
-PLANNING_ROWS = 40_000
 _ONES = np.ones(2**16)
 
 
@@ -37,9 +38,7 @@ class Labelled:
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> "Labelled":
         table, column = split_target(as_table(X), y)
         if not table.columns:
-            raise ValueError(
-                f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required."
-            )
+            raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
         if not table.n_rows:
             raise ValueError("X has no rows to learn from.")
         classes, labels = encode_labels(column)
@@ -66,26 +65,25 @@ class Labelled:
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
 
     def sample(self, size: int) -> "Labelled":
-        """At most `size` rows, one drawn from each of as many equal stretches: tables are often sorted."""
+        """About `size` rows at most, spread over the table."""
         if len(self.labels) <= size:
             return self
-        bounds = np.arange(size + 1) * len(self.labels) // size
-        sample = self.take(np.random.default_rng(0).integers(bounds[:-1], bounds[1:]))
+        sample = self.take(
+            np.flatnonzero(is_sampled(np.arange(len(self.labels), dtype=np.uint32), size, len(self.labels)))
+        )
         sample.is_whole = False
         return sample
 
     @cached_property
     def planning_sample(self) -> "Labelled":
-        return self.sample(PLANNING_ROWS)
+        return self.sample(planning_rows(len(self.table.columns))) if self.is_whole else self
 
     @cached_property
     def chunks(self) -> list["Labelled"]:
         return [self.take(span) for span in self.table.spans(0, self.n_jobs)]
 
 
-def read_each(
-    read: Callable[[Table], Read], chunks: Sequence[Labelled]
-) -> Iterator[tuple[Read, Array, Array]]:
+def read_each(read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
     """What tallies are made from: a block of each chunk, with its labels and weights."""
     return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)
 
@@ -117,15 +115,16 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
         distinct, codes = factorize(column)
     if distinct.dtype.kind in "fM" and np.isnan(distinct).any():
         raise ValueError(_MISSING_LABELS)
-    if (
-        distinct.dtype.kind == "f"
-        and (odd := distinct[np.isinf(distinct) | (distinct != np.round(distinct))]).size
-    ):
+    if distinct.dtype.kind == "f" and (odd := distinct[np.isinf(distinct) | (distinct != np.round(distinct))]).size:
         raise ValueError(
             f"Unknown label type: continuous. y holds numbers such as {odd[0]}, and a classifier needs "
             "classes. Cut the numbers into ranges, or pass them as strings."
         )
     classes, ranks = np.unique(distinct, return_inverse=True)
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. Check the target."
+        )
     renumber(codes, ranks)
     return classes, codes
 
@@ -134,8 +133,8 @@ _MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no
 
 
 def _label_array(values: list[Any]) -> Array:
-    if set(map(type, values)) == {str}:
-        return np.array(values)
+    if set(map(type, values)) <= {str}:
+        return np.array(values, str)
     kinds = {"string" if isinstance(value, str) else type_of(value): value for value in values}
     if "empty" in kinds:
         raise ValueError(_MISSING_LABELS)

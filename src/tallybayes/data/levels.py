@@ -18,9 +18,7 @@ def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
     """Each column's values over all the tables, sorted: strings if its stored type says so, else numbers."""
     types = tables[0].types
     numeric = tuple(name for name in columns if types.get(name) != "string")
-    found = dict(
-        zip(numeric, _numbers(tables, columns if len(numeric) == len(columns) else numeric), strict=True)
-    )
+    found = dict(zip(numeric, _numbers(tables, columns if len(numeric) == len(columns) else numeric), strict=True))
     for name in columns:
         if name not in found:
             found[name] = _strings(tables, name)
@@ -71,6 +69,4 @@ def _exact(table: Table, name: Name, kind: ColumnType) -> Array:
 
 
 def infinity_in(name: Name) -> ValueError:
-    return ValueError(
-        f"Infinity is not a usable value; use NaN for a missing one: column {name!r} holds inf."
-    )
+    return ValueError(f"Infinity is not a usable value; use NaN for a missing one: column {name!r} holds inf.")

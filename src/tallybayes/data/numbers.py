@@ -77,9 +77,7 @@ class Fractions(Numbers):
 class Logs(Numbers):
     def transform(self, block: Block, found: int) -> Block:
         if (wrong := block.values <= 0).any():
-            self.refuse(
-                block, wrong, "Lognormal values must be positive (the kinds 'kde' and 'binned' take any)"
-            )
+            self.refuse(block, wrong, "Lognormal values must be positive (the kinds 'kde' and 'binned' take any)")
         return block._replace(values=np.log(block.values, dtype=np.float64))
 
 

@@ -53,7 +53,7 @@ class Schema:
         filled = {name: types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
         if not filled:
             return self
-        known = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
+        known: dict[Name, ColumnType] = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
         return replace(self, types=known)
 
     def difference(self, other: "Schema") -> str | None:
@@ -65,12 +65,7 @@ class Schema:
             return f"only one of them uses column {min(lone, key=str)!r}"
         for name in self.types | other.types:
             pair = [schema.types.get(name, "number") for schema in (self, other)]
-            if (
-                name in self.used
-                and pair[0] != pair[1]
-                and {"string", "date"} & {*pair}
-                and "empty" not in pair
-            ):
+            if name in self.used and pair[0] != pair[1] and {"string", "date"} & {*pair} and "empty" not in pair:
                 return f"column {name!r} has type {pair[0]} in one and {pair[1]} in the other"
         return None
 

@@ -74,9 +74,7 @@ def read_polars(series: Any, rows: Selection) -> Column:
     if dtype == pl.String:
         series = series.cast(pl.Categorical(pl.Categories.random()))
     distinct = series.unique()
-    places, numbers = (
-        each.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for each in (distinct, series)
-    )
+    places, numbers = (each.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for each in (distinct, series))
     index = np.zeros(places.max() + 2, np.int32)
     index[places] = np.arange(len(places))
     return Cells(distinct.to_list(), index.take(numbers))

@@ -153,9 +153,7 @@ class Sparse(Table):
             return Sparse.of(self.checked().to_scipy()[rows], self.columns)
         first, last, _ = rows.indices(self.n_rows)
         entries = slice(starts[first], starts[last])
-        pattern = Pattern(
-            starts[first : last + 1] - starts[first], indices[entries], True, (last - first, shape[1])
-        )
+        pattern = Pattern(starts[first : last + 1] - starts[first], indices[entries], True, (last - first, shape[1]))
         return Sparse(Block(self.values[entries], pattern), self.columns)
 
     def renamed(self, columns: Names) -> Self:
@@ -183,9 +181,7 @@ class Sparse(Table):
 class Frame(Table):
     """Columns that are read on first use, by a function of a column's key and a selection of rows."""
 
-    def __init__(
-        self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], Column]
-    ) -> None:
+    def __init__(self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], Column]) -> None:
         self.keys = keys
         self.columns: Names = tuple(keys)
         self.n_rows = n_rows
@@ -201,11 +197,7 @@ class Frame(Table):
             span = range(self._rows.start or 0, (self._rows.start or 0) + self.n_rows)[rows]
             part._rows, part.n_rows = slice(span.start, span.stop), len(span)
         else:
-            own = (
-                np.arange(self.n_rows) + (self._rows.start or 0)
-                if isinstance(self._rows, slice)
-                else self._rows
-            )
+            own = np.arange(self.n_rows) + (self._rows.start or 0) if isinstance(self._rows, slice) else self._rows
             part._rows = own[rows]
             part.n_rows = len(part._rows)
         return part

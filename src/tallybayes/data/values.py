@@ -66,9 +66,7 @@ def to_days(value: Any) -> float:
             raise ValueError(f"{shorten(value)} is not a date in the form 2024-12-31") from None
     if type_of(value) != "date":
         return to_number(value)
-    return float(
-        days_since_1970(np.datetime64(value.replace(tzinfo=None) if isinstance(value, datetime) else value))
-    )
+    return float(days_since_1970(np.datetime64(value.replace(tzinfo=None) if isinstance(value, datetime) else value)))
 
 
 def days_since_1970(moments: Any) -> Any:

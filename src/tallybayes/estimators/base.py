@@ -17,10 +17,11 @@ from tallybayes.data.inputs import as_series, as_table
 from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
+from tallybayes.data.sources import labelled_source
 from tallybayes.fitted.file import ModelFileError, Recipe, read_model, write_model
-from tallybayes.fitted.model import Fitted, with_declared
+from tallybayes.fitted.model import Fitted, tally_source, with_declared
 from tallybayes.kernels.jit import Array
-from tallybayes.models.plan import Plan, tally
+from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
 from tallybayes.scoring import outputs
 from tallybayes.tallies.tallies import join_classes
@@ -52,24 +53,30 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         sample_weight : array of shape (n_rows,), optional
             Weight 0 drops a row and weight 2 repeats it.
         """
-        data = self._labelled(X, y, sample_weight)
+        fitted = self._learn(X, y, sample_weight)
         if isinstance(self.class_weight, Mapping):
-            _check_weighted_labels(self.class_weight, data.classes)
-        self._fitted = self._start(data, y)
+            _check_weighted_labels(self.class_weight, fitted.tallies.classes)
+        self._fitted = fitted
         return self
 
-    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, before: Fitted | None = None, classes: Array | None = None
+    ) -> Fitted:
+        """Plan, unless `before` has, and then tally every batch."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        return Labelled.of(X, _flat(y), sample_weight, self.n_jobs)
-
-    def _start(self, data: Labelled, y: Any, classes: Array | None = None) -> Fitted:
-        target = y if isinstance(y, str) else getattr(y, "name", None)
-        schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
-        settings = self._settings(schema)
-        data.table = schema.align(data.table)
-        plan = self._plan(data, schema)
-        return Fitted(schema, plan, settings, with_declared(tally(plan, data), classes))
+        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs)
+        if before is None:
+            data, target = source.for_planning(), y if isinstance(y, str) else getattr(y, "name", None)
+            schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
+            settings = self._settings(schema)
+            data.table = schema.align(data.table)
+            plan = self._plan(data, schema)
+        else:
+            schema, plan, settings = before.schema, before.plan, self._settings(before.schema)
+        schema, tallies = tally_source(source, schema, plan)
+        tallies = with_declared(tallies, classes)
+        return Fitted(schema, plan, settings, tallies if before is None else before.tallies + tallies)
 
     @property
     def _model(self) -> Fitted:
@@ -119,9 +126,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def _recipe(self) -> Recipe:
         cls = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("tallybayes."))
         parameters = {name: getattr(self, name) for name in cls().get_params(deep=False)}
-        nested = {
-            name: value._recipe() for name, value in parameters.items() if isinstance(value, Classifier)
-        }
+        nested = {name: value._recipe() for name, value in parameters.items() if isinstance(value, Classifier)}
         return Recipe(cls.__name__, parameters | nested)
 
     @property
@@ -155,12 +160,8 @@ class Updatable(Classifier):
 
         `classes` lists labels that may have no rows yet. The other parameters are those of `fit`.
         """
-        data = self._labelled(X, y, sample_weight)
         declared = None if classes is None else encode_labels(read_series(as_series(classes)))[0]
-        if self.__sklearn_is_fitted__():
-            self._fitted = self._fitted.updated(data, self._settings(self._fitted.schema), declared)
-        else:
-            self._fitted = self._start(data, y, declared)
+        self._fitted = self._learn(X, y, sample_weight, getattr(self, "_fitted", None), declared)
         return self
 
     def merge(self, other: Self) -> Self:

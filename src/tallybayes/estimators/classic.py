@@ -293,9 +293,7 @@ class BernoulliNB(_Discrete):
 
     @property
     def feature_log_prob_(self) -> Array:
-        return self._as_given(
-            self._likelihood.weights(self._tally, self.class_count_, self._model.settings)[0]
-        )
+        return self._as_given(self._likelihood.weights(self._tally, self.class_count_, self._model.settings)[0])
 
 
 class CategoricalNB(_Discrete):
@@ -362,15 +360,12 @@ class CategoricalNB(_Discrete):
         tally = self._tally
         order = self._as_given(np.arange(self.n_features_in_))
         return [
-            (tally.levels[j], tally.table(j)[1:].T, size)
-            for j, size in zip(order, self.n_categories_, strict=True)
+            (tally.levels[j], tally.table(j)[1:].T, size) for j, size in zip(order, self.n_categories_, strict=True)
         ]
 
     @property
     def categories_(self) -> list[Array]:
-        return [
-            np.arange(size) if are_codes(levels) else np.array(levels) for levels, _, size in self._tables()
-        ]
+        return [np.arange(size) if are_codes(levels) else np.array(levels) for levels, _, size in self._tables()]
 
     @property
     def category_count_(self) -> list[Array]:

@@ -99,7 +99,5 @@ class MixedNB(Tabular, Updatable):
         features = [feature for each in likelihoods for feature in getattr(each, "features", ())]
         kinds = self.columns_
         return {
-            each.column: each.edges
-            for each in features
-            if isinstance(each, Bins) and kinds[each.column] == "binned"
+            each.column: each.edges for each in features if isinstance(each, Bins) and kinds[each.column] == "binned"
         }

@@ -16,11 +16,11 @@ from tallybayes.data.atomic import replacing
 from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.records import from_plain, to_plain
 from tallybayes.kernels.jit import Array
+from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.stored import stored
 
 FORMAT = "tallybayes"
 VERSION = 1
-MAX_UNPACKED_BYTES = 8 * 2**30
 
 
 class ModelFileError(ValueError):
@@ -77,9 +77,7 @@ def _read(archive: zipfile.ZipFile) -> tuple[Recipe, Fitted]:
     body = archive.read("model.json")
     arrays = [np.load(archive.open(f"{index}.npy"), allow_pickle=False) for index in range(header["arrays"])]
     if _digest(body, arrays) != header["sha256"]:
-        raise ModelFileError(
-            "was altered after it was saved: its checksum is wrong. Restore it, or train again."
-        )
+        raise ModelFileError("was altered after it was saved: its checksum is wrong. Restore it, or train again.")
     content = json.loads(body)
     recipe, fitted = from_plain(content["recipe"], arrays), from_plain(content["fitted"], arrays)
     if not (isinstance(recipe, Recipe) and isinstance(fitted, Fitted)):
@@ -93,5 +91,5 @@ def _digest(body: bytes, arrays: list[Array]) -> str:
     digest = hashlib.sha256(body)
     for array in arrays:
         digest.update(f"{array.dtype.str}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()

@@ -1,16 +1,17 @@
 """A plan, its tallies and its scorer as one immutable value."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tallybayes.data.codes import Codes
 from tallybayes.data.inputs import as_table
-from tallybayes.data.labelled import Labelled
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import EVERY_ROW
+from tallybayes.data.sources import Source
+from tallybayes.data.tables import Name
 from tallybayes.fitted.records import first_difference
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.threads import in_threads
@@ -47,11 +48,15 @@ class Fitted:
     def scorer(self) -> Scorer:
         return self.plan.scorer(self.weighted, self.settings)
 
-    def updated(self, data: Labelled, settings: Settings, classes: Array | None = None) -> "Fitted":
-        table = self.schema.align(data.table)
-        schema = self.schema.grown(table)
-        batch = tally(self.plan, replace(data, table=schema.align(table)))
-        return Fitted(schema, self.plan, settings, self.tallies + with_declared(batch, classes))
+    def levels(self) -> dict[Name, list[Any]]:
+        """The values seen in each categorical column."""
+        return {
+            feature.column: levels
+            for term in self.scorer.all_terms()
+            if isinstance(term.source, Codes)
+            for feature, levels in zip(term.source.features, term.source.levels, strict=True)
+            if isinstance(levels, list)
+        }
 
     def merged(self, other: "Fitted") -> "Fitted":
         difference = self.schema.difference(other.schema) or first_difference(self.plan, other.plan)
@@ -60,25 +65,19 @@ class Fitted:
                 f"These models have different plans and cannot be merged: {difference}. "
                 "Fit both under one plan, or use partial_fit."
             )
-        return Fitted(
-            self.schema.joined(other.schema.types), self.plan, self.settings, self.tallies + other.tallies
-        )
+        return Fitted(self.schema.joined(other.schema.types), self.plan, self.settings, self.tallies + other.tallies)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         return self.tallies.classes.take(self.score(X, outputs.best_class, n_jobs))
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
         table, scorer, log_prior = self.schema.align(as_table(X)), self.scorer, self.log_prior
-        if output is outputs.best_class:
-            result = np.empty(table.n_rows, np.intp)
-        else:
-            result = np.empty((table.n_rows, len(log_prior)))
+        is_label = output is outputs.best_class
+        result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
 
         def work(spans: Sequence[slice]) -> None:
             for span in spans:
-                output(
-                    scorer.scores(table if span is EVERY_ROW else table.take(span)), log_prior, result[span]
-                )
+                output(scorer.scores(table if span is EVERY_ROW else table.take(span)), log_prior, result[span])
 
         if table.n_rows:
             in_threads(work, table.spans(scorer.cost, n_jobs), n_jobs)
@@ -88,3 +87,16 @@ class Fitted:
 def with_declared(tallies: Tallies, classes: Array | None) -> Tallies:
     """Make room for classes that have no rows yet."""
     return tallies if classes is None else tallies.with_classes(join_classes(tallies.classes, classes))
+
+
+def tally_source(source: Source, schema: Schema, plan: Plan) -> tuple[Schema, Tallies]:
+    """The tallies of every batch, and the schema with the types of any columns that were empty till now."""
+    total = None
+    for data in source.batches():
+        schema = schema.grown(schema.align(data.table))
+        data.table = schema.align(data.table)
+        batch = tally(plan, data)
+        total = batch if total is None else total + batch
+    if total is None:
+        raise ValueError("X has no rows to learn from.")
+    return schema, total

@@ -25,11 +25,9 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, Mapping):
         return {"dict": [[to_plain(key, arrays), to_plain(item, arrays)] for key, item in value.items()]}
-    if RECORDS.get(type(value).__name__) is type(value):
+    if is_dataclass(value) and RECORDS.get(type(value).__name__) is type(value):
         return {
-            type(value).__name__: {
-                each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)
-            }
+            type(value).__name__: {each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)}
         }
     if not hasattr(value, "__array__"):
         raise ValueError(f"A model file cannot hold {value!r}.")

@@ -51,11 +51,7 @@ def survey(values: Array) -> int:
     total, below = cast(0), cast(0)
     for i in range(flat.size):  # sums vectorise better than tests do
         total = cast(total + flat[i])
-        below = (
-            min(below, flat[i])
-            if cast(0.5) == 0
-            else cast(below + (flat[i] if flat[i] < cast(0) else cast(0)))
-        )
+        below = min(below, flat[i]) if cast(0.5) == 0 else cast(below + (flat[i] if flat[i] < cast(0) else cast(0)))
     found = NEGATIVE * (below < 0)
     if not np.isfinite(total):
         for i in range(flat.size):

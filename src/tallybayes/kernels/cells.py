@@ -13,9 +13,7 @@ _TILE = 1024
 
 
 @kernel
-def locate(
-    codes: Array, first: int, count: int, members: Array, strides: Array, table: int, cells: Array
-) -> None:
+def locate(codes: Array, first: int, count: int, members: Array, strides: Array, table: int, cells: Array) -> None:
     """Write the cell of one table, from its own start, for `count` rows from `first` on."""
     feature, stride = unsigned(members[table, 0]), strides[table, 0]
     for r in range(count):
@@ -47,9 +45,7 @@ def count_cells(
 
 
 @kernel
-def add_lookups(
-    codes: Array, members: Array, strides: Array, offsets: Array, values: Array, scores: Array
-) -> None:
+def add_lookups(codes: Array, members: Array, strides: Array, offsets: Array, values: Array, scores: Array) -> None:
     rows, width = scores.shape
     cells = np.empty(max(64, _TILE * LANES // width // 2), np.int32)
     for first in range(0, rows, cells.size):
@@ -60,9 +56,7 @@ def add_lookups(
                 base = offsets[table] * width + lane
                 for r in range(count):
                     at = (first + r) * width + lane
-                    store(
-                        scores, at, add_scaled(load(scores, at), 1.0, load(values, base + cells[r] * width))
-                    )
+                    store(scores, at, add_scaled(load(scores, at), 1.0, load(values, base + cells[r] * width)))
 
 
 @kernel

@@ -6,10 +6,9 @@ from itertools import zip_longest
 import numpy as np
 
 from tallybayes.kernels.jit import Array
+from tallybayes.limits import MAX_TABLE_BYTES
 
 Scope = tuple[int, ...]
-
-MAX_TABLE_BYTES = 2**30
 
 
 class Layout:

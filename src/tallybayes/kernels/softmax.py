@@ -20,7 +20,7 @@ def exp(x: float) -> float:
     for coefficient in _SERIES:
         series = series * rest + coefficient
     scale = np.int64((np.float64(twos + _ROUNDER).view(np.int64) + 1023) << 52).view(np.float64)
-    return series * scale if x > -708.0 else 0.0  # type: ignore[return-value]
+    return series * scale if x > -708.0 else 0.0
 
 
 @kernel

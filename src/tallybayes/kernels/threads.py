@@ -20,9 +20,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
-def in_threads(
-    work: Callable[[Sequence[Item]], Result], items: Sequence[Item], n_jobs: int | None
-) -> list[Result]:
+def in_threads(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
     """Give each thread one run of consecutive items, and return the results in order."""
     count = min(len(items), thread_count(n_jobs)) if len(items) > 1 else 1
     if count == 1:

@@ -42,6 +42,4 @@ def log_shares(counts: Array, totals: Any, n_outcomes: Any) -> Array:
     """log(counts / totals), or an even share where a total is 0."""
     if np.all(totals):
         return log(counts) - np.log(totals)
-    return log(np.where(totals > 0, counts, 1.0)) - log(
-        np.where(totals > 0, totals, np.maximum(n_outcomes, 1))
-    )
+    return log(np.where(totals > 0, counts, 1.0)) - log(np.where(totals > 0, totals, np.maximum(n_outcomes, 1)))

@@ -15,6 +15,8 @@ class Scorer(Protocol):
 
     def scores(self, rows: Rows) -> Array: ...
 
+    def all_terms(self) -> Sequence[Term]: ...
+
 
 class Sum:
     """An intercept for each class, plus terms."""
@@ -32,3 +34,6 @@ class Sum:
         for term in self.terms:
             term.add_to(scores, rows)
         return scores
+
+    def all_terms(self) -> Sequence[Term]:
+        return self.terms

@@ -38,6 +38,9 @@ class Term(Protocol):
     n_classes: int
     cost: int  # roughly how many steps a row takes, beyond reading it
 
+    @property
+    def source(self) -> Any: ...
+
     def add_to(self, scores: Array, rows: Rows) -> None: ...
 
 
@@ -171,6 +174,4 @@ class Lookup:
 
     def add_to(self, scores: Array, rows: Rows) -> None:
         layout = self.layout
-        add_lookups(
-            self.source.read(rows), layout.members, layout.strides, layout.offsets, self.values, scores
-        )
+        add_lookups(self.source.read(rows), layout.members, layout.strides, layout.offsets, self.values, scores)

@@ -35,9 +35,7 @@ class Moments:
         weight, origin, gaps, squares = running
         with np.errstate(over="ignore", invalid="ignore"):  # the likelihood reports an overflow
             shift = ratio(gaps, weight)
-            result = cls(
-                weight, np.where(weight > 0, origin + shift, 0), np.maximum(squares - gaps * shift, 0)
-            )
+            result = cls(weight, np.where(weight > 0, origin + shift, 0), np.maximum(squares - gaps * shift, 0))
         if not sparse_rows.any():
             return result
         zeros = sparse_rows[:, None] - sparse_gaps - weight

@@ -31,14 +31,12 @@ class Categorical:
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         """Cells by classes. A code that no training row had gives no evidence."""
         starts, sizes = tally.layout.offsets[:-1], tally.layout.sizes
-        seen = tally.cells.any(axis=1, keepdims=True)
+        seen = tally.cells.sum(axis=1, keepdims=True) > 0
         seen[starts] = False
         counts = tally.cells * seen
         n_levels = self.n_levels(tally, np.add.reduceat(seen[:, 0], starts, dtype=np.int64))[:, None]
         totals = np.add.reduceat(counts, starts) + settings.alpha * n_levels
-        shares = log_shares(
-            counts + settings.alpha, totals.repeat(sizes, axis=0), n_levels.repeat(sizes, axis=0)
-        )
+        shares = log_shares(counts + settings.alpha, totals.repeat(sizes, axis=0), n_levels.repeat(sizes, axis=0))
         return np.where(seen, shares, 0)
 
     def n_levels(self, tally: Counts, n_seen: Array) -> Array:
@@ -46,9 +44,7 @@ class Categorical:
         return n_seen
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        return Lookup(
-            Codes(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings)
-        )
+        return Lookup(Codes(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings))
 
 
 @stored

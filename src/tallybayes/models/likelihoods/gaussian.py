@@ -64,6 +64,4 @@ def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term
     means, variances, _ = estimate(moments, var_smoothing)
     varies = (variances > _TINY).all(axis=0)  # a constant column gives no evidence
     variances = np.where(varies, variances, 1.0)
-    return Quadratic(
-        source, means.T, (-0.5 / variances * varies).T, (-0.5 * np.log(2 * np.pi * variances) * varies).T
-    )
+    return Quadratic(source, means.T, (-0.5 / variances * varies).T, (-0.5 * np.log(2 * np.pi * variances) * varies).T)

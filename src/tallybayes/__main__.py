@@ -1,0 +1,3 @@
+from tallybayes.cli.app import main
+
+main()

@@ -1,0 +1,190 @@
+"""Users' files, read for training or for a fitted model."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes.cli.terminal import counted, progress
+from tallybayes.data.files.formats import FOLDER_LABEL
+from tallybayes.data.files.read import TableFile
+from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, to_text
+from tallybayes.fitted.model import Fitted
+from tallybayes.options import FileOptions
+
+_TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
+_TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
+
+
+def check_output(output: Path, *inputs: str | Path) -> None:
+    """Refuse, before any work, an output that cannot be written or that would destroy an input."""
+    if not output.parent.is_dir() or output.is_dir():
+        raise ValueError(f"Cannot write {output}: give -o a file name in a folder that exists.")
+    for path in (Path("/dev/stdin" if each == "-" else each) for each in inputs):
+        if output.is_file() and path.exists() and output.samefile(path):
+            raise ValueError(f"{output} is also an input, and would be lost. Give -o another name.")
+
+
+class LabelledFile:
+    """The rows of a file that have a label, as `stream`. The counts are right once it has been read through."""
+
+    def __init__(self, file: TableFile, target: str, convert: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        self.file, self.target = file, target
+        typed = file.without_blank_rows().map(convert)
+
+        def read() -> Iterator[pl.DataFrame]:
+            self.n_rows = self.n_labelled = 0
+            for batch in typed:
+                labelled = self._labelled(batch)
+                self.n_rows += batch.height
+                self.n_labelled += labelled.height
+                yield labelled
+
+        self.stream = replace(typed, read=read, sample=self._labelled(typed.sample))
+        self.n_rows, self.n_labelled = typed.sample.height, self.stream.sample.height
+        if not self.n_labelled:
+            lacks = f"no labels in column {target!r}. Fill them in" if self.n_rows else "no rows. Add some"
+            raise ValueError(f"{file.name} has {lacks}, or give another file.")
+
+    def _labelled(self, batch: pl.DataFrame) -> pl.DataFrame:
+        labels = batch[self.target]
+        known = (
+            labels.is_not_nan()
+            if labels.dtype.is_float()
+            else labels != ""
+            if labels.dtype == pl.String
+            else labels.is_not_null()
+        )
+        return batch.filter(known)
+
+    def description(self) -> str:
+        size = f"{counted(self.n_rows, 'row')}, {counted(len(self.file.columns), 'column')}"
+        left_out = self.n_rows - self.n_labelled
+        return f"Read {self.file.name} ({', '.join(self.file.notes)}): {size}." + (
+            f" Left out {counted(left_out, 'row')} with no label." if left_out else ""
+        )
+
+
+class Training(LabelledFile):
+    """A file to fit `estimator` on. Its `columns=` are respelled as in the file, and decide how cells are read."""
+
+    def __init__(self, path: str, options: FileOptions, target: str | None, estimator: Any) -> None:
+        file = TableFile(path, options, progress)
+        if target is None and not Path(path).is_dir():
+            raise ValueError(f"Name the column of labels with --target, as in --target {file.columns[-1]}.")
+        target = file.find(target or FOLDER_LABEL)
+        if len(file.columns) == 1:
+            raise ValueError(
+                f"{file.name} has only the column {target!r}. Add some to learn from, or check --separator."
+            )
+        types: dict[str, ColumnType | None] = dict.fromkeys(file.columns)
+        if kinds := {file.find(name): kind for name, kind in (getattr(estimator, "columns", None) or {}).items()}:
+            if target in kinds:
+                raise ValueError(
+                    f"{target!r} is the target, and has no kind. Remove --column {target}={kinds[target]}."
+                )
+            estimator.set_params(columns=kinds)
+            types |= {
+                name: _TYPE_OF_KIND.get(kind) or self._categories(file, name, kind) for name, kind in kinds.items()
+            }
+        convert = file.converter(types | {target: "string"})
+        super().__init__(file, target, lambda batch: _with_plain_labels(convert(batch), target))
+        _check_is_classes(self.stream.sample[target])
+
+    @staticmethod
+    def _categories(file: TableFile, name: str, kind: str) -> ColumnType | None:
+        """Categories are numbers if all of them are, so that 1.0 will match 1 later, and else text."""
+        try:
+            file.converter({name: None})(file.raw.sample)
+        except ValueError:
+            return "string" if kind == "categorical" else None
+        return None
+
+
+def _with_plain_labels(batch: pl.DataFrame, target: str) -> pl.DataFrame:
+    """Parquet labels such as 0.5 or a date become text, as they would be in CSV."""
+    labels = batch[target]
+    if labels.dtype.is_integer() or labels.dtype in (pl.String, pl.Boolean):
+        return batch
+    return batch.with_columns((labels.fill_nan(None) if labels.dtype.is_float() else labels).cast(pl.String))
+
+
+def _check_is_classes(labels: pl.Series) -> None:
+    distinct = labels.unique()
+    numbers = distinct.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        return
+    has_fractions = (numbers != numbers.round()).any()
+    is_many, rows_each = len(distinct) > 20, len(labels) / len(distinct)
+    if (is_many and rows_each < 10) or (has_fractions and (is_many or rows_each < 2)) or len(distinct) > 1000:
+        raise ValueError(
+            f"The target {labels.name!r} is a continuous number, with {len(distinct):,} different values, and a "
+            "classifier needs classes. Choose another --target, or cut it into ranges first."
+        )
+
+
+def for_model(file: TableFile, fitted: Fitted, target: str | None = None) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """A function from raw batches to what the model takes: the stored schema decides the types."""
+    schema = fitted.schema
+    types: dict[str, ColumnType | None]
+    if schema.is_named:
+        types = {str(name): schema.types.get(name, "number") for name in schema.used}
+    else:
+        others = [name for name in file.columns if name != (target and file.find(target))]
+        types = {name: schema.types.get(position, "number") for position, name in enumerate(others)}
+    types = {name: None if kind == "empty" else kind for name, kind in types.items()}
+    levels = {str(name): values for name, values in fitted.levels().items()}
+    if target is not None:
+        types[target], levels[target] = "string", fitted.tallies.classes.tolist()
+    return file.converter(types or {file.columns[0]: "string"}, levels)
+
+
+class Testing(LabelledFile):
+    """A labelled file for a fitted model. Its labels are spelled as the model's classes are."""
+
+    def __init__(self, path: str, options: FileOptions, target: str | None, fitted: Fitted) -> None:
+        file = TableFile(path, options, progress)
+        name = target or fitted.schema.target
+        if name is None:
+            raise ValueError("The model does not know its column of labels. Name it with --target.")
+        convert, classes = for_model(file, fitted, name), fitted.tallies.classes
+
+        def matched(batch: pl.DataFrame) -> pl.DataFrame:
+            batch = _with_plain_labels(convert(batch), name)
+            texts = batch[name].cast(pl.String)
+            labels = {text: match_label(text, classes) for text in texts.drop_nulls().unique() if text}
+            dtype = pl.Series(classes[:0]).dtype if classes.dtype.kind != "U" else pl.String
+            return batch.with_columns(texts.replace_strict(labels, default=None, return_dtype=dtype))
+
+        super().__init__(file, name, matched)
+
+
+def match_label(text: str, classes: Any) -> Any:
+    """The class that `text` spells, as TRUE spells true and 1.0 spells 1; or else a new label of their type."""
+    labels = classes.tolist()
+    if text in labels:
+        return text
+    meaning = _meaning(text)
+    matches = [label for label in labels if _meaning(to_text(label) or "") == meaning]
+    if len(matches) == 1:
+        return matches[0]
+    if classes.dtype.kind == "U":
+        return text
+    if isinstance(meaning, str) or not meaning.is_integer():
+        raise ValueError(f"The label {text!r} does not fit the model's classes, which are {labels[:10]}.")
+    return np.array(meaning, classes.dtype).item()
+
+
+def _meaning(text: str) -> float | str:
+    if text.lower() in ("true", "false"):
+        return BOOLEAN_WORDS[text.lower()]
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    is_code = text[:1] == "0" and text[1:2].isdigit()
+    return text if is_code or not math.isfinite(number) else number

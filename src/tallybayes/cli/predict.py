@@ -1,0 +1,52 @@
+import sys
+from contextlib import nullcontext
+
+from tallybayes.cli.arguments import DETECT, File, ModelFile, Output, Reading
+
+
+def predict(
+    model: ModelFile,
+    file: File,
+    /,
+    *,
+    output: Output = None,
+    keep: list[str] | None = None,
+    reading: Reading = DETECT,
+) -> None:
+    """Write each row's prediction and the probability of each class.
+
+    Parameters
+    ----------
+    output
+        A .csv, .tsv, .parquet or .jsonl file. By default, CSV goes to standard output.
+    keep
+        A column to copy to the output as it is. May be repeated.
+    """
+    import polars as pl
+
+    from tallybayes.cli.files import check_output, for_model
+    from tallybayes.cli.terminal import progress
+    from tallybayes.data.atomic import replacing
+    from tallybayes.data.files.read import TableFile
+    from tallybayes.data.files.write import output_format, write_table
+    from tallybayes.fitted.file import read_model
+    from tallybayes.scoring import outputs
+
+    if output:
+        check_output(output, file, model)
+    suffix = output_format(output)
+    _, fitted = read_model(model)
+    source = TableFile(file, reading, progress)
+    convert, classes = for_model(source, fitted), pl.Series("prediction", fitted.tallies.classes)
+    names = [f"p_{label}" for label in fitted.tallies.classes.tolist()]
+    kept = list(dict.fromkeys(source.find(name) for name in keep or []))
+    if clash := set(kept) & {"prediction", *names}:
+        raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
+
+    def predicted(batch: pl.DataFrame) -> pl.DataFrame:
+        probabilities = fitted.score(convert(batch), outputs.probabilities)
+        columns = [*(batch[name] for name in kept), classes.gather(probabilities.argmax(axis=1))]
+        return pl.DataFrame([*columns, *map(pl.Series, names, probabilities.T)])
+
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as sink:
+        write_table(source.raw.map(predicted), sink, suffix)

@@ -1,0 +1,69 @@
+"""Labelled rows to learn from, whether they are in memory or come in batches."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from tallybayes.data.inputs import as_series
+from tallybayes.data.labelled import Labelled, check_weights
+from tallybayes.data.series import Selection, library_of
+
+if TYPE_CHECKING:
+    from tallybayes.data.streams import Stream
+
+
+class Source(Protocol):
+    def for_planning(self) -> Labelled:
+        """All the rows, or a sample of them."""
+
+    def batches(self) -> Iterator[Labelled]: ...
+
+
+def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Source:
+    if library_of(X) == "polars" and hasattr(X, "collect"):
+        from tallybayes.data.streams import Stream, lazy_batches
+
+        lazy = X
+        X = Stream.of(lambda: lazy_batches(lazy))
+    if type(X).__name__ == "Stream":
+        if not X.is_whole:
+            return _Streamed(X, y, sample_weight, n_jobs)
+        X = X.sample
+    return _InMemory(Labelled.of(X, y, sample_weight, n_jobs))
+
+
+class _InMemory:
+    def __init__(self, data: Labelled) -> None:
+        self.data = data
+
+    def for_planning(self) -> Labelled:
+        return self.data
+
+    def batches(self) -> Iterator[Labelled]:
+        yield self.data
+
+
+class _Streamed:
+    def __init__(self, stream: "Stream", y: Any, sample_weight: Any, n_jobs: int | None) -> None:
+        self.stream, self.n_jobs = stream, n_jobs
+        self.y = y if y is None or isinstance(y, str) else np.asarray(as_series(y))
+        if isinstance(self.y, np.ndarray) and len(self.y) != stream.n_rows:
+            raise ValueError(f"X has {stream.n_rows} rows, but y has {len(self.y)} labels.")
+        self.weights = None if sample_weight is None else check_weights(sample_weight, stream.n_rows)
+
+    def _labelled(self, frame: Any, rows: Selection) -> Labelled:
+        y = self.y[rows] if isinstance(self.y, np.ndarray) else self.y
+        return Labelled.of(frame, y, None if self.weights is None else self.weights[rows], self.n_jobs)
+
+    def for_planning(self) -> Labelled:
+        sample = self._labelled(self.stream.sample, self.stream.positions)
+        sample.is_whole = False
+        return sample
+
+    def batches(self) -> Iterator[Labelled]:
+        done = 0
+        for frame in self.stream:
+            rows, done = slice(done, done + frame.height), done + frame.height
+            if frame.height and (self.weights is None or self.weights[rows].any()):
+                yield self._labelled(frame, rows)

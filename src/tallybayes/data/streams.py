@@ -1,0 +1,57 @@
+"""A table that may not fit in memory: batches that can be read again, and a sample of them all."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tallybayes.data.sampling import is_sampled, planning_rows
+from tallybayes.kernels.jit import Array
+
+
+@dataclass(frozen=True)
+class Stream:
+    """`positions` are the rows that `sample` holds."""
+
+    read: Callable[[], Iterable[pl.DataFrame]]
+    sample: pl.DataFrame
+    positions: Array
+    n_rows: int
+
+    @classmethod
+    def of(cls, read: Callable[[], Iterable[pl.DataFrame]]) -> "Stream":
+        """Read everything once. The sample also keeps each column's first value, however rare values are."""
+        sample, positions, firsts, n_rows = pl.DataFrame(), np.zeros(0, np.int64), {}, 0
+        for batch in read():
+            for column in batch:
+                if column.name not in firsts and column.null_count() < len(column):
+                    firsts[column.name] = n_rows + int(column.is_not_null().arg_max() or 0)
+            positions = np.concatenate([positions, np.arange(n_rows, n_rows + batch.height)])
+            n_rows += batch.height
+            sample = pl.concat([sample, batch], how="diagonal_relaxed") if sample.width else batch
+            keep = is_sampled(positions, planning_rows(sample.width), n_rows)
+            if not keep.all():
+                keep |= np.isin(positions, list(firsts.values()))
+                sample, positions = _compacted(sample.filter(keep)), positions[keep]
+        return cls(read, sample, positions, n_rows)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.positions) == self.n_rows
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return iter([self.sample] if self.is_whole else self.read())
+
+    def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Stream":
+        return Stream(lambda: map(change, self.read()), change(self.sample), self.positions, self.n_rows)
+
+
+def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
+    """Copy the strings: those that a filter keeps would hold on to the buffers of their whole batch."""
+    return frame.with_columns(pl.col(pl.String) + "").rechunk()
+
+
+def lazy_batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    yield frame.clear().collect()
+    yield from frame.collect_batches(chunk_size=max(2**21 // len(frame.collect_schema()), 1024))

@@ -1,0 +1,7 @@
+"""The largest inputs accepted. Past these, the answer is a quick refusal. See docs/files.md."""
+
+MAX_CLASSES = 10_000
+MAX_FILE_COLUMNS = 20_000
+MAX_CELL_CHARACTERS = 2**27
+MAX_TABLE_BYTES = 2**30
+MAX_UNPACKED_BYTES = 4 * 2**30

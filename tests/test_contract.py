@@ -1,0 +1,266 @@
+"""The laws that every estimator obeys."""
+
+import copy
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from cases import CASES
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+
+import tallybayes as tb
+
+seeds = st.integers(0, 10_000)
+
+
+def cases(condition=lambda case: True):
+    return pytest.mark.parametrize("case", [case for case in CASES if condition(case)], ids=str)
+
+
+def updates(case):
+    return hasattr(case.model(), "partial_fit")
+
+
+def takes_numbers(case):
+    return not case.data()[0].select_dtypes("number").empty
+
+
+def assert_same(left, right, X, other_X=None, tolerance=1e-9):
+    assert_array_equal(left.classes_, right.classes_)
+    assert_allclose(
+        left.predict_proba(X), right.predict_proba(X if other_X is None else other_X), atol=tolerance, rtol=0
+    )
+
+
+@cases(lambda case: updates(case) and not case.has_plan)
+@given(seed=seeds, cuts=st.lists(st.integers(1, 149), min_size=1, max_size=3, unique=True))
+def test_batches_and_shards_equal_one_fit(case, seed, cuts):
+    X, y = case.data(seed)
+    order = np.argsort(y, kind="stable")  # so that classes and categories come late
+    pieces = np.split(order, sorted(cuts))[:: 1 if seed % 2 else -1]
+    fixed = {"columns": case.model().fit(X, y).columns_} if "columns" in case.parameters else {}
+    batched, merged = case.model(**fixed), None
+    for rows in pieces:
+        batched.partial_fit(X.iloc[rows], y[rows])
+        shard = case.model(**fixed).fit(X.iloc[rows, ::-1], y[rows])
+        merged = shard if merged is None else shard.merge(merged)
+    whole = case.model().fit(X, y)
+    assert_same(whole, batched, X)
+    assert_same(whole, merged, X)
+
+
+@cases(updates)
+@given(seed=seeds)
+def test_under_one_plan_the_order_of_batches_changes_nothing(case, seed):
+    X, y = case.data(seed, rows=240)
+    y = np.where(np.arange(240) > 220, "auk", y)
+    X.loc[200:, X.select_dtypes(exclude="number").columns] = "brand new"
+    first = case.model().fit(X[:120], y[:120])
+    together = copy.copy(first).partial_fit(X[120:], y[120:])
+    apart = copy.copy(first).partial_fit(X[180:], y[180:]).partial_fit(X[120:180], y[120:180])
+    assert "auk" in together.classes_
+    assert_same(together, apart, X)
+    assert_same(first.merge(together), copy.copy(apart).partial_fit(X[:120], y[:120]), X)
+
+
+@cases()
+@given(seed=seeds)
+def test_weight_0_drops_a_row_and_weight_2_repeats_it(case, seed):
+    X, y = case.data(seed)
+    weights = np.random.default_rng(seed).integers(0, 2 if case.is_tuned else 3, len(y))
+    rows = np.arange(len(y)).repeat(weights)
+    assert_same(case.model().fit(X, y, sample_weight=weights), case.model().fit(X.iloc[rows], y[rows]), X)
+
+
+@cases(lambda case: not case.has_plan)
+@pytest.mark.parametrize("class_weight", [{"bee": 3.0, "cow": 0.5}, "balanced"])
+def test_class_weight_is_a_weight_on_each_row(case, class_weight):
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    X, y = case.data()
+    weighted = case.model().fit(X, y, sample_weight=compute_sample_weight(class_weight, y))
+    assert_same(case.model(class_weight=class_weight).fit(X, y), weighted, X)
+
+
+def with_unused_category(X):
+    strings = X.select_dtypes(exclude="number")
+    return X.assign(**{name: X[name].astype("category").cat.add_categories("unused") for name in strings})
+
+
+FORMS = {
+    "polars": pl.from_pandas,
+    "lazy": lambda X: pl.from_pandas(X).lazy(),
+    "arrow": lambda X: pa.Table.from_pandas(X, preserve_index=False),
+    "dicts": lambda X: X.to_dict("records"),
+    "columns": lambda X: X.to_dict("list"),
+    "objects": lambda X: X.astype(object),
+    "nullable": lambda X: X.convert_dtypes(),
+    "arrow-backed": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+    "categories": with_unused_category,
+    "polars enums": lambda X: pl.from_pandas(with_unused_category(X)),
+    "arrow dictionaries": lambda X: pa.Table.from_pandas(with_unused_category(X), preserve_index=False),
+    "reordered": lambda X: X.iloc[:, ::-1],
+}
+
+
+@cases()
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_table_agrees(case, form):
+    X, y = case.data()
+    other = FORMS[form](X)
+    model = case.model().fit(X, y)
+    assert_same(model, case.model().fit(other, y), X, other)
+    assert_allclose(model.predict_proba(FORMS[form](X[:3])), model.predict_proba(X)[:3], atol=1e-12)
+
+
+ARRAYS = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    sparse.csr_array,
+    sparse.csc_matrix,
+    sparse.coo_array,
+    np.ndarray.tolist,
+]
+
+
+@cases(lambda case: takes_numbers(case) and "columns" not in case.parameters)
+@pytest.mark.parametrize("form", ARRAYS)
+def test_arrays_agree_and_go_by_position(case, form):
+    X, y = case.data()
+    X = X.select_dtypes("number").sort_index(axis=1)
+    X = X.mask(X.abs() < 0.5, 0)
+    model, other = case.model().fit(X, y), form(X.to_numpy())
+    assert_same(model, case.model().fit(other, y), X, other)
+    assert_same(model, model, X, other)
+
+
+@cases(lambda case: case.estimator == "GaussianNB" or "size" in case.data()[0])
+@pytest.mark.parametrize("unit", [1e-6, 3.7, 1e9])
+def test_the_unit_of_a_measured_column_changes_nothing(case, unit):
+    X, y = case.data()
+    scaled = X.assign(**{X.columns[0]: X.iloc[:, 0] * unit})
+    assert_same(case.model().fit(X, y), case.model().fit(scaled, y), X, scaled)
+
+
+@cases()
+def test_missing_cells_and_unseen_categories_give_no_evidence(case):
+    X, y = case.data(missing=0)
+    model = case.model().fit(X, y)
+    nothing = dict.fromkeys(X.columns)
+    unseen = nothing | dict.fromkeys(X.select_dtypes(exclude="number").columns, "unheard")
+    blank, strange = model.predict_proba([nothing, unseen])
+    assert_allclose(strange, blank, atol=1e-12)
+    if case.empty_row_gets_prior:
+        assert_allclose(blank, pd.Series(y).value_counts(normalize=True).sort_index(), atol=1e-12)
+
+
+def assert_sound(model, X):
+    probabilities = model.predict_proba(X)
+    assert np.isfinite(probabilities).all()
+    assert_allclose(probabilities.sum(axis=1), 1)
+    assert_allclose(np.exp(model.predict_log_proba(X)), probabilities, atol=1e-12)
+    assert_array_equal(model.predict(X), model.classes_[probabilities.argmax(axis=1)])
+
+
+@cases()
+def test_probabilities_are_sound_on_odd_tables(case):
+    X, y = case.data(missing=0)
+    assert_sound(case.model().fit(X[:1], y[:1]), X)
+    assert_sound(case.model().fit(X[:4], y[:4]), X)
+    assert_sound(case.model().fit(X, ["only"] * len(y)), X)
+    assert_sound(case.model().fit(X.iloc[[0] * len(y)], y), X)
+    assert_sound(case.model().fit(X.assign(**{X.columns[0]: None}), y), X)
+    if "alpha" in case.model().get_params():
+        assert_sound(case.model(alpha=0).fit(X[:8], y[:8]), case.data(1)[0])
+    assert case.model().fit(X, y).predict_proba(X[:0]).shape == (0, 3)
+
+
+@cases(lambda case: takes_numbers(case) and not case.label)
+def test_probabilities_are_sound_with_5000_columns(case):
+    X = np.random.default_rng(0).integers(0, 2, (12, 5000))
+    try:
+        model = case.model().fit(X, np.arange(12) % 2)
+    except ValueError as error:
+        if "limit" not in str(error) or not case.has_plan:  # pair tables may refuse
+            raise
+    else:
+        assert_sound(model, X)
+
+
+@cases()
+def test_bad_input_raises_and_changes_nothing(case):
+    X, y = case.data()
+    model = case.model().fit(X, y)
+    before, original = model.predict_proba(X), X.copy()
+    bad_calls = [
+        (X, y[1:], None),
+        (X, y, -np.ones(len(y))),
+        (X, y, np.full(len(y), np.inf)),
+        (X, [None, *y[1:]], None),
+        (X, np.linspace(0, 1, len(y)), None),
+        (X, "no such column", None),
+        (X[:0], y[:0], None),
+    ]
+    if takes_numbers(case):
+        name = X.select_dtypes("number").columns[0]
+        infinite = X.assign(**{name: X[name].mask(X.index == 149, np.inf)})
+        bad_calls.append((infinite, y, None))
+        with pytest.raises(ValueError, match=f"Infinity.*'{name}'"):
+            model.predict(infinite)
+    for method in [model.fit, *([model.partial_fit] if updates(case) else [])]:
+        for bad_X, bad_y, weights in bad_calls:
+            with pytest.raises(ValueError, match=r"\w"):
+                method(bad_X, bad_y, sample_weight=weights)
+    assert_array_equal(model.predict_proba(X), before)
+    pd.testing.assert_frame_equal(X, original)
+
+
+@cases(lambda case: case.data()[0].shape[1] > 1)
+def test_columns_go_by_name(case):
+    X, y = case.data()
+    model = case.model().fit(X.assign(label=y), "label")
+    assert_same(model, case.model().fit(X, y), X.assign(extra=[[1]] * len(y)), X)
+    assert model.score(X.assign(label=y), "label") == np.mean(model.predict(X) == y)
+    with pytest.raises(ValueError, match=f"no column '{X.columns[0]}'"):
+        model.predict(X.iloc[:, 1:])
+
+
+@cases()
+def test_copies_preserve_results(case, tmp_path):
+    X, y = case.data()
+    model = case.model().fit(X, y)
+    expected = model.predict_proba(X)
+    model.save(tmp_path / "model.tb")
+    loaded = tb.load(tmp_path / "model.tb")
+    assert repr(loaded) == repr(model)
+    for other in (loaded, pickle.loads(pickle.dumps(model)), clone(model).fit(X, y)):
+        assert_array_equal(other.predict_proba(X), expected)
+    if updates(case):
+        assert_same(loaded.partial_fit(*case.data(1)), model.partial_fit(*case.data(1)), X)
+
+
+def refit_and_predict(model, X, y):
+    return clone(model).fit(X, y).predict_proba(X)
+
+
+@cases()
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_threads_and_forks_preserve_results(case, monkeypatch):
+    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 256)
+    X, y = case.data(rows=400)
+    model = case.model(n_jobs=3).fit(X, y)
+    expected = refit_and_predict(case.model(n_jobs=1), X, y)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(model.predict_proba, [X] * 4):
+            assert_allclose(result, expected, atol=1e-12)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_allclose(pool.apply_async(refit_and_predict, (model, X, y)).get(60), expected, atol=1e-12)
