@@ -1,6 +1,7 @@
 """What a careful scikit-learn user would write."""
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from scipy.special import softmax
 from sklearn.impute import SimpleImputer
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
@@ -42,3 +43,16 @@ class NaivePipeline:
             for names, model in self.parts
         )
         return softmax(scores + self.log_prior, axis=1)
+
+
+class LightGBM:
+    """Default LightGBM, with strings as categories."""
+
+    def fit(self, X, y):
+        self.strings = dict.fromkeys(X.select_dtypes(exclude="number"), "category")
+        self.model = LGBMClassifier(verbose=-1).fit(X.astype(self.strings), y)
+        self.classes_ = self.model.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(X.astype(self.strings))

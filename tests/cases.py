@@ -66,4 +66,6 @@ CASES = [
     Case("MixedNB", table, has_plan=True),
     Case("MixedNB", table, {"columns": OTHER_KINDS}, label="kinds"),
     Case("MixedNB", table, {"columns": {"size": "kde", "depth": "binned"}}, label="grids", has_plan=True),
+    *(Case(name, table, has_plan=True) for name in ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]),
+    Case("BoostedNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
 ]

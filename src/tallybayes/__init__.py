@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tallybayes.data.files.read import read_table as read_table
     from tallybayes.estimators.base import load as load
+    from tallybayes.estimators.boosted import BoostedNB as BoostedNB
     from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
     from tallybayes.estimators.classic import CategoricalNB as CategoricalNB
     from tallybayes.estimators.classic import ComplementNB as ComplementNB
     from tallybayes.estimators.classic import GaussianNB as GaussianNB
     from tallybayes.estimators.classic import MultinomialNB as MultinomialNB
+    from tallybayes.estimators.dependence import AODE as AODE
+    from tallybayes.estimators.dependence import KDB as KDB
+    from tallybayes.estimators.dependence import SPODE as SPODE
+    from tallybayes.estimators.dependence import TAN as TAN
+    from tallybayes.estimators.dependence import CorrelatedNB as CorrelatedNB
+    from tallybayes.estimators.dependence import GroupedNB as GroupedNB
     from tallybayes.estimators.mixed import MixedNB as MixedNB
     from tallybayes.fitted.file import ModelFileError as ModelFileError
 
@@ -24,6 +31,13 @@ ESTIMATORS = {
     "BernoulliNB": "estimators.classic",
     "CategoricalNB": "estimators.classic",
     "MixedNB": "estimators.mixed",
+    "SPODE": "estimators.dependence",
+    "AODE": "estimators.dependence",
+    "TAN": "estimators.dependence",
+    "KDB": "estimators.dependence",
+    "GroupedNB": "estimators.dependence",
+    "CorrelatedNB": "estimators.dependence",
+    "BoostedNB": "estimators.boosted",
 }
 _MODULES = ESTIMATORS | {
     "load": "estimators.base",

@@ -54,9 +54,12 @@ class Binner(NamedTuple):
     method: str
     n_bins: int
 
-    def bins(self, name: Name) -> Bins:
+    def bins(self, name: Name, *, for_pairs: bool = False) -> Bins:
+        """A column that is useless alone may matter in a pair: then quantiles stand in where MDL finds no cut."""
         histogram = Histogram.of(self.sample, name)
         cuts = histogram.mdl_cuts() if self.method == "mdl" else histogram.quantile_cuts(self.n_bins)
+        if for_pairs and not len(cuts):
+            cuts = histogram.quantile_cuts(self.n_bins)
         return Bins(name, histogram.edges(cuts))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.columns import as_cells
-from tallybayes.data.features import Bins, Calendar, Categories, Feature
+from tallybayes.data.features import Bins, Calendar, Categories, Feature, Pooled, fixed_levels
 from tallybayes.data.levels import EXACT, find_levels, infinity_in
 from tallybayes.data.tables import Name, Table, blame, compact
 from tallybayes.data.values import to_text, type_of
@@ -31,17 +31,20 @@ class Codes:
         self.sizes = [n_codes(each) for each in levels]
         self._by_value: list[tuple[int, Name, _Index]] = []
         self._by_date: list[tuple[int, Calendar]] = []
+        self._pooled: list[tuple[int, int, Array]] = []
         by_number: list[tuple[int, Feature, Any]] = []
         for row, (feature, own) in enumerate(zip(features, levels, strict=True)):
-            if isinstance(feature, Calendar) and own == feature.length:
-                self._by_date.append((row, feature))
-            elif isinstance(feature, Bins) and own == len(feature.edges) + 1:
-                by_number.append((row, feature, feature.edges))
-            elif isinstance(own, int) or not isinstance(feature, Categories):
+            if fixed_levels(feature) != (own if isinstance(own, int) else None):
                 raise ValueError("The levels do not fit their features.")
-            elif own and not isinstance(own[0], str) and own[0] > -EXACT and own[-1] < EXACT:
+            if isinstance(feature, Calendar):
+                self._by_date.append((row, feature))
+            elif isinstance(feature, Pooled):
+                self._pooled.append((row, *self.pooling(feature)))
+            elif isinstance(feature, Bins):
+                by_number.append((row, feature, feature.edges))
+            elif isinstance(own, list) and own and not isinstance(own[0], str) and own[0] > -EXACT and own[-1] < EXACT:
                 by_number.append((row, feature, own))
-            else:
+            elif isinstance(own, list):
                 self._by_value.append((row, feature.column, _Index(zip(own, range(1, len(own) + 1), strict=True))))
         self._compile(by_number)
 
@@ -49,15 +52,17 @@ class Codes:
     def seen_in(cls, features: Sequence[Feature], tables: Sequence[Table]) -> "Codes":
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
         found = iter(find_levels(tables, columns))
-        levels: list[Levels] = [
-            len(feature.edges) + 1
-            if isinstance(feature, Bins)
-            else feature.length
-            if isinstance(feature, Calendar)
-            else next(found)
-            for feature in features
-        ]
-        return cls(features, levels)
+        return cls(features, [fixed_levels(feature) or next(found) for feature in features])
+
+    def pooling(self, feature: Pooled) -> tuple[int, Array]:
+        """The row of the column's categories, and the pooled code for each of their codes."""
+        row, levels = next(
+            (row, levels)
+            for row, (other, levels) in enumerate(zip(self.features, self.levels, strict=True))
+            if other.column == feature.column and isinstance(levels, list)
+        )
+        groups = {value: code for code, group in enumerate(feature.groups, 1) for value in group}
+        return row, np.array([0, *(groups.get(level, len(feature.groups) + 1) for level in levels)], np.int32)
 
     def _compile(self, by_number: list[tuple[int, Feature, Any]]) -> None:
         """Lay out the rules of `code_numbers`."""
@@ -98,6 +103,8 @@ class Codes:
                 codes[row] = cells.map(index.__getitem__, np.int32)
             except TypeError:  # a value without a hash
                 _blame_odd_value(name, cells.values)
+        for row, source, pooled in self._pooled:
+            codes[row] = pooled.take(codes[source])
         return codes
 
 

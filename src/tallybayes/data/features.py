@@ -1,6 +1,6 @@
 """The ways to turn a column into a few discrete codes."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,17 @@ class Categories:
     """One code for each value seen."""
 
     column: Name
+
+
+@stored
+class Pooled:
+    """One code for each of some `groups` of values, and a last one for all the other values seen.
+
+    It needs the column's `Categories` among the same features, which tell seen from unseen.
+    """
+
+    column: Name
+    groups: list[list[Any]]
 
 
 @stored
@@ -50,4 +61,20 @@ class Calendar:
         return (steps % self.length + 1) * known
 
 
-Feature: TypeAlias = Categories | Bins | Calendar
+Feature: TypeAlias = Categories | Pooled | Bins | Calendar
+
+
+def fixed_levels(feature: Feature) -> int | None:
+    """How many levels a feature has, unless the data decides."""
+    match feature:
+        case Pooled():
+            return len(feature.groups) + 1
+        case Bins():
+            return len(feature.edges) + 1
+        case Calendar():
+            return feature.length
+    return None
+
+
+def name_of(feature: Feature) -> Name:
+    return f"{feature.column} ({feature.cycle})" if isinstance(feature, Calendar) else feature.column

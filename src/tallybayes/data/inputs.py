@@ -44,7 +44,7 @@ def as_table(X: Any) -> Table:
     if library == "pyarrow" and hasattr(X, "column_names"):
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     return _from_array(np.asarray(X))
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from tallybayes.data.columns import Cells, as_cells
 from tallybayes.data.labelled import Labelled
-from tallybayes.data.tables import Name, blame
+from tallybayes.data.levels import small_whole_numbers
+from tallybayes.data.tables import Name, blame, compact
 from tallybayes.data.values import ColumnType, to_days, to_number, to_text
+from tallybayes.kernels.jit import Array
 
 FEW_VALUES = 10
 
@@ -44,41 +46,63 @@ def _all_convert(convert: Callable[[Any], float], values: list[Any]) -> bool:
         return False
 
 
-def infer_kind(data: Labelled, name: Name, numeric: str) -> str:
-    """The kind of a column, judged on a sample. A row of weight 2 counts as two rows."""
-    kind = data.table.types.get(name, "number")
-    if kind in ("empty", "date", "boolean"):
-        return {"empty": "ignore", "date": "date", "boolean": "categorical"}[kind]
-    repeats = np.maximum(data.weights, 1)
-    named_as_id = isinstance(name, str) and _ID_NAME.search(name) is not None
-    if kind == "string":
-        return _kind_of_strings(as_cells(data.table.column(name)), name, repeats, named_as_id)
+def infer_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, str]:
+    """The kinds of some columns, judged on a sample. A row of weight 2 counts as two rows."""
+    repeats, types = np.maximum(data.weights, 1), data.table.types
+    kinds = _obvious_kinds(data, [name for name in names if name not in types or types[name] == "number"], numeric)
+    for name in names:
+        if (kind := types.get(name, "number")) == "string":
+            kinds[name] = _kind_of_strings(as_cells(data.table.column(name)), name, repeats)
+        elif kind != "number":
+            kinds[name] = {"empty": "ignore", "date": "date", "boolean": "categorical"}[kind]
+        elif name not in kinds:
+            kinds[name] = _kind_of_numbers(data, name, repeats, numeric)
+    return kinds
+
+
+def _obvious_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, str]:
+    """What `_kind_of_numbers` would say of most columns, from their first rows and one pass over the rest."""
+    if not names:
+        return {}
+    head = np.sort(data.table.take(slice(0, 256)).numbers(compact(names)).astype(np.float64), axis=0)
+    n_known, n_distinct = (head == head).sum(axis=0), 1 + (head[1:] > head[:-1]).sum(axis=0)
+    is_measured = (n_distinct > FEW_VALUES) & (head > np.floor(head)).any(axis=0)
+    kinds = {names[j]: numeric for j in np.flatnonzero(is_measured)}
+    if few := [names[j] for j in np.flatnonzero((n_distinct <= FEW_VALUES) & (n_known >= FEW_VALUES**2))]:
+        for name, levels in zip(few, small_whole_numbers([data.table], compact(few)), strict=True):
+            if levels and len(levels) <= FEW_VALUES:
+                kinds[name] = "categorical"
+    return kinds
+
+
+def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -> str:
     numbers = data.table.numbers((name,))[:, 0]
-    head = np.unique(numbers[:256])
-    if len(head) > FEW_VALUES + 1 and (head != np.round(head))[:-1].any():
-        return numeric
     known = numbers == numbers
-    values, rows = np.unique(numbers[known]).astype(np.float64), repeats[known].sum()
+    values, rows = np.unique(numbers[known].astype(np.float64)), repeats[known].sum()
     if not len(values):
         return "ignore" if data.is_whole else numeric
     if (values == np.round(values)).all():
-        if named_as_id:
+        if _is_named_as_id(name):
             return "ignore" if _nearly_unique(len(values), rows) else "categorical"
         # Measured whole numbers would repeat by chance this often; serial numbers do not.
-        by_chance = rows**2 / (2 * (values[-1] - values[0] + 1))
+        by_chance = rows**2 / (2 * (values[-1] - values[0] + 1)) if len(values) > 1 else 0
         if by_chance >= 10 and rows - len(values) <= min(by_chance, rows) / 20 and len(data.table.columns) > 1:
             return "ignore"
     return "categorical" if len(values) <= min(FEW_VALUES, rows**0.5) else numeric
 
 
-def _kind_of_strings(cells: Cells, name: Name, repeats: Any, named_as_id: bool) -> str:
+def _is_named_as_id(name: Name) -> bool:
+    return isinstance(name, str) and _ID_NAME.search(name) is not None
+
+
+def _kind_of_strings(cells: Cells, name: Name, repeats: Array) -> str:
     try:
         texts = list(map(to_text, cells.values))
     except ValueError as error:
         blame(name, error)
     rows = repeats[cells.spread(np.array([text is not None for text in texts]))].sum()
     distinct = len(set(texts) - {None})
-    return "ignore" if _nearly_unique(distinct, rows) and (named_as_id or rows >= 10) else "categorical"
+    return "ignore" if _nearly_unique(distinct, rows) and (rows >= 10 or _is_named_as_id(name)) else "categorical"
 
 
 def _nearly_unique(distinct: int, rows: float) -> bool:

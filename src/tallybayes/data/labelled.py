@@ -1,7 +1,7 @@
 """A table with its labels and weights."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -63,6 +63,13 @@ class Labelled:
             return self
         weights = None if self.given_weights is None else self.given_weights[rows]
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
+
+    def reweighted(self, weights: Array) -> "Labelled":
+        """The same rows under other weights. Their chunks keep the columns that they have read."""
+        other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
+        pairs = zip(self.chunks, np.split(weights, ends[:-1]), strict=True)
+        vars(other)["chunks"] = [replace(chunk, given_weights=own) for chunk, own in pairs]
+        return other
 
     def sample(self, size: int) -> "Labelled":
         """About `size` rows at most, spread over the table."""

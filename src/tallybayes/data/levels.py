@@ -41,13 +41,16 @@ def _strings(tables: Sequence[Table], name: Name) -> list[Any]:
 def _numbers(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
     if not columns:
         return []
+    quick = small_whole_numbers(tables, columns)
+    return [_any_numbers(tables, name) if own is None else own for name, own in zip(columns, quick, strict=True)]
+
+
+def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
+    """Each column's values, in one quick pass; None for a column that holds other numbers."""
     seen = np.zeros((len(columns), 1024 if len(columns) <= 4096 else 32), bool)
     for table in tables:
         mark_whole_numbers(table.numbers(columns), seen)
-    return [
-        _any_numbers(tables, name) if marks[-1] else marks.nonzero()[0].tolist()
-        for name, marks in zip(columns, seen, strict=True)
-    ]
+    return [None if marks[-1] else marks.nonzero()[0].tolist() for marks in seen]
 
 
 def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:

@@ -20,16 +20,14 @@ class Source(Protocol):
     def batches(self) -> Iterator[Labelled]: ...
 
 
-def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Source:
-    if library_of(X) == "polars" and hasattr(X, "collect"):
-        from tallybayes.data.streams import Stream, lazy_batches
+def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, *, streams: bool) -> Source:
+    if type(X).__name__ == "Stream" or (library_of(X) == "polars" and hasattr(X, "collect")):
+        from tallybayes.data.streams import Stream  # imports polars
 
-        lazy = X
-        X = Stream.of(lambda: lazy_batches(lazy))
-    if type(X).__name__ == "Stream":
-        if not X.is_whole:
-            return _Streamed(X, y, sample_weight, n_jobs)
-        X = X.sample
+        stream = X if isinstance(X, Stream) else Stream.of_lazy(X)
+        if streams and not stream.is_whole:
+            return _Streamed(stream, y, sample_weight, n_jobs)
+        X = stream.collect()
     return _InMemory(Labelled.of(X, y, sample_weight, n_jobs))
 
 

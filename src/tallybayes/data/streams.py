@@ -36,6 +36,13 @@ class Stream:
                 sample, positions = _compacted(sample.filter(keep)), positions[keep]
         return cls(read, sample, positions, n_rows)
 
+    @classmethod
+    def of_lazy(cls, frame: pl.LazyFrame) -> "Stream":
+        return cls.of(lambda: lazy_batches(frame))
+
+    def collect(self) -> pl.DataFrame:
+        return pl.concat(self)
+
     @property
     def is_whole(self) -> bool:
         return len(self.positions) == self.n_rows

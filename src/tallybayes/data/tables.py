@@ -57,7 +57,9 @@ class Table(ABC):
         return Block(self.numbers(columns))
 
     def _chunks_wanted(self, cost: int) -> int:
-        return self.n_rows * (len(self.columns) + cost) // CHUNK_CELLS
+        by_width = self.n_rows * len(self.columns) // CHUNK_CELLS
+        # A costly model's tables fill the cache, and short chunks would load them again and again.
+        return by_width + min(self.n_rows * cost // CHUNK_CELLS, max(2, self.n_rows // 4096))
 
     def spans(self, cost: int, n_jobs: int | None) -> list[slice]:
         """Cut the rows into chunks, as many for each thread, given the extra steps that a row takes."""

@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -33,6 +33,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     n_jobs: int | None
     class_weight: Any
     _fitted: Fitted
+    _streams: ClassVar[bool] = True  # or else it needs all the rows at once
 
     @abstractmethod
     def _schema(self, data: Labelled) -> Schema: ...
@@ -65,7 +66,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Plan, unless `before` has, and then tally every batch."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs)
+        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, streams=self._streams)
         if before is None:
             data, target = source.for_planning(), y if isinstance(y, str) else getattr(y, "name", None)
             schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tallybayes.data.bins import Binner
-from tallybayes.data.kinds import infer_kind, spelled_type
+from tallybayes.data.kinds import infer_kinds, spelled_type
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.schema import Schema, no_such_column, types_of
 from tallybayes.data.tables import Name, compact
@@ -33,7 +33,8 @@ class Tabular(Classifier):
                 types[name] = "date"
             elif types.get(name) == "string" and given.get(name) != "categorical":
                 types[name] = "boolean" if given.get(name) == "bernoulli" else spelled_type(sample, name)
-        kinds = {name: given.get(name) or infer_kind(sample, name, numeric) for name in names}
+        inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
+        kinds = {name: given.get(name) or inferred[name] for name in names}
         used = compact([name for name in names if kinds[name] != "ignore"])
         types = {name: kind for name, kind in types.items() if kind != "number" and kinds[name] != "ignore"}
         return Schema(names, used, types, keeps_sparse=False, kinds=kinds)

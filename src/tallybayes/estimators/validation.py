@@ -7,21 +7,12 @@ import polars as pl
 from sklearn.base import clone
 
 from tallybayes.data.labelled import encode_labels
+from tallybayes.data.sampling import N_FOLDS, deal_folds
 from tallybayes.data.series import read_series
 from tallybayes.fitted.evaluation import measure
-from tallybayes.kernels.jit import Array
 from tallybayes.scoring.metrics import Metrics
 
-N_FOLDS = 5
 _ENOUGH_FOR_ONE_FOLD = 5_000
-
-
-def deal_folds(labels: Array) -> Array:
-    """Each row's fold: shuffled with a fixed seed, and even within each class."""
-    order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    folds = np.empty(len(labels), np.intp)
-    folds[order] = np.arange(len(labels)) % N_FOLDS
-    return folds
 
 
 def held_out(estimator: Any, frame: pl.DataFrame, target: str) -> tuple[Metrics, Metrics, str]:

@@ -18,7 +18,7 @@ from tallybayes.kernels.threads import in_threads
 from tallybayes.models.plan import Plan, log, tally
 from tallybayes.models.settings import Settings
 from tallybayes.scoring import outputs
-from tallybayes.scoring.scorers import Scorer
+from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies, join_classes
 
@@ -45,14 +45,14 @@ class Fitted:
         return log(self.settings.prior(self.weighted.class_counts))
 
     @cached_property
-    def scorer(self) -> Scorer:
+    def scorer(self) -> Sum:
         return self.plan.scorer(self.weighted, self.settings)
 
     def levels(self) -> dict[Name, list[Any]]:
         """The values seen in each categorical column."""
         return {
             feature.column: levels
-            for term in self.scorer.all_terms()
+            for term in self.scorer.leaves()
             if isinstance(term.source, Codes)
             for feature, levels in zip(term.source.features, term.source.levels, strict=True)
             if isinstance(levels, list)

@@ -60,6 +60,22 @@ def add_lookups(codes: Array, members: Array, strides: Array, offsets: Array, va
 
 
 @kernel
+def add_own_lookups(
+    codes: Array, members: Array, strides: Array, offsets: Array, values: Array, labels: Array, scores: Array
+) -> None:
+    """Like `add_lookups`, for each row's own class alone."""
+    cells = np.empty(_TILE, np.int32)
+    for first in range(0, scores.size, cells.size):
+        count = min(cells.size, scores.size - first)
+        for table in range(members.shape[0]):
+            locate(codes, first, count, members, strides, table, cells)
+            base = offsets[table]
+            for r in range(count):
+                at = unsigned(first + r)
+                scores[at] += values[unsigned(base + cells[r]), unsigned(labels[at])]
+
+
+@kernel
 def add_recoded(
     source: Array, members: Array, strides: Array, offsets: Array, sizes: Array, recodes: Array,
     new_strides: Array, new_offsets: Array, target: Array,

@@ -8,37 +8,47 @@ import numpy as np
 from tallybayes.kernels.jit import Array
 from tallybayes.limits import MAX_TABLE_BYTES
 
-Scope = tuple[int, ...]
+
+def as_scopes(scopes: Sequence[Sequence[int]]) -> Array:
+    """A row for each table: its features, padded with -1."""
+    by_axis = list(zip_longest(*scopes, fillvalue=-1))
+    return np.array(by_axis, np.int32).reshape(len(by_axis), len(scopes)).T.copy()
+
+
+def single_scopes(n_features: int) -> Array:
+    return np.arange(n_features, dtype=np.int32)[:, None]
 
 
 class Layout:
-    """One C-ordered table for each scope, a tuple of features. Feature f has codes 0 to sizes[f] - 1."""
+    """One C-ordered table for each row of `scopes`. Feature f has codes 0 to sizes[f] - 1."""
 
-    def __init__(self, sizes: Sequence[int] | Array, scopes: Sequence[Scope]) -> None:
+    def __init__(self, sizes: Sequence[int] | Array, scopes: Array) -> None:
         self.sizes = np.asarray(sizes, np.int64)
         self.scopes = scopes
-        by_axis = list(zip_longest(*scopes, fillvalue=-1))
-        members = np.array(by_axis, np.int64).reshape(len(by_axis), len(scopes)).T.copy()
-        if members.size and (members.min() < -1 or members[:, 0].min() < 0):
-            raise ValueError("A table names a feature that does not exist.")
-        lengths = np.where(members >= 0, self.sizes[members], 1).astype(np.float64)
+        is_axis = scopes >= 0
+        if not is_axis[:, 0].all() or (is_axis[:, 1:] > is_axis[:, :-1]).any():
+            raise ValueError("A table lacks an axis.")
+        lengths = np.where(is_axis, self.sizes[scopes], 1.0)
         spans = np.cumprod(lengths[:, ::-1], axis=1)[:, ::-1]
-        cells = lengths.prod(axis=1)
-        self.check_size(cells.sum(), 1)
-        self.members = np.maximum(members, 0)
-        self.strides = np.where(members >= 0, spans / lengths, 0).astype(np.int32)
-        self.offsets = np.concatenate([[0], np.cumsum(cells)]).astype(np.int64)
+        self.check_size(spans[:, 0].sum(), 1)
+        self.members = np.maximum(scopes, 0).astype(np.int32, order="C")
+        self.strides = (spans / lengths * is_axis).astype(np.int32, order="C")
+        self.offsets = np.concatenate([[0], np.cumsum(spans[:, 0])]).astype(np.int64)
         self.n_cells = int(self.offsets[-1])
+
+    def scope(self, index: int) -> list[int]:
+        return [feature for feature in self.scopes[index].tolist() if feature >= 0]
 
     @staticmethod
     def check_size(cells: float, n_classes: int) -> None:
         if (needed := cells * n_classes * 8) > MAX_TABLE_BYTES:
             raise ValueError(
                 f"The count tables would take {needed / 2**30:,.1f} GiB, and the limit is "
-                f"{MAX_TABLE_BYTES / 2**30:g} GiB. Use fewer columns, levels or classes."
+                f"{MAX_TABLE_BYTES / 2**30:g} GiB. Leave some columns out by giving them the kind 'ignore', "
+                "or use a model with fewer or smaller tables, such as MixedNB."
             )
 
     def table(self, values: Array, index: int) -> Array:
         """A view of one table, with an axis for each of its features and one for the classes."""
-        shape = [self.sizes[feature] for feature in self.scopes[index]]
+        shape = self.sizes[self.scope(index)]
         return values[self.offsets[index] : self.offsets[index + 1]].reshape(*shape, values.shape[1])

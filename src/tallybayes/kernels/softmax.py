@@ -76,3 +76,13 @@ def first_best(shifted: Array, out: Array) -> None:
         for c in range(shifted.shape[1] - 1, -1, -1):
             best = c if shifted[r, c] == 0 else best
         out[r] = best
+
+
+@kernel
+def add_exponentials(scores: Array, peaks: Array, totals: Array) -> None:
+    """Add exp(scores) to running sums that are held as totals * exp(peaks)."""
+    new, peak, total = scores.reshape(scores.size), peaks.reshape(peaks.size), totals.reshape(totals.size)
+    for i in range(new.size):
+        share = exp(-abs(new[i] - peak[i]))
+        total[i] = total[i] * share + 1 if new[i] > peak[i] else total[i] + share
+        peak[i] = new[i] if new[i] > peak[i] else peak[i]

@@ -9,7 +9,7 @@ from tallybayes.data.labelled import Labelled
 from tallybayes.kernels.jit import Array
 from tallybayes.models.plan import log
 from tallybayes.models.settings import Settings
-from tallybayes.scoring.scorers import Scorer, Sum
+from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies
@@ -31,7 +31,7 @@ class Naive:
     def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
         return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
 
-    def scorer(self, tallies: Tallies, settings: Settings) -> Scorer:
+    def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
         counts = tallies.class_counts
         has_prior = self.learns_prior or settings.class_prior is not None
         terms = [

@@ -12,7 +12,7 @@ from tallybayes.kernels.jit import Array
 from tallybayes.kernels.sums import sum_weights
 from tallybayes.kernels.threads import in_threads
 from tallybayes.models.settings import Settings
-from tallybayes.scoring.scorers import Scorer
+from tallybayes.scoring.scorers import Sum
 from tallybayes.tallies.tallies import Tallies
 
 
@@ -21,7 +21,7 @@ class Plan(Protocol):
 
     def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]: ...
 
-    def scorer(self, tallies: Tallies, settings: Settings) -> Scorer: ...
+    def scorer(self, tallies: Tallies, settings: Settings) -> Sum: ...
 
 
 def tally(plan: Plan, data: Labelled) -> Tallies:
@@ -30,6 +30,18 @@ def tally(plan: Plan, data: Labelled) -> Tallies:
         sum_weights(chunk.labels, chunk.weights, class_counts)
     by_part = zip(*in_threads(plan.tally, data.chunks, data.n_jobs), strict=True)
     return Tallies(data.classes, class_counts, tuple(reduce(iadd, shares) for shares in by_part))
+
+
+def scores_of(scorer: Sum, data: Labelled) -> Array:
+    """Log scores, rows by classes."""
+
+    def work(chunks: Sequence[Labelled]) -> Array:
+        scores = np.concatenate([scorer.scores(chunk.table)[:, : scorer.n_classes] for chunk in chunks])
+        for chunk in chunks:
+            chunk.table.memo.clear()
+        return scores
+
+    return np.concatenate(in_threads(work, data.chunks, data.n_jobs))
 
 
 def log(values: Array) -> Array:

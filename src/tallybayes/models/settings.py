@@ -22,6 +22,11 @@ class Settings:
     class_prior: Array | None = None
     class_weight: dict[Any, float] | str | None = None
 
+    @property
+    def added(self) -> Any:
+        """What a likelihood that has no smoothing of its own adds to each count."""
+        return 1.0 if self.alpha is None else self.alpha
+
     def check_classes(self, classes: Array) -> None:
         if self.class_prior is not None and len(self.class_prior) != len(classes):
             raise ValueError(
@@ -31,14 +36,14 @@ class Settings:
 
     def weighted(self, tallies: Tallies) -> Tallies:
         """Class weights apply here, not to the rows, so that "balanced" sees all batches together."""
-        counts = tallies.class_counts
         if self.class_weight is None:
             return tallies
+        return tallies.weighted(self.class_factors(tallies.classes, tallies.class_counts))
+
+    def class_factors(self, classes: Array, counts: Array) -> Array:
         if isinstance(self.class_weight, str):
-            factors = counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, np.inf)
-        else:
-            factors = np.array([self.class_weight.get(label, 1.0) for label in tallies.classes.tolist()])
-        return tallies.weighted(factors)
+            return counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, np.inf)
+        return np.array([(self.class_weight or {}).get(label, 1.0) for label in classes.tolist()])
 
     def prior(self, class_counts: Array) -> Array:
         if self.class_prior is not None:

@@ -1,39 +1,75 @@
-"""Scorers turn a chunk of rows into log scores, rows by padded classes."""
+"""Terms that are made of other terms. A model's scorer is a `Sum`."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.lanes import padded
-from tallybayes.kernels.softmax import start_scores
+from tallybayes.kernels.softmax import add_exponentials, start_scores
 from tallybayes.scoring.terms import Rows, Term
 
 
-class Scorer(Protocol):
-    n_classes: int
-    cost: int
-
-    def scores(self, rows: Rows) -> Array: ...
-
-    def all_terms(self) -> Sequence[Term]: ...
-
-
-class Sum:
-    """An intercept for each class, plus terms."""
-
-    def __init__(self, intercept: Array, terms: Sequence[Term]) -> None:
-        if intercept.ndim != 1 or any(term.n_classes != len(intercept) for term in terms):
+class Nested:
+    def __init__(self, terms: Sequence[Term], n_classes: int) -> None:
+        if any(term.n_classes != n_classes for term in terms):
             raise ValueError("The terms do not fit the classes.")
-        self.n_classes = len(intercept)
-        self.intercept = padded(intercept)
         self.terms = terms
-        self.cost = len(intercept) + sum(term.cost for term in terms)
+        self.n_classes = n_classes
+        self.cost = n_classes + sum(term.cost for term in terms)
+
+    def leaves(self) -> Iterator[Any]:
+        for term in self.terms:
+            yield from term.leaves() if isinstance(term, Nested) else [term]
+
+
+class Sum(Nested):
+    """An intercept for each class, plus `scale` times the terms. The scale is positive."""
+
+    def __init__(self, intercept: Array, terms: Sequence[Term], scale: float = 1.0) -> None:
+        (n_classes,) = intercept.shape
+        super().__init__(terms, n_classes)
+        self.intercept, self.scale = intercept, scale
+        self._start = padded(intercept / scale)
 
     def scores(self, rows: Rows) -> Array:
-        scores = start_scores(self.intercept, rows.n_rows)
+        """Log scores, rows by padded classes."""
+        scores = start_scores(self._start, rows.n_rows)
         for term in self.terms:
             term.add_to(scores, rows)
-        return scores
+        return scores if self.scale == 1 else np.multiply(scores, self.scale, out=scores)
 
-    def all_terms(self) -> Sequence[Term]:
-        return self.terms
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        scores += self.scores(rows)
+
+
+class Mixture(Nested):
+    """The log of the sum of the members' exponentials. A member scores -inf where it does not apply."""
+
+    def __init__(self, members: Sequence[Sum], fallback: Sum) -> None:
+        super().__init__([*members, fallback], fallback.n_classes)
+        self.members, self.fallback = members, fallback
+
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        peaks, totals = np.full_like(scores, -np.inf), np.ones_like(scores)
+        for member in self.members:
+            add_exponentials(member.scores(rows), peaks, totals)
+        mixed = peaks + np.log(totals)
+        if np.isinf(peaks).any():
+            is_lost = np.isinf(peaks[:, : self.n_classes]).all(axis=1)
+            mixed[is_lost] = self.fallback.scores(rows)[is_lost]
+        scores += mixed
+
+
+class Vote(Nested):
+    """Each member adds its weight to the class that it scores highest; a tie goes to the first."""
+
+    def __init__(self, members: Sequence[Sum], weights: Array) -> None:
+        super().__init__(members, members[0].n_classes)
+        self.members, self.weights = members, weights
+
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        every_row = np.arange(rows.n_rows)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            scores[every_row, member.scores(rows)[:, : self.n_classes].argmax(axis=1)] += weight

@@ -38,9 +38,6 @@ class Term(Protocol):
     n_classes: int
     cost: int  # roughly how many steps a row takes, beyond reading it
 
-    @property
-    def source(self) -> Any: ...
-
     def add_to(self, scores: Array, rows: Rows) -> None: ...
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes.kernels.cells import add_recoded, count_cells
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.layout import Layout, Scope
+from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
 
 # What a feature's codes stand for: the sorted values seen so far, or a fixed number of bins.
@@ -28,7 +28,7 @@ class Counts:
     """
 
     levels: tuple[Levels, ...]
-    scopes: tuple[Scope, ...]
+    scopes: Array
     cells: Array
 
     @classmethod
@@ -36,18 +36,18 @@ class Counts:
         cls,
         blocks: Iterable[tuple[Array, Array, Array]],
         levels: Sequence[Levels],
-        scopes: Sequence[Scope],
+        scopes: Array,
         n_classes: int,
     ) -> "Counts":
         """Tally (codes, labels, weights) triples."""
-        counts = cls._empty(tuple(levels), tuple(scopes), n_classes)
+        counts = cls._empty(tuple(levels), scopes, n_classes)
         layout = counts.layout
         for codes, labels, weights in blocks:
             count_cells(codes, layout.members, layout.strides, layout.offsets, labels, weights, counts.cells)
         return counts
 
     @classmethod
-    def _empty(cls, levels: tuple[Levels, ...], scopes: tuple[Scope, ...], n_classes: int) -> "Counts":
+    def _empty(cls, levels: tuple[Levels, ...], scopes: Array, n_classes: int) -> "Counts":
         layout = Layout([n_codes(each) for each in levels], scopes)
         layout.check_size(layout.n_cells, n_classes)
         counts = cls(levels, scopes, np.zeros((layout.n_cells, n_classes)))

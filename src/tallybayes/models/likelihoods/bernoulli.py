@@ -19,7 +19,7 @@ class Bernoulli(Summed):
 
     def weights(self, tally: Sums, class_counts: Array, settings: Settings) -> tuple[Array, Array]:
         """The log-probabilities of yes and of no."""
-        observed, alpha = tally.observed(class_counts), settings.alpha
+        observed, alpha = tally.observed(class_counts), settings.added
         noes = observed - tally.totals
         noes[noes < 1e-13 * observed] = 0  # rounding in the sums of weights
         return log_shares(tally.totals + alpha, observed + 2 * alpha, 2), log_shares(

@@ -8,15 +8,15 @@ from tallybayes.data.codes import Codes
 from tallybayes.data.features import Feature
 from tallybayes.data.labelled import Labelled, read_each
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.layout import Scope
-from tallybayes.models.plan import log_shares
+from tallybayes.kernels.layout import single_scopes
+from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts, Levels
 
 
-def count_tables(features: Sequence[Feature], scopes: Sequence[Scope], chunks: Sequence[Labelled]) -> Counts:
+def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[Labelled]) -> Counts:
     codes = Codes.seen_in(features, [chunk.table for chunk in chunks])
     return Counts.of(read_each(codes.encode, chunks), codes.levels, scopes, len(chunks[0].classes))
 
@@ -26,18 +26,12 @@ class Categorical:
     features: tuple[Feature, ...]
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
-        return count_tables(self.features, [(index,) for index in range(len(self.features))], chunks)
+        return count_tables(self.features, single_scopes(len(self.features)), chunks)
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         """Cells by classes. A code that no training row had gives no evidence."""
-        starts, sizes = tally.layout.offsets[:-1], tally.layout.sizes
-        seen = tally.cells.sum(axis=1, keepdims=True) > 0
-        seen[starts] = False
-        counts = tally.cells * seen
-        n_levels = self.n_levels(tally, np.add.reduceat(seen[:, 0], starts, dtype=np.int64))[:, None]
-        totals = np.add.reduceat(counts, starts) + settings.alpha * n_levels
-        shares = log_shares(counts + settings.alpha, totals.repeat(sizes, axis=0), n_levels.repeat(sizes, axis=0))
-        return np.where(seen, shares, 0)
+        axis = Children(tally.layout.sizes, tally.cells)
+        return axis.log_shares(tally.cells, Smoothing(settings.added), n_levels=self.n_levels(tally, axis.n_seen))
 
     def n_levels(self, tally: Counts, n_seen: Array) -> Array:
         """How many levels each feature is smoothed over."""

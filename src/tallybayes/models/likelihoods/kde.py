@@ -33,7 +33,7 @@ class Density(Categorical):
         for index, grid in enumerate(self.grids):
             counts = tally.table(index)[1:]
             if len(grid) > 1 and counts.any():
-                tally.layout.table(values, index)[1:] = _log_densities(grid, counts, settings.alpha)
+                tally.layout.table(values, index)[1:] = _log_densities(grid, counts, settings.added)
         return values
 
 

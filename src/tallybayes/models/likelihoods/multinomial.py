@@ -29,7 +29,7 @@ class Summed:
 @stored
 class Multinomial(Summed):
     def weights(self, tally: Sums, settings: Settings) -> Array:
-        smoothed = tally.totals + settings.alpha
+        smoothed = tally.totals + settings.added
         return log_shares(smoothed, smoothed.sum(axis=1, keepdims=True), len(self.columns))
 
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:

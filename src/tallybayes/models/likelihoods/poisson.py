@@ -17,6 +17,6 @@ class Poisson(Summed):
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         observed = tally.observed(class_counts)
         overall = ratio(tally.totals.sum(axis=0), observed.sum(axis=0))
-        rows = observed + settings.alpha  # each class gets alpha rows at the overall rate
-        rates = np.where(rows > 0, ratio(tally.totals + settings.alpha * overall, rows), overall)
+        rows = observed + settings.added  # each class gets alpha rows at the overall rate
+        rates = np.where(rows > 0, ratio(tally.totals + settings.added * overall, rows), overall)
         return Linear(self.source(), np.where(overall > 0, log(rates), 0).T, constants=-rates.T)

@@ -1,0 +1,1 @@
+"""Models in which columns depend on each other within a class. Each gives log P(class, columns)."""

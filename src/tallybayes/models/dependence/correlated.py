@@ -1,0 +1,71 @@
+"""Naive Bayes times every pair's correlation to the power beta."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import single_scopes
+from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
+from tallybayes.models.dependence.structure import Structure
+from tallybayes.models.dependence.study import Study, Tables, n_nodes
+from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.plan import log
+from tallybayes.stored import stored
+from tallybayes.tallies.counts import Counts
+
+BETAS = (0.0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.75, 1.0)
+
+
+@stored
+class Correlated(Structure):
+    beta: float
+    shrinkage: ClassVar[float] = 20.0
+
+    def scopes(self) -> Array:
+        return pair_scopes(n_nodes(self.features))
+
+    def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
+        pairs = Pairs(counts)
+        singles = _singles(pairs, smoothing)
+        if not self.beta or pairs.n_features == 1:
+            return singles
+        ratios = _log_ratios(pairs, smoothing)
+        scopes = np.concatenate([np.pad(singles.scopes, [(0, 0), (0, 1)], constant_values=-1), ratios.scopes])
+        return Tables(scopes, np.concatenate([singles.values, self.beta * ratios.values]))
+
+
+def _singles(pairs: Pairs, smoothing: Smoothing) -> Tables:
+    values = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
+    return Tables(single_scopes(pairs.n_features), values)
+
+
+def _log_ratios(pairs: Pairs, smoothing: Smoothing) -> Tables:
+    """log P(x_j, x_p | class) / (P(x_j | class) P(x_p | class)) for j < p; 0 if either is missing."""
+    everyone = Children(pairs.sizes, pairs.singles)
+    singles, blocks = everyone.shares(pairs.singles, smoothing), []
+    for p in range(1, pairs.n_features):
+        earlier, own = slice(0, pairs.starts[p]), slice(pairs.starts[p], pairs.starts[p] + pairs.sizes[p])
+        counts = pairs.beside(p)[earlier]
+        children = Children(pairs.sizes[:p], counts)
+        totals = children.totals(counts[:, 1:].sum(axis=1, keepdims=True))
+        independent = singles[earlier, None] * singles[own]
+        joint = smoothing.shares(counts, totals, children.spread(children.n_seen * everyone.n_seen[p], 3), independent)
+        applies = everyone.seen[earlier, None, None] & everyone.seen[own, None] & (independent > 0)
+        blocks.append(log(np.where(applies, joint, 1) / np.where(applies, independent, 1)).reshape(-1, joint.shape[2]))
+    scopes = pair_scopes(pairs.n_features)
+    return Tables(scopes[scopes[:, 0] < scopes[:, 1]], np.concatenate(blocks))
+
+
+def beta_losses(study: Study) -> Array:
+    """The scores are linear in beta, so one pass serves the whole grid."""
+    smoothing = Correlated.smoothing(study.alpha)
+    derivations = [partial(_singles, study.pairs), partial(_log_ratios, study.pairs)]
+    singles, ratios = (study.scores(derive, smoothing) for derive in derivations)
+    naive = study.prior_scores(smoothing) + singles
+    return np.array(study.each(lambda beta: study.squared_loss(naive + beta * ratios if beta else naive.copy()), BETAS))
+
+
+def select_beta(study: Study) -> float:
+    return BETAS[best_first(-beta_losses(study))[0]] if study.n_nodes > 1 else 0.0

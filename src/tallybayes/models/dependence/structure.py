@@ -1,0 +1,58 @@
+"""What the dependence models share."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from tallybayes.data.codes import Codes
+from tallybayes.data.features import Feature, name_of
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.tables import Name
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import Layout
+from tallybayes.models.dependence.study import Tables, n_nodes
+from tallybayes.models.frequencies import Smoothing
+from tallybayes.models.likelihoods.categorical import count_tables
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.scorers import Sum
+from tallybayes.scoring.terms import Lookup, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.counts import Counts
+
+
+@stored
+class Structure:
+    """A subclass says which tables to count, and turns them into log-probabilities."""
+
+    features: tuple[Feature, ...]
+    shrinkage: ClassVar[float]  # rows of the coarser estimate, when no alpha is given
+
+    @classmethod
+    def smoothing(cls, alpha: float | None) -> Smoothing:
+        return Smoothing(alpha, cls.shrinkage)
+
+    @property
+    def names(self) -> list[Name]:
+        return [name_of(feature) for feature in self.features[: n_nodes(self.features)]]
+
+    def in_use(self) -> list[Feature]:
+        return [self.features[index] for index in np.unique(self.scopes()) if index >= 0]
+
+    def scopes(self) -> Array:
+        raise NotImplementedError
+
+    def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
+        raise NotImplementedError
+
+    def tally(self, chunks: Sequence[Labelled]) -> Counts:
+        return count_tables(self.features, self.scopes(), chunks)
+
+    def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
+        smoothing = self.smoothing(settings.alpha)
+        coder = Codes(self.features, tally.levels)
+        return Sum(smoothing.log_prior(class_counts), [lookup(coder, self.tables(tally, smoothing))])
+
+
+def lookup(coder: Codes, tables: Tables) -> Lookup:
+    return Lookup(coder, Layout(coder.sizes, tables.scopes), tables.values)

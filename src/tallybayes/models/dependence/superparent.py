@@ -1,0 +1,102 @@
+"""Every feature depends on the class and on one super-parent: SPODE, and AODE, which averages them all."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from tallybayes.data.codes import Codes
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import single_scopes
+from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
+from tallybayes.models.dependence.structure import Structure, lookup
+from tallybayes.models.dependence.study import Study, Tables, n_nodes
+from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.scorers import Mixture, Sum
+from tallybayes.scoring.terms import Term
+from tallybayes.stored import stored
+from tallybayes.tallies.counts import Counts
+
+
+def _scopes(n_features: int, parent: int) -> Array:
+    return np.stack([np.arange(n_features), np.full(n_features, parent)], axis=1).astype(np.int32)
+
+
+def spode_tables(
+    counts: Array, sizes: Array, parent: int, smoothing: Smoothing, applies: Array | None = None
+) -> Tables:
+    """log P(x_j | class, parent), from every feature's codes by the parent's codes by class.
+
+    The parent's own table holds log P(parent | class), or -inf for the codes where the model does not apply.
+    """
+    children = Children(sizes, counts)
+    values = children.log_shares(counts, smoothing)
+    own = slice(children.starts[parent], children.starts[parent] + sizes[parent])
+    by_class, seen = counts[own].sum(axis=1), children.seen[own]
+    given_class = values[own, 0]
+    if smoothing.alpha:  # plain smoothing is over the joint table of class and parent
+        joint = smoothing.log_joint(by_class, by_class[1:].sum(), seen.sum() * by_class.shape[1])
+        given_class = np.where(seen[:, None], joint - smoothing.log_prior(by_class.sum(axis=0)), 0)
+    values[own] = (given_class if applies is None else np.where(applies[:, None], given_class, -np.inf))[:, None].copy()
+    return Tables(_scopes(len(sizes), parent), values.reshape(-1, values.shape[-1]))
+
+
+@stored
+class SuperParent(Structure):
+    parent: int
+    shrinkage: ClassVar[float] = 5.0
+
+    def scopes(self) -> Array:
+        return _scopes(n_nodes(self.features), self.parent)
+
+    def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
+        sizes = counts.layout.sizes[: n_nodes(self.features)]
+        return spode_tables(counts.cells.reshape(sizes.sum(), sizes[self.parent], -1), sizes, self.parent, smoothing)
+
+
+def parent_losses(study: Study) -> Array:
+    pairs, smoothing = study.pairs, SuperParent.smoothing(study.alpha)
+    prior = study.prior_scores(smoothing)
+
+    def loss(parent: int) -> float:
+        derive = partial(spode_tables, pairs.beside(parent), pairs.sizes, parent)
+        return study.log_loss(prior + study.scores(derive, smoothing))
+
+    return np.array(study.each(loss, range(study.n_nodes)))
+
+
+def select_parent(study: Study) -> int:
+    return int(best_first(-parent_losses(study))[0])
+
+
+@stored
+class Averaged(Structure):
+    """A parent's value must have `min_count` rows. With `weighted`, members count by I(parent; class)."""
+
+    min_count: float
+    weighted: bool
+    shrinkage: ClassVar[float] = 2.0
+
+    def scopes(self) -> Array:
+        return pair_scopes(n_nodes(self.features))
+
+    def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
+        pairs, smoothing = Pairs(tally), self.smoothing(settings.alpha)
+        coder, log_prior = Codes(self.features, tally.levels), smoothing.log_prior(class_counts)
+        weights = pairs.information.diagonal() if self.weighted else np.zeros(pairs.n_features)
+        weights = weights / weights.sum() if weights.sum() > 1e-12 else np.full(len(weights), 1 / len(weights))
+        members = []
+        for parent in np.flatnonzero(weights).tolist():
+            rows = pairs.single(parent).sum(axis=1)
+            # The default limit means "seen at all", also under weights that are less than 1.
+            applies = (rows >= self.min_count if self.min_count > 1 else rows > 0) & (np.arange(len(rows)) > 0)
+            own = (
+                smoothing._replace(doubts=(pairs.doubts.diagonal(), pairs.doubts[parent]))
+                if settings.alpha is None
+                else smoothing
+            )
+            tables = spode_tables(pairs.beside(parent), pairs.sizes, parent, own, applies)
+            members.append(Sum(log_prior + np.log(weights[parent]), [lookup(coder, tables)]))
+        naive = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
+        return Mixture(members, Sum(log_prior, [lookup(coder, Tables(single_scopes(pairs.n_features), naive))]))

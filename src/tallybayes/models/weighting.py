@@ -1,0 +1,51 @@
+"""Fit a few weights on ready-made scores, by log loss."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from tallybayes.kernels.jit import Array
+from tallybayes.scoring import outputs
+
+FAR = 1e4  # stands in for an infinite score
+
+
+def posterior(scores: Array) -> Array:
+    """Softmax over the last axis of a C-ordered matrix."""
+    probabilities = np.empty(scores.shape)
+    outputs.probabilities(scores, np.zeros(scores.shape[1]), probabilities)
+    return probabilities
+
+
+def fit_weights(
+    evidence: Array, labels: Array, weights: Array, *, with_offsets: bool = True, base: Array | None = None
+) -> tuple[Array, Array]:
+    """Positive weights w and class offsets b, so that softmax(base + w · evidence + b) best fits the labels.
+
+    `evidence` is sources by rows by classes. Each row counts as slightly unsure of its label, as in Platt's
+    scaling, so that rows which are all right do not call for infinite weights.
+    """
+    n_sources, n_rows, n_classes = evidence.shape
+    with np.errstate(invalid="ignore"):
+        evidence = np.nan_to_num(evidence - evidence.max(axis=2, keepdims=True), neginf=-FAR)
+    shares = weights / weights.sum()
+    flat = evidence.reshape(n_sources, -1)
+    scales = np.sqrt(evidence.var(axis=2) @ shares) + 1e-12
+    total = max(weights.sum(), n_rows)
+    doubt = 1 / (total + 2)
+    targets = np.full((n_rows, n_classes), doubt / n_classes)
+    targets[np.arange(n_rows), labels] += 1 - doubt
+
+    def loss(point: Array) -> tuple[float, Array]:
+        offsets = point[n_sources:]
+        scores = (point[:n_sources] / scales @ flat).reshape(n_rows, n_classes) + offsets
+        scores = scores if base is None else scores + base
+        probabilities = posterior(scores)
+        log_totals = scores.max(axis=1) - np.log(probabilities.max(axis=1))
+        errors = (probabilities - targets) * shares[:, None]
+        value = shares @ (log_totals - np.einsum("rc,rc->r", targets, scores)) + offsets @ offsets / total / 2
+        return value, np.concatenate([flat @ errors.ravel() / scales, errors.sum(axis=0) + offsets / total])
+
+    start = np.concatenate([np.full(n_sources, 1 / n_sources), np.zeros(n_classes)])
+    bounds = [(1e-9, None)] * n_sources + [(None, None) if with_offsets else (0, 0)] * n_classes
+    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-10, "gtol": 1e-7}).x
+    return point[:n_sources] / scales, point[n_sources:]
