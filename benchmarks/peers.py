@@ -50,9 +50,12 @@ class LightGBM:
 
     def fit(self, X, y):
         self.strings = dict.fromkeys(X.select_dtypes(exclude="number"), "category")
-        self.model = LGBMClassifier(verbose=-1).fit(X.astype(self.strings), y)
+        self.model = LGBMClassifier(verbose=-1).fit(self.prepared(X), y)
         self.classes_ = self.model.classes_
         return self
 
     def predict_proba(self, X):
-        return self.model.predict_proba(X.astype(self.strings))
+        return self.model.predict_proba(self.prepared(X))
+
+    def prepared(self, X):
+        return X.astype(self.strings).set_axis(range(X.shape[1]), axis=1)  # it refuses some names

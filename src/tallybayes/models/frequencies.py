@@ -17,11 +17,11 @@ class Smoothing(NamedTuple):
 
     alpha: float | None
     rows: float = 1.0
-    left_out: int = 0
+    left_out: Any = 0
     doubts: tuple[Array, ...] = ()
 
     def shares(self, counts: Array, totals: Array, n_levels: Any, coarser: Array | None = None) -> Array:
-        if self.left_out:
+        if np.any(self.left_out):
             counts, totals = np.maximum(counts - self.left_out, 0), np.maximum(totals - self.left_out, 0)
         n_levels = np.maximum(n_levels, 1)
         if self.alpha is None:

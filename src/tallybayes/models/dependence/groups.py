@@ -60,14 +60,9 @@ def _joint(table: Array, smoothing: Smoothing) -> Array:
     independent = reduce(np.multiply, (np.where(mask, single, 1) for mask, single in zip(seen, singles, strict=True)))
     if len(axes) == 1 or not all_cells:
         return log(independent)
-    if smoothing.alpha is None:
-        return log(smoothing.shares(whole, totals, all_cells, independent))
-    # A cell that stands for several gets the alpha of each.
-    return log(
-        smoothing._replace(alpha=smoothing.alpha or 0).shares(
-            whole + smoothing.alpha * (n_cells - 1), totals, all_cells
-        )
-    )
+    smoothing = smoothing._replace(left_out=smoothing.left_out * is_whole)  # other rows were never counted
+    extra = (smoothing.alpha or 0) * (n_cells - 1)  # a cell that stands for several gets the alpha of each
+    return log(smoothing.shares(whole + extra, totals, all_cells, independent))
 
 
 def search_groups(study: Study) -> tuple[Group, ...]:

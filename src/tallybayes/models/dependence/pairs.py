@@ -59,7 +59,7 @@ class Pairs:
 
     @cached_property
     def doubts(self) -> Array:
-        """How much of each entry of `information` chance alone would give, from 0 to 1: freedom over the G statistic."""
+        """The share of each `information` that chance alone would give: freedom over the G statistic."""
         children, n_classes = Children(self.sizes, self.singles), self.singles.shape[1]
         freedom = np.maximum(children.n_seen - 1, 0)
         by_chance = n_classes * np.outer(freedom, freedom)

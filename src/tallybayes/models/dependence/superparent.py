@@ -91,6 +91,7 @@ class Averaged(Structure):
             rows = pairs.single(parent).sum(axis=1)
             # The default limit means "seen at all", also under weights that are less than 1.
             applies = (rows >= self.min_count if self.min_count > 1 else rows > 0) & (np.arange(len(rows)) > 0)
+            # Members count alike, so the noise in useless ones would drown a useful one.
             own = (
                 smoothing._replace(doubts=(pairs.doubts.diagonal(), pairs.doubts[parent]))
                 if settings.alpha is None
