@@ -32,6 +32,18 @@ def table(rng, y):
     )
 
 
+def documents(rng, y):
+    words = np.array(
+        ["red", "green", "blue", "cat", "dog", "émeu", "run", "jump", "好", "坏", "吃饭", "🙂", "the", "a", "of"]
+    )
+    texts = [" ".join(words[(rng.integers(0, 8, rng.integers(2, 9)) + 3 * c) % len(words)]) for c in y]
+    return pd.DataFrame({"text": texts})
+
+
+def tickets(rng, y):
+    return pd.concat([table(rng, y), documents(rng, y)], axis=1)
+
+
 @dataclass
 class Case:
     estimator: str
@@ -56,6 +68,7 @@ class Case:
 
 
 OTHER_KINDS = {"size": "lognormal", "rooms": "poisson", "depth": "bernoulli"}
+RENNIE = {"model": "complement", "sublinear_tf": True, "use_idf": True, "length_norm": True, "norm": True}
 CASES = [
     Case("GaussianNB", numbers),
     Case("MultinomialNB", counts),
@@ -67,5 +80,10 @@ CASES = [
     Case("MixedNB", table, {"columns": OTHER_KINDS}, label="kinds"),
     Case("MixedNB", table, {"columns": {"size": "kde", "depth": "binned"}}, label="grids", has_plan=True),
     *(Case(name, table, has_plan=True) for name in ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]),
+    Case("MixedNB", tickets, label="text", has_plan=True),
+    Case("TextNB", documents, has_plan=True, is_tuned=True),
+    Case("TextNB", documents, {"model": "multinomial", "ngrams": 2, "max_features": 60}, label="multinomial"),
+    Case("TextNB", documents, {"model": "bernoulli", "min_count": 3}, label="bernoulli", empty_row_gets_prior=False),
+    Case("TextNB", documents, RENNIE, label="complement", has_plan=True, empty_row_gets_prior=False),
     Case("BoostedNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
 ]

@@ -81,7 +81,7 @@ def test_weight_0_drops_a_row_and_weight_2_repeats_it(case, seed):
     assert_same(case.model().fit(X, y, sample_weight=weights), case.model().fit(X.iloc[rows], y[rows]), X)
 
 
-@cases(lambda case: not case.has_plan)
+@cases(lambda case: not case.has_plan and not {"min_count", "max_features"} & set(case.parameters))
 @pytest.mark.parametrize("class_weight", [{"bee": 3.0, "cow": 0.5}, "balanced"])
 def test_class_weight_is_a_weight_on_each_row(case, class_weight):
     from sklearn.utils.class_weight import compute_sample_weight
@@ -158,7 +158,8 @@ def test_missing_cells_and_unseen_categories_give_no_evidence(case):
     nothing = dict.fromkeys(X.columns)
     unseen = nothing | dict.fromkeys(X.select_dtypes(exclude="number").columns, "unheard")
     blank, strange = model.predict_proba([nothing, unseen])
-    assert_allclose(strange, blank, atol=1e-12)
+    if case.label != "bernoulli":  # which counts the absent words of a document that is not empty
+        assert_allclose(strange, blank, atol=1e-12)
     if case.empty_row_gets_prior:
         assert_allclose(blank, pd.Series(y).value_counts(normalize=True).sort_index(), atol=1e-12)
 

@@ -18,7 +18,9 @@ def expected_failures(estimator):
     return {}
 
 
-@parametrize_with_checks([getattr(tb, name)() for name in tb.ESTIMATORS], expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    [getattr(tb, name)() for name in tb.ESTIMATORS if name != "TextNB"], expected_failed_checks=expected_failures
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

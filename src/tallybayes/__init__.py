@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tallybayes.estimators.dependence import CorrelatedNB as CorrelatedNB
     from tallybayes.estimators.dependence import GroupedNB as GroupedNB
     from tallybayes.estimators.mixed import MixedNB as MixedNB
+    from tallybayes.estimators.text import TextNB as TextNB
     from tallybayes.fitted.file import ModelFileError as ModelFileError
 
 __version__ = "0.1.0"
@@ -38,6 +39,7 @@ ESTIMATORS = {
     "GroupedNB": "estimators.dependence",
     "CorrelatedNB": "estimators.dependence",
     "BoostedNB": "estimators.boosted",
+    "TextNB": "estimators.text",
 }
 _MODULES = ESTIMATORS | {
     "load": "estimators.base",

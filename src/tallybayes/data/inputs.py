@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -22,7 +22,10 @@ from tallybayes.data.series import (
 from tallybayes.data.tables import Frame, Matrix, Names, Sparse, Table
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, takes_documents: bool = False) -> Table:
+    """With `takes_documents`, a string or a sequence of them is a table of one column."""
+    if takes_documents and (documents := as_documents(X)) is not None:
+        return documents
     if type(X) is np.ndarray:
         return _from_array(X)
     if isinstance(X, Table):
@@ -46,6 +49,21 @@ def as_table(X: Any) -> Table:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     return _from_array(np.asarray(X))
+
+
+def as_documents(X: Any) -> Table | None:
+    if isinstance(X, str | Iterator):
+        X = [X] if isinstance(X, str) else list(X)
+    if isinstance(X, list | tuple):
+        if X and isinstance(X[0], list | tuple | Mapping | np.ndarray):
+            return None
+        return _frame(range(1), [X], len(X), lambda values, rows: Cells(_chosen(values, rows)))
+    is_arrow = library_of(X) == "pyarrow" and hasattr(X, "type")
+    return _frame(range(1), [X], len(X), read_series) if is_arrow or len(getattr(X, "shape", ())) == 1 else None
+
+
+def _chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
+    return list(values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist()))
 
 
 def _names(labels: Sequence[Any]) -> Names:
@@ -108,10 +126,7 @@ def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
         raise ValueError("If one row of X is a dict, all must be.")
 
     def read(key: Any, rows: Selection) -> Column:
-        if rows is EVERY_ROW:
-            return Cells([record.get(key) for record in records])
-        chosen = records[rows] if isinstance(rows, slice) else map(records.__getitem__, rows.tolist())
-        return Cells([record.get(key) for record in chosen])
+        return Cells([record.get(key) for record in (records if rows is EVERY_ROW else _chosen(records, rows))])
 
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     return _frame(_names(keys), keys, len(records), read)

@@ -9,7 +9,9 @@ import numpy as np
 from tallybayes.data.columns import Cells, as_cells
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.levels import small_whole_numbers
+from tallybayes.data.schema import types_of
 from tallybayes.data.tables import Name, blame, compact
+from tallybayes.data.text.characters import UNSPACED_SCRIPTS
 from tallybayes.data.values import ColumnType, to_days, to_number, to_text
 from tallybayes.kernels.jit import Array
 
@@ -96,13 +98,44 @@ def _is_named_as_id(name: Name) -> bool:
 
 
 def _kind_of_strings(cells: Cells, name: Name, repeats: Array) -> str:
+    texts = _texts(cells, name)
+    rows = repeats[cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))].sum()
+    distinct = set(texts) - {None, ""}
+    length = _typical_length(texts)
+    if length >= 2 and not _is_named_as_id(name) and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 50)):
+        return "text"
+    return "ignore" if _nearly_unique(len(distinct), rows) and (rows >= 10 or _is_named_as_id(name)) else "categorical"
+
+
+def _texts(cells: Cells, name: Name) -> list[Any]:
     try:
-        texts = list(map(to_text, cells.values))
+        return cells.values if set(map(type, cells.values)) <= {str, type(None)} else list(map(to_text, cells.values))
     except ValueError as error:
         blame(name, error)
-    rows = repeats[cells.spread(np.array([text is not None for text in texts]))].sum()
-    distinct = len(set(texts) - {None})
-    return "ignore" if _nearly_unique(distinct, rows) and (rows >= 10 or _is_named_as_id(name)) else "categorical"
+
+
+def _typical_length(texts: list[Any]) -> float:
+    """In words, where three characters of a script without spaces count as one."""
+    some = [text[:1000] for text in filter(None, texts[:: len(texts) // 200 + 1])] or list(filter(None, texts))[:200]
+    return sum(len(text.split()) + len(UNSPACED_SCRIPTS.findall(text)) // 3 for text in some) / max(len(some), 1)
+
+
+def text_columns(data: Labelled, names: list[Name], *, at_least_one: bool) -> list[Name]:
+    """Which of these columns hold free text; failing that, if one is needed, the strings with the most words."""
+    types = types_of(data.table, names)
+    strings = [name for name in names if types.get(name) in ("string", "empty")]
+    if at_least_one and not strings:
+        raise ValueError("X has no text. Pass documents as strings; for word counts, use MultinomialNB.")
+    if at_least_one and len(strings) == 1:
+        return strings
+    sample = data.planning_sample
+    cells = {name: as_cells(sample.table.column(name)) for name in strings}
+    found = [name for name in strings if _kind_of_strings(cells[name], name, np.maximum(sample.weights, 1)) == "text"]
+    if found or not at_least_one:
+        return found
+    return [
+        max(sorted(strings), key=lambda name: (not _is_named_as_id(name), _typical_length(_texts(cells[name], name))))
+    ]
 
 
 def _nearly_unique(distinct: int, rows: float) -> bool:

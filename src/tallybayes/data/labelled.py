@@ -16,6 +16,7 @@ from tallybayes.data.tables import Frame, Matrix, Table
 from tallybayes.data.values import shorten, type_of
 from tallybayes.kernels.coding import renumber
 from tallybayes.kernels.jit import Array
+from tallybayes.kernels.threads import in_threads
 from tallybayes.limits import MAX_CLASSES
 
 Read = TypeVar("Read")
@@ -64,6 +65,10 @@ class Labelled:
         weights = None if self.given_weights is None else self.given_weights[rows]
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
 
+    def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
+        """Give each thread a run of the chunks."""
+        return in_threads(work, self.chunks, self.table.useful_jobs(self.n_jobs))
+
     def reweighted(self, weights: Array) -> "Labelled":
         """The same rows under other weights. Their chunks keep the columns that they have read."""
         other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
@@ -100,6 +105,8 @@ def split_target(table: Table, y: Any) -> tuple[Table, Column]:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if not isinstance(y, str):
+        if isinstance(y, list) and y and isinstance(y[0], str):
+            return table, Cells(y)
         series = as_series(y)
         if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
             raise ValueError(f"y must be one column of labels, not {type(y).__name__} of shape {shape}.")
@@ -116,8 +123,8 @@ def split_target(table: Table, y: Any) -> tuple[Table, Column]:
 def encode_labels(column: Column) -> tuple[Array, Array]:
     """The sorted classes, and each row's index into them."""
     if isinstance(column, Cells):
-        distinct = _label_array(column.values)
-        codes = column.spread(np.arange(len(distinct), dtype=np.int32))
+        index = _index_of_labels(column.values)
+        distinct, codes = _label_array(list(index)), column.map(index.__getitem__, np.int32)
     else:
         distinct, codes = factorize(column)
     if distinct.dtype.kind in "fM" and np.isnan(distinct).any():
@@ -137,6 +144,13 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
 
 
 _MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
+
+
+def _index_of_labels(values: list[Any]) -> dict[Any, int]:
+    try:
+        return {label: code for code, label in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: labels must be strings or numbers ({error}).") from None
 
 
 def _label_array(values: list[Any]) -> Array:

@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import cached_property
 
-from tallybayes.data.columns import Cells, column_type
+import numpy as np
+
+from tallybayes.data.columns import Cells, Column, as_cells, column_type
+from tallybayes.data.series import EVERY_ROW, Selection
 from tallybayes.data.tables import Frame, Matrix, Name, Names, Sparse, Table, blame
 from tallybayes.data.values import ColumnType
 from tallybayes.stored import stored
@@ -15,6 +19,7 @@ class Schema:
     """All `columns` in their first order, those `used`, and the types of those that are not numbers.
 
     `target` is the label column's name, if it had one. Models of raw tables give each column a kind.
+    With `takes_documents`, a sequence of strings stands for the table.
     """
 
     columns: Names
@@ -23,10 +28,15 @@ class Schema:
     keeps_sparse: bool
     target: str | None = None
     kinds: dict[Name, str] | None = None
+    takes_documents: bool = False
 
     @property
     def is_named(self) -> bool:
         return not isinstance(self.columns, range)
+
+    @cached_property
+    def texts(self) -> list[Name]:
+        return [name for name, kind in (self.kinds or {}).items() if kind == "text"]
 
     def align(self, table: Table) -> Table:
         """Match by name if both sides have names, or else by position."""
@@ -38,6 +48,8 @@ class Schema:
                         raise no_such_column(name, [own for own in table.columns if own not in self.columns])
             elif len(table.columns) == len(self.columns):
                 table = table.renamed(self.columns)
+            elif self.takes_documents and len(table.columns) == 1:
+                table = one_document_column(table, self.used)
             else:
                 raise ValueError(
                     f"X has {len(table.columns)} features, but tallybayes is expecting "
@@ -46,6 +58,8 @@ class Schema:
         if not self.keeps_sparse and isinstance(table, Sparse):
             table = table.unpacked()
         table.types = self.types
+        if self.texts and table.n_rows > 1:
+            table.text_size = text_size(table, self.texts)
         return table
 
     def joined(self, types: dict[Name, ColumnType]) -> "Schema":
@@ -91,6 +105,23 @@ def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
         if kind != "number":
             types[name] = kind
     return types
+
+
+def one_document_column(table: Table, columns: Names) -> Table:
+    """The documents as the first of these columns, with nothing in the others."""
+
+    def read(is_first: bool, rows: Selection) -> Column:
+        part = table if rows is EVERY_ROW else table.take(rows)
+        return part.column(table.columns[0]) if is_first else Cells([None] * part.n_rows)
+
+    return Frame({name: name == columns[0] for name in columns}, table.n_rows, read)
+
+
+def text_size(table: Table, columns: list[Name]) -> int:
+    """About how many characters a row has in these columns."""
+    some = table if table.n_rows <= 32 else table.take(np.arange(32) * table.n_rows // 32)
+    values = (value for name in columns for value in as_cells(some.column(name)).values)
+    return sum(len(value) for value in values if isinstance(value, str)) // some.n_rows
 
 
 def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:

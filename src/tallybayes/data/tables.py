@@ -38,6 +38,7 @@ class Table(ABC):
     columns: Names
     n_rows: int
     types: Mapping[Name, ColumnType] = {}  # as the model stored them; "number" if absent
+    text_size = 0  # characters to tokenise in a row
 
     @abstractmethod
     def take(self, rows: Selection) -> "Table": ...
@@ -61,12 +62,18 @@ class Table(ABC):
         # A costly model's tables fill the cache, and short chunks would load them again and again.
         return by_width + min(self.n_rows * cost // CHUNK_CELLS, max(2, self.n_rows // 4096))
 
+    def useful_jobs(self, n_jobs: int | None) -> int | None:
+        """A little text is cut into chunks to save memory, but threads would only slow it down."""
+        return 1 if 0 < self.n_rows * self.text_size < CHUNK_CELLS and self.n_rows < 2**15 else n_jobs
+
     def spans(self, cost: int, n_jobs: int | None) -> list[slice]:
         """Cut the rows into chunks, as many for each thread, given the extra steps that a row takes."""
-        count = self._chunks_wanted(cost)
+        if self.n_rows == 1:
+            return [EVERY_ROW]
+        count = max(self._chunks_wanted(cost), self.n_rows * self.text_size // (CHUNK_CELLS // 4) + 1)
         if count <= 1:
             return [EVERY_ROW]
-        count = min(count + -count % thread_count(n_jobs), self.n_rows)
+        count = min(count + -count % thread_count(self.useful_jobs(n_jobs)), self.n_rows)
         return [slice(self.n_rows * i // count, self.n_rows * (i + 1) // count) for i in range(count)]
 
     @cached_property

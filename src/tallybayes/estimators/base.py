@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,13 +14,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 import tallybayes
-from tallybayes.data.inputs import as_series, as_table
+from tallybayes.data.inputs import as_documents, as_series, as_table
 from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
 from tallybayes.data.sources import labelled_source
 from tallybayes.fitted.file import ModelFileError, Recipe, read_model, write_model
 from tallybayes.fitted.model import Fitted, tally_source, with_declared
+from tallybayes.fitted.records import function_name
 from tallybayes.kernels.jit import Array
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
@@ -33,6 +35,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     n_jobs: int | None
     class_weight: Any
     _fitted: Fitted
+    _takes_documents: Any = False
     _streams: ClassVar[bool] = True  # or else it needs all the rows at once
 
     @abstractmethod
@@ -66,6 +69,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Plan, unless `before` has, and then tally every batch."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
+        if self._takes_documents:
+            X = as_documents(X) or X
         source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, streams=self._streams)
         if before is None:
             data, target = source.for_planning(), y if isinstance(y, str) else getattr(y, "name", None)
@@ -112,7 +117,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. As in `fit`, `y` may name a column of X."""
-        table, column = split_target(as_table(X), _flat(y))
+        table, column = split_target(as_table(X, self._model.schema.takes_documents), _flat(y))
         classes, labels = encode_labels(column)
         if len(labels) != table.n_rows:
             raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
@@ -123,6 +128,12 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `tallybayes.load` reads. A failure leaves an older file whole."""
         write_model(path, self._recipe(), self._model)
+        for function in filter(callable, self.get_params().values()):
+            warnings.warn(
+                f"A model file holds no code, so load will need the tokenizer {function_name(function)}: "
+                "call tallybayes.load(path, tokenizer=...).",
+                stacklevel=2,
+            )
 
     def _recipe(self) -> Recipe:
         cls = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("tallybayes."))
@@ -174,9 +185,9 @@ class Updatable(Classifier):
         return merged
 
 
-def load(path: str | os.PathLike[str]) -> Classifier:
-    """Read a model that `save` or `tallybayes train` wrote."""
-    recipe, fitted = read_model(path)
+def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:
+    """Read a model that `save` or `tallybayes train` wrote. If it had a `tokenizer` of its own, pass that."""
+    recipe, fitted = read_model(path, tokenizer)
     try:
         estimator = _build(recipe)
     except (AttributeError, TypeError) as error:

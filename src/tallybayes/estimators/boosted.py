@@ -47,6 +47,10 @@ class BoostedNB(Classifier):
             raise ValueError(f"estimator must be a tallybayes estimator, not {self.estimator!r}.")
         return MixedNB(numeric="binned") if self.estimator is None else self.estimator
 
+    @property
+    def _takes_documents(self) -> bool:
+        return self._base()._takes_documents
+
     def _schema(self, data: Labelled) -> Schema:
         return self._base()._schema(data)
 

@@ -22,7 +22,7 @@ class MixedNB(Tabular, Updatable):
     ----------
     columns : dict, optional
         Kinds by column: "gaussian", "categorical", "bernoulli", "poisson", "lognormal", "kde", "binned",
-        "date" or "ignore". The other columns are inferred.
+        "date", "text" or "ignore". The other columns are inferred.
     numeric : str, default "gaussian"
         The kind for numbers, unless they take only a few repeated values.
     alpha : float, default 1
@@ -79,7 +79,9 @@ class MixedNB(Tabular, Updatable):
         self.n_jobs = n_jobs
 
     def _kinds(self) -> tuple[list[str], str]:
-        return list(KINDS), check_choice("numeric", self.numeric, [kind for kind in KINDS if kind != "date"])
+        return list(KINDS), check_choice(
+            "numeric", self.numeric, [kind for kind in KINDS if kind not in ("date", "text")]
+        )
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         return plan_mixed(schema.kinds or {}, self._binner(data))

@@ -23,14 +23,14 @@ class Tabular(Classifier):
 
     def _schema(self, data: Labelled) -> Schema:
         known, numeric = self._kinds()
-        names, given = data.table.columns, self._given_kinds(data, known)
+        names, given = data.table.columns, given_kinds(self.columns, data, known)
         read = [name for name in names if given.get(name) != "ignore"]
         types = types_of(data.table, read)
         data.table = Schema(names, names, types, keeps_sparse=False).align(data.table)
         sample = data.planning_sample
         for name in read:
-            if given.get(name) == "date":
-                types[name] = "date"
+            if given.get(name) in ("date", "text"):
+                types[name] = "date" if given[name] == "date" else "string"
             elif types.get(name) == "string" and given.get(name) != "categorical":
                 types[name] = "boolean" if given.get(name) == "bernoulli" else spelled_type(sample, name)
         inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
@@ -38,16 +38,6 @@ class Tabular(Classifier):
         used = compact([name for name in names if kinds[name] != "ignore"])
         types = {name: kind for name, kind in types.items() if kind != "number" and kinds[name] != "ignore"}
         return Schema(names, used, types, keeps_sparse=False, kinds=kinds)
-
-    def _given_kinds(self, data: Labelled, known: list[str]) -> Mapping[Name, str]:
-        given = {} if self.columns is None else self.columns
-        if not isinstance(given, Mapping):
-            raise ValueError(f"columns must be a dict from column to kind, not {given!r}.")
-        for name, kind in given.items():
-            check_choice(f"The kind of column {name!r}", kind, known)
-            if name not in data.table.positions:
-                raise no_such_column(name, data.table.columns)
-        return given
 
     def _binner(self, data: Labelled) -> Binner:
         method = check_choice("binning", self.binning, ("mdl", "quantile"))
@@ -57,3 +47,14 @@ class Tabular(Classifier):
     def columns_(self) -> dict[Name, str]:
         """Each column's kind, in the form that `columns=` takes."""
         return dict(self._model.schema.kinds or {})
+
+
+def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:
+    given = {} if columns is None else columns
+    if not isinstance(given, Mapping):
+        raise ValueError(f"columns must be a dict from column to kind, not {given!r}.")
+    for name, kind in given.items():
+        check_choice(f"The kind of column {name!r}", kind, known)
+        if name not in data.table.positions:
+            raise no_such_column(name, data.table.columns)
+    return given

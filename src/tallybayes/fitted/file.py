@@ -47,13 +47,13 @@ def write_model(path: str | os.PathLike[str], recipe: Recipe, fitted: Fitted) ->
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[Recipe, Fitted]:
+def read_model(path: str | os.PathLike[str], tokenizer: Any = None) -> tuple[Recipe, Fitted]:
     for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
         importlib.import_module(module.name)  # each registers its records
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(archive)
+                return _read(archive, tokenizer)
         except ModelFileError as error:
             raise ModelFileError(f"{path} {error}") from None
         except Exception as error:  # damage can surface in zipfile, json, numpy or any record
@@ -63,7 +63,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Recipe, Fitted]:
             ) from error
 
 
-def _read(archive: zipfile.ZipFile) -> tuple[Recipe, Fitted]:
+def _read(archive: zipfile.ZipFile, tokenizer: Any) -> tuple[Recipe, Fitted]:
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise ModelFileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB.")
     header = json.loads(archive.read("header.json"))
@@ -78,8 +78,16 @@ def _read(archive: zipfile.ZipFile) -> tuple[Recipe, Fitted]:
     arrays = [np.load(archive.open(f"{index}.npy"), allow_pickle=False) for index in range(header["arrays"])]
     if _digest(body, arrays) != header["sha256"]:
         raise ModelFileError("was altered after it was saved: its checksum is wrong. Restore it, or train again.")
+
+    def function(name: str) -> Any:
+        if tokenizer is None:
+            raise ModelFileError(
+                f"needs the tokenizer that it was trained with, {name}: use tallybayes.load(path, tokenizer=...)."
+            )
+        return tokenizer
+
     content = json.loads(body)
-    recipe, fitted = from_plain(content["recipe"], arrays), from_plain(content["fitted"], arrays)
+    recipe, fitted = (from_plain(content[key], arrays, function) for key in ("recipe", "fitted"))
     if not (isinstance(recipe, Recipe) and isinstance(fitted, Fitted)):
         raise ValueError("it holds other records")
     if not fitted.scorer.n_classes == len(fitted.tallies.classes) == len(fitted.log_prior):

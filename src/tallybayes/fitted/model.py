@@ -11,7 +11,7 @@ from tallybayes.data.inputs import as_table
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import EVERY_ROW
 from tallybayes.data.sources import Source
-from tallybayes.data.tables import Name
+from tallybayes.data.tables import Name, Table
 from tallybayes.fitted.records import first_difference
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.threads import in_threads
@@ -67,11 +67,14 @@ class Fitted:
             )
         return Fitted(self.schema.joined(other.schema.types), self.plan, self.settings, self.tallies + other.tallies)
 
+    def table(self, X: Any) -> Table:
+        return self.schema.align(as_table(X, self.schema.takes_documents))
+
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         return self.tallies.classes.take(self.score(X, outputs.best_class, n_jobs))
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
-        table, scorer, log_prior = self.schema.align(as_table(X)), self.scorer, self.log_prior
+        table, scorer, log_prior = self.table(X), self.scorer, self.log_prior
         is_label = output is outputs.best_class
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
 
@@ -80,7 +83,7 @@ class Fitted:
                 output(scorer.scores(table if span is EVERY_ROW else table.take(span)), log_prior, result[span])
 
         if table.n_rows:
-            in_threads(work, table.spans(scorer.cost, n_jobs), n_jobs)
+            in_threads(work, table.spans(scorer.cost, n_jobs), table.useful_jobs(n_jobs))
         return result
 
 

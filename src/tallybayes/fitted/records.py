@@ -1,6 +1,6 @@
 """Stored records as plain JSON with arrays set aside, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -29,6 +29,8 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
         return {
             type(value).__name__: {each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)}
         }
+    if callable(value):
+        return {"function": function_name(value)}
     if not hasattr(value, "__array__"):
         raise ValueError(f"A model file cannot hold {value!r}.")
     array = np.asarray(value)
@@ -38,9 +40,10 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
     return {"array": len(arrays) - 1}
 
 
-def from_plain(value: Any, arrays: list[Array]) -> Any:
+def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) -> Any:
+    """`function` supplies what a file cannot hold, given its name."""
     if isinstance(value, list):
-        return value if set(map(type, value)) <= _PLAIN else [from_plain(item, arrays) for item in value]
+        return value if set(map(type, value)) <= _PLAIN else [from_plain(item, arrays, function) for item in value]
     if not isinstance(value, dict):
         return value
     ((tag, content),) = value.items()
@@ -48,12 +51,19 @@ def from_plain(value: Any, arrays: list[Array]) -> Any:
         case "range":
             return range(*content)
         case "tuple":
-            return tuple(from_plain(content, arrays))
+            return tuple(from_plain(content, arrays, function))
         case "dict":
-            return dict(from_plain(content, arrays))
+            return dict(from_plain(content, arrays, function))
+        case "function":
+            return function(content)
         case "array":
             return arrays[content]
-    return RECORDS[tag](**{name: from_plain(item, arrays) for name, item in content.items()})
+    return RECORDS[tag](**{name: from_plain(item, arrays, function) for name, item in content.items()})
+
+
+def function_name(function: Any) -> str:
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{getattr(named, '__module__', 'builtins')}.{named.__qualname__}"
 
 
 def first_difference(left: Any, right: Any, where: str = "the structure") -> str | None:

@@ -18,16 +18,19 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _CACHE_LINE = 64
 
 
-def padded(values: Array) -> Array:
-    """Copy `values`, padding the last axis with zeros, to an address where no vector spans two lines."""
-    *rows, classes = values.shape
-    width = -(-classes // LANES) * LANES
-    size = values.size // classes * width
-    spare = np.zeros(size + _CACHE_LINE // 8)
+def padded_zeros(n_rows: int, n_classes: int) -> Array:
+    """At an address where no vector spans two cache lines."""
+    width = n_classes + -n_classes % LANES
+    spare = np.zeros(n_rows * width + _CACHE_LINE // 8)
     skip = -spare.ctypes.data % _CACHE_LINE // 8
-    result = spare[skip : skip + size].reshape(*rows, width)
-    result[..., :classes] = values
-    return result
+    return spare[skip : skip + n_rows * width].reshape(n_rows, width)
+
+
+def padded(values: Array) -> Array:
+    """A copy of a vector or matrix, with its last axis padded."""
+    result = padded_zeros(len(values) if values.ndim == 2 else 1, values.shape[-1])
+    result[:, : values.shape[-1]] = values
+    return result if values.ndim == 2 else result[0]
 
 
 class _Lanes(types.Type):
@@ -111,3 +114,8 @@ def add_squared(_: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
         return _multiply_add(builder, args[0], square, args[3])
 
     return _lanes(_lanes, types.float64, _lanes, _lanes), emit
+
+
+@intrinsic
+def times(_: Any, left: Any, right: Any) -> Any:
+    return _lanes(_lanes, _lanes), lambda context, builder, signature, args: builder.fmul(*args)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from tallybayes.data.bins import Binner
 from tallybayes.data.features import Calendar, Categories
 from tallybayes.data.tables import Name, Names, compact
+from tallybayes.data.text.tokenizer import Tokenizer
 from tallybayes.models.likelihoods.bernoulli import Bernoulli
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.gaussian import Gaussian, Lognormal
@@ -12,6 +13,7 @@ from tallybayes.models.likelihoods.kde import Density
 from tallybayes.models.likelihoods.poisson import Poisson
 from tallybayes.models.likelihoods.trend import Trend
 from tallybayes.models.naive import Likelihood, Naive
+from tallybayes.models.text.classic import MultinomialWords
 
 
 def _binned(columns: Names, binner: Binner) -> list[Likelihood]:
@@ -31,6 +33,7 @@ KINDS: dict[str, Callable[[Names, Binner], list[Likelihood]]] = {
     "kde": lambda columns, binner: [Density.fit(columns, binner.sample)],
     "binned": _binned,
     "date": _dates,
+    "text": lambda columns, _: [MultinomialWords(Tokenizer((name,))) for name in columns],
     "ignore": lambda columns, _: [],
 }
 

@@ -10,7 +10,6 @@ import numpy as np
 from tallybayes.data.labelled import Labelled
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.sums import sum_weights
-from tallybayes.kernels.threads import in_threads
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tallies.tallies import Tallies
@@ -28,7 +27,7 @@ def tally(plan: Plan, data: Labelled) -> Tallies:
     class_counts = np.zeros(len(data.classes))
     for chunk in data.chunks:
         sum_weights(chunk.labels, chunk.weights, class_counts)
-    by_part = zip(*in_threads(plan.tally, data.chunks, data.n_jobs), strict=True)
+    by_part = zip(*data.in_threads(plan.tally), strict=True)
     return Tallies(data.classes, class_counts, tuple(reduce(iadd, shares) for shares in by_part))
 
 
@@ -41,7 +40,7 @@ def scores_of(scorer: Sum, data: Labelled) -> Array:
             chunk.table.memo.clear()
         return scores
 
-    return np.concatenate(in_threads(work, data.chunks, data.n_jobs))
+    return np.concatenate(data.in_threads(work))
 
 
 def log(values: Array) -> Array:

@@ -21,6 +21,8 @@ class Settings:
     fit_prior: bool = True
     class_prior: Array | None = None
     class_weight: dict[Any, float] | str | None = None
+    min_count: float = 1.0
+    max_features: int | None = None
 
     @property
     def added(self) -> Any:

@@ -1,5 +1,7 @@
 """Yes or no for each column; both count as evidence."""
 
+from typing import Any
+
 from tallybayes.data.numbers import Above, Fractions, Numbers
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.multinomial import Summed
@@ -10,6 +12,13 @@ from tallybayes.stored import stored
 from tallybayes.tallies.sums import Sums
 
 
+def bernoulli_weights(yeses: Array, observed: Array, alpha: Any) -> tuple[Array, Array]:
+    """The log-probabilities of yes and of no."""
+    noes = observed - yeses
+    noes[noes < 1e-13 * observed] = 0  # rounding in the sums of weights
+    return log_shares(yeses + alpha, observed + 2 * alpha, 2), log_shares(noes + alpha, observed + 2 * alpha, 2)
+
+
 @stored
 class Bernoulli(Summed):
     threshold: float | None = 0.0
@@ -18,13 +27,7 @@ class Bernoulli(Summed):
         return Fractions(self.columns) if self.threshold is None else Above(self.columns, self.threshold)
 
     def weights(self, tally: Sums, class_counts: Array, settings: Settings) -> tuple[Array, Array]:
-        """The log-probabilities of yes and of no."""
-        observed, alpha = tally.observed(class_counts), settings.added
-        noes = observed - tally.totals
-        noes[noes < 1e-13 * observed] = 0  # rounding in the sums of weights
-        return log_shares(tally.totals + alpha, observed + 2 * alpha, 2), log_shares(
-            noes + alpha, observed + 2 * alpha, 2
-        )
+        return bernoulli_weights(tally.totals, tally.observed(class_counts), settings.added)
 
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         present, absent = self.weights(tally, class_counts, settings)

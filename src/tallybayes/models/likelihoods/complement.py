@@ -1,13 +1,23 @@
 """Rennie's complement model: a word speaks for a class as far as the other classes lack it."""
 
+from typing import Any
+
 import numpy as np
 
 from tallybayes.kernels.jit import Array
-from tallybayes.models.likelihoods.multinomial import Multinomial
+from tallybayes.models.likelihoods.multinomial import Multinomial, multinomial_weights
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
 from tallybayes.tallies.moments import ratio
 from tallybayes.tallies.sums import Sums
+
+
+def complement_weights(counts: Array, totals: Array, alpha: Any, n_words: int) -> Array:
+    return -multinomial_weights(counts.sum(axis=0) - counts, totals.sum() - totals, alpha, n_words)
+
+
+def finite_sums(weights: Array) -> Array:
+    return weights.sum(axis=1, keepdims=True, where=np.isfinite(weights))
 
 
 @stored
@@ -15,8 +25,6 @@ class Complement(Multinomial):
     norm: bool
 
     def weights(self, tally: Sums, settings: Settings) -> Array:
-        others = Sums(tally.totals.sum(axis=0) - tally.totals, tally.missing)
-        weights = -super().weights(others, settings)
-        if self.norm:
-            return ratio(weights, weights.sum(axis=1, keepdims=True, where=np.isfinite(weights)))
-        return weights
+        totals = tally.totals.sum(axis=1, keepdims=True)
+        weights = complement_weights(tally.totals, totals, settings.added, len(self.columns))
+        return ratio(weights, finite_sums(weights)) if self.norm else weights

@@ -1,6 +1,9 @@
 """Counts of words: each class is a bag that they are drawn from."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from tallybayes.data.labelled import Labelled, read_each
 from tallybayes.data.numbers import Amounts, Numbers
@@ -11,6 +14,11 @@ from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Linear, Term
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import Sums
+
+
+def multinomial_weights(counts: Array, totals: Array, alpha: Any, n_words: int) -> Array:
+    """log P(word | class), classes by some words; `totals` are over all `n_words`."""
+    return log_shares(counts + alpha, totals + np.mean(alpha) * n_words, n_words)
 
 
 @stored
@@ -29,8 +37,8 @@ class Summed:
 @stored
 class Multinomial(Summed):
     def weights(self, tally: Sums, settings: Settings) -> Array:
-        smoothed = tally.totals + settings.added
-        return log_shares(smoothed, smoothed.sum(axis=1, keepdims=True), len(self.columns))
+        totals = tally.totals.sum(axis=1, keepdims=True)
+        return multinomial_weights(tally.totals, totals, settings.added, len(self.columns))
 
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         return Linear(self.source(), self.weights(tally, settings).T)

@@ -1,0 +1,65 @@
+"""TextNB beside scikit-learn's text pipelines."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.metrics import f1_score, log_loss
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import tallybayes as tb
+from benchmarks.measure import header, peak_megabytes, race, row, versus
+
+HAN = r"\u4e00-\u9fff"
+
+
+def split(path):
+    table = pd.read_parquet(path)
+    if "split" in table:
+        parts = table[table["split"] == "train"], table[table["split"] == "test"]
+    else:
+        parts = train_test_split(table, test_size=0.25, random_state=0)
+    return [part[column].tolist() for part in parts for column in ("text", "class")]
+
+
+def speed(title, path, form=list, **vectoriser):
+    train, y, test, _ = split(path)
+    ours, theirs = tb.TextNB("multinomial"), make_pipeline(CountVectorizer(**vectoriser), MultinomialNB())
+    own_train, own_test = form(train), form(test)
+    fits = lambda: ours.fit(own_train, y), lambda: theirs.fit(train, y)
+    fit = race(*fits, rounds=3)
+    proba = race(lambda: ours.predict_proba(own_test), lambda: theirs.predict_proba(test), rounds=3)
+    one = race(lambda: ours.predict_proba(test[:1]), lambda: theirs.predict_proba(test[:1]))
+    row(title, versus(*fit), versus(*proba), versus(*one), " / ".join(f"{peak_megabytes(call):.1f}" for call in fits))
+
+
+def accuracy(path):
+    train, y, test, truth = split(path)
+    ours, naive = tb.TextNB(), make_pipeline(CountVectorizer(), MultinomialNB()).fit(train, y)
+    svm = make_pipeline(TfidfVectorizer(sublinear_tf=True, token_pattern=rf"[{HAN}]|[^\W{HAN}]+"), LinearSVC())
+    times = race(lambda: ours.fit(train, y), lambda: svm.fit(train, y), rounds=3)
+    scores = [model.score(test, truth) for model in (ours, svm, naive)]
+    macro = " / ".join(f"{f1_score(truth, model.predict(test), average='macro'):.3f}" for model in (ours, svm, naive))
+    losses = (log_loss(truth, model.predict_proba(test), labels=model.classes_) for model in (ours, naive))
+    row(path.stem, *(f"{score:.1%}" for score in scores), macro, "{:.2f} / {:.2f}".format(*losses), versus(*times))
+    return *scores, *times
+
+
+def run(data):
+    folder = data / "text"
+    header("Fixed multinomial", "fit", "predict_proba", "One message", "fit, MB")
+    speed("Short messages (SMS)", folder / "sms-spam.parquet")
+    speed("News leads (AG)", folder / "ag-news-test.parquet")
+    speed("Long posts (20 Newsgroups)", folder / "20newsgroups.parquet")
+    speed("Long posts, Arrow", folder / "20newsgroups.parquet", pa.array)
+    speed("Chinese, peer on characters and pairs", folder / "waimai-10k.parquet", analyzer="char", ngram_range=(1, 2))
+    speed("Chinese, peer on whole clauses", folder / "waimai-10k.parquet")
+    print()
+    header(
+        "Set", "TextNB", "SVM", "Naive pipeline", "Macro-F1 of the three", "Log loss, ours / naive", "fit, ours / SVM"
+    )
+    results = np.array([accuracy(path) for path in sorted(folder.glob("*.parquet"))])
+    row("All", *(f"{score:.1%}" for score in results[:, :3].mean(axis=0)), "", "", versus(*results[:, 3:].sum(axis=0)))

@@ -1,0 +1,163 @@
+"""Naive Bayes for raw text."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.kinds import text_columns
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.schema import Schema
+from tallybayes.data.tables import Name, compact
+from tallybayes.data.text.tokenizer import Tokenizer
+from tallybayes.estimators.base import Updatable
+from tallybayes.estimators.tabular import given_kinds
+from tallybayes.models.naive import Naive
+from tallybayes.models.plan import Plan
+from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
+from tallybayes.models.text.classic import BernoulliWords, ComplementWords, MultinomialWords, Rarity
+from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
+
+_COMPLEMENT_OPTIONS = ("sublinear_tf", "use_idf", "length_norm", "norm")
+_MAX_NGRAMS = 8
+
+
+class TextNB(Updatable):
+    """Classify documents in any language, with no vectoriser.
+
+    X is a sequence of strings, or a table whose text columns are read as one document.
+
+    Parameters
+    ----------
+    model : "auto", "multinomial", "complement" or "bernoulli", default "auto"
+        "auto" tunes and calibrates itself on held-out documents. The others are the classic models on the tokens.
+    ngrams : int, optional
+        Count runs of up to this many words. By default 1, or for "auto" whichever of 1 and 2 suits.
+    alpha : float, optional
+        Added to every count. By default 1, or for "auto" a tuned blend.
+    tokenizer : callable, optional
+        From a string to its tokens, in place of the built-in one. `load` will need it too.
+    min_count : float, default 1
+        Pass over words that occur less often.
+    max_features : int, optional
+        Use only this many of the commonest words.
+    sublinear_tf, use_idf, length_norm, norm : bool, default False
+        For "complement": Rennie's log, idf and length transforms, and his weight normalisation.
+    columns : dict, optional
+        "text" or "ignore" by column, where X is a table. The other columns are inferred.
+    fit_prior : bool, default True
+    class_prior : array of shape (n_classes,), optional
+    class_weight : dict by label or "balanced", optional
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    vocabulary_ : dict from each token seen to its column in `feature_count_`
+    feature_count_ : sparse array of shape (n_classes, n_tokens)
+    ngrams_ : int
+
+    Examples
+    --------
+    >>> model = TextNB().fit(["win money now", "lunch at noon?", "免费中奖"], ["spam", "ham", "spam"])
+    >>> model.predict(["Lunch?", "中奖了"]).tolist()
+    ['ham', 'spam']
+    """
+
+    _takes_documents = True
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        ngrams: int | None = None,
+        alpha: float | None = None,
+        tokenizer: Callable[[str], Iterable[str]] | None = None,
+        min_count: float = 1,
+        max_features: int | None = None,
+        sublinear_tf: bool = False,
+        use_idf: bool = False,
+        length_norm: bool = False,
+        norm: bool = False,
+        columns: Any = None,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.ngrams = ngrams
+        self.alpha = alpha
+        self.tokenizer = tokenizer
+        self.min_count = min_count
+        self.max_features = max_features
+        self.sublinear_tf = sublinear_tf
+        self.use_idf = use_idf
+        self.length_norm = length_norm
+        self.norm = norm
+        self.columns = columns
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def _schema(self, data: Labelled) -> Schema:
+        names, given = data.table.columns, given_kinds(self.columns, data, ["text", "ignore"])
+        used = [name for name in names if given.get(name) == "text"]
+        used = sorted(used + text_columns(data, [name for name in names if name not in given], at_least_one=not used))
+        kinds = {name: "text" if name in used else "ignore" for name in names}
+        return Schema(names, compact(used), dict.fromkeys(used, "string"), False, kinds=kinds, takes_documents=True)
+
+    def _settings(self, schema: Schema) -> Settings:
+        most = None if self.max_features is None else check_number("max_features", self.max_features, low=1, whole=True)
+        return replace(
+            super()._settings(schema),
+            alpha=None if self.alpha is None else check_number("alpha", self.alpha),
+            fit_prior=check_flag("fit_prior", self.fit_prior),
+            class_prior=check_prior("class_prior", self.class_prior),
+            min_count=check_number("min_count", self.min_count),
+            max_features=most,
+        )
+
+    def _plan(self, data: Labelled, schema: Schema) -> Plan:
+        model = check_choice("model", self.model, ("auto", "multinomial", "complement", "bernoulli"))
+        options = [name for name in _COMPLEMENT_OPTIONS if check_flag(name, getattr(self, name))]
+        if options and model != "complement":
+            raise ValueError(f"{options[0]} is an option of model='complement' only.")
+        if not (self.tokenizer is None or callable(self.tokenizer)):
+            raise ValueError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
+        ngrams = 1 if self.ngrams is None else check_number("ngrams", self.ngrams, low=1, whole=True)
+        if ngrams > _MAX_NGRAMS:
+            raise ValueError(f"ngrams is {ngrams}, and the limit is {_MAX_NGRAMS}.")
+        tokenizer = Tokenizer(schema.used, ngrams, self.tokenizer)
+        if model == "auto":
+            tokenizer = choose_ngrams(tokenizer, data.planning_sample) if self.ngrams is None else tokenizer
+            return Naive((Tuning(tokenizer, data.planning_sample, ALPHA if self.alpha is None else self.alpha).model,))
+        if model == "complement":
+            rarity = Rarity.of(tokenizer, data) if self.use_idf else None
+            words = ComplementWords(tokenizer, bool(self.sublinear_tf), rarity, bool(self.length_norm), bool(self.norm))
+            return Naive((words,), learns_prior=False)
+        return Naive((BernoulliWords(tokenizer) if model == "bernoulli" else MultinomialWords(tokenizer),))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array, tags.input_tags.sparse = True, False, False
+        return tags
+
+    @property
+    def columns_(self) -> dict[Name, str]:
+        return dict(self._model.schema.kinds or {})
+
+    @property
+    def ngrams_(self) -> int:
+        return self._model.plan.likelihoods[0].tokenizer.ngrams  # type: ignore[attr-defined]
+
+    @property
+    def vocabulary_(self) -> dict[str, int]:
+        words = self._model.weighted.parts[0].whole.vocabulary.words()
+        return dict(zip(words, np.arange(len(words)).tolist(), strict=True))
+
+    @property
+    def feature_count_(self) -> Any:
+        shard = self._model.weighted.parts[0].whole
+        return shard.lines.block(len(shard.vocabulary)).to_scipy().copy()

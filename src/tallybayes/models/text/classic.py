@@ -1,0 +1,146 @@
+"""The multinomial, complement and Bernoulli models on tokens."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.text.corpus import read_corpus, read_pieces
+from tallybayes.data.text.tokenizer import Tokenizer
+from tallybayes.data.text.words import Presences, Words
+from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.bernoulli import bernoulli_weights
+from tallybayes.models.likelihoods.complement import complement_weights, finite_sums
+from tallybayes.models.likelihoods.multinomial import multinomial_weights
+from tallybayes.models.settings import Settings
+from tallybayes.models.text.table import WordTable
+from tallybayes.scoring.terms import Term
+from tallybayes.scoring.words import WordScores, in_blocks
+from tallybayes.stored import stored
+from tallybayes.tallies.moments import ratio
+from tallybayes.tallies.sums import add_sums
+from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
+from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordShard
+
+Weigh = Callable[[Array], Array]  # from some words' numbers to their weights, classes by words
+
+
+@stored
+class MultinomialWords:
+    tokenizer: Tokenizer
+
+    def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
+        """What a training document adds to its class."""
+        return documents
+
+    def tally(self, chunks: Sequence[Labelled]) -> WordCounts:
+        n_classes = len(chunks[0].classes)
+        lexicon, pieces = read_pieces(self.tokenizer, chunks)
+        sums, missing, occurrences = [], np.zeros(n_classes), np.zeros(0)
+        for chunk, (documents, is_missing) in zip(chunks, pieces, strict=True):
+            counted = self.transform(documents, lexicon)
+            sums.append(counted.grouped(chunk.labels, chunk.weights, n_classes, lexicon.n_words))
+            raw = (
+                sums[-1]
+                if counted is documents
+                else documents.grouped(0 * chunk.labels, chunk.weights, 1, lexicon.n_words)
+            )
+            if len(occurrences) < lexicon.n_words:
+                occurrences = np.concatenate([occurrences, np.zeros(lexicon.n_words)])
+            every = np.zeros(raw.n_lines, np.int32), np.ones(raw.n_lines)
+            add_sums(raw.block(lexicon.n_words), *every, occurrences[None])
+            if is_missing is not None:
+                missing += np.bincount(chunk.labels, chunk.weights * is_missing, n_classes)
+        total = Lines.stacked(sums)
+        if len(sums) > 1:
+            total = total.grouped(
+                np.arange(total.n_lines) % n_classes, np.ones(total.n_lines), n_classes, lexicon.n_words
+            )
+        return WordCounts((WordShard(lexicon.finish(), *total, occurrences[: lexicon.n_words].copy()),), missing)
+
+    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+        table = WordTable.of(tally.whole, settings)
+        source = Words(self.tokenizer, tally.whole.vocabulary)
+        return word_term(source, table, self.weights(table, settings.added), np.zeros(len(class_counts)))
+
+    def weights(self, table: WordTable, alpha: float) -> Weigh:
+        return lambda words: multinomial_weights(table.counts(words), table.totals, alpha, table.n_kept)
+
+
+def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) -> WordScores:
+    if table.n_classes != len(constant):
+        raise ValueError("The word counts do not fit the classes.")
+
+    def rows(words: Array) -> Array:
+        with np.errstate(invalid="ignore"):  # a word that is not kept may outnumber its class's total
+            return np.where(table.is_kept[words], weigh(words), 0).T
+
+    return WordScores(source, rows, constant)
+
+
+def sum_over_words(table: WordTable, weigh: Weigh) -> Array:
+    blocks = in_blocks(np.flatnonzero(table.is_kept), table.n_classes)
+    return np.sum([finite_sums(weigh(words)) for words in blocks], axis=0)
+
+
+@stored
+class Rarity:
+    """log(documents / documents with the word). A later word takes the largest."""
+
+    vocabulary: Vocabulary
+    weights: Array
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, data: Labelled) -> "Rarity":
+        vocabulary, documents = read_corpus(tokenizer, data)
+        frequencies = np.bincount(documents.words, documents.by_line(data.weights), len(vocabulary))
+        weights = np.maximum(np.log(data.weights.sum() / frequencies), 0)
+        return cls(vocabulary, np.append(weights, weights.max(initial=0)))
+
+
+@stored
+class ComplementWords(MultinomialWords):
+    """Rennie's transforms apply to training documents only, in the order of the fields."""
+
+    damps: bool = False
+    rarity: Rarity | None = None
+    unit_length: bool = False
+    norm: bool = False
+
+    def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
+        if not (self.damps or self.rarity or self.unit_length):
+            return documents
+        lines = documents.distinct(lexicon.n_words)
+        values = np.log1p(lines.values) if self.damps else lines.values
+        if self.rarity:
+            values = values * self.rarity.weights[self.rarity.vocabulary.find(lexicon.spans(lines.words))]
+        if self.unit_length:
+            lengths = np.sqrt(np.bincount(lines.by_line(np.arange(lines.n_lines)), values**2, lines.n_lines))
+            values = ratio(values, lines.by_line(lengths))
+        return lines._replace(values=values)
+
+    def weights(self, table: WordTable, alpha: float) -> Weigh:
+        def plain(words: Array) -> Array:
+            return complement_weights(table.counts(words), table.totals, alpha, table.n_kept)
+
+        if not self.norm:
+            return plain
+        sums = sum_over_words(table, plain)
+        return lambda words: ratio(plain(words), sums)
+
+
+@stored
+class BernoulliWords(MultinomialWords):
+    def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
+        return documents.distinct(lexicon.n_words)._replace(values=EACH_ONCE)
+
+    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+        table, observed = WordTable.of(tally.whole, settings), np.maximum(class_counts - tally.missing, 0)[:, None]
+        alpha = max(settings.added, 1e-30)  # a present word takes back its absence, which must be finite for that
+
+        def both(words: Array) -> tuple[Array, Array]:
+            return bernoulli_weights(table.counts(words), observed, alpha)
+
+        all_absent = sum_over_words(table, lambda words: both(words)[1])[:, 0]
+        source = Presences(self.tokenizer, tally.whole.vocabulary)
+        return word_term(source, table, lambda words: np.subtract(*both(words)), all_absent)

@@ -1,0 +1,146 @@
+"""Choose the default text model's n-grams, gains and blend on held-out documents."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.sampling import N_FOLDS, deal_folds
+from tallybayes.data.text.corpus import read_corpus
+from tallybayes.data.text.tokenizer import Tokenizer
+from tallybayes.data.text.words import profiles
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.lanes import padded, padded_zeros
+from tallybayes.kernels.margins import widen_margins
+from tallybayes.kernels.threads import in_threads
+from tallybayes.models.text.table import WordTable
+from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is_phrase, log_ratio_parts, rarities
+from tallybayes.models.weighting import fit_weights
+from tallybayes.scoring.terms import add_product
+from tallybayes.scoring.words import DENSE_ENTRIES, in_blocks
+from tallybayes.tallies.vocabulary import Lexicon
+from tallybayes.tallies.words import EACH_ONCE, Lines
+
+ALPHA = 0.25
+_PENALTY = 0.5
+_EPOCHS = 3
+_MIN_ROWS = 30
+_HELD_OUT_ROWS = 800
+_LEAST_WEIGHT = 0.1  # of the multinomial estimate, so that words which come later have a say
+
+
+def choose_ngrams(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
+    """Pairs of words join in, unless documents are long and many: there they cost most and add least."""
+    sample = data.sample(64)
+    length = tokenizer.split(sample.table).offsets[-1] / len(sample.labels)
+    return replace(tokenizer, ngrams=2 if length <= 40 or length * len(data.labels) <= 100_000 else 1)
+
+
+class Tuning:
+    """The `model`, and its held-out `scores`: for `every_row`, or for just enough rows to fit the blend."""
+
+    def __init__(self, tokenizer: Tokenizer, data: Labelled, alpha: float, *, every_row: bool = False) -> None:
+        self.data, self.alpha, self.n_classes = data, max(alpha, 1e-10), len(data.classes)
+        n_rows = len(data.labels)
+        self.scores = np.zeros((n_rows, self.n_classes))
+        if n_rows < _MIN_ROWS or self.n_classes < 2:
+            blend = Blend(np.array([[1.0, 0, 0]] * 2), 0.0, np.zeros(0))
+            gains = Gains(Lexicon().finish(), np.zeros((0, 0), np.float32))
+            self.model = TunedWords(tokenizer, self.alpha, data.classes[:0], 0.0, blend, blend, gains)
+            return
+        vocabulary, self.documents = read_corpus(tokenizer, data)
+        self.n_words, self.is_phrase = len(vocabulary), is_phrase(vocabulary)
+        folds = deal_folds(data.labels)
+        n_folds = N_FOLDS if every_row else min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows))
+        tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
+
+        def work(run: Sequence[Array]) -> list[Any]:
+            return [self._rehearse(test) if len(test) else self._gains(data.weights) for test in run]
+
+        n_jobs = data.n_jobs if len(self.documents.words) > 20_000 else 1
+        *rehearsals, (_, words, gains) = (
+            each for run in in_threads(work, [*tests, tests[0][:0]], n_jobs) for each in run
+        )
+        rows, evidence = np.concatenate(tests), np.concatenate(rehearsals, axis=1)
+        plain, _ = self._blend(rows, evidence[:-1])
+        tuned, self.scores[rows] = self._blend(rows, evidence)
+        lexicon = Lexicon()
+        lexicon.add(vocabulary.spans(words))
+        found = Gains(lexicon.finish(), gains.astype(np.float32))
+        self.model = TunedWords(tokenizer, self.alpha, data.classes, float(data.weights.sum()), plain, tuned, found)
+
+    def _gains(self, weights: Array) -> tuple[WordTable, Array, Array]:
+        """From the rows that have weight: their counts, the words that get gains, and those gains."""
+        labels, n_classes = self.data.labels, self.n_classes
+        presences = self.documents._replace(values=EACH_ONCE)
+        lines = presences.grouped(labels, weights, n_classes, self.n_words)
+        table = WordTable(lines, np.bincount(lines.words, minlength=self.n_words) > 0)
+        rows = np.flatnonzero(weights)
+        relative = weights / weights[rows].mean()
+        # A word of one document would only learn that document's label.
+        words = np.flatnonzero(table.word_totals > 1.5 * weights[rows].mean())
+        words = words[np.argsort(-table.word_totals[words], kind="stable")[: DENSE_ENTRIES // n_classes]]
+        documents = self._profiles(self.documents, table, weights.sum(), words)
+
+        ratios, done = padded_zeros(len(words), n_classes), 0
+        for block in in_blocks(words, n_classes):
+            ratios[done : done + len(block), :n_classes] = np.add(
+                *log_ratio_parts(table.counts(block), table, self.alpha)
+            ).T
+            done += len(block)
+        squares, learned = padded(ratios**2), padded_zeros(len(words), n_classes)
+        curvatures = padded_zeros(len(labels), n_classes)
+        add_product(documents._replace(values=documents.values**2).block(len(words)), squares, curvatures)
+        shuffle = np.random.default_rng(0).permutation
+        order = np.concatenate([shuffle(rows) for _ in range(_EPOCHS)])
+        slack = 0.5 / _PENALTY / np.maximum(relative, 1e-12)
+        widen_margins(*documents, labels, slack, order, squares, curvatures[:, :n_classes].copy(), learned)
+        return table, words, (learned * ratios / (squares + 1e-6))[:, :n_classes]
+
+    def _profiles(self, documents: Lines, table: WordTable, n_rows: float, words: Array) -> Lines:
+        """The documents over these words alone, numbered by their place."""
+        own, places = np.zeros(self.n_words), np.zeros(self.n_words, np.int32)
+        own[words], places[words] = rarities(table, n_rows)[words], np.arange(len(words))
+        lines, _ = profiles(documents, own)
+        return lines._replace(words=places.take(lines.words))
+
+    def _rehearse(self, test: Array) -> Array:
+        """Sources by `test` rows by classes: each estimate for words, then for phrases, then the gains."""
+        weights = self.data.weights.copy()
+        weights[test] = 0
+        table, gained, gains = self._gains(weights)
+        documents = self.documents.take(test)
+        words = np.flatnonzero(np.bincount(documents.words, minlength=self.n_words) * table.is_kept)
+        block = self._profiles(documents, table, weights.sum(), words).block(len(words))
+        estimates = Estimates.of(table, words, self.alpha)
+        gain_rows = np.full(self.n_words, len(gained))
+        gain_rows[gained] = np.arange(len(gained))
+        reweighted = np.pad(gains, [(0, 1), (0, 0)])[gain_rows[words]].T * (
+            estimates.multinomial + estimates.complement
+        )
+        kinds = range(1 + self.is_phrase.any())
+        sources = [
+            *(estimate * (self.is_phrase[words] == kind) for kind in kinds for estimate in estimates),
+            reweighted,
+        ]
+        evidence = padded_zeros(len(sources) * len(test), self.n_classes).reshape(len(sources), len(test), -1)
+        for source, scores in zip(sources, evidence, strict=True):
+            add_product(block, padded(source.T), scores)
+        return evidence[..., : self.n_classes]
+
+    def _blend(self, rows: Array, evidence: Array) -> tuple[Blend, Array]:
+        """The best blend of these sources, and the scores that it gives."""
+        labels, weights, n_estimates = self.data.labels, self.data.weights, len(Estimates._fields)
+        n_plain = len(evidence) // n_estimates * n_estimates
+        least = np.zeros(len(evidence))
+        least[Estimates._fields.index("sharp") : n_plain : n_estimates] = _LEAST_WEIGHT
+        # The gains have already learned much of the prior, so how much more of it to add is fitted too.
+        log_prior = np.log(np.bincount(labels, weights) / weights.sum())
+        sources = np.concatenate([evidence, np.broadcast_to(log_prior, (1, *evidence.shape[1:]))])
+        found, offsets = fit_weights(sources, labels[rows], weights[rows], base=np.einsum("s,src->rc", least, evidence))
+        found, offsets = found[:-1], offsets + (found[-1] - 1) * log_prior
+        found += least
+        by_kind = np.resize(found[:n_plain], (2, n_estimates))
+        return Blend(by_kind, float(found[n_plain:].sum()), offsets), np.einsum("s,src->rc", found, evidence) + offsets

@@ -1,0 +1,53 @@
+"""The term for text: a weight for each word and class, without a dense table where that would be large."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallybayes.kernels.blocks import Block
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.lanes import padded, padded_zeros
+from tallybayes.scoring.terms import Rows, add_product
+
+DENSE_ENTRIES = 2**23
+_BLOCK_ENTRIES = 2**16
+
+
+def in_blocks(words: Array, n_classes: int) -> list[Array]:
+    """Few enough words at a time that the arithmetic on their rows stays in the cache."""
+    return np.array_split(words, len(words) * n_classes // _BLOCK_ENTRIES + 1)
+
+
+class WordScores:
+    """`weigh` gives the rows of some words, by classes. `constant` goes to the documents that the source names."""
+
+    def __init__(self, source: Any, weigh: Callable[[Array], Array], constant: Array) -> None:
+        self.source, self.weigh, self.constant = source, weigh, padded(constant)
+        self.n_words, self.n_classes = len(source.vocabulary), len(constant)
+        self.cost = 0
+
+    def weights(self, words: Array) -> Array:
+        """Padded rows for sorted words, with one more row of 0 for the unknown word."""
+        table, done = padded_zeros(len(words) + 1, self.n_classes), 0
+        for block in in_blocks(words, self.n_classes):
+            table[done : done + len(block), : self.n_classes] = self.weigh(block)
+            done += len(block)
+        return table
+
+    @cached_property
+    def _table(self) -> Array:
+        return self.weights(np.arange(self.n_words))
+
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        lines, gets_constant = self.source.read(rows)
+        block: Block = lines.block(self.n_words + 1)
+        if self.n_words * len(self.constant) <= DENSE_ENTRIES:
+            add_product(block, self._table, scores)
+        else:
+            present, places = np.unique(lines.words, return_inverse=True)
+            table = self.weights(present[present < self.n_words])
+            add_product(lines._replace(words=places.astype(np.int32)).block(len(table)), table, scores)
+        if gets_constant is not None:
+            scores[gets_constant] += self.constant

@@ -1,0 +1,122 @@
+"""Sparse counts of words for each class. Both the vocabulary and the classes may grow."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.kernels.blocks import Block, Pattern, is_sound
+from tallybayes.kernels.jit import Array
+from tallybayes.kernels.words import add_lines
+from tallybayes.stored import stored
+from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
+
+EACH_ONCE = np.empty(0)
+
+
+class Lines(NamedTuple):
+    """CSR lines of words: documents or classes. With `values` of EACH_ONCE, every entry is 1."""
+
+    values: Array
+    starts: Array
+    words: Array
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Lines"]) -> "Lines":
+        if len(parts) == 1:
+            return parts[0]
+        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        values, words = (np.concatenate([part[field] for part in parts]) for field in (0, 2))
+        return cls(values, sizes.cumsum(), words)
+
+    @property
+    def n_lines(self) -> int:
+        return len(self.starts) - 1
+
+    def by_line(self, per_line: Array) -> Array:
+        return per_line.repeat(np.diff(self.starts))
+
+    def take(self, lines: Array) -> "Lines":
+        sizes = np.diff(self.starts)[lines]
+        starts = np.concatenate([[0], sizes.cumsum()])
+        entries = np.arange(starts[-1]) + (self.starts[lines] - starts[:-1]).repeat(sizes)
+        return Lines(self.values[entries], starts, self.words[entries])
+
+    def distinct(self, n_words: int) -> "Lines":
+        """Each word once in its line, with its total. Words from `n_words` up are dropped."""
+        every = np.arange(len(self.starts))
+        return Lines(*add_lines(*self, every[:-1], every, np.ones(self.n_lines), n_words))
+
+    def grouped(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> "Lines":
+        """The weighted sum of the lines of each group. Lines of weight 0 are left out."""
+        order = np.argsort(groups.astype(np.int16), kind="stable")
+        order = order if weights.all() else order[weights[order] > 0]
+        bounds = np.searchsorted(groups[order], np.arange(n_groups + 1))
+        return Lines(*add_lines(*self, order, bounds, weights, n_words))
+
+    def block(self, n_words: int) -> Block:
+        values = self.values if len(self.values) else np.ones(len(self.words))
+        return Block(values, Pattern(self.starts, self.words, True, (self.n_lines, n_words)))
+
+
+@stored
+class WordShard:
+    """A line for each class, and how often each word occurred before any transform."""
+
+    vocabulary: Vocabulary
+    values: Array
+    starts: Array
+    words: Array
+    occurrences: Array
+
+    @property
+    def lines(self) -> Lines:
+        n_words = len(self.vocabulary)
+        fits = len(self.values) == len(self.words) and len(self.occurrences) == n_words
+        if not (fits and is_sound(self.starts, self.words, n_words)):
+            raise ValueError("The word counts do not fit their vocabulary.")
+        return Lines(self.values, self.starts, self.words)
+
+    def __add__(self, other: "WordShard") -> "WordShard":
+        lexicon, n_classes = Lexicon(self.vocabulary), len(self.starts) - 1
+        numbers = lexicon.add(other.vocabulary.spans())
+        both = Lines.stacked([self.lines, other.lines._replace(words=numbers.take(other.words))])
+        total = both.grouped(np.tile(np.arange(n_classes), 2), np.ones(2 * n_classes), n_classes, lexicon.n_words)
+        occurrences = np.bincount(numbers, other.occurrences, lexicon.n_words).astype(np.float64, copy=False)
+        occurrences[: len(self.occurrences)] += self.occurrences
+        return WordShard(lexicon.finish(), *total, occurrences)
+
+    def by_class(self, sources: Array, factors: Array) -> "WordShard":
+        lines = self.lines
+        spans = [slice(*lines.starts[c : c + 2] * (factor > 0)) for c, factor in zip(sources, factors, strict=True)]
+        values = np.concatenate([lines.values[span] * factor for span, factor in zip(spans, factors, strict=True)])
+        starts = np.cumsum([0, *(span.stop - span.start for span in spans)])
+        words = np.concatenate([lines.words[span] for span in spans])
+        return WordShard(self.vocabulary, values, starts, words, self.occurrences)
+
+
+@stored
+class WordCounts:
+    """Shards of falling size, so that adding a batch costs about the batch; and each class's missing documents."""
+
+    shards: tuple[WordShard, ...]
+    missing: Array
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"shards": self.shards, "missing": self.missing}
+
+    @cached_property
+    def whole(self) -> WordShard:
+        return reduce(lambda later, earlier: earlier + later, reversed(self.shards))
+
+    def __add__(self, other: "WordCounts") -> "WordCounts":
+        shards = [vars(self)["whole"]] if "whole" in vars(self) else list(self.shards)
+        shards.append(other.whole)
+        while len(shards) > 1 and len(shards[-2].words) <= 2 * len(shards[-1].words):
+            shards[-2:] = [shards[-2] + shards[-1]]
+        return WordCounts(tuple(shards), self.missing + other.missing)
+
+    def by_class(self, sources: Array, factors: Array) -> "WordCounts":
+        shards = tuple(shard.by_class(sources, factors) for shard in self.shards)
+        return WordCounts(shards, self.missing[sources] * factors)
