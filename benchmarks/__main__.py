@@ -3,7 +3,7 @@ import importlib
 import warnings
 from pathlib import Path
 
-SUITES = ["classic", "mixed", "dependence", "text"]
+SUITES = ["classic", "mixed", "dependence", "text", "auto"]
 
 parser = argparse.ArgumentParser(description="Measure tallybayes beside its peers, and print Markdown tables.")
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")

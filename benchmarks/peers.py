@@ -3,10 +3,12 @@
 import numpy as np
 from lightgbm import LGBMClassifier
 from scipy.special import softmax
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 
 def add_one(codes):
@@ -59,3 +61,9 @@ class LightGBM:
 
     def prepared(self, X):
         return X.astype(self.strings).set_axis(range(X.shape[1]), axis=1)  # it refuses some names
+
+
+def logistic_regression():
+    numbers = make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")
+    strings = OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")
+    return make_pipeline(make_column_transformer(numbers, strings), LogisticRegression(max_iter=1000))

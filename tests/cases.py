@@ -85,5 +85,7 @@ CASES = [
     Case("TextNB", documents, {"model": "multinomial", "ngrams": 2, "max_features": 60}, label="multinomial"),
     Case("TextNB", documents, {"model": "bernoulli", "min_count": 3}, label="bernoulli", empty_row_gets_prior=False),
     Case("TextNB", documents, RENNIE, label="complement", has_plan=True, empty_row_gets_prior=False),
+    Case("AutoNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
+    Case("AutoNB", tickets, label="text", has_plan=True, is_tuned=True, empty_row_gets_prior=False),
     Case("BoostedNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
 ]

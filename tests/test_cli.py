@@ -111,6 +111,19 @@ def test_a_useless_file_gets_one_line(cli, content, message):
     assert message in cli("train", "t.csv", "--target", "y", fails=True)
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "model"),
+    [
+        ("id,text,y", "{n},很好吃 下次 还来 {n},{y}", "TextNB"),
+        ("text,y", "so {y},{y}", "TextNB"),
+        ("text,x,y", "a b {n},{y},{y}", "AutoNB"),
+    ],
+)
+def test_the_default_model_suits_the_file(cli, header, row, model):
+    Path("t.csv").write_text("\n".join([header, *(row.format(n=n, y=n % 2) for n in range(60))]))
+    assert f"Model: {model}" in cli("train", "t.csv", "--target", "y")
+
+
 def test_predict_needs_no_scikit_learn(cli, penguins):
     cli("train", penguins, "--target", "species")
     code = "import sys; from tallybayes.cli.app import run; run(sys.argv[1:]); sys.exit('sklearn' in sys.modules)"

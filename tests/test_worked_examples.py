@@ -22,6 +22,7 @@ def test_complement_wine():
     train, test, y_train, y_test = train_test_split(*load_wine(return_X_y=True), test_size=0.15, random_state=42)
     model = tb.ComplementNB().fit(train, y_train)
     assert_allclose([model.score(train, y_train), model.score(test, y_test)], [0.655629, 0.666667], atol=1e-6)
+    assert tb.AutoNB().fit(train, y_train).score(test, y_test) > 0.9
     assert tb.GaussianNB().fit(train, y_train).score(test, y_test) == 1
 
 

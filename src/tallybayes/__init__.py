@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tallybayes.data.files.read import read_table as read_table
+    from tallybayes.estimators.auto import AutoNB as AutoNB
     from tallybayes.estimators.base import load as load
     from tallybayes.estimators.boosted import BoostedNB as BoostedNB
     from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
@@ -40,6 +41,7 @@ ESTIMATORS = {
     "CorrelatedNB": "estimators.dependence",
     "BoostedNB": "estimators.boosted",
     "TextNB": "estimators.text",
+    "AutoNB": "estimators.auto",
 }
 _MODULES = ESTIMATORS | {
     "load": "estimators.base",

@@ -70,9 +70,9 @@ class LabelledFile:
 
 
 class Training(LabelledFile):
-    """A file to fit `estimator` on. Its `columns=` are respelled as in the file, and decide how cells are read."""
+    """A file to fit a model on. The given `kinds` decide how cells are read, and are kept as the file spells them."""
 
-    def __init__(self, path: str, options: FileOptions, target: str | None, estimator: Any) -> None:
+    def __init__(self, path: str, options: FileOptions, target: str | None, kinds: dict[str, str]) -> None:
         file = TableFile(path, options, progress)
         if target is None and not Path(path).is_dir():
             raise ValueError(f"Name the column of labels with --target, as in --target {file.columns[-1]}.")
@@ -82,15 +82,14 @@ class Training(LabelledFile):
                 f"{file.name} has only the column {target!r}. Add some to learn from, or check --separator."
             )
         types: dict[str, ColumnType | None] = dict.fromkeys(file.columns)
-        if kinds := {file.find(name): kind for name, kind in (getattr(estimator, "columns", None) or {}).items()}:
-            if target in kinds:
-                raise ValueError(
-                    f"{target!r} is the target, and has no kind. Remove --column {target}={kinds[target]}."
-                )
-            estimator.set_params(columns=kinds)
-            types |= {
-                name: _TYPE_OF_KIND.get(kind) or self._categories(file, name, kind) for name, kind in kinds.items()
-            }
+        self.kinds = {file.find(name): kind for name, kind in kinds.items()}
+        if target in self.kinds:
+            raise ValueError(
+                f"{target!r} is the target, and has no kind. Remove --column {target}={self.kinds[target]}."
+            )
+        types |= {
+            name: _TYPE_OF_KIND.get(kind) or self._categories(file, name, kind) for name, kind in self.kinds.items()
+        }
         convert = file.converter(types | {target: "string"})
         super().__init__(file, target, lambda batch: _with_plain_labels(convert(batch), target))
         _check_is_classes(self.stream.sample[target])

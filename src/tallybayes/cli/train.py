@@ -26,7 +26,7 @@ def train(
     target
         The column of labels.
     model
-        A class name in lower case without NB, such as mixed or multinomial.
+        A class name in lower case without NB, such as mixed or aode. By default auto, or text for documents.
     column
         NAME=KIND overrides one column's kind. May be repeated.
     set_
@@ -34,14 +34,16 @@ def train(
     output
         Where to save the model. By default, a new .tb file in the current folder.
     """
-    from tallybayes.cli.estimators import make_estimator
+    from tallybayes.cli.estimators import check_model, is_only_text, make_estimator, parse_kinds
     from tallybayes.cli.files import Training, check_output
     from tallybayes.estimators.validation import held_out
 
     output = output or _unused_name(file)
     check_output(output, file)
-    estimator = make_estimator(model or "mixed", set_ or [], column or [])
-    data = Training(file, reading, target, estimator)
+    check_model(model)
+    data = Training(file, reading, target, parse_kinds(column or []))
+    model = model or ("text" if is_only_text(data.stream.sample, data.target, data.kinds) else "auto")
+    estimator = make_estimator(model, set_ or [], data.kinds)
     estimator.fit(data.stream, data.target)
 
     say(data.description())

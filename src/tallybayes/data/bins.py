@@ -35,6 +35,12 @@ class Histogram(NamedTuple):
         mdl_cuts(self.counts * max(1.0, len(self.values) / (self.counts.sum() or 1.0)), is_cut)
         return np.flatnonzero(is_cut)
 
+    def best_cut(self, cuts: Array) -> Array:
+        """The one of these cuts that says most about the class, if there are any."""
+        left = self.counts.cumsum(axis=0)[cuts]
+        sides = np.maximum(np.stack([left, self.counts.sum(axis=0) - left]), 1e-300)
+        return cuts[np.argsort(-(sides * np.log(sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2)))[:1]]
+
     def quantile_cuts(self, n_bins: int) -> Array:
         """The cuts nearest to equal shares of the weight, or every cut if there are few values."""
         if len(self.values) <= n_bins:

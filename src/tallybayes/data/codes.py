@@ -32,7 +32,7 @@ class Codes:
         self._by_value: list[tuple[int, Name, _Index]] = []
         self._by_date: list[tuple[int, Calendar]] = []
         self._pooled: list[tuple[int, int, Array]] = []
-        by_number: list[tuple[int, Feature, Any]] = []
+        by_number: list[tuple[int, Bins | Categories, Any]] = []
         for row, (feature, own) in enumerate(zip(features, levels, strict=True)):
             if fixed_levels(feature) != (own if isinstance(own, int) else None):
                 raise ValueError("The levels do not fit their features.")
@@ -42,17 +42,27 @@ class Codes:
                 self._pooled.append((row, *self.pooling(feature)))
             elif isinstance(feature, Bins):
                 by_number.append((row, feature, feature.edges))
-            elif isinstance(own, list) and own and not isinstance(own[0], str) and own[0] > -EXACT and own[-1] < EXACT:
-                by_number.append((row, feature, own))
             elif isinstance(own, list):
-                self._by_value.append((row, feature.column, _Index(zip(own, range(1, len(own) + 1), strict=True))))
+                values = own[:-1] if feature.codes_missing else own
+                if values and not isinstance(values[0], str) and values[0] > -EXACT and values[-1] < EXACT:
+                    by_number.append((row, feature, values))
+                else:
+                    index = _Index(zip(own, range(1, len(own) + 1), strict=True))
+                    index[""] = index.get(None, 0)
+                    self._by_value.append((row, feature.column, index))
         self._compile(by_number)
 
     @classmethod
     def seen_in(cls, features: Sequence[Feature], tables: Sequence[Table]) -> "Codes":
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
         found = iter(find_levels(tables, columns))
-        return cls(features, [fixed_levels(feature) or next(found) for feature in features])
+        levels = [
+            next(found) + [None] * feature.codes_missing
+            if isinstance(feature, Categories)
+            else fixed_levels(feature) or 0
+            for feature in features
+        ]
+        return cls(features, levels)
 
     def pooling(self, feature: Pooled) -> tuple[int, Array]:
         """The row of the column's categories, and the pooled code for each of their codes."""
@@ -64,7 +74,7 @@ class Codes:
         groups = {value: code for code, group in enumerate(feature.groups, 1) for value in group}
         return row, np.array([0, *(groups.get(level, len(feature.groups) + 1) for level in levels)], np.int32)
 
-    def _compile(self, by_number: list[tuple[int, Feature, Any]]) -> None:
+    def _compile(self, by_number: list[tuple[int, Bins | Categories, Any]]) -> None:
         """Lay out the rules of `code_numbers`."""
         positions: dict[Name, int] = {}
         rules = []
@@ -74,7 +84,8 @@ class Codes:
             position = positions.setdefault(feature.column, len(positions))
             is_small = isinstance(own, list) and own[0] >= 0 and own[-1] < _DIRECT_REACH
             reach = int(own[-1]) + 1 if is_small and all(level == int(level) for level in own) else 0
-            rules.append((row, position, len(keys), len(own), isinstance(feature, Bins), len(direct), reach))
+            missing = (self.sizes[row] - 1) * feature.codes_missing
+            rules.append((row, position, len(keys), len(own), isinstance(feature, Bins), len(direct), reach, missing))
             keys.extend(own)
             direct.extend([0] * reach)
             for code, level in enumerate(own if reach else (), 1):

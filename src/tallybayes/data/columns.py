@@ -81,3 +81,10 @@ def as_numbers(column: Column, stored_type: ColumnType) -> Array:
     if set(map(type, column.values)) <= {float, int, type(None)}:
         return column.spread(np.array(column.values, np.float64))
     return column.map(to_truth if stored_type == "boolean" else to_number, np.float64)
+
+
+def count_missing(column: Column) -> int:
+    if not isinstance(column, Cells):
+        return int(np.count_nonzero(column != column))
+    is_missing = np.array([not value if type(value) is str else type_of(value) == "empty" for value in column.values])
+    return int(column.spread(is_missing).sum()) if is_missing.any() else 0

@@ -11,9 +11,10 @@ from tallybayes.stored import stored
 
 @stored
 class Categories:
-    """One code for each value seen."""
+    """One code for each value seen, and with `codes_missing` a last one for a missing cell."""
 
     column: Name
+    codes_missing: bool = False
 
 
 @stored
@@ -29,10 +30,14 @@ class Pooled:
 
 @stored
 class Bins:
-    """One code for each interval between sorted `edges`. A value on an edge goes below it."""
+    """One code for each interval between sorted `edges`. A value on an edge goes below it.
+
+    With `codes_missing`, a last code stands for a missing cell.
+    """
 
     column: Name
     edges: Array
+    codes_missing: bool = False
 
 
 @stored
@@ -70,7 +75,7 @@ def fixed_levels(feature: Feature) -> int | None:
         case Pooled():
             return len(feature.groups) + 1
         case Bins():
-            return len(feature.edges) + 1
+            return len(feature.edges) + 1 + feature.codes_missing
         case Calendar():
             return feature.length
     return None

@@ -78,8 +78,8 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
     """Write each feature's codes from 1 up; 0 is missing or unknown. Returns a column with infinity, or -1.
 
     A rule is (row of `codes`, column of `values`, first key, number of keys, whether the keys are bin
-    edges rather than levels, first entry in `direct`, number of entries). `direct` holds the codes of
-    the whole numbers from 0 up, which saves the search.
+    edges rather than levels, first entry in `direct`, number of entries, code for NaN).
+    `direct` holds the codes of the whole numbers from 0 up, which saves the search.
     """
     rows, row_step = values.shape[0], values.strides[0] // values.itemsize
     is_by_row = row_step > 1
@@ -88,7 +88,7 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
         for rule in range(rules.shape[0]):
             feature, column = unsigned(rules[rule, 0]), unsigned(rules[rule, 1])
             first, size, are_edges = rules[rule, 2], rules[rule, 3], rules[rule, 4]
-            base, reach = rules[rule, 5], rules[rule, 6]
+            base, reach, missing = rules[rule, 5], rules[rule, 6], rules[rule, 7]
             ahead = (tile + 64) * row_step + rule * 64
             for line in range(0, 64 * is_by_row, 8):  # the hardware does not foresee this walk
                 prefetch(values, ahead + line)
@@ -100,8 +100,8 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
                     return int(rules[rule, 1])
                 else:
                     below = count_below(keys, first, size, x)
-                    known = x == x if are_edges else below < size and keys[unsigned(first + below)] == x
-                    codes[feature, r] = (below + 1) * known
+                    known = are_edges or (below < size and keys[unsigned(first + below)] == x)
+                    codes[feature, r] = (below + 1) * (known != 0) if x == x else missing
     return -1
 
 

@@ -22,7 +22,7 @@ def padded_zeros(n_rows: int, n_classes: int) -> Array:
     """At an address where no vector spans two cache lines."""
     width = n_classes + -n_classes % LANES
     spare = np.zeros(n_rows * width + _CACHE_LINE // 8)
-    skip = -spare.ctypes.data % _CACHE_LINE // 8
+    skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // 8
     return spare[skip : skip + n_rows * width].reshape(n_rows, width)
 
 

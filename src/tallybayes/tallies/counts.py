@@ -11,7 +11,7 @@ from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
 
-# What a feature's codes stand for: the sorted values seen so far, or a fixed number of bins.
+# What a feature's codes stand for: the sorted values seen so far, perhaps then None; or a number of bins.
 Levels = list[Any] | int
 
 
@@ -68,7 +68,7 @@ class Counts:
         if self.levels == other.levels:
             return Counts(self.levels, self.scopes, self.cells + other.cells)
         levels = tuple(
-            a if isinstance(a, int) or isinstance(b, int) or a == b else sorted(dict.fromkeys(a + b))
+            a if isinstance(a, int) or isinstance(b, int) or a == b else _union(a, b)
             for a, b in zip(self.levels, other.levels, strict=True)
         )
         total = self._empty(levels, self.scopes, self.cells.shape[1])
@@ -83,6 +83,12 @@ class Counts:
 
     def by_class(self, sources: Array, factors: Array) -> "Counts":
         return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
+
+
+def _union(left: list[Any], right: list[Any]) -> list[Any]:
+    levels = dict.fromkeys(left + right)
+    last = [None] * (None in levels)
+    return sorted(level for level in levels if level is not None) + last
 
 
 def _recode(old: Levels, new: Levels) -> Array:

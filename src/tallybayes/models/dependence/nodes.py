@@ -30,7 +30,9 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
     nodes: list[Feature] = []
     for name, kind in sorted(kinds.items()):
         if kind == "categorical":
-            nodes.append(_pooled(sample, name, levels[name]) if len(levels[name]) > MAX_LEVELS else Categories(name))
+            nodes.append(
+                pooled(sample, name, levels[name], MAX_LEVELS) if len(levels[name]) > MAX_LEVELS else Categories(name)
+            )
         elif kind in DISCRETE_KINDS:
             nodes.append(binner.bins(name, for_pairs=True))
         if kind == "date":
@@ -43,10 +45,10 @@ def varying_cycles(sample: Labelled, name: Name) -> list[Calendar]:
     return [cycle for cycle in Calendar.all_of(name) if np.count_nonzero(np.bincount(cycle.codes(days))[1:]) > 1]
 
 
-def _pooled(sample: Labelled, name: Name, levels: list[object]) -> Pooled:
+def pooled(sample: Labelled, name: Name, levels: list[object], n_levels: int) -> Pooled:
     codes = Codes([Categories(name)], [levels]).encode(sample.table)[0]
     counts = np.bincount(codes, np.maximum(sample.weights, 1))[1:]
-    common = np.sort(np.argsort(-counts, kind="stable")[: MAX_LEVELS - 1])
+    common = np.sort(np.argsort(-counts, kind="stable")[: n_levels - 1])
     return Pooled(name, [[levels[index]] for index in common if counts[index] >= 5])
 
 
@@ -59,8 +61,8 @@ class Rare(Categorical):
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         coder, values = Codes(self.features, tally.levels), np.zeros_like(tally.cells)
         for pool in self.pools:
-            index, pooled = coder.pooling(pool)
-            is_rare = pooled > len(pool.groups)
+            index, codes = coder.pooling(pool)
+            is_rare = codes > len(pool.groups)
             counts = tally.table(index)[is_rare]
             # Four rows for each value, spread as all classes together spread them, keep chance matches quiet.
             rows, overall = 4 * len(counts), ratio(counts.sum(axis=1, keepdims=True), counts.sum())

@@ -1,0 +1,130 @@
+"""The passes of Newton's method for the weights of leave-one-out terms.
+
+Term t gives row r the padded values[bases[t] + cells[t, r]], plus own[t, r] for the row's own class.
+"""
+
+import numpy as np
+
+from tallybayes.kernels.blocks import four_from
+from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.lanes import LANES, add_scaled, load, store, times
+from tallybayes.kernels.softmax import normalise, subtract_best
+
+
+@kernel
+def add_terms(
+    values: Array, bases: Array, cells: Array, own: Array, terms: Array, weights: Array, labels: Array,
+    first: int, last: int, scores: Array,
+) -> None:  # fmt: skip
+    width, own_sums = scores.shape[1], np.zeros(last - first)
+    for index in range(terms.size):
+        t, weight = unsigned(terms[index]), weights[index]
+        if weight:
+            for r in range(last - first):
+                own_sums[r] += weight * own[t, unsigned(first + r)]
+            for lane in range(0, width, LANES):
+                base = bases[t] * width + lane
+                for r in range(first, last):
+                    at, source = r * width + lane, base + cells[t, unsigned(r)] * width
+                    store(scores, at, add_scaled(load(scores, at), weight, load(values, source)))
+    for r in range(first, last):
+        scores[r, labels[r]] += own_sums[r - first]
+
+
+@kernel
+def term_slopes(
+    values: Array, bases: Array, cells: Array, own: Array, terms: Array, errors: Array, own_errors: Array
+) -> Array:
+    (n_rows, width), slopes = errors.shape, np.zeros(terms.size)
+    sums = np.empty(2 * LANES)
+    for index in range(terms.size):
+        t, slope = unsigned(terms[index]), 0.0
+        for r in range(n_rows):
+            slope += own[t, r] * own_errors[r]
+        for lane in range(0, width, LANES):
+            sums[:] = 0.0
+            base, a, b = bases[t] * width + lane, load(sums, 0), load(sums, LANES)
+            for r in range(n_rows):  # two sums in turn, to hide latency
+                term = times(load(errors, r * width + lane), load(values, base + cells[t, r] * width))
+                a, b = b, add_scaled(a, 1.0, term)
+            store(sums, 0, add_scaled(a, 1.0, b))
+            slope += sums[0] + sums[1] + sums[2] + sums[3]
+        slopes[index] = slope
+    return slopes
+
+
+@kernel
+def gather_contrasts(
+    values: Array, bases: Array, cells: Array, own: Array, terms: Array, rows: Array, rivals: Array, labels: Array,
+    scales: Array, contrasts: Array,
+) -> None:  # fmt: skip
+    """Each term's score for a rival class less that for the row's own class, scaled."""
+    for index in range(terms.size):
+        t = unsigned(terms[index])
+        for i in range(rows.size):
+            r = unsigned(rows[i])
+            cell = unsigned(bases[t] + cells[t, r])
+            gap = values[cell, unsigned(rivals[i])] - values[cell, unsigned(labels[r])] - own[t, r]
+            contrasts[index, i] = gap * scales[i]
+
+
+@kernel
+def fill_products(lines: Array, start: int, step: int, products: Array) -> None:
+    """The products of every `step`-th block of four float32 lines, from block `start` on, with the lines up to them."""
+    for first in range(4 * start, len(lines), 4 * step):
+        p, q, r, s = four_from(first, len(lines))
+        for other in range(min(first + 4, len(lines))):
+            a = b = c = d = np.float32(0)
+            for i in range(lines.shape[1]):
+                x = lines[other, i]
+                a, b, c, d = a + x * lines[p, i], b + x * lines[q, i], c + x * lines[r, i], d + x * lines[s, i]
+            for line, product in ((p, a), (q, b), (r, c), (s, d)):
+                products[line, other] = products[other, line] = product
+
+
+@kernel
+def judge(scores: Array, n_classes: int, labels: Array, weights: Array) -> tuple[float, Array, Array]:
+    """The log loss of padded scores, the weighted probabilities of the wrong classes, and those of the right ones."""
+    probabilities, rivals = np.empty((len(scores), n_classes)), np.zeros(scores.shape)
+    subtract_best(scores, np.zeros(n_classes), probabilities)
+    normalise(probabilities)
+    loss, truth = 0.0, np.empty(len(scores))
+    for r in range(len(scores)):
+        for c in range(n_classes):
+            rivals[r, c] = probabilities[r, c] * weights[r] * (c != labels[r])
+        truth[r] = probabilities[r, labels[r]]
+        loss -= weights[r] * np.log(truth[r] + 1e-300)
+    return loss, rivals, truth
+
+
+@kernel
+def descend(curvature: Array, slopes: Array, point: Array, n_bounded: int) -> None:
+    """Move `point` to the least of a quadratic, keeping its first `n_bounded` coordinates from going below 0."""
+    for _ in range(200):
+        gain = 0.0
+        for j in range(point.size):
+            step = -slopes[j] / curvature[j, j]
+            step = max(step, -point[j]) if j < n_bounded else step
+            if step:
+                point[j] += step
+                gain += step * step * curvature[j, j]
+                for k in range(point.size):
+                    slopes[k] += step * curvature[j, k]
+        if gain < 1e-3:
+            break
+
+
+@kernel
+def draw_entries(stakes: Array, size: int, start: float) -> tuple[Array, Array]:
+    """Systematic sampling: take an entry each time that the running sum passes a step of a `size`-th of the total."""
+    total = 1e-300
+    for stake in stakes:
+        total += stake
+    step = total / size
+    places, drawn, count, running = np.empty(size + 2, np.int64), np.empty(size + 2), 0, start * step
+    for place in range(stakes.size):
+        running += min(stakes[place], step)
+        if running >= step and count < places.size:
+            running -= step
+            places[count], drawn[count], count = place, max(stakes[place], step), count + 1
+    return places[:count], drawn[:count]

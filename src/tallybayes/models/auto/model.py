@@ -1,0 +1,81 @@
+"""The plan of AutoNB, and its formula."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.codes import Codes
+from tallybayes.data.features import Bins, Feature
+from tallybayes.data.labelled import Labelled
+from tallybayes.kernels.chains import chain_values
+from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.categorical import count_tables
+from tallybayes.models.naive import Likelihood
+from tallybayes.models.plan import log
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.scorers import Sum
+from tallybayes.scoring.terms import Lookup, Term
+from tallybayes.stored import stored
+from tallybayes.tallies.counts import Counts
+from tallybayes.tallies.tallies import Tallies
+
+
+def blurred(counts: Array, codes: Array, feature: Feature, radius: float) -> Array:
+    """Counts of some codes, where each bin also takes a share of its neighbours' rows."""
+    if not (radius and isinstance(feature, Bins)):
+        return counts
+    places = np.where(codes <= len(feature.edges) + 1, codes, 10**6) * 1.0  # the bin for missing cells has no neighbour
+    places[codes == 0] = -(10**6)
+    return np.einsum("ab,bc->ac", np.exp(-0.5 * ((places[:, None] - places) / radius) ** 2), counts)
+
+
+def smoothed_prior(class_counts: Array) -> Array:
+    return (class_counts + 0.5) / (class_counts + 0.5).sum()
+
+
+@stored
+class Chains:
+    """One table for each row of `scopes`, with its weight, its rows of shrinkage and its radius of blur."""
+
+    features: tuple[Feature, ...]
+    scopes: Array
+    weights: Array
+    shrinkages: Array
+    radii: Array
+
+    def tally(self, chunks: Sequence[Labelled]) -> Counts:
+        return count_tables(self.features, self.scopes, chunks)
+
+    def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
+        layout, prior, values = tally.layout, smoothed_prior(class_counts), np.zeros(tally.cells.shape)
+        if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
+            raise ValueError("The counts do not fit their terms.")
+        for index, (weight, rows, radius) in enumerate(zip(self.weights, self.shrinkages, self.radii, strict=True)):
+            scope, cells = layout.scope(index), slice(*layout.offsets[index : index + 2])
+            counts = tally.cells[cells]
+            if radius and len(scope) == 1:
+                counts = blurred(counts, np.arange(len(counts)), self.features[scope[0]], radius)
+            chain_values(counts, layout.sizes[scope], prior, rows, weight, values[cells])
+        return Lookup(Codes(self.features, tally.levels), layout, values)
+
+
+@stored
+class Weighted:
+    """Likelihoods with a weight each, and an offset for each of the `classes` that the weights were fitted on."""
+
+    likelihoods: tuple[Likelihood, ...]
+    weights: Array
+    classes: Array
+    offsets: Array
+
+    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
+        return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
+
+    def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
+        counts, terms = tallies.class_counts, []
+        for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
+            term = likelihood.term(tally, counts, settings)
+            terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
+        offsets = dict(zip(self.classes.tolist(), self.offsets, strict=True))
+        return Sum(log(settings.prior(counts)) + [offsets.get(label, 0) for label in tallies.classes.tolist()], terms)

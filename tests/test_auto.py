@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+import tallybayes as tb
+from tallybayes.data.features import Categories
+from tallybayes.data.labelled import Labelled
+from tallybayes.models.auto.search import Link, Search
+from tallybayes.models.auto.views import View
+
+
+def plain_evidence(X, y, weights, query, scope, rows, prior):
+    """log P(class | scope) - log P(class | scope without its last column), shrinking each to the one before."""
+    shares, matches = [prior], np.ones(len(X), bool)
+    for column in scope:
+        matches &= X[:, column] == query[column]
+        counts = np.bincount(y[matches], weights[matches], len(prior))
+        shares.append((counts + rows * shares[-1]) / (counts.sum() + rows))
+    return np.log(shares[-1] / shares[-2])
+
+
+def parity(n_rows, seed=0, n_columns=8):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 3, (n_rows, n_columns))
+    return X, np.where(rng.random(n_rows) < 0.1, X[:, 2], (X[:, 0] + X[:, 1] * (X[:, 2] > 0)) % 3)
+
+
+def test_probabilities_are_the_weighted_sum_of_plain_terms():
+    (X, y), queries = parity(900), parity(20, 1)[0]
+    model = tb.AutoNB().fit(X, y).partial_fit(X[:99], y[:99])
+    X, y = np.r_[X, X[:99]], np.r_[y, y[:99]]
+    counts, plan = np.bincount(y), model._model.plan
+    prior = (counts + 0.5) / (counts + 0.5).sum()
+    scores = np.log(counts) + plan.offsets
+    for (columns, weight), rows in zip(model.terms_, plan.likelihoods[0].shrinkages, strict=True):
+        scores = scores + weight * np.array(
+            [plain_evidence(X, y, np.ones(len(y)), q, columns, rows, prior) for q in queries]
+        )
+    assert_allclose(model.predict_proba(queries), softmax(scores, axis=1), atol=1e-12)
+
+
+def test_leave_one_out_scores_equal_refits():
+    X, y = parity(80)
+    search = Search([View(Categories(column)) for column in range(3)], Labelled.of(X, y, None, None))
+    chain, prior = search.root, search.root.shares[0, :, 0]
+    for column in range(3):
+        (chain,) = search._extend([Link(chain, column, 5.0)])
+    scores = search.pool.sum_of(np.array([chain.term]), np.ones(1))[:, :3]
+    refits = [plain_evidence(X, y, 1.0 * (np.arange(80) != r), X[r], range(3), 5, prior) for r in range(80)]
+    assert_allclose(softmax(scores, axis=1), softmax(refits, axis=1), atol=1e-6)
+
+
+def test_it_finds_a_three_way_interaction_the_same_way_on_any_threads():
+    (X, y), test = parity(20_000), parity(2000, 1)
+    model = tb.AutoNB(n_jobs=1).fit(X, y)
+    assert model.score(*test) > 0.92
+    assert {0, 1, 2} in [set(term.columns) for term in model.terms_]
+    assert_array_equal(tb.AutoNB(n_jobs=3).fit(X, y).predict_proba(test[0]), model.predict_proba(test[0]))
+
+
+def test_repeated_evidence_counts_once():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 4000)
+    X = np.tile((y ^ (rng.random(4000) < 0.2))[:, None], 6)
+    model = tb.AutoNB(max_order=1).fit(X, y)
+    assert_allclose(model.predict_proba([[1] * 6]), [[0.2, 0.8]], atol=0.02)
+    assert sum(term.weight for term in model.terms_) == pytest.approx(1, abs=0.05)
+    assert {len(term.columns) for term in model.terms_} == {1}
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(300, 10), (1500, 30), (400, 300)])
+def test_nothing_is_learned_from_random_labels(n_rows, n_columns):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.lognormal(size=(2 * n_rows, n_columns))).rename(columns=str)
+    X["shop"], y = rng.integers(0, 150, len(X)).astype(str), rng.random(len(X)) < 0.3
+    model = tb.AutoNB().fit(X[:n_rows], y[:n_rows])
+    prior = np.full(n_rows, y[:n_rows].mean())
+    assert log_loss(y[n_rows:], model.predict_proba(X[n_rows:])) < log_loss(y[n_rows:], prior) + 0.02
+
+
+def test_many_weak_columns_add_up():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 2000)
+    X = rng.random((2000, 1000)) < 0.3 + 0.04 * y[:, None]
+    ours, naive = (
+        log_loss(y[1500:], cls().fit(X[:1500], y[:1500]).predict_proba(X[1500:])) for cls in (tb.AutoNB, tb.MixedNB)
+    )
+    assert ours < naive + 0.02
+
+
+def test_it_learns_from_missing_cells_but_not_from_unseen_values():
+    y = np.arange(400) % 2
+    X = {"x": np.where(y, np.nan, np.sin(np.arange(400))), "tag": np.where(y, None, "a")}
+    for name in X:
+        model = tb.AutoNB().fit({name: X[name]}, y)
+        assert model.predict_proba({name: None})[0, 1] > 0.95
+    assert_allclose(model.predict_proba({"tag": "new"}), [[0.5, 0.5]], atol=0.05)
+
+
+def test_later_categories_and_classes_count():
+    model = tb.AutoNB().fit({"colour": ["red", "blue"] * 50}, ["stop", "go"] * 50)
+    terms = model.terms_
+    assert model.partial_fit({"colour": ["amber"] * 30}, ["wait"] * 30).terms_ == terms
+    assert model.predict({"colour": ["amber", "red", "blue"]}).tolist() == ["wait", "stop", "go"]
+
+
+def test_a_handful_of_rows():
+    model = tb.AutoNB().fit({"kg": [3.1, 4.2, 20.5, 25.0], "says": ["mew", "mew", "woof", "woof"]}, list("ccdd"))
+    assert model.predict([{"kg": 5, "says": None}, {"kg": None, "says": "woof"}]).tolist() == ["c", "d"]
+
+
+def test_text_and_columns_form_one_model():
+    rng = np.random.default_rng(0)
+    is_angry, amount = rng.random(1200) < 0.5, rng.lognormal(size=1200)
+    subjects = [f"order {n} is {'very late' if angry else 'just fine'}" for n, angry in enumerate(is_angry)]
+    X, y = pd.DataFrame({"subject": subjects, "amount": amount}), is_angry & (amount > 1)
+    assert tb.AutoNB().fit(X[:900], y[:900]).score(X[900:], y[900:]) > 0.95
