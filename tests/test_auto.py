@@ -34,7 +34,7 @@ def test_probabilities_are_the_weighted_sum_of_plain_terms():
     X, y = np.r_[X, X[:99]], np.r_[y, y[:99]]
     counts, plan = np.bincount(y), model._model.plan
     prior = (counts + 0.5) / (counts + 0.5).sum()
-    scores = np.log(counts) + plan.offsets
+    scores = np.log(counts) + plan.offsets.values
     for (columns, weight), rows in zip(model.terms_, plan.likelihoods[0].shrinkages, strict=True):
         scores = scores + weight * np.array(
             [plain_evidence(X, y, np.ones(len(y)), q, columns, rows, prior) for q in queries]

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import clone
 
 import tallybayes as tb
@@ -265,3 +266,52 @@ def test_threads_and_forks_preserve_results(case, monkeypatch):
             assert_allclose(result, expected, atol=1e-12)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_allclose(pool.apply_async(refit_and_predict, (model, X, y)).get(60), expected, atol=1e-12)
+
+
+def explained_probabilities(model, X):
+    explanation = model.explain(X)
+    assert explanation.columns == ["row", "term", "value", "class", "score"]
+    centres = explanation.group_by("row", "term", "value").agg(pl.col("score").sum())["score"]
+    assert_allclose(centres, 0, atol=1e-7)
+    sums = explanation.group_by("row", "class").agg(pl.col("score").sum()).sort("row", "class")["score"]
+    return softmax(sums.to_numpy().reshape(-1, len(model.classes_)), axis=1)
+
+
+@cases()
+def test_explanations_add_up_to_the_probabilities(case, tmp_path):
+    (X, y), (new_X, new_y) = case.data(), case.data(1)
+    case.model().fit(X, y).calibrate(new_X, new_y).save(tmp_path / "m")
+    models = [case.model().fit(X, y), tb.load(tmp_path / "m")]
+    if "alpha" in case.model().get_params():
+        models.append(case.model(alpha=0).fit(X[:9], y[:9]))
+    for model in models:
+        assert_allclose(explained_probabilities(model, new_X), model.predict_proba(new_X), atol=1e-9)
+        assert model.importances()["importance"].is_finite().all()
+    terms = {name for term in models[0].explain(new_X)["term"].unique() for name in term.split(" × ")}
+    assert {name for name in terms if not name.startswith("(")} <= set(X.columns)
+    assert ("(remainder)" in terms) == (case.estimator == "AODE" or getattr(models[0], "n_estimators_", 1) > 1)
+
+
+@cases(lambda case: takes_numbers(case) and "columns" not in case.parameters)
+def test_explanations_of_sparse_rows_add_up(case):
+    X, y = case.data()
+    X = sparse.csr_array(X.select_dtypes("number").round().to_numpy())
+    model = case.model().fit(X, y)
+    assert_allclose(explained_probabilities(model, X), model.predict_proba(X), atol=1e-9)
+
+
+@cases()
+def test_with_0_1_loss_the_decision_is_the_prediction(case):
+    X, y = case.data()
+    model = case.model().fit(X, y)
+    labels = model.classes_[::-1]
+    assert_array_equal(model.decide(X, {true: {each: float(true != each) for each in labels} for true in labels}), model.predict(X))
+
+
+@cases(updates)
+def test_shards_that_share_a_plan_merge(case):
+    X, y = case.data(rows=300)
+    first = case.model().fit(X[:150], y[:150])
+    merged = first.fit_shard(X[220:], y[220:]).merge(first).merge(first.fit_shard(X[150:220], y[150:220]))
+    assert_same(merged, first.fit_shard(X, y), X)
+    assert merged.class_count_.sum() == 300

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tallybayes.data.files.read import read_table as read_table
     from tallybayes.estimators.auto import AutoNB as AutoNB
     from tallybayes.estimators.base import load as load
+    from tallybayes.estimators.bayes_error import bayes_error as bayes_error
     from tallybayes.estimators.boosted import BoostedNB as BoostedNB
     from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
     from tallybayes.estimators.classic import CategoricalNB as CategoricalNB
@@ -47,14 +48,17 @@ _MODULES = ESTIMATORS | {
     "load": "estimators.base",
     "read_table": "data.files.read",
     "ModelFileError": "fitted.file",
+    "bayes_error": "estimators.bayes_error",
 }
+_PLOTS = ["confusion", "distribution", "explanation", "importances", "precision_recall", "reliability", "structure"]
+_OPTIONAL = {f"plot_{name}": "report.plots" for name in _PLOTS}
 __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if (module := _MODULES.get(name) or _OPTIONAL.get(name)) is None:
         raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"tallybayes.{_MODULES[name]}"), name)
+    globals()[name] = getattr(import_module(f"tallybayes.{module}"), name)
     return globals()[name]
 
 

@@ -7,10 +7,14 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 from tallybayes import __version__
+from tallybayes.cli.compare import compare
 from tallybayes.cli.evaluate import evaluate
+from tallybayes.cli.explain import explain
+from tallybayes.cli.inspect import inspect
 from tallybayes.cli.predict import predict
-from tallybayes.cli.terminal import printable
+from tallybayes.cli.report import report
 from tallybayes.cli.train import train
+from tallybayes.printable import printable
 
 app = App(
     name="tallybayes",
@@ -20,7 +24,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=()),
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., None]] = [train, predict, evaluate]
+COMMANDS: list[Callable[..., None]] = [train, predict, evaluate, explain, inspect, compare, report]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 

@@ -9,8 +9,9 @@ import polars as pl
 
 import tallybayes
 from tallybayes.data.labelled import Labelled
+from tallybayes.estimators.comparison import command_name
 
-MODELS = {name.removesuffix("NB").lower(): name for name in tallybayes.ESTIMATORS}
+MODELS = {command_name(name): name for name in tallybayes.ESTIMATORS}
 
 
 def parse_kinds(columns: list[str]) -> dict[str, str]:

@@ -1,8 +1,14 @@
-import json as json_module
-import sys
+from tallybayes.cli.arguments import DETECT, CostsFile, File, Json, ModelFile, Reading, Target
+from tallybayes.cli.terminal import remark, say, show_json, show_table
 
-from tallybayes.cli.arguments import DETECT, File, Flag, ModelFile, Reading
-from tallybayes.cli.terminal import remark, say, show_table
+_MEASURES = {
+    "accuracy": ("accuracy", ".1%"),
+    "log_loss": ("log loss", ".3f"),
+    "brier_score": ("Brier score", ".3f"),
+    "calibration_error": ("calibration error", ".1%"),
+    "mean_cost": ("mean cost of the decisions", ".4g"),
+    "mean_cost_most_probable": ("mean cost of the most probable class", ".4g"),
+}
 
 
 def evaluate(
@@ -10,46 +16,32 @@ def evaluate(
     file: File,
     /,
     *,
-    target: str | None = None,
-    json: Flag = False,
+    target: Target = None,
+    costs: CostsFile = None,
+    json: Json = False,
     reading: Reading = DETECT,
 ) -> None:
-    """Score a model on a labelled file.
-
-    Parameters
-    ----------
-    target
-        The column of labels. By default, the one that the model was trained on.
-    json
-        Print one JSON object.
-    """
+    """Score a model on a labelled file."""
+    from tallybayes.cli.costs import read_costs
     from tallybayes.cli.files import Testing
-    from tallybayes.fitted.evaluation import measure
     from tallybayes.fitted.file import read_model
-    from tallybayes.scoring.metrics import Metrics
 
     _, fitted = read_model(model)
+    prices = read_costs(costs, fitted.tallies.classes) if costs else None
     data = Testing(file, reading, target, fitted)
-    metrics = Metrics(fitted.tallies.classes.tolist())
-    for batch in data.stream:
-        measure(fitted, batch, data.target, metrics)
-    summary = metrics.summary()
+    summary = data.measured(fitted, prices).summary()
     summary["unlabelled_rows"] = data.n_rows - data.n_labelled
     if new := summary["labels"][len(fitted.tallies.classes) :]:
         remark(f"The model has never seen these labels, so their rows count as mistakes: {', '.join(new[:10])}.")
     if json:
-        sys.stdout.write(json_module.dumps(summary, indent=2) + "\n")
+        show_json(summary)
         return
     say(data.description())
-    show_table(
-        ["measure", "value"],
-        [("accuracy", f"{summary['accuracy']:.1%}"), ("log loss", f"{summary['log_loss']:.3f}")],
+    measures = (
+        (title, format(summary[key], form)) for key, (title, form) in _MEASURES.items() if summary.get(key) is not None
     )
-    rows = [
-        *summary["per_class"].items(),
-        ("macro mean", summary["macro"]),
-        ("weighted mean", summary["weighted"]),
-    ]
+    show_table(["measure", "value"], measures)
+    rows = [*summary["per_class"].items(), ("macro mean", summary["macro"]), ("weighted mean", summary["weighted"])]
     show_table(
         ["class", "precision", "recall", "F1", "support"],
         (

@@ -13,8 +13,11 @@ from tallybayes.cli.terminal import counted, progress
 from tallybayes.data.files.formats import FOLDER_LABEL
 from tallybayes.data.files.read import TableFile
 from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, to_text
+from tallybayes.fitted.evaluation import measure
 from tallybayes.fitted.model import Fitted
 from tallybayes.options import FileOptions
+from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.metrics import Metrics
 
 _TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
 _TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
@@ -160,6 +163,12 @@ class Testing(LabelledFile):
             return batch.with_columns(texts.replace_strict(labels, default=None, return_dtype=dtype))
 
         super().__init__(file, name, matched)
+
+    def measured(self, fitted: Fitted, costs: Costs | None = None) -> Metrics:
+        metrics = Metrics(fitted.tallies.classes.tolist(), costs)
+        for batch in self.stream:
+            measure(fitted, batch, self.target, metrics)
+        return metrics
 
 
 def match_label(text: str, classes: Any) -> Any:

@@ -1,7 +1,7 @@
 import sys
 from contextlib import nullcontext
 
-from tallybayes.cli.arguments import DETECT, File, ModelFile, Output, Reading
+from tallybayes.cli.arguments import DETECT, CostsFile, File, ModelFile, Output, Reading
 
 
 def predict(
@@ -11,6 +11,7 @@ def predict(
     *,
     output: Output = None,
     keep: list[str] | None = None,
+    costs: CostsFile = None,
     reading: Reading = DETECT,
 ) -> None:
     """Write each row's prediction and the probability of each class.
@@ -24,29 +25,42 @@ def predict(
     """
     import polars as pl
 
+    from tallybayes.cli.costs import read_costs
     from tallybayes.cli.files import check_output, for_model
     from tallybayes.cli.terminal import progress
     from tallybayes.data.atomic import replacing
     from tallybayes.data.files.read import TableFile
     from tallybayes.data.files.write import output_format, write_table
+    from tallybayes.data.values import to_text
     from tallybayes.fitted.file import read_model
     from tallybayes.scoring import outputs
 
     if output:
-        check_output(output, file, model)
+        check_output(output, file, model, *([costs] if costs else []))
     suffix = output_format(output)
     _, fitted = read_model(model)
+    prices = read_costs(costs, fitted.tallies.classes) if costs else None
     source = TableFile(file, reading, progress)
     convert, classes = for_model(source, fitted), pl.Series("prediction", fitted.tallies.classes)
     names = [f"p_{label}" for label in fitted.tallies.classes.tolist()]
     kept = list(dict.fromkeys(source.find(name) for name in keep or []))
-    if clash := set(kept) & {"prediction", *names}:
+    if clash := set(kept) & {"prediction", *names, *(["decision", "expected_cost"] if costs else [])}:
         raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
 
     def predicted(batch: pl.DataFrame) -> pl.DataFrame:
         probabilities = fitted.score(convert(batch), outputs.probabilities)
         columns = [*(batch[name] for name in kept), classes.gather(probabilities.argmax(axis=1))]
-        return pl.DataFrame([*columns, *map(pl.Series, names, probabilities.T)])
+        columns += map(pl.Series, names, probabilities.T)
+        if prices:
+            chosen, actions = prices.choose(probabilities), prices.actions
+            decisions = pl.Series(
+                "decision", [to_text(each) for each in actions] if actions.dtype == object else actions
+            )
+            columns += [
+                decisions.gather(chosen),
+                pl.Series("expected_cost", (probabilities * prices.matrix.T[chosen]).sum(axis=1)),
+            ]
+        return pl.DataFrame(columns)
 
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as sink:
         write_table(source.raw.map(predicted), sink, suffix)

@@ -1,21 +1,11 @@
 """Print users' text as text: no markup and no control characters."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
-from unicodedata import category
 
-
-def printable(value: Any) -> str:
-    text = str(value)
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1]
-        if category(char) in ("Cc", "Cs", "Zl", "Zp") or "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"
-        else char
-        for char in text
-    )
+from tallybayes.printable import printable
 
 
 def _write(text: str, file: Any) -> None:
@@ -43,6 +33,16 @@ def show_table(titles: Sequence[Any], rows: Iterable[Sequence[Any]], n_left: int
         gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
         cells = (cell + gap if i < n_left else gap + cell for i, (cell, gap) in enumerate(zip(line, gaps, strict=True)))
         say(("  " + "  ".join(cells)).rstrip())
+
+
+def show_json(content: Any) -> None:
+    _write(json.dumps(content, indent=2), sys.stdout)
+
+
+def bar(share: float, width: int) -> str:
+    """To the right of a middle line for a share up to 1, and to its left for a negative one."""
+    blocks = ("█" if (sys.stdout.encoding or "").lower().startswith("utf") else "#") * round(abs(share) * width)
+    return f"{blocks:>{width}}|" if share < 0 else " " * width + "|" + blocks
 
 
 def counted(number: int, noun: str) -> str:

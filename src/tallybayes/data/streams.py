@@ -40,6 +40,13 @@ class Stream:
     def of_lazy(cls, frame: pl.LazyFrame) -> "Stream":
         return cls.of(lambda: lazy_batches(frame))
 
+    def row(self, position: int) -> pl.DataFrame:
+        for batch in self:
+            if position < batch.height:
+                return batch[position]
+            position -= batch.height
+        raise IndexError(position)
+
     def collect(self) -> pl.DataFrame:
         return pl.concat(self)
 

@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 import tallybayes
-from tallybayes.data.inputs import as_documents, as_series, as_table
+from tallybayes.data.inputs import as_documents, as_series
 from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
@@ -26,7 +26,11 @@ from tallybayes.kernels.jit import Array
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
 from tallybayes.scoring import outputs
+from tallybayes.scoring.decisions import Costs
 from tallybayes.tallies.tallies import join_classes
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -36,6 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     class_weight: Any
     _fitted: Fitted
     _takes_documents: Any = False
+    _has_fixed_plan: Any = False  # one that is the same whatever the rows
     _streams: ClassVar[bool] = True  # or else it needs all the rows at once
 
     @abstractmethod
@@ -64,9 +69,16 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def _learn(
-        self, X: Any, y: Any, sample_weight: Any, before: Fitted | None = None, classes: Array | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        before: Fitted | None = None,
+        classes: Array | None = None,
+        *,
+        adds: bool = True,
     ) -> Fitted:
-        """Plan, unless `before` has, and then tally every batch."""
+        """Plan, unless `before` has, and then tally every batch. `adds` keeps the rows of `before`."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         if self._takes_documents:
@@ -82,7 +94,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             schema, plan, settings = before.schema, before.plan, self._settings(before.schema)
         schema, tallies = tally_source(source, schema, plan)
         tallies = with_declared(tallies, classes)
-        return Fitted(schema, plan, settings, tallies if before is None else before.tallies + tallies)
+        if before is None:
+            return Fitted(schema, plan, settings, tallies)
+        return Fitted(schema, plan, settings, before.tallies + tallies if adds else tallies, before.calibration)
 
     @property
     def _model(self) -> Fitted:
@@ -117,13 +131,54 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. As in `fit`, `y` may name a column of X."""
-        table, column = split_target(as_table(X, self._model.schema.takes_documents), _flat(y))
+        table, column = split_target(self._model.raw_table(X), _flat(y))
         classes, labels = encode_labels(column)
         if len(labels) != table.n_rows:
             raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
         join_classes(self.classes_, classes)
         weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
         return float(np.average(self.predict(table) == classes[labels], weights=weights))
+
+    def expected_cost(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> "pl.DataFrame":
+        """A frame with a column for each action. `costs` is {true_class: {action: cost}}."""
+        import polars as pl
+
+        actions, matrix = Costs.of(costs, self.classes_)
+        return pl.DataFrame(self.predict_proba(X) @ matrix, [str(action) for action in actions.tolist()], orient="row")
+
+    def decide(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> Array:
+        """Each row's action of least expected cost. An action need not be a class."""
+        prices = Costs.of(costs, self.classes_)
+        return prices.actions[prices.choose(self.predict_proba(X))]
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A new model with a temperature and class offsets fitted to these rows, which it should not have seen."""
+        return self._holding(
+            self._model.calibrated(Labelled.of(self._model.raw_table(X), _flat(y), sample_weight, self.n_jobs))
+        )
+
+    def explain(self, X: Any) -> "pl.DataFrame":
+        """A frame of `row`, `term`, `value`, `class` and `score`.
+
+        Scores are centred across classes. The softmax of a row's scores, summed by class, is its `predict_proba`.
+        """
+        from tallybayes.fitted.explanation import explain
+
+        return explain(self._model, X)
+
+    def importances(self) -> "pl.DataFrame":
+        """Columns, interactions and words by their typical evidence between classes, strongest first.
+
+        The frame has `term`, `importance` and, for a word, its `value` and the `class` that it speaks for.
+        """
+        from tallybayes.fitted.importance import importances
+
+        return importances(self._model)
+
+    def _holding(self, fitted: Fitted) -> Self:
+        other = copy.copy(self)
+        other._fitted = fitted
+        return other
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `tallybayes.load` reads. A failure leaves an older file whole."""
@@ -180,9 +235,11 @@ class Updatable(Classifier):
         """A new model, as if fitted on the rows of both. It has this model's parameters."""
         if type(other) is not type(self):
             raise ValueError(f"A {type(self).__name__} cannot be merged with a {type(other).__name__}.")
-        merged = copy.copy(self)
-        merged._fitted = self._model.merged(other._model)
-        return merged
+        return self._holding(self._model.merged(other._model))
+
+    def fit_shard(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A new model with this one's plan, fitted on these rows alone. Such shards merge with each other."""
+        return self._holding(self._learn(X, y, sample_weight, self._model, adds=False))
 
 
 def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:

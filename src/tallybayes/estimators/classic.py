@@ -31,6 +31,7 @@ class _Classic(Updatable):
     """One likelihood for all columns. The plan sorts named columns, so their order changes nothing."""
 
     _keeps_sparse: ClassVar[bool] = True
+    _has_fixed_plan = True
 
     def _schema(self, data: Labelled) -> Schema:
         columns = data.table.columns

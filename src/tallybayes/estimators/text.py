@@ -101,6 +101,10 @@ class TextNB(Updatable):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
+    @property
+    def _has_fixed_plan(self) -> bool:
+        return self.model != "auto" and not self.use_idf
+
     def _schema(self, data: Labelled) -> Schema:
         names, given = data.table.columns, given_kinds(self.columns, data, ["text", "ignore"])
         used = [name for name in names if given.get(name) == "text"]

@@ -1,31 +1,48 @@
 """Held-out scores."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.base import clone
 
-from tallybayes.data.labelled import encode_labels
+from tallybayes.data.labelled import Labelled
 from tallybayes.data.sampling import N_FOLDS, deal_folds
-from tallybayes.data.series import read_series
-from tallybayes.fitted.evaluation import measure
+from tallybayes.kernels.jit import Array
 from tallybayes.scoring.metrics import Metrics
 
-_ENOUGH_FOR_ONE_FOLD = 5_000
+
+def out_of_fold(estimator: Any, data: Labelled, n_folds: int = N_FOLDS) -> Array:
+    """Each row's probabilities from a model that has not seen its fold; NaN past the first `n_folds`."""
+    if len(data.labels) < N_FOLDS:
+        raise ValueError(f"It takes at least {N_FOLDS} rows to hold some out.")
+    folds, probabilities = deal_folds(data.labels), np.full((len(data.labels), len(data.classes)), np.nan)
+
+    def fit(rows: Array) -> Any:
+        return clone(estimator).fit(data.table.take(np.flatnonzero(rows)), data.classes[data.labels[rows]])
+
+    # Where no plan depends on the rows, each fold is tallied once, and a model is all the tallies but one.
+    is_additive = n_folds > 1 and estimator._has_fixed_plan
+    shards = [fit(folds == fold) for fold in range(N_FOLDS)] if is_additive else []
+    for fold in range(n_folds):
+        model = reduce(type(estimator).merge, shards[:fold] + shards[fold + 1 :]) if shards else fit(folds != fold)
+        test = np.flatnonzero(folds == fold)
+        probabilities[test] = 0
+        probabilities[np.ix_(test, np.searchsorted(data.classes, model.classes_))] = model.predict_proba(
+            data.table.take(test)
+        )
+    return probabilities
 
 
-def held_out(estimator: Any, frame: pl.DataFrame, target: str) -> tuple[Metrics, Metrics, str]:
-    """The estimator's scores, those of the class frequencies alone, and the method in words."""
-    if frame.height < N_FOLDS:
-        raise ValueError(f"it takes at least {N_FOLDS} rows.")
-    classes, labels = encode_labels(read_series(frame[target]))
-    folds = deal_folds(labels)
-    scores, baseline = Metrics(classes.tolist()), Metrics(classes.tolist())
-    is_large = frame.height > _ENOUGH_FOR_ONE_FOLD
-    for fold in range(1 if is_large else N_FOLDS):
-        test = folds == fold
-        measure(clone(estimator).fit(frame.filter(~test), target)._model, frame.filter(test), target, scores)
-        shares = np.bincount(labels[~test], minlength=len(classes)) / np.count_nonzero(~test)
-        baseline.add(labels[test], np.tile(shares, (int(test.sum()), 1)))
-    return scores, baseline, "a fifth" if is_large else f"{N_FOLDS} folds"
+def baseline(data: Labelled) -> Array:
+    """Out-of-fold class frequencies, whose best guess is the majority class."""
+    folds, counts = deal_folds(data.labels), np.zeros((N_FOLDS, len(data.classes)))
+    np.add.at(counts, (folds, data.labels), 1)
+    others = counts.sum(axis=0) - counts
+    return (others / others.sum(axis=1, keepdims=True))[folds]
+
+
+def summarise(data: Labelled, probabilities: Array, rows: Array) -> dict[str, Any]:
+    metrics = Metrics(data.classes.tolist())
+    metrics.add(data.labels[rows], probabilities[rows])
+    return metrics.summary()

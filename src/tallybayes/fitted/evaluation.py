@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.inputs import as_table
 from tallybayes.data.labelled import encode_labels, split_target
 from tallybayes.fitted.model import Fitted
 from tallybayes.kernels.jit import Array
@@ -14,7 +13,7 @@ from tallybayes.scoring.metrics import Metrics
 
 def measure(fitted: Fitted, X: Any, y: Any, metrics: Metrics) -> tuple[Array, Array]:
     """Add the rows to `metrics`. Returns their true classes and their probabilities, both by its labels."""
-    table, column = split_target(as_table(X), y)
+    table, column = split_target(fitted.raw_table(X), y)
     classes, labels = encode_labels(column)
     truth = np.array([metrics.place(label) for label in classes.tolist()], np.intp)[labels]
     places = [metrics.place(label) for label in fitted.tallies.classes.tolist()]

@@ -1,6 +1,7 @@
 """A plan, its tallies and its scorer as one immutable value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from tallybayes.data.codes import Codes
 from tallybayes.data.inputs import as_table
+from tallybayes.data.labelled import Labelled
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import EVERY_ROW
 from tallybayes.data.sources import Source
@@ -15,12 +17,15 @@ from tallybayes.data.tables import Name, Table
 from tallybayes.fitted.records import first_difference
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.threads import in_threads
+from tallybayes.models.calibration import Calibration, Offsets
 from tallybayes.models.plan import Plan, log, tally
 from tallybayes.models.settings import Settings
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies, join_classes
+
+_CALIBRATION_SCORES = 2**22
 
 
 @stored
@@ -29,6 +34,7 @@ class Fitted:
     plan: Plan
     settings: Settings
     tallies: Tallies
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
@@ -46,7 +52,22 @@ class Fitted:
 
     @cached_property
     def scorer(self) -> Sum:
-        return self.plan.scorer(self.weighted, self.settings)
+        scorer = self.plan.scorer(self.weighted, self.settings)
+        return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
+
+    def calibrated(self, data: Labelled) -> "Fitted":
+        from tallybayes.models.weighting import fit_weights  # scipy.optimize is slow to import
+
+        places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
+        if unknown := [label for label in data.classes.tolist() if label not in places]:
+            raise ValueError(
+                f"The label {unknown[0]!r} is not a class of the model. Add its rows with partial_fit first."
+            )
+        sample = data.sample(_CALIBRATION_SCORES // len(places))
+        labels = np.array([places[label] for label in data.classes.tolist()])[sample.labels]
+        scores = replace(self, calibration=None).score(sample.table, outputs.log_probabilities, data.n_jobs)
+        (scale,), offsets = fit_weights(scores[None], labels, sample.weights)
+        return replace(self, calibration=Calibration(float(1 / scale), Offsets(self.tallies.classes, offsets)))
 
     def levels(self) -> dict[Name, list[Any]]:
         """The values seen in each categorical column."""
@@ -59,16 +80,23 @@ class Fitted:
         }
 
     def merged(self, other: "Fitted") -> "Fitted":
-        difference = self.schema.difference(other.schema) or first_difference(self.plan, other.plan)
+        difference = (
+            self.schema.difference(other.schema)
+            or first_difference(self.plan, other.plan)
+            or first_difference(self.calibration, other.calibration, "calibration")
+        )
         if difference:
             raise ValueError(
                 f"These models have different plans and cannot be merged: {difference}. "
                 "Fit both under one plan, or use partial_fit."
             )
-        return Fitted(self.schema.joined(other.schema.types), self.plan, self.settings, self.tallies + other.tallies)
+        return replace(self, schema=self.schema.joined(other.schema.types), tallies=self.tallies + other.tallies)
+
+    def raw_table(self, X: Any) -> Table:
+        return as_table(X, self.schema.takes_documents)
 
     def table(self, X: Any) -> Table:
-        return self.schema.align(as_table(X, self.schema.takes_documents))
+        return self.schema.align(self.raw_table(X))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         return self.tallies.classes.take(self.score(X, outputs.best_class, n_jobs))

@@ -5,20 +5,26 @@ from typing import Any
 import numpy as np
 
 from tallybayes.kernels.jit import Array
+from tallybayes.scoring.decisions import Costs
 
 CLIP = 1e-15
+_BINS = 10
 
 
 class Metrics:
     """`labels` starts as the model's classes, and grows by any others that the truth holds."""
 
-    def __init__(self, classes: list[Any]) -> None:
+    def __init__(self, classes: list[Any], costs: Costs | None = None) -> None:
         self.labels = list(classes)
         self.confusion = np.zeros((len(classes), len(classes)), np.int64)  # true by predicted
-        self._surprise = 0.0
+        self.reliability = np.zeros((3, _BINS))  # by the top probability: rows, its sum, and hits
+        self.costs = costs
+        self._surprise = self._squares = self._spent = 0.0
 
     def place(self, label: Any) -> int:
         if label not in self.labels:
+            if self.costs:
+                raise ValueError(f"The label {label!r} is not a class of the model, so it has no costs.")
             self.labels.append(label)
             self.confusion = np.pad(self.confusion, (0, 1))
         return self.labels.index(label)
@@ -27,7 +33,23 @@ class Metrics:
         """`truth` holds places among the labels, and `probabilities` has a column for each."""
         given = probabilities[np.arange(len(truth)), truth]
         self._surprise -= np.log(np.maximum(given, CLIP)).sum()
-        np.add.at(self.confusion, (truth, probabilities.argmax(axis=1)), 1)
+        self._squares += ((probabilities**2).sum(axis=1) - 2 * given + 1).sum()
+        called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        np.add.at(self.confusion, (truth, called), 1)
+        bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
+        self.reliability += [np.bincount(bins, each, _BINS) for each in (None, confidence, called == truth)]
+        if self.costs:
+            self._spent += self.costs.matrix[truth, self.costs.choose(probabilities)].sum()
+
+    def _mean_costs(self, costs: Costs) -> dict[str, float | None]:
+        """Acting on the most probable class has a cost only if every class is an action."""
+        n_classes = len(self.labels)
+        naive = (
+            (self.confusion * costs.matrix[:, :n_classes]).sum() / self.n_rows
+            if costs.actions[:n_classes].tolist() == self.labels
+            else None
+        )
+        return {"mean_cost": float(self._spent / self.n_rows), "mean_cost_most_probable": naive}
 
     @property
     def n_rows(self) -> int:
@@ -53,6 +75,10 @@ class Metrics:
             "rows": self.n_rows,
             "accuracy": float(hits.sum() / self.n_rows),
             "log_loss": float(self._surprise / self.n_rows),
+            # As in scikit-learn, two classes count once.
+            "brier_score": float(self._squares / self.n_rows / (2 if len(self.labels) == 2 else 1)),
+            "calibration_error": float(np.abs(self.reliability[1] - self.reliability[2]).sum() / self.n_rows),
+            **(self._mean_costs(self.costs) if self.costs else {}),
             "per_class": {
                 str(label): {name: float(values[c]) for name, values in scores.items()} | {"support": int(support[c])}
                 for c, label in enumerate(self.labels)

@@ -61,6 +61,14 @@ class Mixture(Nested):
             mixed[is_lost] = self.fallback.scores(rows)[is_lost]
         scores += mixed
 
+    def shares(self, rows: Rows) -> Array:
+        """Each member's share of each row's posterior, and last the fallback's."""
+        totals = np.array(
+            [np.logaddexp.reduce(each.scores(rows)[:, : self.n_classes], axis=1) for each in self.members]
+        )
+        totals = np.vstack([totals, np.where(np.isinf(totals).all(axis=0), 0, -np.inf)])
+        return np.exp(totals - np.logaddexp.reduce(totals))
+
 
 class Vote(Nested):
     """Each member adds its weight to the class that it scores highest; a tie goes to the first."""
@@ -73,3 +81,6 @@ class Vote(Nested):
         every_row = np.arange(rows.n_rows)
         for member, weight in zip(self.members, self.weights, strict=True):
             scores[every_row, member.scores(rows)[:, : self.n_classes].argmax(axis=1)] += weight
+
+    def shares(self, rows: Rows) -> Array:
+        return np.repeat(self.weights[:, None] / self.weights.sum(), rows.n_rows, axis=1)

@@ -1,6 +1,6 @@
 """The kinds of term. Each adds its evidence to padded scores, and adds 0 for a missing input."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -29,6 +29,7 @@ class NumberInput(Protocol):
 
 class CodeInput(Protocol):
     sizes: list[int]
+    features: Sequence[Any]
 
     def read(self, rows: Any) -> Array:
         """Codes, features by rows."""
@@ -39,6 +40,10 @@ class Term(Protocol):
     cost: int  # roughly how many steps a row takes, beyond reading it
 
     def add_to(self, scores: Array, rows: Rows) -> None: ...
+
+
+# Values that columns had in training, each with its share of the rows: pairs of arrays over the columns.
+Typical = Callable[[], Iterable[tuple[Array, Array]]]
 
 
 def add_product(block: Block, weights: Array, scores: Array) -> None:
@@ -89,10 +94,16 @@ class Linear:
     cost = 0
 
     def __init__(
-        self, source: NumberInput, present: Array, absent: Array | None = None, constants: Array | None = None
+        self,
+        source: NumberInput,
+        typical: Typical,
+        present: Array,
+        absent: Array | None = None,
+        constants: Array | None = None,
     ) -> None:
         self.n_classes = _classes_of(len(source.columns), present, absent, constants)
-        self.source = source
+        self.source, self.typical = source, typical
+        self.present, self.absent, self.constants = present, absent, constants
         self.infinite: list[tuple[float, Affine]] = []
         if not (np.isfinite(present).all() and (absent is None or np.isfinite(absent).all())):
             # Count the infinite weights that a row touches apart from the finite ones.
@@ -111,6 +122,14 @@ class Linear:
             affine.add_to(hits, block)
             scores[(hits > 0) & (scores > -np.inf)] = limit
 
+    def evidence(self, columns: Array, x: Array) -> Array:
+        """What each of these cells adds, by class."""
+        x, total = x[:, None].astype(np.float64), np.zeros((len(x), self.n_classes))
+        for amounts, weights in ((x, self.present), (1 - x, self.absent), (x == x, self.constants)):
+            if weights is not None:
+                total += np.where(amounts > 0, weights[columns], 0) * np.nan_to_num(amounts)
+        return total
+
 
 def _affine(present: Array, absent: Array | None, constants: Array | None = None) -> Affine:
     if absent is None:
@@ -123,9 +142,9 @@ class Quadratic:
 
     cost = 0
 
-    def __init__(self, source: NumberInput, centres: Array, weights: Array, constants: Array) -> None:
+    def __init__(self, source: NumberInput, typical: Typical, centres: Array, weights: Array, constants: Array) -> None:
         self.n_classes = _classes_of(len(source.columns), centres, weights, constants)
-        self.source = source
+        self.source, self.typical, self.weights, self.constants = source, typical, weights, constants
         self.centres = padded(centres)
         self.affine = Affine(weights, constants)
 
@@ -136,6 +155,12 @@ class Quadratic:
             add_quadratic_dense(block.values, self.centres, self.affine.weights, scores)
         else:
             self._add_sparse(scores, block, block.pattern)
+
+    def evidence(self, columns: Array, x: Array) -> Array:
+        """What each of these cells adds, by class."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = (x[:, None] - self.centres[columns, : self.n_classes]) ** 2
+            return np.where((x == x)[:, None], self.constants[columns] + self.weights[columns] * squares, 0)
 
     @cached_property
     def _expanded(self) -> tuple[Array, Affine, Array]:
@@ -155,20 +180,26 @@ class Quadratic:
 
 
 class Lookup:
-    """One value for each class from each table of a layout; `values` is cells by classes.
+    """One value for each class from each table of a layout. `values` and their `counts` are cells by classes.
 
     Code 0, a missing or unseen value, has cells of its own, which hold 0 or whatever the model backs off to.
     """
 
-    def __init__(self, source: CodeInput, layout: Layout, values: Array) -> None:
+    def __init__(self, source: CodeInput, layout: Layout, values: Array, counts: Array) -> None:
         if layout.sizes.tolist() != source.sizes:
             raise ValueError("The tables do not fit their features.")
         self.n_classes = _classes_of(layout.n_cells, values)
         self.source = source
-        self.layout = layout
+        self.layout, self.counts = layout, counts
         self.values = padded(values)
         self.cost = len(layout.scopes) * self.values.shape[1] // 4
 
     def add_to(self, scores: Array, rows: Rows) -> None:
         layout = self.layout
         add_lookups(self.source.read(rows), layout.members, layout.strides, layout.offsets, self.values, scores)
+
+    def by_table(self, rows: Rows) -> Iterator[Array]:
+        """Each table's padded scores."""
+        layout, codes = self.layout, self.source.read(rows)
+        for members, strides, offset in zip(layout.members, layout.strides, layout.offsets, strict=False):
+            yield self.values[offset + strides @ codes[members]]

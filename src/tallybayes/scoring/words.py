@@ -23,9 +23,10 @@ def in_blocks(words: Array, n_classes: int) -> list[Array]:
 class WordScores:
     """`weigh` gives the rows of some words, by classes. `constant` goes to the documents that the source names."""
 
-    def __init__(self, source: Any, weigh: Callable[[Array], Array], constant: Array) -> None:
+    def __init__(self, source: Any, weigh: Callable[[Array], Array], constant: Array, frequencies: Array) -> None:
         self.source, self.weigh, self.constant = source, weigh, padded(constant)
         self.n_words, self.n_classes = len(source.vocabulary), len(constant)
+        self.frequencies = frequencies  # in training
         self.cost = 0
 
     def weights(self, words: Array) -> Array:

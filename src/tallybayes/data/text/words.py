@@ -31,6 +31,10 @@ class Words:
     def transform(self, lines: Lines, documents: list[str | None]) -> tuple[Lines, Array | None]:
         return lines, None
 
+    def typical(self, words: Array) -> Array:
+        """About what one occurrence of each word reads as."""
+        return np.ones(len(words))
+
 
 class Presences(Words):
     """1 for each word that occurs. Every document but an empty one gets the constant."""
@@ -44,6 +48,10 @@ class Profiles(Words):
     """1 + log count, times the word's rarity, scaled to unit length. It takes a known word to get the constant."""
 
     rarities: Array
+    typical_length: float
+
+    def typical(self, words: Array) -> Array:
+        return self.rarities[words] / self.typical_length
 
     def transform(self, lines: Lines, documents: list[str | None]) -> tuple[Lines, Array | None]:
         return profiles(lines.distinct(len(self.vocabulary)), self.rarities)

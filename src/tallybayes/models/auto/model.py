@@ -10,6 +10,7 @@ from tallybayes.data.features import Bins, Feature
 from tallybayes.data.labelled import Labelled
 from tallybayes.kernels.chains import chain_values
 from tallybayes.kernels.jit import Array
+from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.naive import Likelihood
 from tallybayes.models.plan import log
@@ -57,17 +58,16 @@ class Chains:
             if radius and len(scope) == 1:
                 counts = blurred(counts, np.arange(len(counts)), self.features[scope[0]], radius)
             chain_values(counts, layout.sizes[scope], prior, rows, weight, values[cells])
-        return Lookup(Codes(self.features, tally.levels), layout, values)
+        return Lookup(Codes(self.features, tally.levels), layout, values, tally.cells)
 
 
 @stored
 class Weighted:
-    """Likelihoods with a weight each, and an offset for each of the `classes` that the weights were fitted on."""
+    """Likelihoods with a weight each, and an offset for each class."""
 
     likelihoods: tuple[Likelihood, ...]
     weights: Array
-    classes: Array
-    offsets: Array
+    offsets: Offsets
 
     def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
         return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
@@ -77,5 +77,4 @@ class Weighted:
         for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
             term = likelihood.term(tally, counts, settings)
             terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
-        offsets = dict(zip(self.classes.tolist(), self.offsets, strict=True))
-        return Sum(log(settings.prior(counts)) + [offsets.get(label, 0) for label in tallies.classes.tolist()], terms)
+        return Sum(log(settings.prior(counts)) + self.offsets.of(tallies.classes), terms)

@@ -18,6 +18,7 @@ from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.search import NAIVE, Search
 from tallybayes.models.auto.views import View, views_of
 from tallybayes.models.auto.weights import Penalty
+from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.trend import Trend
 from tallybayes.models.naive import Likelihood
 from tallybayes.models.settings import Settings
@@ -41,7 +42,7 @@ def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> We
         views = [view for view in views_of(kinds, sample) if view.is_main and view.feature.column not in numbers]
         tables = [_naive_tables(views)] if views else []
         parts: tuple[Likelihood, ...] = (*tables, *normal, *(likelihood for likelihood, *_ in others))
-        return Weighted(parts, np.ones(len(parts)), sample.classes, np.zeros(n_classes))
+        return Weighted(parts, np.ones(len(parts)), Offsets(sample.classes, np.zeros(n_classes)))
     others += [(likelihood, _held_out_scores(likelihood, sample), _NORMAL) for likelihood in normal]
     search = Search(_narrowed(views_of(kinds, sample), sample), sample, len(others))
     terms = [search.add_scores(scores, penalty) for _, scores, penalty in others]
@@ -52,8 +53,7 @@ def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> We
     return Weighted(
         tuple(part for part, _ in weighted),
         np.array([own for _, own in weighted]),
-        sample.classes,
-        search.weights.offsets,
+        Offsets(sample.classes, search.weights.offsets),
     )
 
 

@@ -6,9 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
-from tallybayes.models.dependence.structure import Structure
+from tallybayes.models.dependence.structure import Structure, naive_tables
 from tallybayes.models.dependence.study import Study, Tables, n_nodes
 from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.models.plan import log
@@ -28,26 +27,23 @@ class Correlated(Structure):
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
         pairs = Pairs(counts)
-        singles = _singles(pairs, smoothing)
+        singles = naive_tables(pairs, smoothing)
         if not self.beta or pairs.n_features == 1:
             return singles
         ratios = _log_ratios(pairs, smoothing)
         scopes = np.concatenate([np.pad(singles.scopes, [(0, 0), (0, 1)], constant_values=-1), ratios.scopes])
-        return Tables(scopes, np.concatenate([singles.values, self.beta * ratios.values]))
-
-
-def _singles(pairs: Pairs, smoothing: Smoothing) -> Tables:
-    values = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
-    return Tables(single_scopes(pairs.n_features), values)
+        values = np.concatenate([singles.values, self.beta * ratios.values])
+        return Tables(scopes, values, np.concatenate([singles.counts, ratios.counts]))
 
 
 def _log_ratios(pairs: Pairs, smoothing: Smoothing) -> Tables:
     """log P(x_j, x_p | class) / (P(x_j | class) P(x_p | class)) for j < p; 0 if either is missing."""
     everyone = Children(pairs.sizes, pairs.singles)
-    singles, blocks = everyone.shares(pairs.singles, smoothing), []
+    singles, blocks, counted = everyone.shares(pairs.singles, smoothing), [], []
     for p in range(1, pairs.n_features):
         earlier, own = slice(0, pairs.starts[p]), slice(pairs.starts[p], pairs.starts[p] + pairs.sizes[p])
         counts = pairs.beside(p)[earlier]
+        counted.append(counts.reshape(-1, counts.shape[2]))
         children = Children(pairs.sizes[:p], counts)
         totals = children.totals(counts[:, 1:].sum(axis=1, keepdims=True))
         independent = singles[earlier, None] * singles[own]
@@ -55,13 +51,13 @@ def _log_ratios(pairs: Pairs, smoothing: Smoothing) -> Tables:
         applies = everyone.seen[earlier, None, None] & everyone.seen[own, None] & (independent > 0)
         blocks.append(log(np.where(applies, joint, 1) / np.where(applies, independent, 1)).reshape(-1, joint.shape[2]))
     scopes = pair_scopes(pairs.n_features)
-    return Tables(scopes[scopes[:, 0] < scopes[:, 1]], np.concatenate(blocks))
+    return Tables(scopes[scopes[:, 0] < scopes[:, 1]], np.concatenate(blocks), np.concatenate(counted))
 
 
 def beta_losses(study: Study) -> Array:
     """The scores are linear in beta, so one pass serves the whole grid."""
     smoothing = Correlated.smoothing(study.alpha)
-    derivations = [partial(_singles, study.pairs), partial(_log_ratios, study.pairs)]
+    derivations = [partial(naive_tables, study.pairs), partial(_log_ratios, study.pairs)]
     singles, ratios = (study.scores(derive, smoothing) for derive in derivations)
     naive = study.prior_scores(smoothing) + singles
     return np.array(study.each(lambda beta: study.squared_loss(naive + beta * ratios if beta else naive.copy()), BETAS))

@@ -38,7 +38,7 @@ def joints(counts: Counts, smoothing: Smoothing) -> Tables:
     values = np.empty_like(counts.cells)
     for index in range(len(counts.scopes)):
         counts.layout.table(values, index)[:] = _joint(counts.table(index), smoothing)
-    return Tables(counts.scopes, values)
+    return Tables(counts.scopes, values, counts.cells)
 
 
 def _joint(table: Array, smoothing: Smoothing) -> Array:

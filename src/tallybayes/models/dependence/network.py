@@ -39,7 +39,7 @@ def conditionals(counts: Counts, smoothing: Smoothing) -> Tables:
     for index in range(len(counts.scopes)):
         table = counts.table(index)
         counts.layout.table(values, index)[:] = Children(np.array([len(table)]), table).log_shares(table, smoothing)
-    return Tables(counts.scopes, values)
+    return Tables(counts.scopes, values, counts.cells)
 
 
 def chow_liu(study: Study, *, prune: bool) -> tuple[Family, ...]:

@@ -10,9 +10,10 @@ from tallybayes.data.features import Feature, name_of
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.tables import Name
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.layout import Layout
+from tallybayes.kernels.layout import Layout, single_scopes
+from tallybayes.models.dependence.pairs import Pairs
 from tallybayes.models.dependence.study import Tables, n_nodes
-from tallybayes.models.frequencies import Smoothing
+from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
@@ -55,4 +56,9 @@ class Structure:
 
 
 def lookup(coder: Codes, tables: Tables) -> Lookup:
-    return Lookup(coder, Layout(coder.sizes, tables.scopes), tables.values)
+    return Lookup(coder, Layout(coder.sizes, tables.scopes), tables.values, tables.counts)
+
+
+def naive_tables(pairs: Pairs, smoothing: Smoothing) -> Tables:
+    values = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
+    return Tables(single_scopes(pairs.n_features), values, pairs.singles)

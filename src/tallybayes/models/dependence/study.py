@@ -26,10 +26,11 @@ Result = TypeVar("Result")
 
 
 class Tables(NamedTuple):
-    """Log-probabilities, cells by classes, for the tables with these scopes."""
+    """Log-probabilities and their counts, cells by classes, for the tables with these scopes."""
 
     scopes: Array
     values: Array
+    counts: Array
 
 
 def n_nodes(features: Sequence[Feature]) -> int:

@@ -7,9 +7,8 @@ import numpy as np
 
 from tallybayes.data.codes import Codes
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
-from tallybayes.models.dependence.structure import Structure, lookup
+from tallybayes.models.dependence.structure import Structure, lookup, naive_tables
 from tallybayes.models.dependence.study import Study, Tables, n_nodes
 from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.models.settings import Settings
@@ -39,7 +38,7 @@ def spode_tables(
         joint = smoothing.log_joint(by_class, by_class[1:].sum(), seen.sum() * by_class.shape[1])
         given_class = np.where(seen[:, None], joint - smoothing.log_prior(by_class.sum(axis=0)), 0)
     values[own] = (given_class if applies is None else np.where(applies[:, None], given_class, -np.inf))[:, None].copy()
-    return Tables(_scopes(len(sizes), parent), values.reshape(-1, values.shape[-1]))
+    return Tables(_scopes(len(sizes), parent), *(each.reshape(-1, each.shape[-1]) for each in (values, counts)))
 
 
 @stored
@@ -99,5 +98,4 @@ class Averaged(Structure):
             )
             tables = spode_tables(pairs.beside(parent), pairs.sizes, parent, own, applies)
             members.append(Sum(log_prior + np.log(weights[parent]), [lookup(coder, tables)]))
-        naive = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
-        return Mixture(members, Sum(log_prior, [lookup(coder, Tables(single_scopes(pairs.n_features), naive))]))
+        return Mixture(members, Sum(log_prior, [lookup(coder, naive_tables(pairs, smoothing))]))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tallybayes.data.numbers import Above, Fractions, Numbers
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.multinomial import Summed
@@ -31,4 +33,11 @@ class Bernoulli(Summed):
 
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         present, absent = self.weights(tally, class_counts, settings)
-        return Linear(self.source(), present.T, absent.T)
+
+        def typical() -> list[tuple[Array, Array]]:
+            yeses, observed = (
+                each.sum(axis=0) / class_counts.sum() for each in (tally.totals, tally.observed(class_counts))
+            )
+            return [(np.ones(len(yeses)), yeses), (np.zeros(len(yeses)), np.maximum(observed - yeses, 0))]
+
+        return Linear(self.source(), typical, present.T, absent.T)

@@ -38,7 +38,9 @@ class Categorical:
         return n_seen
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        return Lookup(Codes(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings))
+        return Lookup(
+            Codes(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings), tally.cells
+        )
 
 
 @stored

@@ -60,8 +60,19 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
     return np.where(seen, moments.means, pooled.means), variances, var_smoothing * scale
 
 
+def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, Array]]:
+    """Typical values: a standard deviation to each side of each class's mean."""
+    return [(x, share / 2) for sign in (-1, 1) for x, share in zip(means + sign * deviations, shares, strict=True)]
+
+
 def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term:
     means, variances, _ = estimate(moments, var_smoothing)
     varies = (variances > _TINY).all(axis=0)  # a constant column gives no evidence
     variances = np.where(varies, variances, 1.0)
-    return Quadratic(source, means.T, (-0.5 / variances * varies).T, (-0.5 * np.log(2 * np.pi * variances) * varies).T)
+
+    def typical() -> list[tuple[Array, Array]]:
+        return around(means, np.sqrt(moments.variances()), ratio(moments.weights, moments.weights.sum(axis=0).max()))
+
+    return Quadratic(
+        source, typical, means.T, (-0.5 / variances * varies).T, (-0.5 * np.log(2 * np.pi * variances) * varies).T
+    )

@@ -41,4 +41,7 @@ class Multinomial(Summed):
         return multinomial_weights(tally.totals, totals, settings.added, len(self.columns))
 
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
-        return Linear(self.source(), self.weights(tally, settings).T)
+        def typical() -> list[tuple[Array, Array]]:
+            return [(np.ones(len(self.columns)), np.minimum(tally.totals.sum(axis=0) / class_counts.sum(), 1))]
+
+        return Linear(self.source(), typical, self.weights(tally, settings).T)

@@ -1,8 +1,11 @@
 """A count of events, with a rate for each class and column."""
 
+from functools import partial
+
 import numpy as np
 
 from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.gaussian import around
 from tallybayes.models.likelihoods.multinomial import Summed
 from tallybayes.models.plan import log
 from tallybayes.models.settings import Settings
@@ -19,4 +22,5 @@ class Poisson(Summed):
         overall = ratio(tally.totals.sum(axis=0), observed.sum(axis=0))
         rows = observed + settings.added  # each class gets alpha rows at the overall rate
         rates = np.where(rows > 0, ratio(tally.totals + settings.added * overall, rows), overall)
-        return Linear(self.source(), np.where(overall > 0, log(rates), 0).T, constants=-rates.T)
+        typical = partial(around, rates, np.sqrt(rates), observed / class_counts.sum())
+        return Linear(self.source(), typical, np.where(overall > 0, log(rates), 0).T, constants=-rates.T)

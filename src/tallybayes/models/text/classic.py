@@ -75,7 +75,7 @@ def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) ->
         with np.errstate(invalid="ignore"):  # a word that is not kept may outnumber its class's total
             return np.where(table.is_kept[words], weigh(words), 0).T
 
-    return WordScores(source, rows, constant)
+    return WordScores(source, rows, constant, table.word_totals)
 
 
 def sum_over_words(table: WordTable, weigh: Weigh) -> Array:

@@ -104,6 +104,6 @@ class TunedWords(BernoulliWords):
                 blended[:, gained] += gains * (estimates.multinomial[:, gained] + estimates.complement[:, gained])
             return blended
 
-        return word_term(
-            Profiles(self.tokenizer, vocabulary, rarities(table, class_counts.sum())), table, weigh, offsets
-        )
+        own = rarities(table, class_counts.sum())
+        length = np.sqrt((table.word_totals * own**2).sum() / max(class_counts.sum(), 1e-300))
+        return word_term(Profiles(self.tokenizer, vocabulary, own, length), table, weigh, offsets)

@@ -1,0 +1,82 @@
+"""One self-contained HTML page about a model on some labelled rows."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import polars as pl
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from tallybayes.fitted.evaluation import measure
+from tallybayes.fitted.explanation import contrast, explain
+from tallybayes.fitted.importance import importances
+from tallybayes.fitted.model import Fitted
+from tallybayes.fitted.naming import JOIN
+from tallybayes.printable import printable
+from tallybayes.report import plots
+from tallybayes.scoring.metrics import Metrics
+
+_TOP_COLUMNS = 6
+_MISTAKES = 6
+
+
+def _svg(plot: Callable[..., Any], size: tuple[float, float], *arguments: Any) -> Markup:
+    """Text stays text in the SVG, so the browser's fonts draw every script."""
+    with mpl.rc_context(plots.style() | {"svg.fonttype": "none"}), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph")
+        figure, buffer = Figure(size), io.StringIO()
+        plot(*arguments, ax=figure.subplots())
+        figure.savefig(
+            buffer, format="svg", bbox_inches="tight", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        )
+    return Markup("<svg" + buffer.getvalue().partition("<svg")[2])
+
+
+def _mistakes(fitted: Fitted, sample: pl.DataFrame, target: str) -> list[dict[str, Any]]:
+    metrics = Metrics(fitted.tallies.classes.tolist())
+    truth, probabilities = measure(fitted, sample, target, metrics)
+    called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    wrong = np.flatnonzero((called != truth) & (truth < len(fitted.tallies.classes)))
+    mistakes = []
+    for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]].tolist():
+        cells, predicted, true = sample[row].drop(target), metrics.labels[called[row]], metrics.labels[truth[row]]
+        terms = contrast(explain(fitted, cells), predicted, true).head(6)
+        documents = [cells[name][0] for name in fitted.schema.texts if isinstance(name, str)]
+        mistakes.append(
+            {"true": true, "predicted": predicted, "probability": confidence[row], "terms": terms.rows()}
+            | {
+                "widest": abs(terms["evidence"][0]) or 1,
+                "document": " ".join(" ".join(filter(None, documents)).split()),
+            }
+        )
+    return mistakes
+
+
+def render(fitted: Fitted, sample: pl.DataFrame, target: str, summary: dict[str, Any], **titles: str) -> str:
+    """`summary` covers every row; the plots and mistakes come from `sample`."""
+    rows, n_classes = (fitted, sample, target), len(summary["labels"])
+    terms = importances(fitted).filter(pl.col("value").is_null()).head(200)["term"]
+    names = (name for term in terms for name in [term, *term.split(JOIN)])
+    columns = list(dict.fromkeys(name for name in names if name in fitted.schema.used))[:_TOP_COLUMNS]
+    side = min(2 + 0.33 * n_classes, 14)
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True)
+    environment.filters["text"] = printable
+    return environment.get_template("report.html").render(
+        **titles,
+        summary=summary,
+        target=target,
+        n_plotted=sample.height,
+        majority=max(each["support"] for each in summary["per_class"].values()) / summary["rows"],
+        confusion=_svg(plots.plot_confusion, (side, side), *rows),
+        reliability=_svg(plots.plot_reliability, (4, 3.4), *rows),
+        precision_recall=_svg(plots.plot_precision_recall, (4, 3.4), *rows),
+        importances=_svg(plots.plot_importances, (6, 4.2), fitted),
+        distributions=[_svg(plots.plot_distribution, (3.4, 2.6), *rows, name) for name in columns],
+        structure=_svg(plots.plot_structure, (8, 4.6), fitted) if plots.links(fitted) else None,
+        mistakes=_mistakes(*rows),
+    )
