@@ -1,0 +1,51 @@
+"""What both exporters need."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.features import Calendar
+from tallybayes.fitted.model import Fitted
+from tallybayes.kernels.jit import Array
+
+# Engines differ on infinity, so CERTAIN stands in for it, and a score beyond DECISIVE counts as infinite.
+CERTAIN, DECISIVE = 1e280, 1e260
+LARGEST, SMALLEST = 1e100, 1e-100  # inputs and constants stay within these, so products neither overflow nor vanish
+
+
+def exportable(model: Any) -> Fitted:
+    fitted = model if isinstance(model, Fitted) else model._model
+    if any(hasattr(leaf, "n_words") for leaf in fitted.scorer.leaves()):
+        raise ValueError(
+            f"A model of raw text (column {fitted.schema.texts[0]!r}) cannot be exported, since other engines split "
+            "words differently. Give that column the kind 'ignore', or export a classic model fitted on word counts."
+        )
+    return fitted
+
+
+def tamed(values: Array) -> Array:
+    return np.where(np.abs(values) < SMALLEST, 0, np.clip(values, -CERTAIN, CERTAIN))
+
+
+def tie_breakers(fitted: Fitted) -> Array:
+    """The scores of classes that tie at an infinite score."""
+    return np.maximum(fitted.log_prior, -1e4)
+
+
+def calendar_code(feature: Calendar, days: Any, floor: Callable[[Any], Any]) -> Any:
+    """`Calendar.codes`, in arithmetic that any engine has. `days` supports +, -, * and / with floats."""
+    seconds = floor(days * 86400.0 + 0.5)
+    day = floor(seconds / 86400.0)
+
+    def remainder(value: Any, period: float) -> Any:
+        return value - floor(value / period) * period
+
+    if feature.cycle != "month":
+        return (
+            remainder(day + 3.0 if feature.cycle == "weekday" else floor(seconds / 3600.0), float(feature.length)) + 1.0
+        )
+    # In quarter days since 1 March of year 0, centuries and years each have a whole length.
+    in_century = floor(remainder(day * 4.0 + (719468 * 4 + 3.0), 146097.0) / 4.0)
+    in_year = floor(remainder(in_century * 4.0 + 3.0, 1461.0) / 4.0)
+    return remainder(floor((in_year * 5.0 + 2.0) / 153.0) + 2.0, 12.0) + 1.0

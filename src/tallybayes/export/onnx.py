@@ -1,0 +1,210 @@
+"""A scorer as an ONNX graph."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from tallybayes.data.codes import Codes
+from tallybayes.data.features import Bins, Calendar, Pooled
+from tallybayes.data.numbers import Above, Clipped, Logs
+from tallybayes.data.tables import Name
+from tallybayes.export.common import CERTAIN, DECISIVE, LARGEST, calendar_code, exportable, tamed, tie_breakers
+from tallybayes.export.graph import Graph, Tensor
+from tallybayes.fitted.model import Fitted
+from tallybayes.fitted.naming import column_label
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup
+
+MAX_BYTES = 2**31 - 2**27  # a protocol buffer holds 2 GiB
+_OUTPUTS = ("label", "probabilities")
+_DOUBLE, _INDEX, _STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
+_TABLES_AT_ONCE = 8
+
+
+def to_onnx(model: Any) -> ModelProto:
+    """A graph with the outputs `label` and `probabilities`.
+
+    A model of named columns has a 1-D input for each that it uses: double with NaN for missing, or string with "".
+    Dates are days since 1970. A model of an array has the one 2-D input `X`.
+    """
+    fitted = exportable(model)
+    n_classes = fitted.scorer.n_classes
+    size = (
+        8
+        * n_classes
+        * sum(
+            leaf.layout.n_cells if isinstance(leaf, Lookup) else 3 * len(leaf.source.columns)
+            for leaf in fitted.scorer.leaves()
+        )
+    )
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"The model is too large for ONNX: its tables take {size / 2**30:.1f} GiB, and the limit is 2."
+        )
+    writer = _Writer(fitted)
+    outputs = writer.outputs()
+    graph = helper.make_graph(writer.graph.nodes, "tallybayes", writer.inputs, outputs, writer.graph.constants)
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 4)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=9, producer_name="tallybayes")
+
+
+class _Writer:
+    """A term becomes a tensor of rows by classes; a column is rows by 1."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.schema, self.n_classes = fitted, fitted.schema, fitted.scorer.n_classes
+        self.column, self.code, self.codes = cache(self._column), cache(self._code), cache(self._codes)
+        types = {name: _STRING if self.schema.types.get(name) == "string" else _DOUBLE for name in self.schema.used}
+        self.is_matrix = not self.schema.is_named and len(set(types.values())) <= 1
+        if self.is_matrix:
+            shapes = [("X", max(types.values(), default=_DOUBLE), ["rows", len(self.schema.columns)])]
+        else:
+            shapes = [
+                (column_label(name, self.schema), types[name], ["rows"])
+                for name in self.schema.columns
+                if name in types
+            ]
+        if not shapes:
+            raise ValueError("The model uses no column, so there is nothing to export.")
+        if taken := [name for name, *_ in shapes if name in ("", *_OUTPUTS)]:
+            raise ValueError(f"ONNX cannot have an input named {taken[0]!r} beside its outputs. Rename that column.")
+        self.inputs = [helper.make_tensor_value_info(*shape) for shape in shapes]  # type: ignore[arg-type]
+        self.graph = Graph("_" * (1 + max(len(name) - len(name.lstrip("_")) for name, *_ in shapes)))
+        self.op = self.graph.op
+        n_rows = self.op("Shape", Tensor(self.graph, shapes[0][0]), end=1)
+        self.zeros = self.op("Expand", 0.0, self.op("Concat", n_rows, [self.n_classes], axis=0))
+
+    def outputs(self) -> list[Any]:
+        op, scores = self.op, self.scores(self.fitted.scorer)
+        best = op("ReduceMax", scores, [1])
+        tied = op("Where", op("Or", best < 0.0, scores > DECISIVE), tie_breakers(self.fitted), -CERTAIN)
+        scores = op("Where", op("Abs", best) < DECISIVE, scores, tied)
+        odds = op("Exp", op("Max", scores - op("ReduceMax", scores, [1]), -700.0))
+        op("Div", odds, op("ReduceSum", odds, [1]), output="probabilities")
+        classes = self.fitted.tallies.classes
+        labels = (
+            classes.astype({"i": np.int64, "u": np.int64, "f": float, "b": bool}[classes.dtype.kind])
+            if classes.dtype.kind in "iufb"
+            else classes.astype(str).astype(object)
+        )
+        op("Gather", labels, op("ArgMax", scores, axis=1, keepdims=0), output="label")
+        return [
+            helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
+            helper.make_tensor_value_info("probabilities", _DOUBLE, ["rows", self.n_classes]),
+        ]
+
+    def scores(self, term: Any) -> Tensor:
+        match term:
+            case Sum():
+                total = _sum([self.scores(part) for part in term.terms] or [self.zeros])
+                return (total if term.scale == 1 else total * float(term.scale)) + tamed(term.intercept)
+            case Mixture():
+                members = [self.scores(member) for member in term.members]
+                peaks = self.op("Max", *members)
+                mixed = peaks + self.op(
+                    "Log", _sum([self.op("Exp", self.op("Max", own - peaks, -700.0)) for own in members])
+                )
+                return self.op("Where", self.op("ReduceMax", peaks, [1]) < -DECISIVE, self.scores(term.fallback), mixed)
+            case Vote():
+                winners = (self.op("ArgMax", self.scores(member), axis=1) for member in term.members)
+                is_won = (self.op("Equal", winner, np.arange(self.n_classes)) for winner in winners)
+                return _sum([self.number(own) * weight for own, weight in zip(is_won, term.weights, strict=True)])
+            case Lookup():
+                return self.lookup(term)
+        return self.numeric(term)
+
+    def number(self, tensor: Tensor) -> Tensor:
+        return self.op("Cast", tensor, to=_DOUBLE)
+
+    def lookup(self, term: Lookup) -> Tensor:
+        layout, parts = term.layout, []
+        for first in range(0, len(layout.scopes), _TABLES_AT_ONCE):
+            tables = range(first, min(first + _TABLES_AT_ONCE, len(layout.scopes)))
+            features = np.unique(layout.members[tables])
+            steps = np.zeros((len(features), len(tables)))
+            np.add.at(
+                steps,
+                (np.searchsorted(features, layout.members[tables]), np.arange(len(tables))[:, None]),
+                layout.strides[tables],
+            )
+            offsets = layout.offsets[first : tables.stop + 1]
+            cells = self.codes(term.source, tuple(features.tolist())) @ steps + (offsets[:-1] - offsets[0]) * 1.0
+            values = tamed(term.values[offsets[0] : offsets[-1], : self.n_classes])
+            found = self.op("Gather", values, self.op("Cast", self.op("Transpose", cells), to=_INDEX))
+            parts.append(self.op("ReduceSum", found, [0], keepdims=0))
+        return _sum(parts)
+
+    def numeric(self, term: Any) -> Tensor:
+        op, source = self.op, term.source
+        if self.is_matrix and self.inputs[0].type.tensor_type.elem_type == _DOUBLE:
+            x = op("Gather", Tensor(self.graph, "X"), np.array(source.columns), axis=1)
+        else:
+            x = op("Concat", *(self.as_number(name) for name in source.columns), axis=1)
+        is_known = op("Equal", x, x)
+        if isinstance(source, Above):
+            x = self.number(x > float(source.threshold))
+        elif isinstance(source, Logs):
+            is_known, x = x > 0.0, op("Log", x)
+        low, high = (source.low, source.high) if isinstance(source, Clipped) else (-LARGEST, LARGEST)
+        known = self.number(is_known)
+        x = op("Min", op("Max", op("Where", is_known, x, 0.0), low), high) * known
+        parts = [] if term.constants is None else [known @ term.constants]
+        if not isinstance(term, Linear):
+            gaps = ((x - centres) * known for centres in term.centres[:, : self.n_classes].T)
+            squares = [(gap * gap) @ weights[:, None] for gap, weights in zip(gaps, term.weights.T, strict=True)]
+            return _sum([*parts, op("Concat", *squares, axis=1)])
+        for amounts, weights in [(x, term.present)] + ([] if term.absent is None else [(known - x, term.absent)]):
+            is_infinite = np.isinf(weights)
+            parts.append(amounts @ np.where(is_infinite, 0, weights))
+            parts += [op("Sign", amounts) @ np.where(is_infinite, tamed(weights), 0)] if is_infinite.any() else []
+        return _sum(parts)
+
+    def _column(self, name: Name) -> Tensor:
+        if self.is_matrix:
+            return self.op("Gather", Tensor(self.graph, "X"), [name], axis=1)
+        return self.op("Unsqueeze", Tensor(self.graph, column_label(name, self.schema)), [1])
+
+    def as_number(self, name: Name) -> Tensor:
+        column = self.column(name)
+        if self.schema.types.get(name) != "string":
+            return column
+        is_blank = self.encode(column, [""], [1], 0) > 0.0
+        return self.number(self.op("Where", is_blank, np.array("NaN", object), column))
+
+    def encode(self, column: Tensor, keys: Sequence[Any], codes: Sequence[int], default: int) -> Tensor:
+        listed = (
+            {"keys_strings": keys}
+            if isinstance(keys[0], str)
+            else {"keys_tensor": numpy_helper.from_array(np.array(keys, float))}
+        )
+        return self.number(
+            self.op("LabelEncoder", column, domain="ai.onnx.ml", values_int64s=codes, default_int64=default, **listed)
+        )
+
+    def _codes(self, coder: Codes, rows: tuple[int, ...]) -> Tensor:
+        return self.op("Concat", *(self.code(coder, row) for row in rows), axis=1)
+
+    def _code(self, coder: Codes, row: int) -> Tensor:
+        op, feature, levels = self.op, coder.features[row], coder.levels[row]
+        if isinstance(feature, Pooled):
+            source, pooled = coder.pooling(feature)
+            return op("Gather", pooled * 1.0, op("Cast", self.code(coder, source), to=_INDEX))
+        missing = (coder.sizes[row] - 1) * getattr(feature, "codes_missing", False)
+        values = [level for level in levels if level is not None] if isinstance(levels, list) else []
+        if isinstance(levels, list) and self.schema.types.get(feature.column) == "string":
+            return self.encode(self.column(feature.column), ["", *values], [missing, *range(1, len(values) + 1)], 0)
+        x = self.as_number(feature.column)
+        if isinstance(feature, Calendar):
+            code = calendar_code(feature, x, lambda value: op("Floor", value))
+        elif isinstance(feature, Bins):
+            code = op("ReduceSum", self.number(x > np.append(feature.edges, np.inf)), [1]) + 1.0
+        else:
+            code = self.encode(x, [np.inf, *values], range(len(values) + 1), 0)
+        return op("Where", op("Equal", x, x), code, float(missing))
+
+
+def _sum(tensors: Sequence[Tensor]) -> Tensor:
+    return reduce(lambda left, right: left + right, tensors)

@@ -1,0 +1,182 @@
+"""Build a SQL query out of named values, for SQLite, DuckDB or PostgreSQL."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+from sqlglot import exp
+
+from tallybayes.data.values import BOOLEAN_WORDS, ColumnType
+from tallybayes.export.common import LARGEST, SMALLEST
+from tallybayes.kernels.jit import Array
+
+Node: TypeAlias = Any  # a sqlglot expression
+
+MAX_COLUMNS = {"sqlite": 2000, "postgres": 1664, "duckdb": 20_000}
+_FIELD = 21  # characters of a number in SQLite's tables
+_SOURCE = "t"
+
+
+def number(value: float) -> Node:
+    """With an exponent, or DuckDB would read a decimal."""
+    digits = repr(abs(float(value)))
+    literal = exp.Literal(this=digits if "e" in digits else digits + "e0", is_string=False)
+    return exp.Paren(this=exp.Neg(this=literal)) if value < 0 else literal
+
+
+def whole(value: int) -> Node:
+    return exp.Literal.number(int(value))
+
+
+def call(name: str, *arguments: Node) -> Node:
+    return exp.Anonymous(this=name, expressions=list(arguments))
+
+
+def cast(value: Node, to: str) -> Node:
+    return exp.Cast(this=value, to=exp.DataType.build(to))
+
+
+def operate(operator: type, left: Node, right: Node) -> Node:
+    return exp.Paren(this=operator(this=left, expression=right, **({"typed": True} if operator is exp.Div else {})))
+
+
+def case(branches: Iterable[tuple[Node, Node]], default: Node, subject: Node = None) -> Node:
+    ifs = [exp.If(this=condition, true=value) for condition, value in branches]
+    return exp.Case(this=subject, ifs=ifs, default=default) if ifs else default
+
+
+def is_null(value: Node) -> Node:
+    return exp.Is(this=value, expression=exp.Null())
+
+
+def total(terms: Sequence[Node]) -> Node:
+    """A balanced sum: engines refuse deep expressions."""
+    if len(terms) <= 1:
+        return terms[0] if terms else number(0)
+    return operate(exp.Add, total(terms[: len(terms) // 2]), total(terms[len(terms) // 2 :]))
+
+
+class Query:
+    """Each defined value is computed once, in the step just after those of the values that it uses."""
+
+    def __init__(self, table: Sequence[str], dialect: str) -> None:
+        self.table, self.dialect = table, dialect
+        self._values: dict[str, Node] = {}
+        self._levels: dict[str, int] = {}
+        self._uses: dict[str, set[str]] = {}
+
+    def define(self, value: Node) -> Node:
+        name = f"v{len(self._values)}"
+        self._values[name], self._uses[name] = value, _names_in(value)
+        self._levels[name] = 1 + max((self._levels[used] for used in self._uses[name]), default=0)
+        return exp.column(name)
+
+    def source(self, name: str) -> Node:
+        """Qualified, or SQLite would take an unknown name for a string."""
+        return exp.Column(this=exp.Identifier(this=name, quoted=True), table=exp.to_identifier(_SOURCE))
+
+    def double(self, value: Node) -> Node:
+        return cast(value, "double")
+
+    def exact(self, value: float) -> Node:
+        """SQLite may round a decimal literal the wrong way, which would move a value that lies on an edge."""
+        top, bottom = float(value).as_integer_ratio()
+        if self.dialect != "sqlite" or not (1 < bottom < 2**124):
+            return whole(top) if self.dialect == "sqlite" and bottom == 1 and abs(top) < 2**62 else number(value)
+        first = min(bottom, 2**62)
+        return operate(exp.Div, operate(exp.Div, self.double(whole(top)), whole(first)), whole(bottom // first))
+
+    def greatest(self, values: Sequence[Node], name: str = "GREATEST") -> Node:
+        if len(values) > 64:
+            return self.greatest([self.greatest(values[i : i + 64], name) for i in range(0, len(values), 64)], name)
+        own = {"GREATEST": "MAX", "LEAST": "MIN"}[name] if self.dialect == "sqlite" else name
+        return call(own, *values) if len(values) > 1 else values[0]
+
+    def exp(self, value: Node) -> Node:
+        """Of a value up to 0. PostgreSQL takes underflow for an error."""
+        return call("EXP", self.double(self.greatest([value, number(-600)])))
+
+    def read_number(self, name: str, kind: ColumnType) -> Node:
+        """A column as a double, or NULL. Dates are days since 1970."""
+        column = self.source(name)
+        if kind == "boolean":
+            words = BOOLEAN_WORDS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
+            branches = ((exp.Literal.string(word), number(value)) for word, value in words.items())
+            return self.double(case(branches, exp.Null(), call("LOWER", cast(column, "text"))))
+        if self.dialect == "sqlite":
+            column = call("NULLIF", column, exp.Literal.string(""))
+            if kind == "date":
+                return operate(exp.Sub, call("JULIANDAY", column), number(2440587.5))
+            return self.double(column)
+        if kind == "date":
+            seconds = call("DATE_PART", exp.Literal.string("epoch"), cast(column, "timestamp"))
+            return operate(exp.Div, self.double(seconds), number(86400))
+        return call("NULLIF", self.double(column), self.double(exp.Literal.string("NaN")))
+
+    def bounded(self, x: Node) -> Node:
+        limits: list[Node] = [(exp.LT(this=call("ABS", x), expression=number(SMALLEST)), number(0))]
+        limits.append(
+            (
+                exp.GT(this=call("ABS", x), expression=number(LARGEST)),
+                operate(exp.Mul, call("SIGN", x), number(LARGEST)),
+            )
+        )
+        return case(limits, x)
+
+    def look_up(self, values: Array, index: Node) -> Node:
+        """values[index], where the index is an integer from 0."""
+        if self.dialect == "sqlite":  # no arrays, but a blob can be cut at any place without a scan
+            fields = exp.Literal.string("".join(f"{value:{_FIELD}.13e}" for value in values.tolist()))
+            start = operate(exp.Add, operate(exp.Mul, index, whole(_FIELD)), whole(1))
+            return self.double(call("SUBSTR", cast(fields, "blob"), start, whole(_FIELD)))
+        listed = ",".join(f"{value:.14g}" for value in values.tolist())
+        array = cast(
+            exp.Literal.string(f"[{listed}]" if self.dialect == "duckdb" else f"{{{listed}}}"), "array<double>"
+        )
+        return exp.Bracket(this=exp.Paren(this=array), expressions=[operate(exp.Add, index, whole(1))], offset=1)
+
+    def sql(self, outputs: dict[str, Node]) -> str:
+        needed = set().union(*map(_names_in, outputs.values()))
+        layers: list[list[Node]] = [
+            [exp.Alias(this=value, alias=exp.Identifier(this=name, quoted=True)) for name, value in outputs.items()]
+        ]
+        for level in range(max((self._levels[name] for name in needed), default=0), 0, -1):
+            names = sorted(needed, key=lambda name: int(name[1:]))
+            own = {name for name in names if self._levels[name] == level}
+            layers.append(
+                [
+                    exp.Alias(this=self._values[name], alias=exp.to_identifier(name))
+                    if name in own
+                    else exp.column(name)
+                    for name in names
+                ]
+            )
+            needed = (needed - own).union(*(self._uses[name] for name in own))
+        if (width := max(map(len, layers))) > MAX_COLUMNS[self.dialect]:
+            raise ValueError(
+                f"The model is too large for {self.dialect}: its query needs {width:,} columns at once, and the limit "
+                f"is {MAX_COLUMNS[self.dialect]:,}. Use fewer columns, or export to ONNX."
+            )
+        parts = dict(
+            zip(
+                ("this", "db", "catalog"),
+                (exp.Identifier(this=part, quoted=True) for part in reversed(self.table)),
+                strict=False,
+            )
+        )
+        source: Node = exp.Table(**parts, alias=exp.TableAlias(this=exp.to_identifier(_SOURCE)))
+        steps: list[tuple[str, Node]] = []
+        for columns in reversed(layers[1:]):
+            select = exp.Select(expressions=columns).from_(source, copy=False)
+            if self.dialect != "duckdb":  # or the engine would inline, and so repeat, each value
+                select.offset(0, copy=False)
+            name = f"{'stage' if self.table[-1].lower().startswith('step') else 'step'}{len(steps)}"
+            steps.append((name, select))
+            source = exp.to_table(name)
+        final = exp.Select(expressions=layers[0]).from_(source, copy=False)
+        for name, select in steps:
+            final.with_(name, as_=select, copy=False)
+        return final.sql(self.dialect, copy=False)
+
+
+def _names_in(value: Node) -> set[str]:
+    return {column.name for column in value.find_all(exp.Column) if not column.table}

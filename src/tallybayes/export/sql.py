@@ -1,0 +1,240 @@
+"""A scorer as one SELECT."""
+
+from collections.abc import Sequence
+from functools import cache, partialmethod
+from typing import Any
+
+import numpy as np
+from sqlglot import exp
+
+from tallybayes.data.codes import Codes
+from tallybayes.data.features import Bins, Calendar, Pooled
+from tallybayes.data.numbers import Above, Clipped, Logs
+from tallybayes.data.tables import Name
+from tallybayes.export.common import DECISIVE, calendar_code, exportable, tamed, tie_breakers
+from tallybayes.export.query import MAX_COLUMNS, Node, Query, call, case, cast, is_null, number, operate, total, whole
+from tallybayes.fitted.model import Fitted
+from tallybayes.fitted.naming import column_label
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+
+MAX_NUMBERS = 5_000_000
+MAX_PRODUCTS = 100_000
+
+
+def to_sql(model: Any, table: str | Sequence[str], dialect: str, keep: Sequence[str] = ()) -> str:
+    """One SELECT that gives the `keep` columns, `prediction`, and `p_<class>` for each class.
+
+    Parameters
+    ----------
+    table : str or sequence of str
+        Dots part a schema from its table. In a sequence, each name stands as it is.
+    dialect : "sqlite", "duckdb" or "postgres"
+    """
+    fitted, keep = exportable(model), [keep] if isinstance(keep, str) else list(keep)
+    if dialect not in MAX_COLUMNS:
+        raise ValueError(f"dialect must be one of {', '.join(MAX_COLUMNS)}, not {dialect!r}.")
+    parts = table.split(".") if isinstance(table, str) else list(table)
+    if not (0 < len(parts) <= 3 and all(parts)):
+        raise ValueError(f"{table!r} is not a table's name. If the name itself has dots, pass it in a list.")
+    _check_size(fitted, dialect)
+    writer = _Writer(fitted, Query(parts, dialect))
+    outputs = [*((name, writer.query.define(writer.query.source(name))) for name in keep), *writer.outputs().items()]
+    names = [name for name, _ in outputs]
+    for name in [*names, *parts, *map(str, fitted.schema.used)]:
+        if "\0" in name or names.count(name) > 1:
+            raise ValueError(f"The query cannot have a column {name!r}: the name is taken, or holds a NUL.")
+    return writer.query.sql(dict(outputs))
+
+
+def _check_size(fitted: Fitted, dialect: str) -> None:
+    leaves, n_classes = list(fitted.scorer.leaves()), fitted.scorer.n_classes
+    n_numbers = sum(leaf.layout.n_cells for leaf in leaves if isinstance(leaf, Lookup)) * n_classes
+    n_products = n_classes * sum(
+        len(leaf.layout.scopes if isinstance(leaf, Lookup) else leaf.source.columns) for leaf in leaves
+    )
+    if n_numbers > MAX_NUMBERS or n_products > MAX_PRODUCTS:
+        raise ValueError(
+            f"The model is too large for {dialect}: it has {n_products:,} terms over all classes and {n_numbers:,} "
+            f"numbers in tables, and the limits are {MAX_PRODUCTS:,} and {MAX_NUMBERS:,}. Export it to ONNX."
+        )
+
+
+class _Writer:
+    """A term becomes one expression for each class."""
+
+    def __init__(self, fitted: Fitted, query: Query) -> None:
+        self.fitted, self.query, self.classes = fitted, query, range(fitted.scorer.n_classes)
+        self.column, self.code = cache(self._column), cache(self._code)
+
+    def outputs(self) -> dict[str, Node]:
+        query, labels = self.query, self.fitted.tallies.classes.tolist()
+        raw = self.defined(self.scores(self.fitted.scorer))
+        best = query.define(query.greatest(raw))
+        is_settled = exp.LT(this=call("ABS", best), expression=number(DECISIVE))
+        scores = self.defined(
+            case(
+                [(is_settled, score), (exp.or_(_below(best, 0), _above(score, DECISIVE)), number(prior))],
+                number(-DECISIVE),
+            )
+            for score, prior in zip(raw, tie_breakers(self.fitted), strict=True)
+        )
+        best = query.define(query.greatest(scores))
+        odds = self.defined(query.exp(operate(exp.Sub, score, best)) for score in scores)
+        winners = [
+            (exp.EQ(this=score, expression=best), exp.convert(label))
+            for score, label in zip(scores, labels, strict=True)
+        ]
+        prediction, whole_odds = query.define(case(winners, exp.Null())), query.define(total(odds))
+        return {"prediction": prediction} | {
+            f"p_{label}": operate(exp.Div, own, whole_odds) for label, own in zip(labels, odds, strict=True)
+        }
+
+    def defined(self, values: Any) -> list[Node]:
+        return [self.query.define(self.query.double(value)) for value in values]
+
+    def scores(self, term: Any) -> list[Node]:
+        match term:
+            case Sum():
+                parts = [total(list(own)) for own in zip(*map(self.scores, term.terms), strict=True)] or [
+                    number(0)
+                ] * term.n_classes
+                scaled = parts if term.scale == 1 else [operate(exp.Mul, part, number(term.scale)) for part in parts]
+                return [
+                    operate(exp.Add, number(own), part) for own, part in zip(tamed(term.intercept), scaled, strict=True)
+                ]
+            case Mixture():
+                return self.mixture(term)
+            case Vote():
+                winners = [self.winner(self.defined(self.scores(member))) for member in term.members]
+                votes = list(zip(winners, term.weights, strict=True))
+                return [
+                    total([case([(whole(c), number(weight))], number(0), own) for own, weight in votes])
+                    for c in self.classes
+                ]
+            case Lookup():
+                return self.lookup(term)
+        inputs = [self.input(term.source, position) for position in range(len(term.source.columns))]
+        piece = self.linear if isinstance(term, Linear) else self.quadratic
+        return [
+            total([call("COALESCE", piece(term, x, j, c), number(0)) for j, x in enumerate(inputs)])
+            for c in self.classes
+        ]
+
+    def winner(self, scores: list[Node]) -> Node:
+        return self.query.define(
+            case(zip(scores, map(whole, self.classes), strict=True), whole(0), self.query.greatest(scores))
+        )
+
+    def mixture(self, term: Mixture) -> list[Node]:
+        query = self.query
+        by_class = list(zip(*(self.defined(self.scores(member)) for member in term.members), strict=True))
+        peaks, fallbacks = self.defined(map(query.greatest, by_class)), self.defined(self.scores(term.fallback))
+        is_lost = _below(query.greatest(peaks), -DECISIVE)
+        sums = (
+            total([query.exp(operate(exp.Sub, own, peak)) for own in members])
+            for members, peak in zip(by_class, peaks, strict=True)
+        )
+        return [
+            case([(is_lost, fallback)], operate(exp.Add, peak, call("LN", own)))
+            for peak, own, fallback in zip(peaks, sums, fallbacks, strict=True)
+        ]
+
+    def lookup(self, term: Lookup) -> list[Node]:
+        layout, tables = term.layout, []
+        for index in range(len(layout.scopes)):
+            steps = zip(layout.scope(index), layout.strides[index], strict=False)
+            cell = total(
+                [operate(exp.Mul, self.code(term.source, feature), whole(stride)) for feature, stride in steps]
+            )
+            values = tamed(term.values[layout.offsets[index] : layout.offsets[index + 1]])
+            tables.append([self.query.look_up(values[:, c], cell) for c in self.classes])
+        return [total(list(own)) for own in zip(*tables, strict=True)]
+
+    def linear(self, term: Linear, x: Node, j: int, c: int) -> Node:
+        def product(amount: Node, weight: float) -> Node:
+            return operate(
+                exp.Mul, call("SIGN", amount) if np.isinf(weight) else amount, number(tamed(np.array(weight)).item())
+            )
+
+        parts = [product(x, term.present[j, c])]
+        parts += [] if term.absent is None else [product(operate(exp.Sub, number(1), x), term.absent[j, c])]
+        return total(parts + ([] if term.constants is None else [number(tamed(term.constants[j, c]).item())]))
+
+    def quadratic(self, term: Quadratic, x: Node, j: int, c: int) -> Node:
+        centre, root = tamed(np.array([term.centres[j, c], np.sqrt(-term.weights[j, c])]))
+        z = operate(exp.Mul, operate(exp.Sub, x, number(centre)), number(root))
+        return operate(exp.Sub, number(term.constants[j, c]), operate(exp.Mul, z, z))
+
+    def input(self, source: Any, position: int) -> Node:
+        query, x = self.query, self.column(source.columns[position])
+        if isinstance(source, Above):
+            value = case(
+                [(is_null(x), exp.Null()), (exp.GT(this=x, expression=query.exact(source.threshold)), number(1))],
+                number(0),
+            )
+        elif isinstance(source, Logs):
+            value = case([(_above(x, 0), call("LN", x))], exp.Null())
+        elif isinstance(source, Clipped):
+            low, high = tamed(source.low[position]).item(), tamed(source.high[position]).item()
+            value = case([(_below(x, low), number(low)), (_above(x, high), number(high))], query.bounded(x))
+        else:
+            value = query.bounded(x)
+        return query.define(query.double(value))
+
+    def _column(self, name: Name) -> Node:
+        schema = self.fitted.schema
+        return self.query.define(self.query.read_number(column_label(name, schema), schema.types.get(name, "number")))
+
+    def _code(self, coder: Codes, row: int) -> Node:
+        query, feature, levels = self.query, coder.features[row], coder.levels[row]
+        if isinstance(feature, Pooled):
+            source, pooled = coder.pooling(feature)
+            return query.define(cast(query.look_up(pooled * 1.0, self.code(coder, source)), "int"))
+        if isinstance(feature, Calendar):
+            code = calendar_code(
+                feature,
+                _Arithmetic(self.column(feature.column)),
+                lambda own: _Arithmetic(query.define(call("FLOOR", own.node))),
+            )
+            return query.define(call("COALESCE", cast(code.node, "int"), whole(0)))
+        missing = whole((coder.sizes[row] - 1) * feature.codes_missing)
+        if isinstance(feature, Bins):
+            x = self.column(feature.column)
+            below = [
+                (exp.LTE(this=x, expression=query.exact(edge)), whole(code))
+                for code, edge in enumerate(feature.edges, 1)
+            ]
+            return query.define(case([(is_null(x), missing), *below], whole(len(below) + 1)))
+        coded = [(level, whole(code)) for code, level in enumerate(levels, 1) if level is not None]  # type: ignore[arg-type]
+        if self.fitted.schema.types.get(feature.column) in ("string", "empty"):
+            raw = query.source(column_label(feature.column, self.fitted.schema))
+            x = query.define(call("COALESCE", cast(raw, "text"), exp.Literal.string("")))
+            branches = [
+                (exp.Literal.string(level), code) for level, code in [("", missing), *coded] if "\0" not in level
+            ]
+            return query.define(case(branches, whole(0), x))
+        x = self.column(feature.column)
+        known = case([(query.exact(level), code) for level, code in coded], whole(0), x)
+        return query.define(case([(is_null(x), missing)], known))
+
+
+def _below(value: Node, limit: float) -> Node:
+    return exp.LT(this=value, expression=number(limit))
+
+
+def _above(value: Node, limit: float) -> Node:
+    return exp.GT(this=value, expression=number(limit))
+
+
+class _Arithmetic:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def _with(self, operator: type, other: Any) -> "_Arithmetic":
+        return _Arithmetic(
+            operate(operator, self.node, other.node if isinstance(other, _Arithmetic) else number(other))
+        )
+
+    __add__, __sub__ = partialmethod(_with, exp.Add), partialmethod(_with, exp.Sub)
+    __mul__, __truediv__ = partialmethod(_with, exp.Mul), partialmethod(_with, exp.Div)
