@@ -12,7 +12,7 @@ test: .venv/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks --data $(SHARED)/data $(SUITES)

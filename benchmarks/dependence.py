@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import tallybayes as tb
-from benchmarks.measure import header, race, row, versus
+from benchmarks.measure import header, process, race, row, versus
 from benchmarks.peers import LightGBM
 from benchmarks.protocol import cross_validate, tables
 
@@ -21,13 +21,12 @@ WEKA_MODELS = {
 NAMES = ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB", "BoostedNB"]
 LARGE = ["adult", "connect-4", "letter"]
 MEMORY = """
-import resource, sys, numpy as np, tallybayes as tb
+import sys, numpy as np, tallybayes as tb
 rng = np.random.default_rng(0)
 X = rng.integers(0, 10, (100_000, 200))
 y = (X[:, 0] + X[:, 1] + rng.integers(0, 2, len(X))) % 3
 X[:, 2] = rng.integers(0, 50_000, len(X))
 getattr(tb, sys.argv[1])(columns={2: "categorical"}).fit(X, y).predict_proba(X)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
 """
 
 
@@ -63,7 +62,7 @@ def beside_weka():
 def memory():
     header("100k x 200, one column of 50,000 levels", "Peak memory of the process, MB")
     for name in NAMES[:-1]:
-        row(name, int(subprocess.run([sys.executable, "-c", MEMORY, name], capture_output=True, check=True).stdout))
+        row(name, f"{process(sys.executable, '-c', MEMORY, name).megabytes:,.0f}")
 
 
 def run(data):

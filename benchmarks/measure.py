@@ -1,8 +1,12 @@
 """Timing, memory and table printing."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 import tracemalloc
+from typing import NamedTuple
 
 
 def race(*calls, rounds=5):
@@ -33,6 +37,27 @@ def peak_megabytes(call):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+# A child's peak memory starts at its parent's, so a small go-between starts it.
+_GO_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def process(*command, **environment):
+    """The time and peak resident memory of a whole process."""
+    command = [sys.executable, "-c", _GO_BETWEEN, *map(str, command)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, check=True, env=os.environ | environment)
+    return Run(*map(float, result.stdout.split()))
 
 
 def versus(ours, theirs):

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 import tallybayes as tb
 from benchmarks.measure import header, peak_megabytes, race, row, versus
-from benchmarks.peers import NaivePipeline
+from benchmarks.naive_pipeline import NaivePipeline
 
 
 def made_up_table(rows, strings=10, numbers=10, classes=3, missing=0.02):

@@ -305,7 +305,9 @@ def test_with_0_1_loss_the_decision_is_the_prediction(case):
     X, y = case.data()
     model = case.model().fit(X, y)
     labels = model.classes_[::-1]
-    assert_array_equal(model.decide(X, {true: {each: float(true != each) for each in labels} for true in labels}), model.predict(X))
+    assert_array_equal(
+        model.decide(X, {true: {each: float(true != each) for each in labels} for true in labels}), model.predict(X)
+    )
 
 
 @cases(updates)

@@ -82,7 +82,9 @@ def test_an_explanation_by_hand():
 
 
 def test_the_top_word_is_the_telling_one_not_the_commonest():
-    model = tb.TextNB("multinomial").fit(["the the the prize", "the the the lunch", "the the the"] * 20, list("shh") * 20)
+    model = tb.TextNB("multinomial").fit(
+        ["the the the prize", "the the the lunch", "the the the"] * 20, list("shh") * 20
+    )
     assert model.importances()["term", "value", "class"].row(0) == ("text", "prize", "s")
     assert set(model.explain(["The PRIZE unknown"])["value"]) == {None, "the", "prize"}
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from tallybayes.estimators.dependence import GroupedNB as GroupedNB
     from tallybayes.estimators.mixed import MixedNB as MixedNB
     from tallybayes.estimators.text import TextNB as TextNB
+    from tallybayes.export.onnx import to_onnx as to_onnx
+    from tallybayes.export.sql import to_sql as to_sql
     from tallybayes.fitted.file import ModelFileError as ModelFileError
 
 __version__ = "0.1.0"
@@ -51,7 +53,7 @@ _MODULES = ESTIMATORS | {
     "bayes_error": "estimators.bayes_error",
 }
 _PLOTS = ["confusion", "distribution", "explanation", "importances", "precision_recall", "reliability", "structure"]
-_OPTIONAL = {f"plot_{name}": "report.plots" for name in _PLOTS}
+_OPTIONAL = {"to_sql": "export.sql", "to_onnx": "export.onnx"} | {f"plot_{name}": "report.plots" for name in _PLOTS}
 __all__ = list(_MODULES)
 
 

@@ -10,10 +10,13 @@ from tallybayes import __version__
 from tallybayes.cli.compare import compare
 from tallybayes.cli.evaluate import evaluate
 from tallybayes.cli.explain import explain
+from tallybayes.cli.export import export
 from tallybayes.cli.inspect import inspect
+from tallybayes.cli.merge import merge
 from tallybayes.cli.predict import predict
 from tallybayes.cli.report import report
 from tallybayes.cli.train import train
+from tallybayes.cli.update import update
 from tallybayes.printable import printable
 
 app = App(
@@ -24,7 +27,18 @@ app = App(
     default_parameter=Parameter(negative_iterable=()),
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., None]] = [train, predict, evaluate, explain, inspect, compare, report]
+COMMANDS: list[Callable[..., None]] = [
+    train,
+    predict,
+    evaluate,
+    explain,
+    inspect,
+    compare,
+    report,
+    update,
+    merge,
+    export,
+]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 

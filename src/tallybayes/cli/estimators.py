@@ -3,11 +3,13 @@
 import ast
 import json
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 import tallybayes
+from tallybayes.cli.files import Training
 from tallybayes.data.labelled import Labelled
 from tallybayes.estimators.comparison import command_name
 
@@ -36,7 +38,9 @@ def is_only_text(sample: Any, target: str, kinds: dict[str, str]) -> bool:
     return bool(schema.texts) and len(schema.texts) == len(schema.used)
 
 
-def make_estimator(model: str, settings: list[str], kinds: dict[str, str]) -> Any:
+def choose_estimator(model: str | None, settings: list[str], data: Training) -> Any:
+    kinds = data.kinds
+    model = model or ("text" if is_only_text(data.stream.sample, data.target, kinds) else "auto")
     estimator = getattr(tallybayes, MODELS[model])()
     if model == "boosted":
         estimator.set_params(estimator=estimator._base())
@@ -59,3 +63,15 @@ def _value(text: str) -> Any:
         with suppress(ValueError, SyntaxError, TypeError):
             return parse(text)
     return text
+
+
+def load_updatable(path: Path) -> Any:
+    return updatable(tallybayes.load(path))
+
+
+def updatable(estimator: Any) -> Any:
+    if not hasattr(estimator, "partial_fit"):
+        raise ValueError(
+            f"A {type(estimator).__name__} needs all its rows at once. Train it on one file, or choose another model."
+        )
+    return estimator

@@ -12,6 +12,7 @@ import polars as pl
 from tallybayes.cli.terminal import counted, progress
 from tallybayes.data.files.formats import FOLDER_LABEL
 from tallybayes.data.files.read import TableFile
+from tallybayes.data.streams import Stream
 from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, to_text
 from tallybayes.fitted.evaluation import measure
 from tallybayes.fitted.model import Fitted
@@ -35,7 +36,14 @@ def check_output(output: Path, *inputs: str | Path) -> None:
 class LabelledFile:
     """The rows of a file that have a label, as `stream`. The counts are right once it has been read through."""
 
-    def __init__(self, file: TableFile, target: str, convert: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+    def __init__(
+        self,
+        file: TableFile,
+        target: str,
+        convert: Callable[[pl.DataFrame], pl.DataFrame],
+        *,
+        may_be_empty: bool = False,
+    ) -> None:
         self.file, self.target = file, target
         typed = file.without_blank_rows().map(convert)
 
@@ -49,7 +57,9 @@ class LabelledFile:
 
         self.stream = replace(typed, read=read, sample=self._labelled(typed.sample))
         self.n_rows, self.n_labelled = typed.sample.height, self.stream.sample.height
-        if not self.n_labelled:
+        if not (self.n_labelled or typed.is_whole):  # labels too rare for the sample
+            self.stream = Stream.of(read)
+        if not (self.n_labelled or may_be_empty):
             lacks = f"no labels in column {target!r}. Fill them in" if self.n_rows else "no rows. Add some"
             raise ValueError(f"{file.name} has {lacks}, or give another file.")
 
@@ -148,7 +158,9 @@ def for_model(file: TableFile, fitted: Fitted, target: str | None = None) -> Cal
 class Testing(LabelledFile):
     """A labelled file for a fitted model. Its labels are spelled as the model's classes are."""
 
-    def __init__(self, path: str, options: FileOptions, target: str | None, fitted: Fitted) -> None:
+    def __init__(
+        self, path: str, options: FileOptions, target: str | None, fitted: Fitted, *, may_be_empty: bool = False
+    ) -> None:
         file = TableFile(path, options, progress)
         name = target or fitted.schema.target
         if name is None:
@@ -162,7 +174,7 @@ class Testing(LabelledFile):
             dtype = pl.Series(classes[:0]).dtype if classes.dtype.kind != "U" else pl.String
             return batch.with_columns(texts.replace_strict(labels, default=None, return_dtype=dtype))
 
-        super().__init__(file, name, matched)
+        super().__init__(file, name, matched, may_be_empty=may_be_empty)
 
     def measured(self, fitted: Fitted, costs: Costs | None = None) -> Metrics:
         metrics = Metrics(fitted.tallies.classes.tolist(), costs)

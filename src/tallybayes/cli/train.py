@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +19,8 @@ def train(
     model: str | None = None,
     column: Kinds = None,
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    plan_from: Path | None = None,
+    scheduler: str | None = None,
     output: Output = None,
     reading: Reading = DETECT,
 ) -> None:
@@ -29,31 +32,57 @@ def train(
         A class name in lower case without NB, such as mixed or aode. By default auto, or text for documents.
     set_
         PARAM=VALUE sets a parameter of the model. May be repeated.
+    plan_from
+        A saved model whose plan and parameters to take, so that the two can be merged.
+    scheduler
+        The address of a Dask scheduler. FILE is then a glob of files that its workers can read.
     output
         Where to save the model. By default, a new .tb file in the current folder.
     """
-    from tallybayes.cli.estimators import check_model, is_only_text, make_estimator, parse_kinds
-    from tallybayes.cli.files import Training, check_output
+    from tallybayes.cli.cluster import connected
+    from tallybayes.cli.estimators import check_model, choose_estimator, load_updatable, parse_kinds, updatable
+    from tallybayes.cli.files import LabelledFile, Testing, Training, check_output
 
-    output = output or _unused_name(file)
-    check_output(output, file)
+    output = output or _unused_name("-" if scheduler else file)
+    check_output(output, file, *([plan_from] if plan_from else []))
     check_model(model)
-    data = Training(file, reading, target, parse_kinds(column or []))
-    model = model or ("text" if is_only_text(data.stream.sample, data.target, data.kinds) else "auto")
-    estimator = make_estimator(model, set_ or [], data.kinds)
-    estimator.fit(data.stream, data.target)
-
-    say(data.description())
-    say(f"Target {data.target}: {counted(len(estimator.classes_), 'class')}. Model: {type(estimator).__name__}.")
-    sample = data.stream.sample
-    kinds = getattr(estimator, "columns_", dict.fromkeys(estimator.feature_names_in_, model))
-    shown = ((name, kind, f"{sample[name].null_count() / sample.height:.1%}") for name, kind in kinds.items())
-    show_table(["column", "kind", "missing"], shown, n_left=2)
-
-    _show_held_out(estimator, sample, data.target, is_whole=data.stream.is_whole)
+    if plan_from and (model or column or set_):
+        raise ValueError("--plan-from brings its own model and parameters. Leave out --model, --column and --set.")
+    estimator = load_updatable(plan_from) if plan_from else None
+    data: LabelledFile | None = None
+    with connected(scheduler, file, reading) if scheduler else nullcontext() as cluster:
+        if estimator is None:
+            kinds = parse_kinds(column or [])
+            data = cluster.sample(target, kinds) if cluster else Training(file, reading, target, kinds)
+            estimator = choose_estimator(model, set_ or [], data)
+            (updatable(estimator) if cluster else estimator).fit(
+                data.stream.sample if cluster else data.stream, data.target
+            )
+        if cluster:
+            check_output(output, *cluster.paths)
+            estimator, n_rows, n_labelled = cluster.fit_shards(estimator, target)
+            say(f"Read {counted(len(cluster.paths), 'file')} on the cluster: {counted(n_rows, 'row')}.")
+        else:
+            if data is None:
+                data = Testing(file, reading, target, estimator._model)
+                estimator = estimator.fit_shard(data.stream, data.target)
+            n_labelled = data.n_labelled
+            say(data.description())
     estimator.save(output)
+    if data is not None:
+        _show_columns(estimator, data.stream.sample, data.target)
+        if not plan_from:  # that plan may have seen these rows
+            _show_held_out(estimator, data.stream.sample, data.target, is_whole=data.stream.is_whole and not scheduler)
     say()
-    say(f"Saved {output}, fitted on all {counted(data.n_labelled, 'labelled row')}.")
+    say(f"Saved {output}, fitted on all {counted(n_labelled, 'labelled row')}.")
+
+
+def _show_columns(estimator: Any, sample: Any, target: str) -> None:
+    say(f"Target {target}: {counted(len(estimator.classes_), 'class')}. Model: {type(estimator).__name__}.")
+    kinds, usual = getattr(estimator, "columns_", {}), type(estimator).__name__.removesuffix("NB").lower()
+    names = [name for name in sample.columns if name != target]
+    shown = ((name, kinds.get(name, usual), f"{sample[name].null_count() / sample.height:.1%}") for name in names)
+    show_table(["column", "kind", "missing"], shown, n_left=2)
 
 
 def _show_held_out(estimator: Any, sample: Any, target: str, *, is_whole: bool) -> None:

@@ -12,6 +12,7 @@ from tallybayes.data.columns import Cells, Column
 from tallybayes.data.series import (
     EVERY_ROW,
     Selection,
+    is_lazy,
     library_of,
     read_arrow,
     read_numpy,
@@ -37,8 +38,10 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
         return Sparse.of(X, range(X.shape[1]))
     if isinstance(X, Mapping):
         return _from_mapping(X)
+    if hasattr(X, "__dask_graph__"):
+        raise ValueError("This call takes rows in memory. Call compute() on the Dask collection, or on a part of it.")
     library = library_of(X)
-    if library == "polars" and hasattr(X, "collect"):
+    if is_lazy(X):
         X = X.collect()
     if library == "pandas" and X.ndim == 2:
         return _from_pandas(X)

@@ -22,6 +22,10 @@ def library_of(thing: Any) -> str:
     return ""
 
 
+def is_lazy(thing: Any) -> bool:
+    return type(thing).__name__ == "LazyFrame"
+
+
 def read_series(series: Any, rows: Selection = EVERY_ROW) -> Column:
     return _READERS[library_of(series)](series, rows)
 

@@ -1,27 +1,36 @@
 """Labelled rows to learn from, whether they are in memory or come in batches."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
 from tallybayes.data.inputs import as_series
 from tallybayes.data.labelled import Labelled, check_weights
-from tallybayes.data.series import Selection, library_of
+from tallybayes.data.partitions import Partitioned, is_dask
+from tallybayes.data.series import Selection, is_lazy
 
 if TYPE_CHECKING:
     from tallybayes.data.streams import Stream
 
 
-class Source(Protocol):
-    def for_planning(self) -> Labelled:
-        """All the rows, or a sample of them."""
+Result = TypeVar("Result")
 
-    def batches(self) -> Iterator[Labelled]: ...
+
+class Source(Protocol):
+    def for_planning(self, *, needs_rows: bool) -> Labelled:
+        """All the rows, or a sample of them. Without `needs_rows`, a few will do."""
+
+    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+        """The sum of `work` over batches of all the rows, or None if there are none."""
 
 
 def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, *, streams: bool) -> Source:
-    if type(X).__name__ == "Stream" or (library_of(X) == "polars" and hasattr(X, "collect")):
+    if is_dask(X):
+        if not streams:
+            raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Call X.compute() first.")
+        return Partitioned(X, y, sample_weight, n_jobs)
+    if type(X).__name__ == "Stream" or is_lazy(X):
         from tallybayes.data.streams import Stream  # imports polars
 
         stream = X if isinstance(X, Stream) else Stream.of_lazy(X)
@@ -35,11 +44,11 @@ class _InMemory:
     def __init__(self, data: Labelled) -> None:
         self.data = data
 
-    def for_planning(self) -> Labelled:
+    def for_planning(self, *, needs_rows: bool) -> Labelled:
         return self.data
 
-    def batches(self) -> Iterator[Labelled]:
-        yield self.data
+    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+        return work(self.data)
 
 
 class _Streamed:
@@ -54,14 +63,16 @@ class _Streamed:
         y = self.y[rows] if isinstance(self.y, np.ndarray) else self.y
         return Labelled.of(frame, y, None if self.weights is None else self.weights[rows], self.n_jobs)
 
-    def for_planning(self) -> Labelled:
+    def for_planning(self, *, needs_rows: bool) -> Labelled:
         sample = self._labelled(self.stream.sample, self.stream.positions)
         sample.is_whole = False
         return sample
 
-    def batches(self) -> Iterator[Labelled]:
-        done = 0
+    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+        done, total = 0, None
         for frame in self.stream:
             rows, done = slice(done, done + frame.height), done + frame.height
             if frame.height and (self.weights is None or self.weights[rows].any()):
-                yield self._labelled(frame, rows)
+                result = work(self._labelled(frame, rows))
+                total = result if total is None else add(total, result)
+        return total

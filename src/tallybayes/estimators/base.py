@@ -16,6 +16,7 @@ from sklearn.utils.validation import column_or_1d
 import tallybayes
 from tallybayes.data.inputs import as_documents, as_series
 from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
+from tallybayes.data.partitions import is_dask
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
 from tallybayes.data.sources import labelled_source
@@ -81,11 +82,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Plan, unless `before` has, and then tally every batch. `adds` keeps the rows of `before`."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        if self._takes_documents:
+        if self._takes_documents and not is_dask(X):
             X = as_documents(X) or X
         source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, streams=self._streams)
         if before is None:
-            data, target = source.for_planning(), y if isinstance(y, str) else getattr(y, "name", None)
+            data, target = (
+                source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents),
+                y if isinstance(y, str) else getattr(y, "name", None),
+            )
             schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
             settings = self._settings(schema)
             data.table = schema.align(data.table)

@@ -59,7 +59,8 @@ def compare(
         } | spreads
 
     rows = np.flatnonzero(is_sampled(np.arange(len(folds)), MAX_ROWS, len(folds)))
-    results, refused, held_out = [], {}, {}
+    results: list[dict[str, Any]] = []
+    refused, held_out = {}, {}
     for name, model in watch(list(models.items())):
         start = time.perf_counter()
         try:

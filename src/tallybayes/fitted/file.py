@@ -17,6 +17,7 @@ from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.records import from_plain, to_plain
 from tallybayes.kernels.jit import Array
 from tallybayes.limits import MAX_UNPACKED_BYTES
+from tallybayes.scoring import outputs
 from tallybayes.stored import stored
 
 FORMAT = "tallybayes"
@@ -43,7 +44,10 @@ def write_model(path: str | os.PathLike[str], recipe: Recipe, fitted: Fitted) ->
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         archive.writestr(zipfile.ZipInfo("model.json"), body)
         for index, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
+            entry = zipfile.ZipInfo(f"{index}.npy")
+            if array.size > 1024 and 2 * np.count_nonzero(array) < array.size:  # deep tables are mostly zeros
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
@@ -92,6 +96,14 @@ def _read(archive: zipfile.ZipFile, tokenizer: Any) -> tuple[Recipe, Fitted]:
         raise ValueError("it holds other records")
     if not fitted.scorer.n_classes == len(fitted.tallies.classes) == len(fitted.log_prior):
         raise ValueError("its tallies do not fit its classes")
+    # One row of nothing goes through every term, so a file that cannot predict fails here and not later.
+    schema = fitted.schema
+    blank = (
+        [dict.fromkeys([*schema.used, schema.columns[0]])]
+        if schema.is_named
+        else np.full((1, len(schema.columns)), np.nan)
+    )
+    fitted.score(blank, outputs.probabilities)
     return recipe, fitted
 
 

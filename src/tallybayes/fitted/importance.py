@@ -54,7 +54,7 @@ def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
             yield _part(names, squares / np.maximum(np.add.reduceat(rows, starts), 1e-300), share)
         case Linear() | Quadratic():
             every = np.arange(len(term.source.columns))
-            squares = sum(shares * _variances(term.evidence(every, x)) for x, shares in term.typical())
+            squares = np.sum([shares * _variances(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
             yield _part([column_label(name, schema) for name in term.source.columns], squares, share)
         case WordScores():
             label = JOIN.join(column_label(name, schema) for name in term.source.columns)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from tallybayes.data.codes import Codes
 from tallybayes.data.inputs import as_table
 from tallybayes.data.labelled import Labelled
+from tallybayes.data.partitions import is_dask, map_rows
 from tallybayes.data.schema import Schema
-from tallybayes.data.series import EVERY_ROW
+from tallybayes.data.series import EVERY_ROW, is_lazy
 from tallybayes.data.sources import Source
 from tallybayes.data.tables import Name, Table
 from tallybayes.fitted.records import first_difference
@@ -88,7 +89,7 @@ class Fitted:
         if difference:
             raise ValueError(
                 f"These models have different plans and cannot be merged: {difference}. "
-                "Fit both under one plan, or use partial_fit."
+                "Fit one under the other's plan, with fit_shard or train --plan-from."
             )
         return replace(self, schema=self.schema.joined(other.schema.types), tallies=self.tallies + other.tallies)
 
@@ -99,9 +100,19 @@ class Fitted:
         return self.schema.align(self.raw_table(X))
 
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+        if is_dask(X):
+            return map_rows(partial(self.predict, n_jobs=n_jobs or 1), X, self.tallies.classes, gives_labels=True)
         return self.tallies.classes.take(self.score(X, outputs.best_class, n_jobs))
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
+        if is_dask(X):
+            return map_rows(
+                partial(self.score, output=output, n_jobs=n_jobs or 1), X, self.tallies.classes, gives_labels=False
+            )
+        if is_lazy(X):  # only the result need fit in memory
+            from tallybayes.data.streams import lazy_batches
+
+            return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])
         table, scorer, log_prior = self.table(X), self.scorer, self.log_prior
         is_label = output is outputs.best_class
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
@@ -122,12 +133,19 @@ def with_declared(tallies: Tallies, classes: Array | None) -> Tallies:
 
 def tally_source(source: Source, schema: Schema, plan: Plan) -> tuple[Schema, Tallies]:
     """The tallies of every batch, and the schema with the types of any columns that were empty till now."""
-    total = None
-    for data in source.batches():
-        schema = schema.grown(schema.align(data.table))
-        data.table = schema.align(data.table)
-        batch = tally(plan, data)
-        total = batch if total is None else total + batch
+    total = source.total(partial(_tally_batch, schema, plan), _add_batches)
     if total is None:
         raise ValueError("X has no rows to learn from.")
-    return schema, total
+    return total
+
+
+def _tally_batch(schema: Schema, plan: Plan, data: Labelled) -> tuple[Schema, Tallies]:
+    schema = schema.grown(schema.align(data.table))
+    data.table = schema.align(data.table)
+    return schema, tally(plan, data)
+
+
+def _add_batches(left: tuple[Schema, Tallies], right: tuple[Schema, Tallies]) -> tuple[Schema, Tallies]:
+    if difference := left[0].difference(right[0]):
+        raise ValueError(f"Two batches of X disagree: {difference}.")
+    return left[0].joined(right[0].types), left[1] + right[1]

@@ -31,6 +31,8 @@ class CodeInput(Protocol):
     sizes: list[int]
     features: Sequence[Any]
 
+    def __hash__(self) -> int: ...
+
     def read(self, rows: Any) -> Array:
         """Codes, features by rows."""
 

@@ -39,7 +39,7 @@ class TableFile:
         self._n_rows: int | None = None
         with self._explaining():
             self._opened = open_file(self._rereadable(path), self.name, options)
-        self.notes = list(self._opened.notes)
+        self.notes, self.is_typed = list(self._opened.notes), self._opened.is_typed
         self.raw = Stream.of(self._batches)
         self._columns, self._n_rows = self.raw.sample.schema, self.raw.n_rows
         self.columns = [name for name in self.raw.sample.columns if name != LINE]
@@ -95,7 +95,7 @@ class TableFile:
 
         sample = named(self.raw.sample)
         spelled = {name: kind or self._opened.types.get(own[name]) for name, kind in types.items()}
-        if self._opened.is_typed:
+        if self.is_typed:
             spelled = {
                 name: kind
                 for name, kind in spelled.items()
@@ -108,7 +108,7 @@ class TableFile:
 
         def typed(batch: pl.DataFrame) -> pl.DataFrame:
             with self._explaining():
-                return convert(named(batch), readings, "row" if self._opened.is_typed else "line").drop(LINE)
+                return convert(named(batch), readings, "row" if self.is_typed else "line").drop(LINE)
 
         return typed
 
@@ -121,7 +121,7 @@ class TableFile:
                     return batch
             return batch.filter(~batch[LINE].is_in(blank[LINE].implode()))
 
-        return self.raw if self._opened.is_typed else self.raw.map(filled)
+        return self.raw if self.is_typed else self.raw.map(filled)
 
 
 def _folded(name: str) -> str:

@@ -26,6 +26,8 @@ def detect_encoding(file: IO[bytes]) -> str:
     while len(evidence) < _EVIDENCE and (block := file.read(BLOCK) + file.readline(BLOCK)):
         if not block.isascii():
             evidence += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
+        if len(block) == 2 * BLOCK and b"\n" not in block and b"\r" not in block:
+            break  # a line that may never end; the reader will say so
     name = chardet.detect(bytes(evidence), prefer_superset=not evidence.isascii())["encoding"]
     if name is None:
         raise ValueError("it is not a text file. If it is, name its encoding with --encoding")

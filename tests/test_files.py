@@ -1,0 +1,208 @@
+"""A file as people save it reads as the clean one does, or gets a message that names the cause."""
+
+import csv
+import datetime
+import gzip
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import tallybayes as tb
+
+CLEAN = pl.DataFrame(
+    {
+        "town": ["Zürich", "São Paulo, SP", "Köln", None] * 3,
+        "code": ["007", "120", "010", "007"] * 3,
+        "country": ["CH", "NA", "DE", "US"] * 3,
+        "price": [1234.5, None, 0.25, -1000000.0] * 3,
+        "day": [datetime.datetime(2024, 1, 31), datetime.datetime(2023, 12, 2), None, datetime.datetime(2024, 2, 3)]
+        * 3,
+    }
+)
+
+
+def saved(separator=",", end="\n", missing="", number=str, date="%Y-%m-%d", pad="", above=(), between=()):
+    def cell(value):
+        text = missing if value is None else number(value) if isinstance(value, float) else value
+        return pad + (text.strftime(date) if isinstance(text, datetime.datetime) else text) + pad
+
+    rows, text = [list(map(cell, row)) for row in CLEAN.iter_rows()], io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=end).writerows(
+        [*above, map(cell, CLEAN.columns), *rows[:5], *between, *rows[5:]]
+    )
+    return text.getvalue()
+
+
+def european(value):
+    return f"{value:,}".translate(str.maketrans(",.", ".,"))
+
+
+FORMS = {
+    "clean.csv": saved().encode(),
+    "bom.csv": saved(end="\r\n").encode("utf-8-sig"),
+    "mac.csv": saved(end="\r").encode(),
+    "excel.txt": saved("\t", "\r\n").encode("utf-16"),
+    "german.csv": saved(";", number=european, date="%d.%m.%Y").encode("cp1252"),
+    "us.csv": saved(number="{:,}".format, date="%m/%d/%y", missing="N/A").encode(),
+    "names.tsv": saved("\t", date="%d %b %Y", missing="?").encode(),
+    "padded.csv": saved("|", pad="  ").encode(),
+    "titled.csv": saved(above=[["Sales"], ["", "", "", "", ""]], between=[[], [""] * 5]).encode(),
+    "trailing.csv": saved().replace("\n", ",\n").replace(",\n", "\n", 1).encode(),
+    "packed.CSV.gz": gzip.compress(saved().encode()),
+    "lines.jsonl": CLEAN.write_ndjson().encode(),
+}
+
+
+def read(path, **options):
+    return tb.read_table(path, **options).collect().with_columns(pl.col(pl.Date).cast(pl.Datetime("us")))
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_table(name, tmp_path):
+    (tmp_path / name).write_bytes(FORMS[name])
+    assert_frame_equal(read(tmp_path / name), CLEAN)
+
+
+def test_workbooks(tmp_path):
+    from xlsxwriter import Workbook
+
+    with Workbook(tmp_path / "t.xlsx") as workbook:
+        CLEAN.write_excel(workbook, "Sales", position="B3")
+        pl.DataFrame({"x": [1 / 3]}).write_excel(workbook, "Other")
+    assert_frame_equal(read(tmp_path / "t.xlsx"), CLEAN)
+    assert read(tmp_path / "t.xlsx", sheet="Other").item() == pytest.approx(1 / 3, abs=1e-15)
+    with pytest.raises(ValueError, match=r"no sheet 'x'.*Sales"):
+        read(tmp_path / "t.xlsx", sheet="x")
+
+
+def test_arff(tmp_path):
+    head = "% note\n@RELATION r\n@attribute 'a b' numeric\n@attribute c {1, 'x, y'}\n@attribute d string\n@data\n"
+    (tmp_path / "t.arff").write_text(head + "1.5, 'x, y', \"it's\" % why\n?,1,'a\\'b'\n{2 'z z'}\n")
+    assert read(tmp_path / "t.arff").to_dict(as_series=False) == {
+        "a b": [1.5, None, 0],
+        "c": ["x, y", "1", "1"],
+        "d": ["it's", "a'b", "z z"],
+    }
+
+
+def test_a_folder_of_documents(cli):
+    for number in range(12):
+        path = Path("mail", ["ham", "spam"][number % 2], f"{number}.txt")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(
+            f"{['déjeuner à midi', 'win money'][number % 2]} {number}".encode("utf-16" if number > 7 else "utf-8")
+        )
+    Path("mail/ham/.DS_Store").write_bytes(b"\0\1")
+    assert "12 rows" in cli("train", "mail")
+    assert tb.load("mail.tb").predict(["déjeuner", "money"]).tolist() == ["ham", "spam"]
+
+
+NUMBERS = "".join(f"{number}.5,a\n" for number in range(20))
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "option", "value"),
+    [
+        (
+            "d,y\n01/02/2024,a\n",
+            "column 'd' gives the day or the month first.*line 2.*--dates",
+            {"dates": "day-first"},
+            datetime.datetime(2024, 2, 1),
+        ),
+        ("n;y\n1,234;a\n", "column 'n' has a decimal comma or a thousands.*--decimal", {"decimal": "comma"}, 1.234),
+        (
+            "n,y\nunknown,a\n" + NUMBERS,
+            "column 'n' holds numbers, but line 2 has 'unknown'.*--missing",
+            {"missing": ["unknown"]},
+            None,
+        ),
+        ('n,y\n1,"a\nb"\n' + NUMBERS + "oops,a\n", "line 24 has 'oops'", {"types": {"n": "string"}}, "1"),
+        ("1,1\n2,3\n", "'1' more than once.*--no-header", {"header": False}, 1),
+        ("n,y\n" + NUMBERS + "7\n" + NUMBERS, "line 22 has 1 cell, but the table has 2 columns", None, None),
+        ("n,y\n" + NUMBERS + "7,a,b\n", "line 22 has 3 cells", None, None),
+        (
+            'n,y\n1,"a"\n2,"b"\n3,"c"\n' + NUMBERS * 200 + '7,"a\n' + NUMBERS,
+            "quote that opens on line 4005 never closes",
+            None,
+            None,
+        ),
+        ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON", None, None),
+    ],
+    ids=range(9),
+)
+def test_doubt_names_the_place_and_the_option(content, message, option, value, tmp_path):
+    (tmp_path / "t").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "t")
+    if option:
+        assert read(tmp_path / "t", **option)[0, 0] == value
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.text("ab ,\"\n'é", max_size=5), min_size=3, max_size=3), min_size=1, max_size=6))
+def test_cells_survive_a_round_trip(tmp_path_factory, rows):
+    path, rows = (
+        tmp_path_factory.mktemp("csv") / "t.csv",
+        [['x"y', "x,y", "z"]] * 30 + [["k", *row[1:]] for row in rows],
+    )
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows([list("abc"), *rows])
+    assert read(path).rows() == [tuple(cell.strip() or None for cell in row) for row in rows]
+
+
+def test_at_prediction_the_stored_schema_decides(cli):
+    Path("t.csv").write_text("Code,Region,y\n" + "A1,NA,p\n12,EU,q\n" * 5)
+    cli("train", "t.csv", "--target", "y", "--model", "mixed")
+    Path("new.csv").write_text("extra,code,REGION\n01/02/2024,12,\n,,NA\n,,\n")
+    predicted = pl.read_csv(io.StringIO(cli("predict", "t.tb", "new.csv")))
+    assert predicted["p_q"].to_list() == pytest.approx([6 / 7, 1 / 7, 1 / 2])
+
+
+def test_outputs(cli):
+    cells = ["=1+1", "+", "-1", "@x", "-1+cmd()", "-2.5e3", "plain"]
+    pl.DataFrame({"=note": cells, "y": cells}).write_csv("t.csv")
+    cli("train", "t.csv", "--target", "y", "--column", "=note=categorical", "--model", "mixed")
+    for name in ("o.csv", "o.parquet", "o.jsonl"):
+        assert not cli("predict", "t.tb", "t.csv", "--keep", "=note", "-o", name)
+    safe = ["'=1+1", "+", "-1", "'@x", "'-1+cmd()", "-2.5e3", "plain"]
+    assert pl.read_csv("o.csv")["'=note", "prediction"].rows() == list(zip(safe, safe, strict=True))
+    assert pl.read_parquet("o.parquet")["prediction"].to_list() == pl.read_ndjson("o.jsonl")["=note"].to_list() == cells
+    Path("link.csv").symlink_to("t.csv")
+    assert "also an input" in cli("predict", "t.tb", "t.csv", "-o", "link.csv", fails=True)
+
+
+def test_standard_input_and_a_closed_pipe(cli, penguins):
+    cli("train", penguins, "--target", "species", "--model", "mixed")
+    header, rows = penguins.read_bytes().split(b"\n", 1)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "tallybayes", "predict", "penguins.tb", "-"], **pipes) as process:
+        process.stdin.write(header + b"\n" + rows * 50)
+        process.stdin.close()
+        assert process.stdout.readline().startswith(b"prediction,")
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "n_rows"),
+    [
+        ("adult-head.data", ["--no-header", "--target", "column_15"], 2000),
+        ("credit-g.arff", ["--target", "class"], 1000),
+        ("sms-spam-head.tsv", ["--no-header", "--target", "column_1"], 2500),
+        ("spam-head.csv", ["--target", "v1"], 2500),
+        ("watermelon3-gbk.csv", ["--target", "好瓜"], 17),
+        ("winequality-red.csv", ["--target", "quality"], 1599),
+    ],
+)
+def test_the_raw_public_files(cli, shared, name, arguments, n_rows):
+    path = shared / "data/raw" / name
+    assert f"all {n_rows:,} labelled rows" in cli("train", path, *arguments, "-o", "m.tb")
+    assert json.loads(cli("evaluate", "m.tb", path, *arguments, "--json"))["accuracy"] > 0.6
