@@ -93,10 +93,8 @@ def test_the_top_word_is_the_telling_one_not_the_commonest():
 def test_importances_follow_the_signal_whatever_the_unit(model):
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 2000)
-    columns = {"noise": rng.normal(0, 1e6, 2000), "weak": rng.normal(y / 2) * 1e3, "strong": rng.normal(2 * y) / 1e3}
-    singles = [term for term in model.fit(columns, y).importances()["term"] if term in columns]
-    assert singles[0] == "strong"
-    assert singles[1] == "weak" or isinstance(model, tb.AODE)
+    columns = {"noise": rng.normal(0, 1e6, 2000), "weak": rng.normal(y) * 1e3, "strong": rng.normal(2 * y) / 1e3}
+    assert model.fit(columns, y).importances()["term"][:2].to_list() == ["strong", "weak"]
 
 
 def test_the_bayes_error_of_two_gaussians():

@@ -188,7 +188,7 @@ def test_standard_input_and_a_closed_pipe(cli, penguins):
         process.stdin.close()
         assert process.stdout.readline().startswith(b"prediction,")
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert ([line for line in process.stderr if not line.startswith(b"Compiling")], process.wait()) == ([], 0)
 
 
 @pytest.mark.parametrize(

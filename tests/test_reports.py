@@ -20,7 +20,7 @@ def test_explain_and_inspect(cli, penguins):
     assert "Biscoe" in out
     assert "|█" in out
     assert "344 rows" in cli("explain", "penguins.tb", penguins, "--row", "344", fails=True)
-    assert "1 term of 1 column, 6 terms of 2 columns" in cli("inspect", "penguins.tb")
+    assert "7 terms of 1 column, 6 terms of 2 columns" in cli("inspect", "penguins.tb")
 
 
 def test_compare_ranks_models_on_the_same_folds(cli, penguins):

@@ -1,5 +1,6 @@
 """The entry point: each mistake becomes one line and a non-zero exit."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -68,5 +69,14 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
+class _Once(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        sys.stderr.write(f"{record.getMessage()}\n")
+        self.setLevel(logging.WARNING)
+
+
 def main() -> None:
+    logger = logging.getLogger("tallybayes")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Once())
     sys.exit(run(sys.argv[1:]))

@@ -32,9 +32,7 @@ def explain(model: ModelFile, file: File, /, *, row: int = 0, top: int = 15, rea
     )
     say(f"Row {row} (counting from 0): " + ", ".join(f"{label} {probability:.1%}" for probability, label in ranked[:4]))
     best, rival = ranked[0][1], ranked[:2][-1][1]
-    terms = explanation.contrast(explanation.explain(fitted, cells), best, rival)
-    shown, rest = terms.head(max(top, 1)).rows(), terms["evidence"][max(top, 1) :]
-    shown += [(f"({counted(len(rest), 'other term')})", None, rest.sum())] if len(rest) else []
+    shown = explanation.contrast(explanation.explain(fitted, cells), best, rival, max(top, 1))
     widest = max(abs(evidence) for *_, evidence in shown) or 1
     show_table(
         ["term", "value", "nats", f"for {printable(rival, 16)} ".rjust(16) + f"| for {printable(best, 16)}"],

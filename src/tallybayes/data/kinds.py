@@ -102,7 +102,7 @@ def _kind_of_strings(cells: Cells, name: Name, repeats: Array) -> str:
     rows = repeats[cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))].sum()
     distinct = set(texts) - {None, ""}
     length = _typical_length(texts)
-    if length >= 2 and not _is_named_as_id(name) and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 50)):
+    if length >= 2 and not _is_named_as_id(name) and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 20)):
         return "text"
     return "ignore" if _nearly_unique(len(distinct), rows) and (rows >= 10 or _is_named_as_id(name)) else "categorical"
 

@@ -144,11 +144,14 @@ def _spelled(text: str | None) -> str | None:
 def _joined(values: list[pl.Series]) -> Any:
     if len(values) <= 1:
         return values[0] if values else pl.lit(None, pl.String)
-    return pl.concat_str([pl.lit(each.fill_null("missing")) for each in values], separator=JOIN)
+    return pl.concat_str([pl.lit(each.fill_null("missing")) for each in values], separator=", ")
 
 
-def contrast(explanation: pl.DataFrame, favoured: Any, rival: Any) -> pl.DataFrame:
-    """One row's terms, strongest first, with `evidence` in nats for one class against another."""
+def contrast(explanation: pl.DataFrame, favoured: Any, rival: Any, top: int) -> list[tuple[str, str | None, float]]:
+    """One row's strongest terms, then the rest together: (term, value, nats for one class against another)."""
     ours, theirs = (explanation.filter(pl.col("class") == label) for label in (favoured, rival))
     terms = ours.select("term", "value", evidence=ours["score"] - theirs["score"])
-    return terms.sort(pl.col("evidence").abs(), descending=True, maintain_order=True)
+    terms = terms.sort(pl.col("evidence").abs(), descending=True, maintain_order=True)
+    if terms.height <= top + 1:
+        return terms.rows()
+    return [*terms.head(top).rows(), (f"({terms.height - top:,} other terms)", None, terms["evidence"][top:].sum())]

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tallybayes.data.schema import Schema
 from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.naming import JOIN, column_label, feature_labels
 from tallybayes.kernels.jit import Array
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores, in_blocks
+from tallybayes.tallies.moments import ratio
 
 _CERTAIN = 30.0
 _SCHEMA = {"term": pl.String, "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
@@ -25,8 +27,12 @@ def importances(fitted: Fitted) -> pl.DataFrame:
     return terms.sort("importance", "term", "value", descending=[True, False, False])
 
 
+def _finite(scores: Array) -> Array:
+    return np.nan_to_num(scores, posinf=_CERTAIN, neginf=-_CERTAIN)
+
+
 def _variances(scores: Array) -> Array:
-    return np.nan_to_num(scores, posinf=_CERTAIN, neginf=-_CERTAIN).var(axis=1)
+    return _finite(scores).var(axis=1)
 
 
 def _part(terms: list[str], squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
@@ -47,11 +53,7 @@ def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
             for member, weight in zip(term.members, weights / weights.sum(), strict=True):
                 yield from _visit(fitted, member, share * weight)
         case Lookup():
-            rows, starts = term.counts.sum(axis=1), term.layout.offsets[:-1]
-            squares = np.add.reduceat(rows * _variances(term.values[:, :n_classes]), starts)
-            features, scopes = term.source.features, map(term.layout.scope, range(len(starts)))
-            names = [JOIN.join(feature_labels((features[f] for f in scope), schema)) for scope in scopes]
-            yield _part(names, squares / np.maximum(np.add.reduceat(rows, starts), 1e-300), share)
+            yield _of_tables(term, schema, share)
         case Linear() | Quadratic():
             every = np.arange(len(term.source.columns))
             squares = np.sum([shares * _variances(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
@@ -65,3 +67,29 @@ def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
                 yield _part(
                     [label] * len(words), squares, share, term.source.vocabulary.words(words), weights.argmax(axis=1)
                 )
+
+
+def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
+    """What a column says alone, in whichever table, goes to that column; an interaction keeps what is left."""
+    layout, names, squares = term.layout, [], []
+    alone: dict[int, tuple[Array, Array]] = {}
+    for index in range(len(layout.scopes)):
+        scope, rows = layout.scope(index), layout.table(term.counts, index).sum(axis=-1)
+        cells = np.nonzero(rows)
+        shares, scores = rows[cells] / rows.sum(), _finite(layout.table(term.values, index)[cells][:, : term.n_classes])
+        for feature, codes in reversed(list(zip(scope, cells, strict=True))):
+            by_code, sums = (
+                np.bincount(codes, shares, layout.sizes[feature]),
+                np.zeros((layout.sizes[feature], term.n_classes)),
+            )
+            np.add.at(sums, codes, scores * shares[:, None])
+            means = ratio(sums, by_code[:, None])
+            scores = scores - means[codes]
+            alone[feature] = by_code, means + (alone[feature][1] if feature in alone else 0)
+        if len(labels := feature_labels((term.source.features[feature] for feature in scope), schema)) > 1:
+            names.append(JOIN.join(labels))
+            squares.append(shares @ scores.var(axis=1))
+    for feature, (by_code, means) in alone.items():
+        names += feature_labels([term.source.features[feature]], schema)
+        squares.append(by_code @ (means - by_code @ means).var(axis=1))
+    return _part(names, squares, share)

@@ -1,5 +1,6 @@
 """The one decorator that compiles a loop."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
@@ -7,12 +8,27 @@ from typing import Any, TypeAlias, TypeVar
 import numba
 import numpy as np
 import numpy.typing as npt
+from numba.core import event
 
 Array: TypeAlias = npt.NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba wraps negative indices around, at a price; an unsigned index skips the test.
 unsigned: Any = np.uint64
+
+
+class _Announcer(event.Listener):
+    """Numba reports a real compilation, and not a load from its cache."""
+
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"].__module__.startswith("tallybayes."):
+            logging.getLogger("tallybayes").info("Compiling kernels, which later runs will find in the cache.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:

@@ -45,12 +45,12 @@ def _mistakes(fitted: Fitted, sample: pl.DataFrame, target: str) -> list[dict[st
     mistakes = []
     for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]].tolist():
         cells, predicted, true = sample[row].drop(target), metrics.labels[called[row]], metrics.labels[truth[row]]
-        terms = contrast(explain(fitted, cells), predicted, true).head(6)
+        terms = contrast(explain(fitted, cells), predicted, true, 6)
         documents = [cells[name][0] for name in fitted.schema.texts if isinstance(name, str)]
         mistakes.append(
-            {"true": true, "predicted": predicted, "probability": confidence[row], "terms": terms.rows()}
+            {"true": true, "predicted": predicted, "probability": confidence[row], "terms": terms}
             | {
-                "widest": abs(terms["evidence"][0]) or 1,
+                "widest": max(abs(evidence) for *_, evidence in terms) or 1,
                 "document": " ".join(" ".join(filter(None, documents)).split()),
             }
         )

@@ -71,7 +71,7 @@ def _measured(model: Any, X: Any, y: Any) -> tuple[Metrics, Array, Array]:
 
 def _bars(ax: Any, labels: Iterable[Any], sizes: Array) -> None:
     ax.barh(range(len(sizes)), sizes, color=np.where(sizes < 0, AGAINST, FOR))
-    _ticks(ax.yaxis, labels, 48)
+    _ticks(ax.yaxis, labels, 64)
     ax.set_ylim(max(len(sizes), 1) - 0.4, -0.6)
 
 
@@ -138,11 +138,11 @@ def plot_explanation(model: Any, X: Any, *, ax: Any, row: int = 0, top: int = 10
     ranked = model.tallies.classes[
         np.argsort(-model.score(table, outputs.probabilities)[0], kind="stable")[:2]
     ].tolist()
-    terms = contrast(explain(model, table), ranked[0], ranked[-1]).head(top)
+    terms = contrast(explain(model, table), ranked[0], ranked[-1], top)
     _bars(
         ax,
-        (term if value is None else f"{term} = {value}" for term, value, _ in terms.iter_rows()),
-        terms["evidence"].to_numpy(),
+        (term if value is None else f"{term} = {value}" for term, value, _ in terms),
+        np.array([evidence for *_, evidence in terms]),
     )
     ax.set_xlabel(
         f"Evidence for {printable(ranked[0], 30)} against {printable(ranked[-1], 30)} (nats)",
@@ -162,9 +162,13 @@ def plot_distribution(model: Any, X: Any, y: Any, column: Name, *, ax: Any) -> N
     if numbers is not None and len(distinct := np.unique(known := numbers[np.isfinite(numbers)])) > 12:
         low, high = np.quantile(known, [0.005, 0.995])
         edges = np.linspace(low, high, 26) if low < high else np.linspace(distinct[0], distinct[-1], 26)
+        if (distinct == distinct.round()).all():  # or bins would hold unequal numbers of whole values
+            step = np.ceil(edges[1] - edges[0])
+            edges = np.arange(np.floor(edges[0]) - 0.5, edges[-1] + step, step)
         shares = [np.histogram(numbers[truth == c].clip(*edges[[0, -1]]), edges)[0] / np.sum(truth == c) for c in shown]
         handles = [ax.stairs(share, edges, linewidth=1.5) for share in shares]
         ax.set_ylabel("Share of the class")
+        ax.locator_params("x", nbins=4)
         if kind == "date":
             ax.xaxis_date()
             ax.tick_params("x", labelrotation=30)

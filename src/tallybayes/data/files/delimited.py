@@ -31,8 +31,7 @@ class Dialect(NamedTuple):
         given = {"tab": "\t", "\\t": "\t"}.get(given or "", given)
         if given is not None and (len(given.encode()) != 1 or given in '"\r\n'):
             raise ValueError(f"--separator takes one ASCII character or 'tab', not {given!r}")
-        if "\0" in head:
-            raise ValueError("it holds NUL bytes, so it is not text. If it is, name its encoding with --encoding")
+        head = head.replace("\0", "")  # which the sniffer refuses
         found = clevercsv.Sniffer().sniff(head, list(given or _SEPARATORS)) if head.strip() else None
         if found is None:
             return cls(given or ",", '"', None)
