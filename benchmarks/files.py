@@ -33,7 +33,7 @@ pandas.DataFrame(model.predict_proba(pandas.read_csv(sys.argv[2]))).to_csv(sys.s
 
 
 def best(*command):
-    return min(process(*command).seconds for _ in range(5))
+    return min(process(*command).seconds for _ in range(3))
 
 
 def start_up(folder):

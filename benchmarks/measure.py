@@ -9,7 +9,7 @@ import tracemalloc
 from typing import NamedTuple
 
 
-def race(*calls, rounds=5):
+def race(*calls, rounds=3):
     """Each call's median seconds. After a warm-up the calls take turns, so that drift hits all alike."""
     repeats = []
     for call in calls:

@@ -2,6 +2,7 @@
 
 import copy
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +24,9 @@ rng = np.random.default_rng(0)
 
 
 def timed(call):
-    """The least of a few runs, and of more where they are short."""
+    """One run if it is long, or else the least of a few."""
     first = once(call)
-    return min(first, *(once(call) for _ in range(1 if first > 0.2 else 7)))
+    return min([first, *(once(call) for _ in range(0 if first > 0.3 else 2 if first > 0.03 else 7))])
 
 
 def cell(ours, theirs=None):
@@ -34,6 +35,12 @@ def cell(ours, theirs=None):
     )
 
 
+@cache
+def table(rows):
+    return made_up_table(rows, missing=0.3)
+
+
+@cache
 def counts(rows, columns, classes):
     y = np.arange(rows) % classes
     X = pd.DataFrame(rng.poisson(1 + (y[:, None] + np.arange(columns)) % 3).clip(0, 6)).add_prefix("c")
@@ -48,12 +55,14 @@ def example(name, rows):
         y, words = np.arange(rows) % 3, np.char.add("w", np.arange(30_000).astype(str)).astype(object)
         texts = [" ".join(each) for each in words[(rng.zipf(1.3, (rows, 12)) + y[:, None]) % len(words)]]
         return pd.Series(texts), y, make_pipeline(CountVectorizer(), naive_bayes.MultinomialNB())
-    return *made_up_table(rows, missing=0.3), {"MixedNB": NaivePipeline(), "AutoNB": LightGBM()}.get(name)
+    return *table(rows), {"MixedNB": NaivePipeline(), "AutoNB": LightGBM()}.get(name)
 
 
 def methods(name, rows, path):
     X, y, peer = example(name, rows)
-    model, one, some = getattr(tb, name)().fit(X, y), X[:1], X[:1000]
+    model, one, some = tb.TextNB("multinomial") if name == "TextNB" else getattr(tb, name)(), X[:1], X[:1000]
+    megabytes = peak_megabytes(lambda: model.fit(X, y))  # also warms up
+    model.predict_proba(some)
     can_update = hasattr(model, "partial_fit")
     row(
         f"{name}, {rows:,}",
@@ -65,7 +74,7 @@ def methods(name, rows, path):
         cell(lambda: model.explain(some)),
         cell(lambda: model.save(path)),
         cell(lambda: tb.load(path)),
-        f"{peak_megabytes(lambda: model.fit(X, y)):,.0f}",
+        f"{megabytes:,.0f}",
     )
 
 
@@ -92,7 +101,7 @@ def interfaces(name, rows, columns, classes):
 
 
 def commands(rows, folder):
-    X, y = made_up_table(rows, missing=0.3)
+    X, y = table(rows)
     path, model = folder / "table.csv", folder / "m.tb"
     pl.from_pandas(X.assign(y=y.to_numpy())).write_csv(path, float_precision=4)
     lines = [
@@ -100,7 +109,7 @@ def commands(rows, folder):
         *((each, model, path) for each in ("predict", "evaluate", "explain", "update")),
     ]
     lines.append(("merge", model, model, "-o", folder / "merged.tb"))
-    row(f"{rows:,}", *(f"{min(process(COMMAND, *line).seconds for _ in range(2)):.1f}" for line in lines))
+    row(f"{rows:,}", *(f"{process(COMMAND, *line).seconds:.1f}" for line in lines))
 
 
 def run(data):
@@ -114,10 +123,10 @@ def run(data):
                 methods(estimator, rows, folder / "m.tb")
         print()
         header("Shape and interface", "fit", "predict_proba", "One row")
-        for estimator in ("GaussianNB", "MultinomialNB", "CategoricalNB"):
+        for estimator in ("GaussianNB", "CategoricalNB"):
             for shape in [(1000, 2000, 3), (20_000, 30, 100)]:
                 interfaces(estimator, *shape)
         print()
         header("Command line, AutoNB, s", "train", "predict", "evaluate", "explain", "update", "merge")
-        for rows in (1, 1000, 1_000_000):
+        for rows in (1000, 1_000_000):
             commands(rows, folder)

@@ -59,6 +59,8 @@ def column_type(column: Column) -> ColumnType:
         present = (type_of(value) for value in column.values)
         if next((kind for kind in present if kind != "empty"), None) == "string":
             return "string"
+        if set(map(type, column.values)) <= {float, int, type(None)}:
+            return next((kind for kind in map(type_of, column.values) if kind != "empty"), "empty")
         kinds = set(map(type_of, column.values)) - {"empty"}
         if len(kinds) > 1:
             return "number" if kinds == {"number", "boolean"} else "string"

@@ -4,11 +4,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from tallybayes.data.columns import Cells, Column
+from tallybayes.data.levels import EXACT
 from tallybayes.data.series import (
     EVERY_ROW,
     Selection,
@@ -21,6 +23,9 @@ from tallybayes.data.series import (
     read_series,
 )
 from tallybayes.data.tables import Frame, Matrix, Names, Sparse, Table
+from tallybayes.kernels.jit import Array
+
+_CELLS_TO_COPY = 2**22
 
 
 def as_table(X: Any, takes_documents: bool = False) -> Table:
@@ -46,7 +51,7 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
     if library == "pandas" and X.ndim == 2:
         return _from_pandas(X)
     if library == "polars" and hasattr(X, "columns"):
-        return _frame(_names(X.columns), X.get_columns(), X.height, read_polars)
+        return _from_polars(X)
     if library == "pyarrow" and hasattr(X, "column_names"):
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
     if isinstance(X, np.ma.MaskedArray):
@@ -71,9 +76,10 @@ def _chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
 
 def _names(labels: Sequence[Any]) -> Names:
     """Labels count as names if any is a string; otherwise columns go by position."""
-    if not any(isinstance(label, str) for label in labels):
+    types = set(map(type, labels))
+    if not any(issubclass(each, str) for each in types):
         return range(len(labels))
-    names = tuple(map(str, labels))
+    names = tuple(labels if types == {str} else map(str, labels))
     if len(set(names)) < len(names):
         raise ValueError(f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one.")
     return names
@@ -116,17 +122,50 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     return _from_array(array if array.dtype.kind in "biufc" else np.array(rows, object))
 
 
+def _as_matrix(array: Array, names: Names, *, was_mixed: bool) -> Table | None:
+    """All-numeric columns as one matrix, which saves a price for each; unless long integers were rounded on the way."""
+    if array.dtype.kind not in "biuf" or (was_mixed and (np.abs(array) >= EXACT).any()):
+        return None
+    return _from_array(array, names)
+
+
 def _from_pandas(frame: Any) -> Table:
-    names = _names(frame.columns.tolist())
-    dtypes = set(frame.dtypes.tolist())
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
-        return _from_array(frame.to_numpy(), names)
-    return _frame(names, frame.columns.tolist(), len(frame), lambda label, rows: read_pandas(frame[label], rows))
+    labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
+    names, kinds = _names(labels), {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
+    is_numeric = (
+        kinds and (kinds == {"b"} or kinds <= set("iuf")) and (len(dtypes) == 1 or frame.size <= _CELLS_TO_COPY)
+    )
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, was_mixed=len(dtypes) > 1)):
+        return matrix
+    return _frame(names, labels, len(frame), lambda label, rows: read_pandas(frame[label], rows))
+
+
+def _from_polars(frame: Any) -> Table:
+    names = _names(frame.columns)
+    is_small = 0 < frame.height * frame.width <= _CELLS_TO_COPY
+    is_numeric = is_small and all(dtype.is_integer() or dtype.is_float() for dtype in set(frame.dtypes))
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, was_mixed=True)):
+        return matrix
+    return _frame(names, frame.get_columns(), frame.height, read_polars)
+
+
+def _from_numeric_records(records: Sequence[Mapping[Any, Any]]) -> Table | None:
+    first = records[0]
+    if not (len(first) > 1 and set(map(type, first.values())) <= {int, float} and max(map(len, records)) == len(first)):
+        return None
+    try:
+        rows = list(map(itemgetter(*first), records))
+    except KeyError:
+        return None
+    is_numeric = set(map(type, chain.from_iterable(rows))) <= {int, float}
+    return _as_matrix(np.array(rows), _names(list(first)), was_mixed=True) if is_numeric else None
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
     if not all(isinstance(record, dict | Mapping) for record in records):
         raise ValueError("If one row of X is a dict, all must be.")
+    if matrix := _from_numeric_records(records):
+        return matrix
 
     def read(key: Any, rows: Selection) -> Column:
         return Cells([record.get(key) for record in (records if rows is EVERY_ROW else _chosen(records, rows))])

@@ -90,9 +90,13 @@ class Schema:
 def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
     """The type of each of these columns that does not hold numbers."""
     if not isinstance(table, Frame):
-        if not isinstance(table, Matrix) or table.array.dtype != bool:
+        if not isinstance(table, Matrix) or not isinstance(array := table.array, np.ndarray):
             return {}
-        return dict.fromkeys(columns, "boolean")
+        if array.dtype == bool:
+            return dict.fromkeys(columns, "boolean")
+        gappy = np.flatnonzero(np.isnan(array[:64]).all(axis=0)).tolist()
+        empty = {table.columns[j] for j in gappy if np.isnan(array[:, j]).all()}
+        return {name: "empty" for name in columns if name in empty} if empty else {}
     types: dict[Name, ColumnType] = {}
     head = table.take(slice(0, 64)) if table.n_rows > 64 else table
     for name in columns:

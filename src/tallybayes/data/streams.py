@@ -27,14 +27,15 @@ class Stream:
             for column in batch:
                 if column.name not in firsts and column.null_count() < len(column):
                     firsts[column.name] = n_rows + int(column.is_not_null().arg_max() or 0)
-            positions = np.concatenate([positions, np.arange(n_rows, n_rows + batch.height)])
-            n_rows += batch.height
+            own = np.arange(n_rows, n_rows := n_rows + batch.height)
+            size, kept = planning_rows(max(sample.width, batch.width)), list(firsts.values())
+            if n_rows > size:
+                old, new = (is_sampled(each, size, n_rows) | np.isin(each, kept) for each in (positions, own))
+                sample, positions = sample.filter(old) if sample.width else sample, positions[old]
+                batch, own = _compacted(batch.filter(new)), own[new]
             sample = pl.concat([sample, batch], how="diagonal_relaxed") if sample.width else batch
-            keep = is_sampled(positions, planning_rows(sample.width), n_rows)
-            if not keep.all():
-                keep |= np.isin(positions, list(firsts.values()))
-                sample, positions = _compacted(sample.filter(keep)), positions[keep]
-        return cls(read, sample, positions, n_rows)
+            positions = np.concatenate([positions, own])
+        return cls(read, sample.rechunk(), positions, n_rows)
 
     @classmethod
     def of_lazy(cls, frame: pl.LazyFrame) -> "Stream":
@@ -63,7 +64,7 @@ class Stream:
 
 def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy the strings: those that a filter keeps would hold on to the buffers of their whole batch."""
-    return frame.with_columns(pl.col(pl.String) + "").rechunk()
+    return frame.with_columns(pl.col(pl.String) + "")
 
 
 def lazy_batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:

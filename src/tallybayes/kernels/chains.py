@@ -41,8 +41,11 @@ def chain_values(counts: Array, sizes: Array, prior: Array, rows: float, weight:
         for cell in range(parent * sizes[-1], (parent + 1) * sizes[-1]):
             for c in range(classes):
                 parents[parent, c] += counts[unsigned(cell), c]
-    shares, is_known, span = prior.reshape(1, classes), np.ones(1, np.bool_), n_parents
-    for size in sizes[:-1]:
+    shares, is_known, span = np.zeros((1, classes)), np.empty(1, np.bool_), n_parents
+    for c in range(classes):
+        shares[0, c], is_known[0] = prior[c], True
+    for axis in range(sizes.size - 1):
+        size = sizes[axis]
         span //= size
         finer, known = np.zeros((len(shares) * size, classes)), np.empty(len(shares) * size, np.bool_)
         for cell in range(len(finer)):

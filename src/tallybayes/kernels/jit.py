@@ -33,7 +33,9 @@ event.register("numba:compile", _Announcer())
 
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL. NaN and infinity keep their meaning."""
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(function)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"})(
+        function
+    )
     with suppress(RuntimeError):  # no writable folder: compile again in each process
         compiled.enable_caching()
     return compiled

@@ -8,7 +8,6 @@ import numpy as np
 from tallybayes.kernels.blocks import four_from
 from tallybayes.kernels.jit import Array, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, store, times
-from tallybayes.kernels.softmax import normalise, subtract_best
 
 
 @kernel
@@ -83,18 +82,15 @@ def fill_products(lines: Array, start: int, step: int, products: Array) -> None:
 
 
 @kernel
-def judge(scores: Array, n_classes: int, labels: Array, weights: Array) -> tuple[float, Array, Array]:
-    """The log loss of padded scores, the weighted probabilities of the wrong classes, and those of the right ones."""
-    probabilities, rivals = np.empty((len(scores), n_classes)), np.zeros(scores.shape)
-    subtract_best(scores, np.zeros(n_classes), probabilities)
-    normalise(probabilities)
-    loss, truth = 0.0, np.empty(len(scores))
-    for r in range(len(scores)):
-        for c in range(n_classes):
+def judge(probabilities: Array, labels: Array, weights: Array, rivals: Array, truth: Array) -> float:
+    """The log loss. Fills in the weighted probabilities of the wrong classes, and those of the right ones."""
+    loss = 0.0
+    for r in range(len(probabilities)):
+        for c in range(probabilities.shape[1]):
             rivals[r, c] = probabilities[r, c] * weights[r] * (c != labels[r])
         truth[r] = probabilities[r, labels[r]]
         loss -= weights[r] * np.log(truth[r] + 1e-300)
-    return loss, rivals, truth
+    return loss
 
 
 @kernel

@@ -23,24 +23,34 @@ class Reading(NamedTuple):
     missing: frozenset[str]
 
 
+def _raw(name: str) -> pl.Expr:
+    return pl.selectors.by_name(name).as_expr()  # pl.col would take "*" or "^a$" for a pattern
+
+
 def trimmed(name: str) -> pl.Expr:
-    return pl.selectors.by_name(name).as_expr().str.strip_chars()
+    return _raw(name).str.strip_chars()
 
 
 def convert(batch: pl.DataFrame, readings: Mapping[str, Reading], unit: str) -> pl.DataFrame:
     """Replace these columns' text by values. `unit` is what LINE counts."""
 
-    def parsed(name: str, reading: Reading) -> pl.Expr:
-        text = trimmed(name)
+    def parsed(name: str, reading: Reading, text: pl.Expr) -> pl.Expr:
         if reading.spelling is TEXT or not reading.missing <= MARKERS | _OUTSIDE_TEXT:  # it might parse
-            text = pl.when(~text.is_in(["", *reading.missing])).then(text)
+            text = pl.when(~trimmed(name).is_in(["", *reading.missing])).then(text)
         return reading.spelling.parse(text).alias(name)
 
-    result = batch.with_columns(parsed(name, reading) for name, reading in readings.items())
+    # Few numbers are padded, so only those that fail as they are get trimmed.
+    result = batch.with_columns(
+        parsed(name, each, trimmed(name) if each.spelling is TEXT else _raw(name)) for name, each in readings.items()
+    )
     for name, reading in readings.items():
         if reading.spelling is not TEXT and result[name].null_count() > batch[name].null_count():
-            unread = batch[[LINE, name]].filter(result[name].is_null())
-            unread = unread.filter(~trimmed(name).is_in(["", *reading.missing]))
+            rows = (result[name].is_null() & batch[name].is_not_null()).arg_true()
+            failed = batch[[LINE, name]][rows]
+            retried = failed.select(parsed(name, reading, trimmed(name))).to_series()
+            if retried.null_count() < len(retried):
+                result = result.with_columns(result[name].scatter(rows, retried))
+            unread = failed.filter(retried.is_null() & ~trimmed(name).is_in(["", *reading.missing]))
             if unread.height:
                 line, text = unread[LINE][0], shorten(unread[name][0])
                 holds = {"number": "numbers", "date": "dates", "boolean": "true or false"}[reading.spelling.type]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 import clevercsv
+import numpy as np
 import polars as pl
 
 from tallybayes.data.files.grid import LINE, Header, Row
@@ -132,10 +133,11 @@ class _Reader:
         def quoted(character: str) -> pl.Series:
             return frame.select(pl.sum_horizontal(pl.all().str.count_matches(character, literal=True))).to_series()
 
-        surplus = data.count(self.separator.encode()) - frame.height * (frame.width - 1)
+        characters = np.frombuffer(data, np.uint8)
+        surplus = np.count_nonzero(characters == ord(self.separator)) - frame.height * (frame.width - 1)
         if surplus != (quoted(self.separator).sum() if has_quotes else 0):
             return None
-        n_lines = data.count(b"\n")
+        n_lines = int(np.count_nonzero(characters == ord("\n")))
         lines = pl.int_range(frame.height, eager=True) + self.lines_read + 1
         if n_lines != frame.height:
             lines += quoted("\n").cum_sum().shift(fill_value=0)

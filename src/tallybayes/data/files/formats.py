@@ -12,7 +12,6 @@ from tallybayes.data.files.arff import Arff
 from tallybayes.data.files.delimited import Delimited
 from tallybayes.data.files.grid import LINE, Header, Row, check_width, in_batches
 from tallybayes.data.files.text import detect_encoding, open_bytes, open_text, read_lines
-from tallybayes.data.streams import lazy_batches
 from tallybayes.data.values import ColumnType, to_text
 from tallybayes.limits import MAX_CELL_CHARACTERS, MAX_UNPACKED_BYTES
 from tallybayes.options import FileOptions
@@ -54,8 +53,15 @@ def open_file(path: Path, name: str, options: FileOptions) -> Opened:
 
 def _parquet(path: Path) -> Opened:
     frame = pl.scan_parquet(path, glob=False)
-    check_width(len(frame.collect_schema()))
-    return Opened(lambda: lazy_batches(frame.with_row_index(LINE, 1)), ["Parquet"], is_typed=True)
+    check_width(width := len(frame.collect_schema()))
+    n_rows, step = frame.select(pl.len()).collect().item(), max(2**22 // max(width, 1), 1024)
+
+    def batches() -> Iterator[pl.DataFrame]:
+        """By slices: polars' own batches read far ahead, and memory grows with the file."""
+        for start in range(0, max(n_rows, 1), step):
+            yield frame.slice(start, step).collect().with_row_index(LINE, start + 1)
+
+    return Opened(batches, ["Parquet"], is_typed=True)
 
 
 def _workbook(path: Path, options: FileOptions) -> Opened:

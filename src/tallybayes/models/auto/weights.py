@@ -13,6 +13,7 @@ from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.newton import descend, judge
 from tallybayes.kernels.softmax import start_scores
 from tallybayes.models.auto.pool import Pool
+from tallybayes.scoring import outputs
 
 
 class Penalty(NamedTuple):
@@ -33,7 +34,7 @@ class Weights:
         self.penalties = np.zeros((len(pool.cells), len(Penalty._fields)))
         self.offsets = np.zeros(pool.n_classes)
         self.scores = start_scores(padded(np.log(prior)), pool.n_rows)
-        self.loss, self.rivals, self.truth = judge(self.scores, pool.n_classes, pool.labels, row_weights)
+        self.loss, self.rivals, self.truth = self._judged(self.scores)
         self._prior_error = self.rivals.sum() + 1e-9
 
     def refit(self, terms: Array, n_steps: int = 2) -> None:
@@ -59,7 +60,7 @@ class Weights:
             change = pool.sum_of(terms, move[:n_terms]) + padded(move[n_terms:])
             for _ in range(12):
                 scores = self.scores + change
-                judged = judge(scores, pool.n_classes, pool.labels, self.row_weights)
+                judged = self._judged(scores)
                 if judged[0] + penalty(point + move) <= before:
                     self.scores, point, (self.loss, self.rivals, self.truth) = scores, point + move, judged
                     break
@@ -72,6 +73,12 @@ class Weights:
         """Whether the loss would fall if each term, which now counts with this weight, were taken away alone."""
         curvatures = (self._contrasts(terms)[: len(terms)] ** 2).sum(axis=1)
         return self._slopes(terms)[: len(terms)] > weight * curvatures / 2
+
+    def _judged(self, scores: Array) -> tuple[float, Array, Array]:
+        probabilities = np.empty((len(scores), self.pool.n_classes))
+        outputs.probabilities(scores, np.zeros(self.pool.n_classes), probabilities)
+        rivals, truth = np.zeros(scores.shape), np.empty(len(scores))
+        return judge(probabilities, self.pool.labels, self.row_weights, rivals, truth), rivals, truth
 
     def _slopes(self, terms: Array) -> Array:
         errors, own_errors = self.rivals.copy(), (self.truth - 1) * self.row_weights
