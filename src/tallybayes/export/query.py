@@ -168,7 +168,7 @@ class Query:
         for columns in reversed(layers[1:]):
             select = exp.Select(expressions=columns).from_(source, copy=False)
             if self.dialect != "duckdb":  # or the engine would inline, and so repeat, each value
-                select.offset(0, copy=False)
+                select = (select.limit(-1, copy=False) if self.dialect == "sqlite" else select).offset(0, copy=False)
             name = f"{'stage' if self.table[-1].lower().startswith('step') else 'step'}{len(steps)}"
             steps.append((name, select))
             source = exp.to_table(name)
