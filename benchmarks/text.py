@@ -1,5 +1,7 @@
 """TextNB beside scikit-learn's text pipelines."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,9 +13,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import tallybayes as tb
-from benchmarks.measure import header, peak_megabytes, race, row, versus
+from benchmarks.measure import header, peak_megabytes, process, race, row, versus
 
 HAN = r"\u4e00-\u9fff"
+EXTREMES = {
+    "One document of 100 MB": 'tb.TextNB().fit(["some words, many times over. " * 3_500_000, "x"], [0, 1]).predict(["x"])',
+    "10M distinct n-grams, 50 classes": """
+texts = [" ".join(map(str, words)) for words in np.random.default_rng(0).integers(0, 10**6, (100_000, 92)).tolist()]
+model = tb.TextNB("multinomial", ngrams=2).fit(texts, np.arange(len(texts)) % 50)
+assert model.feature_count_.shape[1] > 10**7 and model.score(texts[:1000], np.arange(1000) % 50) == 1
+""",
+}
 
 
 def split(path):
@@ -63,3 +73,12 @@ def run(data):
     )
     results = np.array([accuracy(path) for path in sorted(folder.glob("*.parquet"))])
     row("All", *(f"{score:.1%}" for score in results[:, :3].mean(axis=0)), "", "", versus(*results[:, 3:].sum(axis=0)))
+    print()
+    extremes()
+
+
+def extremes():
+    header("Whole process", "s", "MB")
+    for title, code in EXTREMES.items():
+        result = process(sys.executable, "-c", "import numpy as np, tallybayes as tb\n" + code)
+        row(title, f"{result.seconds:.1f}", f"{result.megabytes:,.0f}")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tallybayes.cli.files import match_label
+from tallybayes.cli.labels import match_label
 from tallybayes.data.files.read import TableFile
 from tallybayes.data.values import ColumnType
 from tallybayes.kernels.jit import Array

@@ -1,19 +1,17 @@
 """Users' files, read for training or for a fitted model."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
+from tallybayes.cli.labels import check_is_classes, match_label, with_plain_labels
 from tallybayes.cli.terminal import counted, progress
 from tallybayes.data.files.formats import FOLDER_LABEL
 from tallybayes.data.files.read import TableFile
 from tallybayes.data.streams import Stream
-from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, to_text
+from tallybayes.data.values import ColumnType
 from tallybayes.fitted.evaluation import measure
 from tallybayes.fitted.model import Fitted
 from tallybayes.options import FileOptions
@@ -104,8 +102,8 @@ class Training(LabelledFile):
             name: _TYPE_OF_KIND.get(kind) or self._categories(file, name, kind) for name, kind in self.kinds.items()
         }
         convert = file.converter(types | {target: "string"})
-        super().__init__(file, target, lambda batch: _with_plain_labels(convert(batch), target))
-        _check_is_classes(self.stream.sample[target])
+        super().__init__(file, target, lambda batch: with_plain_labels(convert(batch), target))
+        check_is_classes(self.stream.sample[target])
 
     @staticmethod
     def _categories(file: TableFile, name: str, kind: str) -> ColumnType | None:
@@ -115,28 +113,6 @@ class Training(LabelledFile):
         except ValueError:
             return "string" if kind == "categorical" else None
         return None
-
-
-def _with_plain_labels(batch: pl.DataFrame, target: str) -> pl.DataFrame:
-    """Parquet labels such as 0.5 or a date become text, as they would be in CSV."""
-    labels = batch[target]
-    if labels.dtype.is_integer() or labels.dtype in (pl.String, pl.Boolean):
-        return batch
-    return batch.with_columns((labels.fill_nan(None) if labels.dtype.is_float() else labels).cast(pl.String))
-
-
-def _check_is_classes(labels: pl.Series) -> None:
-    distinct = labels.unique()
-    numbers = distinct.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if numbers.has_nulls():
-        return
-    has_fractions = (numbers != numbers.round()).any()
-    is_many, rows_each = len(distinct) > 20, len(labels) / len(distinct)
-    if (is_many and rows_each < 10) or (has_fractions and (is_many or rows_each < 2)) or len(distinct) > 1000:
-        raise ValueError(
-            f"The target {labels.name!r} is a continuous number, with {len(distinct):,} different values, and a "
-            "classifier needs classes. Choose another --target, or cut it into ranges first."
-        )
 
 
 def for_model(file: TableFile, fitted: Fitted, target: str | None = None) -> Callable[[pl.DataFrame], pl.DataFrame]:
@@ -168,7 +144,7 @@ class Testing(LabelledFile):
         convert, classes = for_model(file, fitted, name), fitted.tallies.classes
 
         def matched(batch: pl.DataFrame) -> pl.DataFrame:
-            batch = _with_plain_labels(convert(batch), name)
+            batch = with_plain_labels(convert(batch), name)
             texts = batch[name].cast(pl.String)
             labels = {text: match_label(text, classes) for text in texts.drop_nulls().unique() if text}
             dtype = pl.Series(classes[:0]).dtype if classes.dtype.kind != "U" else pl.String
@@ -181,30 +157,3 @@ class Testing(LabelledFile):
         for batch in self.stream:
             measure(fitted, batch, self.target, metrics)
         return metrics
-
-
-def match_label(text: str, classes: Any) -> Any:
-    """The class that `text` spells, as TRUE spells true and 1.0 spells 1; or else a new label of their type."""
-    labels = classes.tolist()
-    if text in labels:
-        return text
-    meaning = _meaning(text)
-    matches = [label for label in labels if _meaning(to_text(label) or "") == meaning]
-    if len(matches) == 1:
-        return matches[0]
-    if classes.dtype.kind == "U":
-        return text
-    if isinstance(meaning, str) or not meaning.is_integer():
-        raise ValueError(f"The label {text!r} does not fit the model's classes, which are {labels[:10]}.")
-    return np.array(meaning, classes.dtype).item()
-
-
-def _meaning(text: str) -> float | str:
-    if text.lower() in ("true", "false"):
-        return BOOLEAN_WORDS[text.lower()]
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    is_code = text[:1] == "0" and text[1:2].isdigit()
-    return text if is_code or not math.isfinite(number) else number

@@ -78,8 +78,10 @@ def train(
 
 
 def _show_columns(estimator: Any, sample: Any, target: str) -> None:
+    from tallybayes.estimators.comparison import command_name
+
     say(f"Target {target}: {counted(len(estimator.classes_), 'class')}. Model: {type(estimator).__name__}.")
-    kinds, usual = getattr(estimator, "columns_", {}), type(estimator).__name__.removesuffix("NB").lower()
+    kinds, usual = getattr(estimator, "columns_", {}), command_name(type(estimator).__name__)
     names = [name for name in sample.columns if name != target]
     shown = ((name, kinds.get(name, usual), f"{sample[name].null_count() / sample.height:.1%}") for name in names)
     show_table(["column", "kind", "missing"], shown, n_left=2)

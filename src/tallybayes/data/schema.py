@@ -98,7 +98,7 @@ def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
         empty = {table.columns[j] for j in gappy if np.isnan(array[:, j]).all()}
         return {name: "empty" for name in columns if name in empty} if empty else {}
     types: dict[Name, ColumnType] = {}
-    head = table.take(slice(0, 64)) if table.n_rows > 64 else table
+    head = table.take(slice(0, 64)) if table.n_rows > 8192 else table  # a small table keeps what it reads
     for name in columns:
         try:
             kind = column_type(head.column(name))

@@ -76,7 +76,11 @@ def read_polars(series: Any, rows: Selection) -> Column:
     if len(series) <= FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
         return Cells(series.to_list())
     if dtype == pl.String:
-        series = series.cast(pl.Categorical(pl.Categories.random()))
+        categories = pl.Categories.random()
+        series = series.cast(pl.Categorical(categories))
+        if all(values := categories.to_series().to_list()):  # or else its numbering may have holes
+            codes = series.to_physical().fill_null(len(values)).to_numpy().view(np.int32)
+            return _with_gaps(values, codes, series.has_nulls())
     distinct = series.unique()
     places, numbers = (each.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for each in (distinct, series))
     index = np.zeros(places.max() + 2, np.int32)
@@ -102,7 +106,7 @@ def read_arrow(series: Any, rows: Selection) -> Column:
 
 
 def _with_gaps(values: list[Any], codes: Array, has_gaps: bool) -> Cells:
-    """Missing rows have code -1, which indexes a None at the end."""
+    """Missing rows have the code -1 or len(values), either of which indexes a None at the end."""
     return Cells([*values, None] if has_gaps else values, codes)
 
 

@@ -20,6 +20,7 @@ from tallybayes.data.partitions import is_dask
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
 from tallybayes.data.sources import labelled_source
+from tallybayes.data.tables import Name
 from tallybayes.fitted.file import ModelFileError, Recipe, read_model, write_model
 from tallybayes.fitted.model import Fitted, tally_source, with_declared
 from tallybayes.fitted.records import function_name
@@ -211,6 +212,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     @property
     def class_log_prior_(self) -> Array:
         return self._model.log_prior
+
+    @property
+    def columns_(self) -> dict[Name, str]:
+        """Each column's kind, in the form that `columns=` takes."""
+        if (kinds := self._model.schema.kinds) is None:
+            raise AttributeError("This model treats all columns alike.")
+        return dict(kinds)
 
     @property
     def n_features_in_(self) -> int:

@@ -64,12 +64,6 @@ class BoostedNB(Classifier):
         return boost(data, lambda rows: base._plan(rows, schema), settings, max_rounds)
 
     @property
-    def columns_(self) -> dict[Any, str]:
-        if (kinds := self._model.schema.kinds) is None:
-            raise AttributeError("The base model treats all columns alike.")
-        return dict(kinds)
-
-    @property
     def estimator_weights_(self) -> Array:
         return np.array([member.weight for member in self._model.plan.members])  # type: ignore[attr-defined]
 

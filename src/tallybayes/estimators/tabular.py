@@ -1,5 +1,6 @@
 """What the estimators of raw tables share: deciding, and showing, what each column is."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,9 +18,9 @@ class Tabular(Classifier):
     binning: str
     n_bins: int
 
+    @abstractmethod
     def _kinds(self) -> tuple[list[str], str]:
         """The kinds that the model knows, and its default for numbers."""
-        raise NotImplementedError
 
     def _schema(self, data: Labelled) -> Schema:
         known, numeric = self._kinds()
@@ -42,11 +43,6 @@ class Tabular(Classifier):
     def _binner(self, data: Labelled) -> Binner:
         method = check_choice("binning", self.binning, ("mdl", "quantile"))
         return Binner(data.planning_sample, method, check_number("n_bins", self.n_bins, low=2, whole=True))
-
-    @property
-    def columns_(self) -> dict[Name, str]:
-        """Each column's kind, in the form that `columns=` takes."""
-        return dict(self._model.schema.kinds or {})
 
 
 def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:

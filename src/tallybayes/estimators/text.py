@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes.data.kinds import text_columns
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.schema import Schema
-from tallybayes.data.tables import Name, compact
+from tallybayes.data.tables import compact
 from tallybayes.data.text.tokenizer import Tokenizer
 from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import given_kinds
@@ -147,10 +147,6 @@ class TextNB(Updatable):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array, tags.input_tags.sparse = True, False, False
         return tags
-
-    @property
-    def columns_(self) -> dict[Name, str]:
-        return dict(self._model.schema.kinds or {})
 
     @property
     def ngrams_(self) -> int:

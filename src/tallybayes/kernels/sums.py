@@ -3,6 +3,7 @@
 import numpy as np
 
 from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.lanes import prefetch
 
 
 @kernel
@@ -17,11 +18,14 @@ def sum_dense(values: Array, labels: Array, weights: Array, totals: Array) -> No
 def sum_sparse(
     values: Array, starts: Array, indices: Array, by_row: bool, labels: Array, weights: Array, totals: Array
 ) -> None:
+    final = unsigned(indices.size - 1)
     for line in range(starts.size - 1):
         first, last = unsigned(starts[line]), unsigned(starts[line + 1])
         if by_row:
             c, weight = unsigned(labels[line]), weights[line]
+            following = labels[min(line + 1, labels.size - 1)] * totals.shape[1]
             for entry in range(first, last):
+                prefetch(totals, following + indices[min(entry + last - first, final)])  # for the next row
                 totals[c, unsigned(indices[entry])] += weight * values[entry]
         else:
             for entry in range(first, last):
