@@ -17,7 +17,7 @@ from benchmarks.measure import header, peak_megabytes, process, race, row, versu
 
 HAN = r"\u4e00-\u9fff"
 EXTREMES = {
-    "One document of 100 MB": 'tb.TextNB().fit(["some words, many times over. " * 3_500_000, "x"], [0, 1]).predict(["x"])',
+    "One document of 100 MB": 'tb.TextNB().fit(["some words, many times. " * 4_200_000, "x"], [0, 1]).predict(["x"])',
     "10M distinct n-grams, 50 classes": """
 texts = [" ".join(map(str, words)) for words in np.random.default_rng(0).integers(0, 10**6, (100_000, 92)).tolist()]
 model = tb.TextNB("multinomial", ngrams=2).fit(texts, np.arange(len(texts)) % 50)
