@@ -89,6 +89,7 @@ def interfaces(name, rows, columns, classes):
         "dicts": frame.to_dict("records"),
     }
     for form, X in forms.items():
+        ours.fit(X, y).predict_proba(X)  # warm up
         adapt = pd.DataFrame if form == "dicts" else lambda X: X
         calls = [
             (lambda X=X: ours.fit(X, y), lambda X=X, adapt=adapt: theirs.fit(adapt(X), y)),
