@@ -13,7 +13,6 @@ import numpy as np
 ColumnType = Literal["number", "boolean", "date", "string", "empty"]
 
 BOOLEAN_WORDS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
-EPOCH = datetime(1970, 1, 1)
 
 
 class CellTypeError(ValueError, TypeError):

@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.pairs import best_first
-from tallybayes.models.dependence.structure import Structure
+from tallybayes.models.dependence.structure import Structure, table_by_table
 from tallybayes.models.dependence.study import Study, Tables
 from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.models.plan import log
@@ -35,10 +35,7 @@ class Groups(Structure):
 
 
 def joints(counts: Counts, smoothing: Smoothing) -> Tables:
-    values = np.empty_like(counts.cells)
-    for index in range(len(counts.scopes)):
-        counts.layout.table(values, index)[:] = _joint(counts.table(index), smoothing)
-    return Tables(counts.scopes, values, counts.cells)
+    return table_by_table(_joint, counts, smoothing)
 
 
 def _joint(table: Array, smoothing: Smoothing) -> Array:

@@ -10,7 +10,7 @@ from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.limits import MAX_TABLE_BYTES
 from tallybayes.models.dependence.pairs import best_first
-from tallybayes.models.dependence.structure import Structure
+from tallybayes.models.dependence.structure import Structure, table_by_table
 from tallybayes.models.dependence.study import Study, Tables
 from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.stored import stored
@@ -35,11 +35,11 @@ class Network(Structure):
 
 
 def conditionals(counts: Counts, smoothing: Smoothing) -> Tables:
-    values = np.empty_like(counts.cells)
-    for index in range(len(counts.scopes)):
-        table = counts.table(index)
-        counts.layout.table(values, index)[:] = Children(np.array([len(table)]), table).log_shares(table, smoothing)
-    return Tables(counts.scopes, values, counts.cells)
+    return table_by_table(_conditional, counts, smoothing)
+
+
+def _conditional(table: Array, smoothing: Smoothing) -> Array:
+    return Children(np.array([len(table)]), table).log_shares(table, smoothing)
 
 
 def chow_liu(study: Study, *, prune: bool) -> tuple[Family, ...]:

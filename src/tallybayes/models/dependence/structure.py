@@ -1,6 +1,6 @@
 """What the dependence models share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -62,3 +62,10 @@ def lookup(coder: Codes, tables: Tables) -> Lookup:
 def naive_tables(pairs: Pairs, smoothing: Smoothing) -> Tables:
     values = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
     return Tables(single_scopes(pairs.n_features), values, pairs.singles)
+
+
+def table_by_table(formula: Callable[[Array, Smoothing], Array], counts: Counts, smoothing: Smoothing) -> Tables:
+    values = np.empty_like(counts.cells)
+    for index in range(len(counts.scopes)):
+        counts.layout.table(values, index)[:] = formula(counts.table(index), smoothing)
+    return Tables(counts.scopes, values, counts.cells)
