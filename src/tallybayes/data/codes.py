@@ -7,9 +7,9 @@ import numpy as np
 
 from tallybayes.data.columns import as_cells
 from tallybayes.data.features import Bins, Calendar, Categories, Feature, Pooled, fixed_levels
-from tallybayes.data.levels import EXACT, find_levels, infinity_in
+from tallybayes.data.levels import find_levels, infinity_in
 from tallybayes.data.tables import Name, Table, blame, compact
-from tallybayes.data.values import to_text, type_of
+from tallybayes.data.values import EXACT, to_text, type_of
 from tallybayes.kernels.coding import code_numbers
 from tallybayes.kernels.jit import Array
 from tallybayes.tallies.counts import Levels, n_codes

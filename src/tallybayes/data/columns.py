@@ -1,6 +1,6 @@
 """One column of a table: a numpy array of numbers or dates, or `Cells` of Python values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +9,8 @@ from tallybayes.data.values import ColumnType, days_since_1970, to_days, to_numb
 from tallybayes.kernels.coding import factorize_rows
 from tallybayes.kernels.jit import Array
 
+Selection: TypeAlias = slice | Array
+EVERY_ROW = slice(None)
 FEW_ROWS = 64  # up to here, plain Python is quicker than finding the distinct values
 
 
@@ -28,6 +30,33 @@ class Cells(NamedTuple):
 Column: TypeAlias = Array | Cells
 
 
+def chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
+    return list(values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist()))
+
+
+def from_values(values: list[Any]) -> Column:
+    """The form that is quickest to read again."""
+    types = set(map(type, values)) if len(values) > FEW_ROWS else {object}
+    if types <= {float, type(None)}:
+        return np.array(values, np.float64)
+    if types <= {str, float, type(None)}:  # of which none equals another, as True equals 1
+        index = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        return Cells(list(index), Cells(values).map(index.__getitem__, np.int32))
+    return Cells(values)
+
+
+def some_rows(column: Column, rows: Selection) -> Column:
+    if not isinstance(column, Cells):
+        return column[rows]
+    if column.codes is None:
+        return Cells(chosen(column.values, rows))
+    codes, is_kept = column.codes[rows], np.zeros(len(column.values), bool)
+    is_kept[codes] = True
+    if is_kept.all():
+        return Cells(column.values, codes)
+    return Cells(chosen(column.values, is_kept.nonzero()[0]), (is_kept.cumsum(dtype=np.int32) - 1).take(codes))
+
+
 def factorize(array: Array) -> tuple[Array, Array]:
     """The distinct entries of a 1-D array, told apart by their bytes, and each row's index into them."""
     # Repeated objects are mostly the same object, so their addresses are enough to tell.
@@ -37,7 +66,9 @@ def factorize(array: Array) -> tuple[Array, Array]:
     codes = np.empty(len(array), np.int32)
     for room in (min(len(array), 2048), len(array)):
         firsts = np.empty(room, np.int64)
-        count = factorize_rows(words, codes, firsts, room.bit_length() + 1)
+        count = factorize_rows(
+            words, words.shape[1] if words.shape[1] != 1 else None, codes, firsts, room.bit_length() + 1
+        )
         if count >= 0:
             break
     return array[firsts[:count]], codes

@@ -81,5 +81,9 @@ def fixed_levels(feature: Feature) -> int | None:
     return None
 
 
+def suffix_of(feature: Feature) -> str:
+    return f" ({feature.cycle})" if isinstance(feature, Calendar) else ""
+
+
 def name_of(feature: Feature) -> Name:
-    return f"{feature.column} ({feature.cycle})" if isinstance(feature, Calendar) else feature.column
+    return f"{feature.column}{suffix}" if (suffix := suffix_of(feature)) else feature.column

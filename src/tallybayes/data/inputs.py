@@ -3,19 +3,16 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from tallybayes.data.columns import Cells, Column
-from tallybayes.data.levels import EXACT
+from tallybayes.data.columns import Cells, Column, Selection, chosen, from_values
+from tallybayes.data.libraries import is_dask, is_lazy, library_of
 from tallybayes.data.series import (
-    EVERY_ROW,
-    Selection,
-    is_lazy,
-    library_of,
     read_arrow,
     read_numpy,
     read_pandas,
@@ -23,9 +20,12 @@ from tallybayes.data.series import (
     read_series,
 )
 from tallybayes.data.tables import Frame, Matrix, Names, Sparse, Table
+from tallybayes.data.values import EXACT
 from tallybayes.kernels.jit import Array
 
 _CELLS_TO_COPY = 2**22
+_VERY_FEW_ROWS = 4
+_NUMBERS = frozenset([int, float, type(None)])
 
 
 def as_table(X: Any, takes_documents: bool = False) -> Table:
@@ -43,14 +43,14 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
         return Sparse.of(X, range(X.shape[1]))
     if isinstance(X, Mapping):
         return _from_mapping(X)
-    if hasattr(X, "__dask_graph__"):
+    if is_dask(X):
         raise ValueError("This call takes rows in memory. Call compute() on the Dask collection, or on a part of it.")
     library = library_of(X)
     if is_lazy(X):
         X = X.collect()
     if library == "pandas" and X.ndim == 2:
         return _from_pandas(X)
-    if library == "polars" and hasattr(X, "columns"):
+    if library == "polars" and hasattr(X, "get_columns"):
         return _from_polars(X)
     if library == "pyarrow" and hasattr(X, "column_names"):
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
@@ -65,13 +65,9 @@ def as_documents(X: Any) -> Table | None:
     if isinstance(X, list | tuple):
         if X and isinstance(X[0], list | tuple | Mapping | np.ndarray):
             return None
-        return _frame(range(1), [X], len(X), lambda values, rows: Cells(_chosen(values, rows)))
+        return _frame(range(1), [X], len(X), _read_list)
     is_arrow = library_of(X) == "pyarrow" and hasattr(X, "type")
     return _frame(range(1), [X], len(X), read_series) if is_arrow or len(getattr(X, "shape", ())) == 1 else None
-
-
-def _chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
-    return list(values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist()))
 
 
 def _names(labels: Sequence[Any]) -> Names:
@@ -122,53 +118,74 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     return _from_array(array if array.dtype.kind in "biufc" else np.array(rows, object))
 
 
-def _as_matrix(array: Array, names: Names, *, was_mixed: bool) -> Table | None:
+def _as_matrix(array: Array, names: Names, *, had_integers: bool) -> Table | None:
     """All-numeric columns as one matrix, which saves a price for each; unless long integers were rounded on the way."""
-    if array.dtype.kind not in "biuf" or (was_mixed and (np.abs(array) >= EXACT).any()):
+    if array.dtype.kind not in "biuf" or (had_integers and array.dtype.kind == "f" and (np.abs(array) >= EXACT).any()):
         return None
     return _from_array(array, names)
 
 
+def _numeric_cells(rows: Sequence[Sequence[Any]], names: Names) -> Table | None:
+    if not all(_NUMBERS.issuperset(map(type, row)) for row in rows):
+        return None
+    try:
+        array = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(names))
+    except OverflowError:
+        return None
+    return _as_matrix(array.reshape(len(rows), len(names)), names, had_integers=True)
+
+
+def _from_cells(rows: Sequence[Sequence[Any]], names: Names) -> Table:
+    """For a few rows of a frame, whose library charges more for each column than for all their cells."""
+    return _numeric_cells(rows, names) or _frame(names, zip(*rows, strict=True), len(rows), _read_list)
+
+
+def _read_list(values: Sequence[Any], rows: Selection) -> Column:
+    return Cells(chosen(values, rows))
+
+
 def _from_pandas(frame: Any) -> Table:
-    labels, dtypes = frame.columns.tolist(), set(frame.dtypes.tolist())
-    names, kinds = _names(labels), {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
+    labels = np.asarray(frame.columns, object).tolist()
+    names, n_rows = _names(labels), len(frame)
+    if labels and 0 < n_rows <= _VERY_FEW_ROWS:
+        rows = [frame.iloc[row] for row in range(n_rows)]
+        if rows[0].dtype.kind != "f":
+            return _from_cells([row.tolist() for row in rows], names)
+        if matrix := _numeric_cells([row.tolist() for row in rows], names):  # or pandas has rounded an integer
+            return matrix
+    dtypes = set(frame.dtypes.tolist())
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
     is_numeric = (
         kinds and (kinds == {"b"} or kinds <= set("iuf")) and (len(dtypes) == 1 or frame.size <= _CELLS_TO_COPY)
     )
-    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, was_mixed=len(dtypes) > 1)):
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=kinds != {"f"})):
         return matrix
-    return _frame(names, labels, len(frame), lambda label, rows: read_pandas(frame[label], rows))
+    return _frame(names, labels, n_rows, lambda label, rows: read_pandas(frame[label], rows))
 
 
 def _from_polars(frame: Any) -> Table:
-    names = _names(frame.columns)
-    is_small = 0 < frame.height * frame.width <= _CELLS_TO_COPY
-    is_numeric = is_small and all(dtype.is_integer() or dtype.is_float() for dtype in set(frame.dtypes))
-    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, was_mixed=True)):
+    names, n_rows = tuple(frame.columns), frame.height
+    if names and 0 < n_rows <= _VERY_FEW_ROWS:
+        return _from_cells(frame.rows(), names)
+    dtypes = set(frame.dtypes) if 0 < n_rows * len(names) <= _CELLS_TO_COPY else set()
+    is_numeric = dtypes and all(dtype.is_integer() or dtype.is_float() for dtype in dtypes)
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=any(d.is_integer() for d in dtypes))):
         return matrix
-    return _frame(names, frame.get_columns(), frame.height, read_polars)
-
-
-def _from_numeric_records(records: Sequence[Mapping[Any, Any]]) -> Table | None:
-    first = records[0]
-    if not (len(first) > 1 and set(map(type, first.values())) <= {int, float} and max(map(len, records)) == len(first)):
-        return None
-    try:
-        rows = list(map(itemgetter(*first), records))
-    except KeyError:
-        return None
-    is_numeric = set(map(type, chain.from_iterable(rows))) <= {int, float}
-    return _as_matrix(np.array(rows), _names(list(first)), was_mixed=True) if is_numeric else None
+    return _frame(names, frame.get_columns(), n_rows, read_polars)
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
     if not all(isinstance(record, dict | Mapping) for record in records):
         raise ValueError("If one row of X is a dict, all must be.")
-    if matrix := _from_numeric_records(records):
-        return matrix
+    keys = list(records[0])
+    is_numeric = len(keys) > 1 and _NUMBERS.issuperset(map(type, records[0].values()))
+    if is_numeric and all(type(record) is dict and len(record) == len(keys) for record in records):
+        with suppress(KeyError):  # they are not all alike
+            if matrix := _numeric_cells(list(map(itemgetter(*keys), records)), _names(keys)):
+                return matrix
 
     def read(key: Any, rows: Selection) -> Column:
-        return Cells([record.get(key) for record in (records if rows is EVERY_ROW else _chosen(records, rows))])
+        return from_values([record.get(key) for record in chosen(records, rows)])
 
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     return _frame(_names(keys), keys, len(records), read)

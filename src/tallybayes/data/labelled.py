@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tallybayes.data.columns import Cells, Column, factorize
+from tallybayes.data.columns import EVERY_ROW, Cells, Column, Selection, factorize
 from tallybayes.data.inputs import as_series, as_table
 from tallybayes.data.sampling import is_sampled, planning_rows
 from tallybayes.data.schema import no_such_column
-from tallybayes.data.series import EVERY_ROW, Selection, read_series
-from tallybayes.data.tables import Frame, Matrix, Table
+from tallybayes.data.series import read_series
+from tallybayes.data.tables import Frame, Matrix, Name, Table
 from tallybayes.data.values import shorten, type_of
 from tallybayes.kernels.coding import renumber
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.threads import in_threads
+from tallybayes.kernels.threads import in_threads, map_in_threads
 from tallybayes.limits import MAX_CLASSES
 
 Read = TypeVar("Read")
@@ -68,6 +68,10 @@ class Labelled:
     def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
         """Give each thread a run of the chunks."""
         return in_threads(work, self.chunks, self.table.useful_jobs(self.n_jobs))
+
+    def for_each(self, work: Callable[[Name], Read], names: Sequence[Name]) -> list[Read]:
+        """`work` on each of some columns, in threads if they are long."""
+        return map_in_threads(work, names, self.n_jobs if len(self.labels) > 3000 else 1)
 
     def reweighted(self, weights: Array) -> "Labelled":
         """The same rows under other weights. Their chunks keep the columns that they have read."""

@@ -1,17 +1,20 @@
 """Find the distinct values of categorical columns."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tallybayes.data.columns import Cells, as_cells, as_numbers
-from tallybayes.data.tables import Name, Names, Table, blame
-from tallybayes.data.values import ColumnType, to_text, type_of
-from tallybayes.kernels.coding import mark_whole_numbers
+from tallybayes.data.labelled import Labelled
+from tallybayes.data.tables import Matrix, Name, Names, Table, blame
+from tallybayes.data.values import EXACT, ColumnType, to_text, type_of
+from tallybayes.kernels.coding import count_whole_numbers
 from tallybayes.kernels.jit import Array
 
-EXACT = 2**53  # floats tell whole numbers apart below this
+_MAX_SLOTS = 2**23
 
 
 def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
@@ -47,10 +50,42 @@ def _numbers(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
 
 def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
     """Each column's values, in one quick pass; None for a column that holds other numbers."""
-    seen = np.zeros((len(columns), 1024 if len(columns) <= 4096 else 32), bool)
+    counts = np.zeros((1, len(columns), _slots_for(tables[0], columns)))
     for table in tables:
-        mark_whole_numbers(table.numbers(columns), seen)
-    return [None if marks[-1] else marks.nonzero()[0].tolist() for marks in seen]
+        count_whole_numbers(table.numbers(columns), np.zeros(table.n_rows, np.int32), np.ones(table.n_rows), counts)
+    is_seen = counts[0] > 0
+    return [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
+
+
+def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tuple[list[list[Any]], Array] | None:
+    """Levels and their counts in the same pass, as `Counts` holds them; unless some column has other values."""
+    first = chunks[0]
+    if any(name in first.table.types for name in columns):
+        return None
+    shape = len(first.classes), len(columns), _slots_for(first.table, columns)
+    if math.prod(shape) > _MAX_SLOTS:
+        return None
+    counts = np.zeros(shape)
+    for chunk in chunks:
+        count_whole_numbers(chunk.table.numbers(columns), chunk.labels, chunk.weights, counts)
+        if counts[..., -2].any():
+            return None
+    is_kept = counts.sum(axis=0) > 0
+    levels = _listed(is_kept[:, :-2])
+    is_kept[:, -1] = True
+    owners, slots = np.roll(is_kept, 1, axis=1).nonzero()  # missing cells come first
+    return levels, np.ascontiguousarray(counts[:, owners, slots - 1].T)
+
+
+def _slots_for(table: Table, columns: Names) -> int:
+    """Room for twice the largest small number in the first rows."""
+    head = table.take(slice(0, 256)).numbers(columns) if isinstance(table, Matrix) else table.numbers(columns)[:256]
+    return 2 * int(head.max(initial=0, where=head < (512 if len(columns) <= 4096 else 16))) + 16
+
+
+def _listed(is_seen: Array) -> list[list[int]]:
+    values, ends = is_seen.nonzero()[1].tolist(), is_seen.sum(axis=1).cumsum().tolist()
+    return [values[start:end] for start, end in pairwise([0, *ends])]
 
 
 def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:

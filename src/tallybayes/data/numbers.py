@@ -6,7 +6,7 @@ from typing import ClassVar, NoReturn
 import numpy as np
 
 from tallybayes.data.tables import Names, Table
-from tallybayes.kernels.blocks import INFINITE, MISSING, NEGATIVE, Block, copy_to_rows, mark_above, survey
+from tallybayes.kernels.blocks import INFINITE, MISSING, NEGATIVE, Block, mark_above, survey
 from tallybayes.kernels.jit import Array
 
 
@@ -17,11 +17,9 @@ class Numbers:
     columns: Names
     additive: ClassVar[bool] = False  # whether a sparse cell may be listed in parts
 
-    def unchecked(self, table: Table) -> Block:
-        """The numbers as they are, for a caller whose result will show an infinity anyway."""
-        values, pattern, _ = table.block(self.columns, summed=not self.additive)
-        if values.dtype.char not in "dfl" or not values.flags.c_contiguous:
-            values = _in_row_order(values)
+    def unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
+        """The numbers as they are, for a caller that will notice a wrong one anyway."""
+        values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
         return Block(values, pattern, True)
 
     def read(self, table: Table) -> Block:
@@ -44,14 +42,6 @@ class Numbers:
         else:
             position = int(np.searchsorted(block.pattern.starts, first, "right")) - 1
         raise ValueError(f"{reason}: column {self.columns[position]!r} holds {block.values.flat[first]}.")
-
-
-def _in_row_order(values: Array) -> Array:
-    if values.ndim == 1 or values.size < 4096:
-        return np.ascontiguousarray(values, np.float64)
-    ordered = np.empty(values.shape)
-    copy_to_rows(values, ordered)
-    return ordered
 
 
 class Amounts(Numbers):

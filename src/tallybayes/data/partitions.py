@@ -8,14 +8,11 @@ import numpy as np
 
 from tallybayes.data.inputs import as_table
 from tallybayes.data.labelled import Labelled
+from tallybayes.data.libraries import is_dask
 from tallybayes.data.sampling import is_sampled, planning_rows
 from tallybayes.kernels.jit import Array
 
 Result = TypeVar("Result")
-
-
-def is_dask(thing: Any) -> bool:
-    return hasattr(type(thing), "__dask_graph__")
 
 
 def add_in_a_tree(parts: list[Any], add: Callable[[Any, Any], Any]) -> Any:

@@ -7,8 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.data.columns import Cells, Column, as_cells, column_type
-from tallybayes.data.series import EVERY_ROW, Selection
+from tallybayes.data.columns import EVERY_ROW, Cells, Column, Selection, as_cells, column_type
 from tallybayes.data.tables import Frame, Matrix, Name, Names, Sparse, Table, blame
 from tallybayes.data.values import ColumnType
 from tallybayes.stored import stored

@@ -3,27 +3,13 @@
 Each library numbers its own strings. Handing them all to polars would hang in a forked worker.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from tallybayes.data.columns import FEW_ROWS, Cells, Column, as_cells
+from tallybayes.data.columns import EVERY_ROW, FEW_ROWS, Cells, Column, Selection, as_cells
+from tallybayes.data.libraries import library_of
 from tallybayes.kernels.jit import Array
-
-Selection: TypeAlias = slice | Array
-EVERY_ROW = slice(None)
-
-
-def library_of(thing: Any) -> str:
-    """Which frame library made this, if any. Asking this way imports none of them."""
-    for cls in type(thing).__mro__:
-        if (package := cls.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
-            return package
-    return ""
-
-
-def is_lazy(thing: Any) -> bool:
-    return type(thing).__name__ == "LazyFrame"
 
 
 def read_series(series: Any, rows: Selection = EVERY_ROW) -> Column:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 
+from tallybayes.data.columns import Selection
 from tallybayes.data.inputs import as_series
 from tallybayes.data.labelled import Labelled, check_weights
-from tallybayes.data.partitions import Partitioned, is_dask
-from tallybayes.data.series import Selection, is_lazy
+from tallybayes.data.libraries import is_dask, is_lazy
+from tallybayes.data.partitions import Partitioned
 
 if TYPE_CHECKING:
     from tallybayes.data.streams import Stream

@@ -3,15 +3,14 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 
-from tallybayes.data.columns import Column, as_numbers
-from tallybayes.data.series import EVERY_ROW, Selection
+from tallybayes.data.columns import EVERY_ROW, Column, Selection, as_numbers, some_rows
 from tallybayes.data.values import ColumnType
-from tallybayes.kernels.blocks import Block, Pattern, has_repeats, is_sound
+from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.threads import thread_count
 
@@ -53,9 +52,12 @@ class Table(ABC):
     @abstractmethod
     def renamed(self, columns: Names) -> Self: ...
 
-    def block(self, columns: Names, *, summed: bool) -> Block:
-        """`numbers`, or sparse entries; `summed` asks that no cell be listed twice."""
-        return Block(self.numbers(columns))
+    def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
+        """`numbers` as kernels read them, or sparse entries.
+
+        `summed` asks that no cell be listed twice. Without `in_bounds`, the caller checks the sparse indices.
+        """
+        return Block(in_row_order(self.numbers(columns)))
 
     def _chunks_wanted(self, cost: int) -> int:
         by_width = self.n_rows * len(self.columns) // CHUNK_CELLS
@@ -99,27 +101,40 @@ class Matrix(Table):
     def renamed(self, columns: Names) -> Self:
         return type(self)(self.array, columns, self.types)
 
+    @property
+    def dense(self) -> Array:
+        return self.array
+
     def column(self, name: Name) -> Column:
-        return self.numbers(self.columns)[:, self.positions[name]]
+        return self.array[:, self.positions[name]]
 
     def numbers(self, columns: Names) -> Array:
-        return self._select(self.array, columns)
+        places = self._places(columns)
+        return self.dense if places is None else self.dense[:, places]
 
-    def _select(self, array: Any, columns: Names) -> Any:
+    def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
+        return Block(in_row_order(self.dense, self._places(columns)))
+
+    def _places(self, columns: Names) -> Array | None:
         if columns is self.columns or columns == self.columns:
-            return array
-        return array[:, [self.positions[name] for name in columns]]
+            return None
+        if len(columns) == 1:
+            return np.array([self.positions[columns[0]]])
+        return _places_among(self.columns, columns)
+
+
+@lru_cache(16)  # every chunk and every call asks the same
+def _places_among(columns: Names, wanted: Names) -> Array:
+    positions = {name: position for position, name in enumerate(columns)}
+    return np.array([positions[name] for name in wanted], np.intp)
 
 
 class Unpacked(Matrix):
     """A CSR matrix that turns dense a chunk at a time, for models that need every cell."""
 
     @cached_property
-    def _dense(self) -> Array:
+    def dense(self) -> Array:
         return self.array.toarray()
-
-    def numbers(self, columns: Names) -> Array:
-        return self._select(self._dense, columns)
 
     def column(self, name: Name) -> Column:
         return self._by_column[:, [self.positions[name]]].toarray()[:, 0]
@@ -145,11 +160,11 @@ class Sparse(Table):
         pattern = Pattern(matrix.indptr, matrix.indices[:used], matrix.format == "csr", matrix.shape)
         return cls(Block(matrix.data[:used], pattern), columns)
 
-    def checked(self) -> Block:
+    def checked(self, *, in_bounds: bool = True) -> Block:
         starts, indices, by_row, shape = self.pattern
         lines, limit = shape if by_row else shape[::-1]
         fits = len(starts) == lines + 1 and len(indices) == len(self.values)
-        if not (fits and is_sound(starts, indices, limit)):
+        if not (fits and is_sound(starts, indices, limit if in_bounds else -1)):
             raise ValueError("The sparse matrix is corrupt: its indices do not fit its shape.")
         return Block(self.values, self.pattern)
 
@@ -174,14 +189,14 @@ class Sparse(Table):
     def numbers(self, columns: Names) -> Array:
         return self.unpacked().numbers(columns)
 
-    def block(self, columns: Names, *, summed: bool) -> Block:
-        block = self.checked()
+    def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
+        entries = self.checked(in_bounds=in_bounds)
         starts, indices, by_row, shape = self.pattern
-        if columns == self.columns and not (summed and has_repeats(starts, indices, shape[by_row])):
-            return block
-        matrix = block.to_scipy()[:, [self.positions[name] for name in columns]].copy()
-        matrix.sum_duplicates()
-        return Sparse.of(matrix, columns).checked()
+        if columns != self.columns or (summed and has_repeats(starts, indices, shape[by_row])):
+            matrix = self.checked().to_scipy()[:, [self.positions[name] for name in columns]].copy()
+            matrix.sum_duplicates()
+            entries = Sparse.of(matrix, columns).checked()
+        return Block(in_row_order(entries.values), entries.pattern)
 
     def _chunks_wanted(self, cost: int) -> int:
         return (len(self.values) + self.n_rows * cost) // CHUNK_CELLS if self.pattern.by_row else 1
@@ -197,10 +212,11 @@ class Frame(Table):
         self._read = read
         self._rows: Selection = EVERY_ROW
         self._columns: dict[Name, Column] = {}
+        self._whole: Frame | None = None  # of which these are some rows
 
     def take(self, rows: Selection) -> Table:
         part = copy.copy(self)
-        part._columns = {}
+        part._columns, part._whole = {}, self if self._rows is EVERY_ROW else self._whole
         vars(part).pop("memo", None)
         if isinstance(rows, slice) and isinstance(self._rows, slice):
             span = range(self._rows.start or 0, (self._rows.start or 0) + self.n_rows)[rows]
@@ -217,13 +233,22 @@ class Frame(Table):
         return frame
 
     def without(self, name: Name) -> "Frame":
-        return Frame({own: key for own, key in self.keys.items() if own != name}, self.n_rows, self._read)
+        frame = Frame({own: key for own, key in self.keys.items() if own != name}, self.n_rows, self._read)
+        frame._rows = self._rows
+        return frame
 
     def column(self, name: Name) -> Column:
         column = self._columns.get(name)
         if column is None:
-            column = self._columns[name] = self._read(self.keys[name], self._rows)
+            column = self._columns[name] = self._fetch(name)
         return column
+
+    def _fetch(self, name: Name) -> Column:
+        """Numbering strings is most of the work, so a sample or a chunk shares that with the whole."""
+        whole = self._whole
+        if whole and (name in whole._columns or 3 * self.n_rows > 2 * whole.n_rows):
+            return some_rows(whole.column(name), self._rows)
+        return self._read(self.keys[name], self._rows)
 
     def numbers(self, columns: Names) -> Array:
         stacked = np.empty((len(columns), self.n_rows))
@@ -237,4 +262,5 @@ class Frame(Table):
     def _chunks_wanted(self, cost: int) -> int:
         # Each column of each chunk has a fixed price, so frames take long chunks.
         longest = min(max(2**23 // (len(self.columns) + 1), 2048), 2**16)
-        return min(super()._chunks_wanted(cost + 4 * len(self.columns)), max(2, -(-self.n_rows // longest)))
+        most = max(1 + (self.n_rows > 4096 or cost > 200 * len(self.columns)), -(-self.n_rows // longest))
+        return min(super()._chunks_wanted(cost + 4 * len(self.columns)), most)

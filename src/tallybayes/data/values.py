@@ -12,6 +12,7 @@ import numpy as np
 
 ColumnType = Literal["number", "boolean", "date", "string", "empty"]
 
+EXACT = 2**53  # floats tell whole numbers apart below this
 BOOLEAN_WORDS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 
 
@@ -74,6 +75,8 @@ def days_since_1970(moments: Any) -> Any:
 
 def to_text(value: Any) -> str | None:
     """The same text for 7 and 7.0, so that a column's dtype does not change its categories."""
+    if type(value) is float:  # the commonest, and the slowest to recognise
+        return None if value != value else str(int(value) if value.is_integer() else value)
     kind = type_of(value)
     if kind == "empty":
         return None

@@ -16,7 +16,7 @@ from sklearn.utils.validation import column_or_1d
 import tallybayes
 from tallybayes.data.inputs import as_documents, as_series
 from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
-from tallybayes.data.partitions import is_dask
+from tallybayes.data.libraries import is_dask
 from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
 from tallybayes.data.sources import labelled_source

@@ -1,6 +1,7 @@
 """Split each row's scores into named terms that add up to them exactly."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tallybayes.data.values import to_text
 from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels
 from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import as_scopes
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
@@ -40,26 +42,48 @@ class _Explainer:
             self._visit(self.fitted.scorer, np.ones(n_rows))
         if not self.is_exact:
             self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
-        texts = {name: self._texts(name) for name in {name for names, _ in self.dense.values() for name in names}}
-        parts = [
-            self._part(np.arange(n_rows), pl.lit(term), _joined([texts[name] for name in names]), scores)
-            for term, (names, scores) in self.dense.items()
-        ]
-        if self.listed:
-            entries = pl.concat(self._part(*entry) for entry in self.listed)
-            parts.append(entries.group_by("row", "term", "value", "class", maintain_order=True).sum())
-        return pl.concat(parts).sort("row", maintain_order=True)
+        terms, every = pl.Series(list(self.dense)), np.arange(n_rows)
+        scores = np.stack([np.broadcast_to(own, (n_rows, self.n_classes)) for _, own in self.dense.values()], axis=1)
+        by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
+        result = self._part(every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes))
+        if not self.listed:
+            return result
+        entries = pl.concat(self._part(*entry) for entry in self.listed)
+        entries = entries.group_by("row", "term", "value", "class", maintain_order=True).sum()
+        return pl.concat([result, entries]).sort("row", maintain_order=True)
 
-    def _part(self, rows: Array, terms: Any, values: Any, scores: Array) -> pl.DataFrame:
-        entries = pl.DataFrame({"row": rows.astype(np.int64)}).with_columns(term=terms, value=values)
-        classes = pl.Series("class", self.fitted.tallies.classes).gather(np.tile(np.arange(self.n_classes), len(rows)))
-        centred = pl.Series("score", (scores - scores.mean(axis=1, keepdims=True)).ravel())
-        return entries[np.arange(len(rows)).repeat(self.n_classes)].with_columns(classes, centred)
+    def _part(self, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
+        entries, classes = np.divmod(np.arange(scores.size, dtype=np.uint32), np.uint32(self.n_classes))
+        picks = pl.Series(entries)
+        return pl.DataFrame(
+            {
+                "row": rows.astype(np.int64).repeat(self.n_classes),
+                "term": terms.gather(picks),
+                "value": values.gather(picks),
+                "class": pl.Series(self.fitted.tallies.classes).gather(classes),
+                "score": (scores - scores.mean(axis=1, keepdims=True)).ravel(),
+            }
+        )
 
-    def _texts(self, name: Name) -> pl.Series:
-        cells = as_cells(self.table.column(name))
-        texts = pl.Series([_spelled(to_text(value)) for value in cells.values], dtype=pl.String)
-        return texts if cells.codes is None else texts.gather(cells.codes % len(texts))
+    def _values(self) -> pl.Series:
+        """The cells behind each dense term, row after row. A term of several columns lists them."""
+        scopes = [names for names, _ in self.dense.values()]
+        columns = {name: place for place, name in enumerate(dict.fromkeys(chain.from_iterable(scopes)))}
+        texts: list[str | None] = [None]
+        numbers = np.zeros((self.table.n_rows, len(columns) + 1), np.int64)  # the last stands for no column
+        for name, place in columns.items():
+            cells = as_cells(self.table.column(name))
+            numbers[:, place] = cells.spread(np.arange(len(texts), len(texts) + len(cells.values)))
+            texts += (_spelled(to_text(value)) for value in cells.values)
+        plain = pl.Series(texts, dtype=pl.String)
+        in_lists = pl.concat([plain, plain.fill_null("missing")])
+        places = as_scopes([[columns[name] for name in names] or [-1] for names in scopes])
+        is_listed = (places >= 0) & ((places >= 0).sum(axis=1, keepdims=True) > 1)
+        picks = numbers[:, places] + is_listed * len(texts)
+        first, *others = (in_lists.gather(picks[..., axis].ravel()) for axis in range(places.shape[1]))
+        for other in others:
+            first = first + (", " + other).fill_null("")
+        return first
 
     def _what_is_left(self) -> Array:
         left = np.maximum(self.fitted.score(self.table, outputs.log_probabilities), -CERTAIN)
@@ -103,9 +127,10 @@ class _Explainer:
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array) -> None:
         block, columns, schema = term.source.read(self.table), term.source.columns, self.fitted.schema
         if block.pattern is None:
-            for position, name in enumerate(columns):
-                scores = term.evidence(np.array([position]), block.values[:, position])
-                self._add(column_label(name, schema), [name], scores, shares)
+            every = np.arange(len(columns))
+            scores = term.evidence(every.repeat(len(shares)), block.values.T.ravel())
+            for name, own in zip(columns, scores.reshape(len(columns), len(shares), -1), strict=True):
+                self._add(column_label(name, schema), [name], own, shares)
             return
         entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
         entries.sum_duplicates()
@@ -138,13 +163,7 @@ class _Explainer:
 
 def _spelled(text: str | None) -> str | None:
     """polars refuses a lone surrogate."""
-    return text and text.encode(errors="backslashreplace").decode()
-
-
-def _joined(values: list[pl.Series]) -> Any:
-    if len(values) <= 1:
-        return values[0] if values else pl.lit(None, pl.String)
-    return pl.concat_str([pl.lit(each.fill_null("missing")) for each in values], separator=", ")
+    return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def contrast(explanation: pl.DataFrame, favoured: Any, rival: Any, top: int) -> list[tuple[str, str | None, float]]:

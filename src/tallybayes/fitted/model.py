@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.codes import Codes
+from tallybayes.data.columns import EVERY_ROW
 from tallybayes.data.inputs import as_table
 from tallybayes.data.labelled import Labelled
-from tallybayes.data.partitions import is_dask, map_rows
+from tallybayes.data.libraries import is_dask, is_lazy
+from tallybayes.data.partitions import map_rows
 from tallybayes.data.schema import Schema
-from tallybayes.data.series import EVERY_ROW, is_lazy
 from tallybayes.data.sources import Source
 from tallybayes.data.tables import Name, Table
 from tallybayes.fitted.records import first_difference

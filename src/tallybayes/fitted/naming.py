@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tallybayes.data.features import Feature, name_of
+from tallybayes.data.features import Feature, suffix_of
 from tallybayes.data.schema import Schema
 from tallybayes.data.tables import Name
 
@@ -19,8 +19,5 @@ def column_label(name: Name, schema: Schema) -> str:
 
 def feature_labels(features: Iterable[Feature], schema: Schema) -> dict[str, Name]:
     """The sorted labels of some features, each with its column. Views of one column share a label."""
-    labels = {
-        column_label(each.column, schema) + str(name_of(each)).removeprefix(str(each.column)): each.column
-        for each in features
-    }
+    labels = {column_label(each.column, schema) + suffix_of(each): each.column for each in features}
     return dict(sorted(labels.items()))

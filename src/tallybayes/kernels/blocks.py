@@ -61,19 +61,19 @@ def survey(values: Array) -> int:
 
 @kernel
 def is_sound(starts: Array, indices: Array, limit: int) -> bool:
-    """Whether a sparse pattern stays within its arrays and its shape."""
+    """Whether a sparse pattern stays within its arrays, and its indices below a `limit` that is not negative."""
     faults = int(starts[0] != 0) + int(starts[-1] != indices.size)
     for i in range(starts.size - 1):
         faults += starts[i] > starts[i + 1]
     low, high = indices.dtype.type(0), indices.dtype.type(-1)
-    for i in range(indices.size):
+    for i in range(indices.size if limit >= 0 else 0):
         low, high = min(low, indices[i]), max(high, indices[i])
-    return faults == 0 and low >= 0 and high < limit
+    return faults == 0 and low >= 0 and high < abs(limit)
 
 
 @kernel
 def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
-    """Whether a sound sparse pattern lists some cell twice."""
+    """Whether a sparse pattern with sound starts lists some cell twice, or may."""
     descents = 0
     later = indices[1:]
     for i in range(later.size):
@@ -87,22 +87,36 @@ def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
     last_line = np.zeros(limit, np.int32)
     for line in range(1, starts.size):
         for entry in range(unsigned(starts[line - 1]), unsigned(starts[line])):
-            if last_line[unsigned(indices[entry])] == line:
+            if unsigned(indices[entry]) >= unsigned(limit) or last_line[unsigned(indices[entry])] == line:
                 return True
             last_line[unsigned(indices[entry])] = line
     return False
 
 
+def in_row_order(values: Array, places: Array | None = None) -> Array:
+    """Some columns of a matrix, or all the values, in a layout and a type that kernels read."""
+    if places is None and values.dtype.char in "dfl" and values.flags.c_contiguous:
+        return values
+    if values.ndim == 1 or values.size < 4096:
+        return np.ascontiguousarray(values if places is None else values.take(places, axis=1), np.float64)
+    places = np.arange(values.shape[1]) if places is None else places
+    ordered = np.empty((len(values), len(places)))
+    _copy_to_rows(values, places, ordered)
+    return ordered
+
+
 @kernel
-def copy_to_rows(source: Array, target: Array) -> None:
-    """Copy a matrix of any layout into C order, in tiles that stay in the cache."""
-    rows, columns = source.shape
-    for first in range(0, rows, 512):
+def _copy_to_rows(source: Array, places: Array, target: Array) -> None:
+    """In tiles that stay in the cache."""
+    rows, columns = target.shape
+    height = 512 if abs(source.strides[0]) < abs(source.strides[1]) else 4
+    for first in range(0, rows, height):
         for j in range(0, columns, 4):
             a, b, c, d = four_from(j, columns)
-            for r in range(unsigned(first), unsigned(min(first + 512, rows))):
-                target[r, a], target[r, b] = source[r, a], source[r, b]
-                target[r, c], target[r, d] = source[r, c], source[r, d]
+            p, q, s, t = unsigned(places[a]), unsigned(places[b]), unsigned(places[c]), unsigned(places[d])
+            for r in range(unsigned(first), unsigned(min(first + height, rows))):
+                target[r, a], target[r, b] = source[r, p], source[r, q]
+                target[r, c], target[r, d] = source[r, s], source[r, t]
 
 
 @kernel

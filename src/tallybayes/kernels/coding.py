@@ -9,22 +9,23 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def factorize_rows(words: Array, codes: Array, firsts: Array, bits: int) -> int:
+def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array, bits: int) -> int:
     """Number the distinct rows of `words` as they appear, and note the first row of each in `firsts`.
 
     Returns their count, or -1 if `firsts` is too short. The hash table has 2**bits slots.
+    A `width` of None is 1, known to the compiler.
     """
     slots = np.zeros(1 << bits, np.int32)
-    count = 0
+    count, n_words = 0, 1 if width is None else width
     for r in range(words.shape[0]):
         mixed = unsigned(0)
-        for j in range(words.shape[1]):
+        for j in range(n_words):
             mixed = (mixed ^ (mixed >> unsigned(32)) ^ unsigned(words[r, j])) * _GOLDEN
         slot = mixed >> unsigned(64 - bits)
         while slots[slot]:
             first = unsigned(firsts[unsigned(slots[slot] - 1)])
             differ = False
-            for j in range(words.shape[1]):
+            for j in range(n_words):
                 differ |= words[r, j] != words[first, j]
             if not differ:
                 break
@@ -40,26 +41,18 @@ def factorize_rows(words: Array, codes: Array, firsts: Array, bits: int) -> int:
 
 
 @kernel
-def mark_whole_numbers(values: Array, seen: Array) -> None:
-    """Set seen[j, v] for each small whole v in column j. The last slot stands for any other number."""
-    (rows, columns), other = values.shape, seen.shape[1] - 1
-    masks = np.zeros(columns, np.uint64)  # a bit for each of 0 to 62: a vectorised way to skip what is known
-    for tile in range(0, rows, 64):
-        start, stop = unsigned(tile), unsigned(min(tile + 64, rows))
-        news = unsigned(0)
-        for r in range(start, stop):
-            for j in range(columns):
-                x = values[r, j]
-                is_small = (x >= 0) & (x < 63) & (np.int32(x) == x)
-                news |= (unsigned(x == x) << unsigned(np.int32(x) if is_small else 63)) & ~masks[j]
-        for r in range(start, stop if news else start):
-            for j in range(columns):
-                x = values[r, j]
-                if 0 <= x < other and int(x) == x:
-                    seen[j, unsigned(int(x))] = True
-                    masks[j] |= unsigned(x < 63) << unsigned(min(int(x), 63))
-                elif x == x:
-                    seen[j, other] = True
+def count_whole_numbers(values: Array, labels: Array, weights: Array, counts: Array) -> None:
+    """Add each row to counts[its class, j, v] for the small whole v in column j.
+
+    The last slot stands for NaN, and the one before it for any other number.
+    """
+    other, missing = unsigned(counts.shape[2] - 2), unsigned(counts.shape[2] - 1)
+    for r in range(values.shape[0]):
+        c, weight = unsigned(labels[r]), weights[r]
+        for j in range(values.shape[1]):
+            x = values[r, j]
+            whole = np.int64(x if abs(x) < 1e9 else -1)
+            counts[c, j, min(unsigned(whole), other) if whole == x else other if x == x else missing] += weight
 
 
 @kernel
@@ -94,7 +87,7 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
                 prefetch(values, ahead + line)
             for r in range(start, stop):
                 x = values[r, column]
-                if 0 <= x < reach and int(x) == x:
+                if reach and 0 <= x < reach and int(x) == x:
                     codes[feature, r] = direct[unsigned(base + int(x))]
                 elif abs(x) == np.inf:
                     return int(rules[rule, 1])

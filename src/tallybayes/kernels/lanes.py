@@ -14,7 +14,7 @@ from numba.extending import intrinsic, models, register_model
 from tallybayes.kernels.jit import Array
 
 LANES = 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+ONE_REGISTER, TWO_REGISTERS = (0,) * LANES, (0,) * (2 * LANES)  # spans
 _CACHE_LINE = 64
 
 
@@ -34,49 +34,54 @@ def padded(values: Array) -> Array:
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, count: int) -> None:
+        super().__init__(f"Lanes{count}")
+        self.count = count
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Any) -> None:
-        super().__init__(manager, lanes, _VECTOR)
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.count))
 
 
-_lanes = _Lanes()
-
-
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), of.as_pointer())
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+def _spread(builder: Any, scalar: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def _multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
     return builder.fadd(total, builder.fmul(left, right, flags=["contract"]), flags=["contract"])
 
 
+def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector = context.get_value_type(signature.return_type)
+    return builder.load(_address(context, builder, signature, args, vector), align=8)
+
+
 @intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
     """The lanes at a flat position of a C-ordered float64 array."""
+    return _Lanes(LANES)(array, types.intp), _emit_load
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
 
-    return _lanes(array, types.intp), emit
+@intrinsic
+def load_span(_: Any, array: Any, position: Any, span: Any) -> Any:
+    """As many lanes as the tuple `span` is long, which the compiler knows."""
+    return _Lanes(len(span))(array, types.intp, span), _emit_load
 
 
 @intrinsic
 def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=8)
 
-    return types.void(array, types.intp, _lanes), emit
+    return types.void(array, types.intp, lanes), emit
 
 
 @intrinsic
@@ -84,8 +89,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start bringing what lies at a flat position into the cache. Any position is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, word = _address(context, builder, signature, args), ir.IntType(32)
-        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        address, word = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
         builder.call(function, [address, word(0), word(3), word(1)])  # to read, into all levels, as data
@@ -98,9 +102,9 @@ def add_scaled(_: Any, total: Any, x: Any, weights: Any) -> Any:
     """total + x * weights"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add(builder, args[0], _spread(builder, args[1]), args[2])
+        return _multiply_add(builder, args[0], _spread(builder, args[1], args[0].type), args[2])
 
-    return _lanes(_lanes, types.float64, _lanes), emit
+    return total(total, types.float64, total), emit
 
 
 @intrinsic
@@ -108,14 +112,14 @@ def add_squared(_: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
     """total + (x - centres)² * weights, or total alone where x is NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        gap = builder.fsub(_spread(builder, args[1]), args[2])
-        square, zero = builder.fmul(gap, gap), _VECTOR(None)
+        gap = builder.fsub(_spread(builder, args[1], args[0].type), args[2])
+        square, zero = builder.fmul(gap, gap), gap.type(None)
         square = builder.select(builder.fcmp_ordered(">", square, zero), square, zero)
         return _multiply_add(builder, args[0], square, args[3])
 
-    return _lanes(_lanes, types.float64, _lanes, _lanes), emit
+    return total(total, types.float64, total, total), emit
 
 
 @intrinsic
 def times(_: Any, left: Any, right: Any) -> Any:
-    return _lanes(_lanes, _lanes), lambda context, builder, signature, args: builder.fmul(*args)
+    return left(left, left), lambda context, builder, signature, args: builder.fmul(*args)

@@ -6,25 +6,32 @@ last row or lanes, which stores the same result again.
 
 from tallybayes.kernels.blocks import four_from
 from tallybayes.kernels.jit import Array, kernel, unsigned
-from tallybayes.kernels.lanes import LANES, add_scaled, add_squared, load, prefetch, store
+from tallybayes.kernels.lanes import LANES, add_scaled, add_squared, load, load_span, prefetch, store
+
+_TILE_ROWS, _TILE_COLUMNS = 64, 128  # so that a span of weights stays in the nearest cache from row to row
 
 
 @kernel
-def add_linear_dense(values: Array, weights: Array, scores: Array) -> None:
-    rows, width = scores.shape[0], unsigned(scores.shape[1])
-    for first in range(0, rows, 4):
-        p, q, r, s = four_from(first, rows)
-        for lane in range(unsigned(0), width, unsigned(LANES)):
-            a, b = load(scores, p * width + lane), load(scores, q * width + lane)
-            c, d = load(scores, r * width + lane), load(scores, s * width + lane)
-            for j in range(unsigned(values.shape[1])):
-                weight = load(weights, j * width + lane)
-                a = add_scaled(a, values[p, j], weight)
-                b = add_scaled(b, values[q, j], weight)
-                c = add_scaled(c, values[r, j], weight)
-                d = add_scaled(d, values[s, j], weight)
-            for row, total in ((p, a), (q, b), (r, c), (s, d)):
-                store(scores, row * width + lane, total)
+def add_linear_dense(
+    values: Array, weights: Array, scores: Array, start: int, stop: int, span: tuple[int, ...]
+) -> None:
+    """For the classes from `start` to `stop`, a span at a time."""
+    (rows, columns), width = values.shape, unsigned(scores.shape[1])
+    for top in range(0, rows, _TILE_ROWS):
+        for left in range(0, columns, _TILE_COLUMNS):
+            for lane in range(unsigned(start), unsigned(stop), unsigned(len(span))):
+                for first in range(top, min(top + _TILE_ROWS, rows), 4):
+                    p, q, r, s = four_from(first, rows)
+                    a, b = load_span(scores, p * width + lane, span), load_span(scores, q * width + lane, span)
+                    c, d = load_span(scores, r * width + lane, span), load_span(scores, s * width + lane, span)
+                    for j in range(unsigned(left), unsigned(min(left + _TILE_COLUMNS, columns))):
+                        weight = load_span(weights, j * width + lane, span)
+                        a = add_scaled(a, values[p, j], weight)
+                        b = add_scaled(b, values[q, j], weight)
+                        c = add_scaled(c, values[r, j], weight)
+                        d = add_scaled(d, values[s, j], weight)
+                    for row, total in ((p, a), (q, b), (r, c), (s, d)):
+                        store(scores, row * width + lane, total)
 
 
 @kernel
@@ -73,6 +80,8 @@ def add_linear_csr(values: Array, starts: Array, indices: Array, weights: Array,
 def add_linear_csc(values: Array, starts: Array, indices: Array, weights: Array, scores: Array) -> None:
     width = scores.shape[1]
     for j in range(starts.size - 1):
+        if starts[j] == starts[j + 1]:
+            continue
         for lane in range(0, width, LANES):
             weight = load(weights, j * width + lane)
             for entry in range(unsigned(starts[j]), unsigned(starts[j + 1])):

@@ -72,9 +72,9 @@ def normalise(out: Array) -> None:
 def first_best(shifted: Array, out: Array) -> None:
     """The first class whose score is 0, the best."""
     for r in range(shifted.shape[0]):
-        best = 0
-        for c in range(shifted.shape[1] - 1, -1, -1):
-            best = c if shifted[r, c] == 0 else best
+        best = last = np.int32(shifted.shape[1] - 1)
+        for c in range(shifted.shape[1]):
+            best = min(best, np.int32(c) if shifted[r, c] == 0 else last)
         out[r] = best
 
 

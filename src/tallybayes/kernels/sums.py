@@ -1,36 +1,61 @@
 """Add the rows of a block to sums or moments, class by class."""
 
+from typing import Any
+
 import numpy as np
 
 from tallybayes.kernels.jit import Array, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
+_INFINITY = np.float64(np.inf).view(np.uint64)  # as bits, NaN and negative numbers are larger still
+
 
 @kernel
-def sum_dense(values: Array, labels: Array, weights: Array, totals: Array) -> None:
+def _amount(x: float, threshold: float | None) -> tuple[float, int]:
+    """What x adds, and bits that are below infinity's unless it is missing, infinite, or a negative count."""
+    bits: Any = np.float64(x if threshold is None else abs(x)).view(np.uint64)
+    return x if threshold is None else 1.0 if x > threshold else 0.0, bits
+
+
+@kernel
+def sum_dense(values: Array, threshold: float | None, labels: Array, weights: Array, totals: Array) -> bool:
+    """With a `threshold`, count the values above it. Returns false if `_amount` finds a flaw."""
+    worst = unsigned(0)
     for r in range(values.shape[0]):
         c, weight = unsigned(labels[r]), weights[r]
         for j in range(values.shape[1]):
-            totals[c, j] += weight * values[r, j]
+            amount, bits = _amount(values[r, j], threshold)
+            totals[c, j] += weight * amount
+            worst = max(worst, bits)
+    return worst < _INFINITY
 
 
 @kernel
 def sum_sparse(
-    values: Array, starts: Array, indices: Array, by_row: bool, labels: Array, weights: Array, totals: Array
-) -> None:
-    final = unsigned(indices.size - 1)
+    values: Array, threshold: float | None, starts: Array, indices: Array, by_row: bool, labels: Array, weights: Array,
+    totals: Array,
+) -> bool:  # fmt: skip
+    """Like `sum_dense`. An index out of bounds is safe, and a flaw too."""
+    worst, highest, limit = unsigned(0), unsigned(0), unsigned((totals.shape[1] if by_row else labels.size) - 1)
     for line in range(starts.size - 1):
         first, last = unsigned(starts[line]), unsigned(starts[line + 1])
         if by_row:
             c, weight = unsigned(labels[line]), weights[line]
             following = labels[min(line + 1, labels.size - 1)] * totals.shape[1]
+            ahead = min(last - first, unsigned(indices.size) - last)
             for entry in range(first, last):
-                prefetch(totals, following + indices[min(entry + last - first, final)])  # for the next row
-                totals[c, unsigned(indices[entry])] += weight * values[entry]
+                prefetch(totals, following + indices[entry + ahead])  # for the next row
+                j, (amount, bits) = unsigned(indices[entry]), _amount(values[entry], threshold)
+                totals[c, min(j, limit)] += weight * amount
+                worst, highest = max(worst, bits), max(highest, j)
         else:
             for entry in range(first, last):
-                r = unsigned(indices[entry])
-                totals[unsigned(labels[r]), line] += weights[r] * values[entry]
+                r, (amount, bits) = unsigned(indices[entry]), _amount(values[entry], threshold)
+                if r > limit:
+                    return False
+                totals[unsigned(labels[r]), line] += weights[r] * amount
+                worst = max(worst, bits)
+    return worst < _INFINITY and highest <= limit
 
 
 @kernel

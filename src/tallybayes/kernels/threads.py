@@ -29,3 +29,11 @@ def in_threads(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], 
     with ThreadPoolExecutor(count - 1) as pool:
         others = pool.map(work, runs[1:])
         return [work(runs[0]), *others]
+
+
+def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+    """`work` on each item, in order. A thread takes the next one when it is free."""
+    results: dict[int, Result] = {}
+    waiting = iter(list(enumerate(items)))  # a list's iterator hands each out once, also to several threads
+    in_threads(lambda _: results.update((index, work(item)) for index, item in waiting), items, n_jobs)
+    return [results[index] for index in range(len(items))]

@@ -17,7 +17,7 @@ from tallybayes.models.text.classic import MultinomialWords
 
 
 def _binned(columns: Names, binner: Binner) -> list[Likelihood]:
-    return [Categorical(tuple(binner.bins(name) for name in columns))]
+    return [Categorical(tuple(binner.sample.for_each(binner.bins, columns)))]
 
 
 def _dates(columns: Names, binner: Binner) -> list[Likelihood]:

@@ -24,11 +24,14 @@ class Plan(Protocol):
 
 
 def tally(plan: Plan, data: Labelled) -> Tallies:
-    class_counts = np.zeros(len(data.classes))
-    for chunk in data.chunks:
-        sum_weights(chunk.labels, chunk.weights, class_counts)
-    by_part = zip(*data.in_threads(plan.tally), strict=True)
-    return Tallies(data.classes, class_counts, tuple(reduce(iadd, shares) for shares in by_part))
+    def work(chunks: Sequence[Labelled]) -> tuple[Any, ...]:
+        class_counts = np.zeros(len(data.classes))
+        for chunk in chunks:
+            sum_weights(chunk.labels, chunk.weights, class_counts)
+        return class_counts, *plan.tally(chunks)
+
+    class_counts, *parts = (reduce(iadd, shares) for shares in zip(*data.in_threads(work), strict=True))
+    return Tallies(data.classes, class_counts, tuple(parts))
 
 
 def scores_of(scorer: Sum, data: Labelled) -> Array:

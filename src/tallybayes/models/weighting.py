@@ -28,7 +28,6 @@ def fit_weights(
     with np.errstate(invalid="ignore"):
         evidence = np.nan_to_num(evidence - evidence.max(axis=2, keepdims=True), neginf=-FAR)
     shares = weights / weights.sum()
-    flat = evidence.reshape(n_sources, -1)
     scales = np.sqrt(evidence.var(axis=2) @ shares) + 1e-12
     total = max(weights.sum(), n_rows)
     doubt = 1 / (total + 2)
@@ -37,13 +36,15 @@ def fit_weights(
 
     def loss(point: Array) -> tuple[float, Array]:
         offsets = point[n_sources:]
-        scores = (point[:n_sources] / scales @ flat).reshape(n_rows, n_classes) + offsets
+        # Not through BLAS: its threads would fight those of the copy that scipy's optimiser calls.
+        scores = np.einsum("s,src->rc", point[:n_sources] / scales, evidence) + offsets
         scores = scores if base is None else scores + base
         probabilities = posterior(scores)
         log_totals = scores.max(axis=1) - np.log(probabilities.max(axis=1))
         errors = (probabilities - targets) * shares[:, None]
-        value = shares @ (log_totals - np.einsum("rc,rc->r", targets, scores)) + offsets @ offsets / total / 2
-        return value, np.concatenate([flat @ errors.ravel() / scales, errors.sum(axis=0) + offsets / total])
+        losses = log_totals - np.einsum("rc,rc->r", targets, scores)
+        slopes = np.einsum("src,rc->s", evidence, errors) / scales, np.einsum("rc->c", errors) + offsets / total
+        return np.einsum("r,r", shares, losses) + offsets @ offsets / total / 2, np.concatenate(slopes)
 
     start = np.concatenate([np.full(n_sources, 1 / n_sources), np.zeros(n_classes)])
     bounds = [(1e-9, None)] * n_sources + [(None, None) if with_offsets else (0, 0)] * n_classes

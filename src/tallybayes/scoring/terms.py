@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.lanes import ONE_REGISTER, TWO_REGISTERS, padded
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.products import add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
 
@@ -50,7 +50,12 @@ Typical = Callable[[], Iterable[tuple[Array, Array]]]
 
 def add_product(block: Block, weights: Array, scores: Array) -> None:
     if (pattern := block.pattern) is None:
-        add_linear_dense(block.values, weights, scores)
+        values, width = block.values, scores.shape[1]
+        if wide := width - width % len(TWO_REGISTERS):
+            values = values.astype(np.float64, copy=False) if width > 32 else values  # or each span would convert
+            add_linear_dense(values, weights, scores, 0, wide, TWO_REGISTERS)
+        if wide < width:
+            add_linear_dense(values, weights, scores, wide, width, ONE_REGISTER)
     else:
         add_linear = add_linear_csr if pattern.by_row else add_linear_csc
         add_linear(block.values, pattern.starts, pattern.indices, weights, scores)

@@ -28,6 +28,15 @@ class Sums:
                 add_sums(block.gaps(), labels, weights, missing)
         return cls(totals, missing)
 
+    @classmethod
+    def of_unchecked(
+        cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int], threshold: float | None
+    ) -> "Sums | None":
+        """In one pass, which gives up at a value that is missing or wrong. See `sum_dense` for the threshold."""
+        totals = np.zeros(shape)
+        is_plain = all(add_sums(*each, totals, threshold) for each in blocks)
+        return cls(totals, np.zeros((shape[0], 1))) if is_plain else None
+
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.totals + other.totals, self.missing + other.missing)
 
@@ -43,8 +52,7 @@ class Sums:
         return np.maximum(class_counts[:, None] - self.missing, 0)
 
 
-def add_sums(block: Block, labels: Array, weights: Array, totals: Array) -> None:
+def add_sums(block: Block, labels: Array, weights: Array, totals: Array, threshold: float | None = None) -> bool:
     if (pattern := block.pattern) is None:
-        sum_dense(block.values, labels, weights, totals)
-    else:
-        sum_sparse(block.values, pattern.starts, pattern.indices, pattern.by_row, labels, weights, totals)
+        return sum_dense(block.values, threshold, labels, weights, totals)
+    return sum_sparse(block.values, threshold, pattern.starts, pattern.indices, pattern.by_row, labels, weights, totals)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.data.columns import as_cells
+from tallybayes.data.columns import as_cells, chosen
 from tallybayes.data.tables import Name, Names, Table, blame
 from tallybayes.data.text.characters import ENTRIES, fold, learn
 from tallybayes.data.values import shorten, to_text
@@ -56,7 +56,7 @@ class Tokenizer:
 
     def _cells(self, table: Table, name: Name) -> list[Any]:
         values, codes = as_cells(table.column(name))
-        return values if codes is None else list(map(values.__getitem__, codes.tolist()))
+        return values if codes is None else chosen(values, codes)
 
     def _documents(self, table: Table) -> list[Any]:
         columns = []

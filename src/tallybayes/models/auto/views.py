@@ -1,17 +1,17 @@
 """The features that AutoNB may use: several views of each column, from coarse to fine."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.data.bins import Histogram
+from tallybayes.data.categories import categorical_levels, pooled, varying_cycles
 from tallybayes.data.columns import count_missing
 from tallybayes.data.features import Bins, Categories, Feature
 from tallybayes.data.labelled import Labelled
-from tallybayes.data.levels import find_levels
-from tallybayes.data.tables import Name, compact
-from tallybayes.models.dependence.nodes import pooled, varying_cycles
+from tallybayes.data.tables import Name
 
 _FINE_BINS = 32
 _POOL = 16
@@ -29,17 +29,16 @@ class View(NamedTuple):
 
 
 def views_of(kinds: Mapping[Name, str], sample: Labelled) -> list[View]:
-    categorical = [name for name in sorted(kinds) if kinds[name] == "categorical"]
-    levels = dict(zip(categorical, find_levels([sample.table], compact(categorical)), strict=True))
-    views: list[View] = []
-    for name, kind in sorted(kinds.items()):
-        if kind == "categorical":
-            views += _of_categories(sample, name, levels[name])
-        elif kind in ("binned", "date"):
-            views += _of_numbers(sample, name)
-        if kind == "date":
-            views += (View(cycle, is_main=True) for cycle in varying_cycles(sample, name))
-    return views
+    levels = categorical_levels(sample, kinds)
+
+    def of_column(name: Name) -> list[View]:
+        if name in levels:
+            return list(_of_categories(sample, name, levels[name]))
+        cycles = varying_cycles(sample, name) if kinds[name] == "date" else []
+        return [*_of_numbers(sample, name), *(View(cycle, is_main=True) for cycle in cycles)]
+
+    names = sorted(name for name, kind in kinds.items() if kind not in ("text", "ignore"))
+    return list(chain.from_iterable(sample.for_each(of_column, names)))
 
 
 def _of_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterator[View]:

@@ -93,8 +93,7 @@ def select_kdb(study: Study) -> tuple[Family, ...]:
     """The best, by leave-one-out, of the models with the first b features and the first k parents of each."""
     families = ranked_families(study, MAX_PARENTS, min(_SEARCH_ENTRIES, 2**23 // study.n_nodes))
     depths = range(max(map(len, families)))
-    losses = np.array(study.each(partial(prefix_losses, study, families), [*depths[::2], *depths[1::2]]))
-    losses = losses[np.argsort([*depths[::2], *depths[1::2]])].T
+    losses = np.array(study.each(partial(prefix_losses, study, families), depths)).T
     last, k = divmod(int(best_first(-losses.ravel())[0]), len(depths))
     return tuple(family[: k + 1] for family in families[: last + 1])
 

@@ -1,15 +1,15 @@
 """The discrete features of a raw table, which structures connect."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 
 from tallybayes.data.bins import Binner
+from tallybayes.data.categories import categorical_levels, pooled, varying_cycles
 from tallybayes.data.codes import Codes
-from tallybayes.data.features import Calendar, Categories, Feature, Pooled
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.levels import find_levels
-from tallybayes.data.tables import Name, compact
+from tallybayes.data.features import Categories, Feature, Pooled
+from tallybayes.data.tables import Name
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.plan import log
@@ -24,32 +24,18 @@ MAX_LEVELS = 100
 
 def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
     """Features in the order of their columns' names, then the categories behind the pooled ones."""
-    sample = binner.sample
-    categorical = [name for name in sorted(kinds) if kinds[name] == "categorical"]
-    levels = dict(zip(categorical, find_levels([sample.table], compact(categorical)), strict=True))
-    nodes: list[Feature] = []
-    for name, kind in sorted(kinds.items()):
-        if kind == "categorical":
-            nodes.append(
+    sample, levels = binner.sample, categorical_levels(binner.sample, kinds)
+
+    def nodes_of(name: Name) -> list[Feature]:
+        if name in levels:
+            return [
                 pooled(sample, name, levels[name], MAX_LEVELS) if len(levels[name]) > MAX_LEVELS else Categories(name)
-            )
-        elif kind in DISCRETE_KINDS:
-            nodes.append(binner.bins(name, for_pairs=True))
-        if kind == "date":
-            nodes += varying_cycles(sample, name)
+            ]
+        return [binner.bins(name, for_pairs=True), *(varying_cycles(sample, name) if kinds[name] == "date" else ())]
+
+    names = sorted(name for name, kind in kinds.items() if kind in DISCRETE_KINDS)
+    nodes = list(chain.from_iterable(sample.for_each(nodes_of, names)))
     return nodes + [Categories(node.column) for node in nodes if isinstance(node, Pooled)]
-
-
-def varying_cycles(sample: Labelled, name: Name) -> list[Calendar]:
-    days = sample.table.numbers((name,))[:, 0]
-    return [cycle for cycle in Calendar.all_of(name) if np.count_nonzero(np.bincount(cycle.codes(days))[1:]) > 1]
-
-
-def pooled(sample: Labelled, name: Name, levels: list[object], n_levels: int) -> Pooled:
-    codes = Codes([Categories(name)], [levels]).encode(sample.table)[0]
-    counts = np.bincount(codes, np.maximum(sample.weights, 1))[1:]
-    common = np.sort(np.argsort(-counts, kind="stable")[: n_levels - 1])
-    return Pooled(name, [[levels[index]] for index in common if counts[index] >= 5])
 
 
 @stored

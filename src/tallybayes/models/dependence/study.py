@@ -14,7 +14,7 @@ from tallybayes.kernels.jit import Array
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.softmax import start_scores
-from tallybayes.kernels.threads import in_threads
+from tallybayes.kernels.threads import map_in_threads
 from tallybayes.models.dependence.pairs import Pairs, check_pairs_fit, pair_scopes
 from tallybayes.models.frequencies import Smoothing
 from tallybayes.scoring import outputs
@@ -66,8 +66,7 @@ class Study:
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`work` on each item, in threads if the sample is large."""
-        n_jobs = self.sample.n_jobs if self.codes.size > 50_000 else 1
-        return [result for run in in_threads(lambda run: list(map(work, run)), items, n_jobs) for result in run]
+        return map_in_threads(work, items, self.sample.n_jobs if self.codes.size > 50_000 else 1)
 
     def prior_scores(self, smoothing: Smoothing) -> Array:
         scores = start_scores(padded(smoothing.log_prior(self.class_counts)), len(self.labels))

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallybayes.data.codes import Codes
-from tallybayes.data.features import Feature
+from tallybayes.data.features import Categories, Feature
 from tallybayes.data.labelled import Labelled, read_each
+from tallybayes.data.levels import count_small_whole_numbers
+from tallybayes.data.tables import compact
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import Children, Smoothing
@@ -26,7 +28,11 @@ class Categorical:
     features: tuple[Feature, ...]
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
-        return count_tables(self.features, single_scopes(len(self.features)), chunks)
+        scopes = single_scopes(len(self.features))
+        columns = [each.column for each in self.features if isinstance(each, Categories) and not each.codes_missing]
+        if len(columns) == len(scopes) and (found := count_small_whole_numbers(chunks, compact(columns))):
+            return Counts(tuple(found[0]), scopes, found[1])
+        return count_tables(self.features, scopes, chunks)
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         """Cells by classes. A code that no training row had gives no evidence."""

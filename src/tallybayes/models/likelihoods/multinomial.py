@@ -1,14 +1,11 @@
 """Counts of words: each class is a bag that they are drawn from."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled, read_each
-from tallybayes.data.numbers import Amounts, Numbers
-from tallybayes.data.tables import Names
 from tallybayes.kernels.jit import Array
+from tallybayes.models.likelihoods.summed import Summed
 from tallybayes.models.plan import log_shares
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Linear, Term
@@ -19,19 +16,6 @@ from tallybayes.tallies.sums import Sums
 def multinomial_weights(counts: Array, totals: Array, alpha: Any, n_words: int) -> Array:
     """log P(word | class), classes by some words; `totals` are over all `n_words`."""
     return log_shares(counts + alpha, totals + np.mean(alpha) * n_words, n_words)
-
-
-@stored
-class Summed:
-    """A likelihood that needs only the sums of its columns."""
-
-    columns: Names
-
-    def source(self) -> Numbers:
-        return Amounts(self.columns)
-
-    def tally(self, chunks: Sequence[Labelled]) -> Sums:
-        return Sums.of(read_each(self.source().read, chunks), (len(chunks[0].classes), len(self.columns)))
 
 
 @stored

@@ -1,7 +1,8 @@
 """Choose the default text model's n-grams, gains and blend on held-out documents."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from tallybayes.data.text.words import profiles
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.lanes import padded, padded_zeros
 from tallybayes.kernels.margins import widen_margins
-from tallybayes.kernels.threads import in_threads
+from tallybayes.kernels.threads import map_in_threads
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is_phrase, log_ratio_parts, rarities
 from tallybayes.models.weighting import fit_weights
@@ -56,13 +57,9 @@ class Tuning:
         n_folds = N_FOLDS if every_row else min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows))
         tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
 
-        def work(run: Sequence[Array]) -> list[Any]:
-            return [self._rehearse(test) if len(test) else self._gains(data.weights) for test in run]
-
         n_jobs = data.n_jobs if len(self.documents.words) > 20_000 else 1
-        *rehearsals, (_, words, gains) = (
-            each for run in in_threads(work, [*tests, tests[0][:0]], n_jobs) for each in run
-        )
+        tasks: list[Any] = [*(partial(self._rehearse, test) for test in tests), partial(self._gains, data.weights)]
+        *rehearsals, (_, words, gains) = map_in_threads(call, tasks, n_jobs)
         rows, evidence = np.concatenate(tests), np.concatenate(rehearsals, axis=1)
         plain, _ = self._blend(rows, evidence[:-1])
         tuned, self.scores[rows] = self._blend(rows, evidence)

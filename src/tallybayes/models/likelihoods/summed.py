@@ -1,0 +1,26 @@
+"""What the likelihoods share that need only the sums of their columns."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from tallybayes.data.labelled import Labelled, read_each
+from tallybayes.data.numbers import Above, Amounts, Numbers
+from tallybayes.data.tables import Names
+from tallybayes.stored import stored
+from tallybayes.tallies.sums import Sums
+
+
+@stored
+class Summed:
+    columns: Names
+
+    def source(self) -> Numbers:
+        return Amounts(self.columns)
+
+    def tally(self, chunks: Sequence[Labelled]) -> Sums:
+        source, shape = self.source(), (len(chunks[0].classes), len(self.columns))
+        if type(source) in (Amounts, Above):  # reading the input once is most of the work, so try not to do it twice
+            blocks = read_each(partial(source.unchecked, in_bounds=False), chunks)
+            if sums := Sums.of_unchecked(blocks, shape, source.threshold if isinstance(source, Above) else None):
+                return sums
+        return Sums.of(read_each(source.read, chunks), shape)
