@@ -8,8 +8,7 @@ from sklearn.metrics import log_loss
 import tallybayes as tb
 from tallybayes.data.features import Categories
 from tallybayes.data.labelled import Labelled
-from tallybayes.models.auto.search import Link, Search
-from tallybayes.models.auto.views import View
+from tallybayes.models.auto.chains import ROOT, Candidates, Link
 
 
 def plain_evidence(X, y, weights, query, scope, rows, prior):
@@ -44,11 +43,11 @@ def test_probabilities_are_the_weighted_sum_of_plain_terms():
 
 def test_leave_one_out_scores_equal_refits():
     X, y = parity(80)
-    search = Search([View(Categories(column)) for column in range(3)], Labelled.of(X, y, None, None))
-    chain, prior = search.root, search.root.shares[0, :, 0]
+    chains = Candidates([Categories(column) for column in range(3)], Labelled.of(X, y, None, None), 2, 0)
+    term, prior = ROOT, chains.prior
     for column in range(3):
-        (chain,) = search._extend([Link(chain, column, 5.0)])
-    scores = search.pool.sum_of(np.array([chain.term]), np.ones(1))[:, :3]
+        (term,) = chains.extend([Link(term, column, 5.0)])
+    scores = chains.pool.sum_of(np.array([term]), np.ones(1))[:, :3]
     refits = [plain_evidence(X, y, 1.0 * (np.arange(80) != r), X[r], range(3), 5, prior) for r in range(80)]
     assert_allclose(softmax(scores, axis=1), softmax(refits, axis=1), atol=1e-6)
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tallybayes.data.files.read import read_table as read_table
     from tallybayes.estimators.auto import AutoNB as AutoNB
-    from tallybayes.estimators.base import load as load
     from tallybayes.estimators.bayes_error import bayes_error as bayes_error
     from tallybayes.estimators.boosted import BoostedNB as BoostedNB
     from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from tallybayes.estimators.dependence import TAN as TAN
     from tallybayes.estimators.dependence import CorrelatedNB as CorrelatedNB
     from tallybayes.estimators.dependence import GroupedNB as GroupedNB
+    from tallybayes.estimators.loading import load as load
     from tallybayes.estimators.mixed import MixedNB as MixedNB
     from tallybayes.estimators.text import TextNB as TextNB
     from tallybayes.export.onnx import to_onnx as to_onnx
@@ -47,7 +47,7 @@ ESTIMATORS = {
     "AutoNB": "estimators.auto",
 }
 _MODULES = ESTIMATORS | {
-    "load": "estimators.base",
+    "load": "estimators.loading",
     "read_table": "data.files.read",
     "ModelFileError": "fitted.file",
     "bayes_error": "estimators.bayes_error",

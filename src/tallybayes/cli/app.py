@@ -1,5 +1,6 @@
 """The entry point: each mistake becomes one line and a non-zero exit."""
 
+import gc
 import logging
 import os
 import sys
@@ -76,6 +77,7 @@ class _Once(logging.Handler):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and compilation make many objects, and almost no cycles to collect
     logger = logging.getLogger("tallybayes")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Once())

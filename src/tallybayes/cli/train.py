@@ -1,14 +1,11 @@
-from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from tallybayes.cli.arguments import DETECT, File, Kinds, Output, Reading, Target
-from tallybayes.cli.terminal import counted, say, show_table
-
-_ENOUGH_FOR_ONE_FOLD = 5_000
+from tallybayes.cli.terminal import counted, say
 
 
 def train(
@@ -39,71 +36,15 @@ def train(
     output
         Where to save the model. By default, a new .tb file in the current folder.
     """
-    from tallybayes.cli.cluster import connected
-    from tallybayes.cli.estimators import check_model, choose_estimator, load_updatable, parse_kinds, updatable
-    from tallybayes.cli.files import LabelledFile, Testing, Training, check_output
+    from tallybayes.cli.files import check_output
+    from tallybayes.cli.training import Request, train_here, train_on_cluster
 
     output = output or _unused_name("-" if scheduler else file)
     check_output(output, file, *([plan_from] if plan_from else []))
-    check_model(model)
-    if plan_from and (model or column or set_):
-        raise ValueError("--plan-from brings its own model and parameters. Leave out --model, --column and --set.")
-    estimator = load_updatable(plan_from) if plan_from else None
-    data: LabelledFile | None = None
-    with connected(scheduler, file, reading) if scheduler else nullcontext() as cluster:
-        if estimator is None:
-            kinds = parse_kinds(column or [])
-            data = cluster.sample(target, kinds) if cluster else Training(file, reading, target, kinds)
-            estimator = choose_estimator(model, set_ or [], data)
-            (updatable(estimator) if cluster else estimator).fit(
-                data.stream.sample if cluster else data.stream, data.target
-            )
-        if cluster:
-            check_output(output, *cluster.paths)
-            estimator, n_rows, n_labelled = cluster.fit_shards(estimator, target)
-            say(f"Read {counted(len(cluster.paths), 'file')} on the cluster: {counted(n_rows, 'row')}.")
-        else:
-            if data is None:
-                data = Testing(file, reading, target, estimator._model)
-                estimator = estimator.fit_shard(data.stream, data.target)
-            n_labelled = data.n_labelled
-            say(data.description())
-    estimator.save(output)
-    if data is not None:
-        _show_columns(estimator, data.stream.sample, data.target)
-        if not plan_from:  # that plan may have seen these rows
-            _show_held_out(estimator, data.stream.sample, data.target, is_whole=data.stream.is_whole and not scheduler)
+    request = Request(file, reading, target, model, column or [], set_ or [], plan_from, output)
+    n_labelled = train_on_cluster(request, scheduler) if scheduler else train_here(request)
     say()
     say(f"Saved {output}, fitted on all {counted(n_labelled, 'labelled row')}.")
-
-
-def _show_columns(estimator: Any, sample: Any, target: str) -> None:
-    from tallybayes.estimators.comparison import command_name
-
-    say(f"Target {target}: {counted(len(estimator.classes_), 'class')}. Model: {type(estimator).__name__}.")
-    kinds, usual = getattr(estimator, "columns_", {}), command_name(type(estimator).__name__)
-    names = [name for name in sample.columns if name != target]
-    shown = ((name, kinds.get(name, usual), f"{sample[name].null_count() / sample.height:.1%}") for name in names)
-    show_table(["column", "kind", "missing"], shown, n_left=2)
-
-
-def _show_held_out(estimator: Any, sample: Any, target: str, *, is_whole: bool) -> None:
-    from tallybayes.data.labelled import Labelled
-    from tallybayes.data.sampling import N_FOLDS
-    from tallybayes.estimators.validation import baseline, out_of_fold, summarise
-
-    data, is_large = Labelled.of(sample, target, None, None), sample.height > _ENOUGH_FOR_ONE_FOLD
-    try:
-        probabilities = out_of_fold(estimator, data, 1 if is_large else N_FOLDS)
-    except ValueError as error:
-        say()
-        say(f"No held-out score. {error}")
-        return
-    models = {type(estimator).__name__: probabilities, "majority-class baseline": baseline(data)}
-    scores = {name: summarise(data, each, probabilities[:, 0] >= 0) for name, each in models.items()}
-    method = ("a fifth" if is_large else f"{N_FOLDS} folds") + ("" if is_whole else " of a sample")
-    rows = ((name, f"{each['accuracy']:.1%}", f"{each['log_loss']:.3f}") for name, each in scores.items())
-    show_table([f"held out ({method})", "accuracy", "log loss"], rows)
 
 
 def _unused_name(file: str) -> Path:

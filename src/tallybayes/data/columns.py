@@ -65,9 +65,9 @@ def factorize(array: Array) -> tuple[Array, Array]:
     words = raw.view(f"u{size}").reshape(len(raw), raw.itemsize // size)
     codes = np.empty(len(array), np.int32)
     for room in (min(len(array), 2048), len(array)):
-        firsts = np.empty(room, np.int64)
+        firsts, bits = np.empty(room, np.int64), room.bit_length() + 1
         count = factorize_rows(
-            words, words.shape[1] if words.shape[1] != 1 else None, codes, firsts, room.bit_length() + 1
+            words, words.shape[1] if words.shape[1] != 1 else None, codes, firsts, np.zeros(2**bits, np.int32), bits
         )
         if count >= 0:
             break

@@ -15,5 +15,9 @@ def is_lazy(thing: Any) -> bool:
     return type(thing).__name__ == "LazyFrame"
 
 
+def is_stream(thing: Any) -> bool:
+    return type(thing).__module__ == "tallybayes.data.streams"
+
+
 def is_dask(thing: Any) -> bool:
     return hasattr(type(thing), "__dask_graph__")

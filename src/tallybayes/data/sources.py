@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes.data.columns import Selection
 from tallybayes.data.inputs import as_series
 from tallybayes.data.labelled import Labelled, check_weights
-from tallybayes.data.libraries import is_dask, is_lazy
+from tallybayes.data.libraries import is_dask, is_lazy, is_stream
 from tallybayes.data.partitions import Partitioned
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, *, s
         if not streams:
             raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Call X.compute() first.")
         return Partitioned(X, y, sample_weight, n_jobs)
-    if type(X).__name__ == "Stream" or is_lazy(X):
+    if is_stream(X) or is_lazy(X):
         from tallybayes.data.streams import Stream  # imports polars
 
         stream = X if isinstance(X, Stream) else Stream.of_lazy(X)

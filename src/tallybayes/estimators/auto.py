@@ -73,7 +73,7 @@ class AutoNB(Tabular, Updatable):
 
     @property
     def terms_(self) -> list[WeightedTerm]:
-        plan: Any = self._model.plan
+        plan = self._planned
         terms = []
         for part, weight in zip(plan.likelihoods, plan.weights.tolist(), strict=True):
             if isinstance(part, Chains):

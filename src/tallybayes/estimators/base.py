@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
-import tallybayes
 from tallybayes.data.inputs import as_documents, as_series
 from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
 from tallybayes.data.libraries import is_dask
@@ -21,8 +20,9 @@ from tallybayes.data.schema import Schema
 from tallybayes.data.series import read_series
 from tallybayes.data.sources import labelled_source
 from tallybayes.data.tables import Name
-from tallybayes.fitted.file import ModelFileError, Recipe, read_model, write_model
-from tallybayes.fitted.model import Fitted, tally_source, with_declared
+from tallybayes.fitted.batches import tally_source
+from tallybayes.fitted.file import Recipe, write_model
+from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.records import function_name
 from tallybayes.kernels.jit import Array
 from tallybayes.models.plan import Plan
@@ -87,10 +87,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             X = as_documents(X) or X
         source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, streams=self._streams)
         if before is None:
-            data, target = (
-                source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents),
-                y if isinstance(y, str) else getattr(y, "name", None),
-            )
+            data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
+            target = y if isinstance(y, str) else getattr(y, "name", None)
             schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
             settings = self._settings(schema)
             data.table = schema.align(data.table)
@@ -98,7 +96,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         else:
             schema, plan, settings = before.schema, before.plan, self._settings(before.schema)
         schema, tallies = tally_source(source, schema, plan)
-        tallies = with_declared(tallies, classes)
+        if classes is not None:  # make room for those that have no rows yet
+            tallies = tallies.with_classes(join_classes(tallies.classes, classes))
         if before is None:
             return Fitted(schema, plan, settings, tallies)
         return Fitted(schema, plan, settings, before.tallies + tallies if adds else tallies, before.calibration)
@@ -110,6 +109,11 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
 
+    @property
+    def _planned(self) -> Any:
+        """The plan, whose class only the subclass knows."""
+        return self._model.plan
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
@@ -120,7 +124,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        return self._model.predict(X, self.n_jobs)
+        return self._model.score(X, outputs.best_class, self.n_jobs)
 
     def predict_proba(self, X: Any) -> Array:
         """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
@@ -252,24 +256,6 @@ class Updatable(Classifier):
     def fit_shard(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new model with this one's plan, fitted on these rows alone. Such shards merge with each other."""
         return self._holding(self._learn(X, y, sample_weight, self._model, adds=False))
-
-
-def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:
-    """Read a model that `save` or `tallybayes train` wrote. If it had a `tokenizer` of its own, pass that."""
-    recipe, fitted = read_model(path, tokenizer)
-    try:
-        estimator = _build(recipe)
-    except (AttributeError, TypeError) as error:
-        raise ModelFileError(f"{path} needs a newer tallybayes: {error}") from None
-    estimator._fitted = fitted
-    return estimator
-
-
-def _build(recipe: Recipe) -> Classifier:
-    if recipe.estimator not in tallybayes.ESTIMATORS:
-        raise AttributeError(f"there is no {recipe.estimator}")
-    nested = {name: _build(value) for name, value in recipe.parameters.items() if isinstance(value, Recipe)}
-    return getattr(tallybayes, recipe.estimator)(**recipe.parameters | nested)
 
 
 def _flat(y: Any) -> Any:

@@ -65,7 +65,7 @@ class BoostedNB(Classifier):
 
     @property
     def estimator_weights_(self) -> Array:
-        return np.array([member.weight for member in self._model.plan.members])  # type: ignore[attr-defined]
+        return np.array([member.weight for member in self._planned.members])
 
     @property
     def n_estimators_(self) -> int:

@@ -9,6 +9,7 @@ from tallybayes.data.features import Categories
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.schema import Schema, types_of
 from tallybayes.estimators.base import Updatable
+from tallybayes.kernels.arithmetic import log_shares
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.bernoulli import Bernoulli
 from tallybayes.models.likelihoods.categorical import Ordinal, are_codes
@@ -16,7 +17,7 @@ from tallybayes.models.likelihoods.complement import Complement
 from tallybayes.models.likelihoods.gaussian import Gaussian, estimate
 from tallybayes.models.likelihoods.multinomial import Multinomial
 from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan, log_shares
+from tallybayes.models.plan import Plan
 from tallybayes.models.settings import (
     Settings,
     check_flag,
@@ -40,7 +41,7 @@ class _Classic(Updatable):
 
     @property
     def _likelihood(self) -> Any:
-        return self._model.plan.likelihoods[0]  # type: ignore[attr-defined]
+        return self._planned.likelihoods[0]
 
     @property
     def _tally(self) -> Any:
@@ -171,15 +172,17 @@ class _Discrete(_Classic):
         return tags
 
 
-class _Counted(_Discrete):
+class _Summing(_Discrete):
+    @property
+    def feature_count_(self) -> Array:
+        return self._as_given(self._tally.totals)
+
+
+class _Counted(_Summing):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         return tags
-
-    @property
-    def feature_count_(self) -> Array:
-        return self._as_given(self._tally.totals)
 
     @property
     def feature_log_prob_(self) -> Array:
@@ -257,7 +260,7 @@ class ComplementNB(_Counted):
         return self.feature_count_.sum(axis=0)
 
 
-class BernoulliNB(_Discrete):
+class BernoulliNB(_Summing):
     """Naive Bayes for yes-or-no columns, where a no is evidence too.
 
     It takes the parameters of `MultinomialNB`, and has the same attributes.
@@ -287,10 +290,6 @@ class BernoulliNB(_Discrete):
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         threshold = None if self.binarize is None else check_number("binarize", self.binarize)
         return Naive((Bernoulli(schema.used, threshold),))
-
-    @property
-    def feature_count_(self) -> Array:
-        return self._as_given(self._tally.totals)
 
     @property
     def feature_log_prob_(self) -> Array:

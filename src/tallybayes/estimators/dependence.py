@@ -61,7 +61,7 @@ class _Dependent(Tabular, Updatable):
 
     @property
     def _structure(self) -> Any:
-        first = next(iter(self._model.plan.likelihoods), None)  # type: ignore[attr-defined]
+        first = next(iter(self._planned.likelihoods), None)
         if not isinstance(first, Structure):
             raise AttributeError("The table has no categorical, binned or date column, so there is no structure.")
         return first

@@ -97,7 +97,7 @@ class MixedNB(Tabular, Updatable):
 
     @property
     def bin_edges_(self) -> dict[Name, Array]:
-        likelihoods = self._model.plan.likelihoods  # type: ignore[attr-defined]
+        likelihoods = self._planned.likelihoods
         features = [feature for each in likelihoods for feature in getattr(each, "features", ())]
         kinds = self.columns_
         return {

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tallybayes.data.kinds import text_columns
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.schema import Schema
@@ -150,12 +148,12 @@ class TextNB(Updatable):
 
     @property
     def ngrams_(self) -> int:
-        return self._model.plan.likelihoods[0].tokenizer.ngrams  # type: ignore[attr-defined]
+        return self._planned.likelihoods[0].tokenizer.ngrams
 
     @property
     def vocabulary_(self) -> dict[str, int]:
         words = self._model.weighted.parts[0].whole.vocabulary.words()
-        return dict(zip(words, np.arange(len(words)).tolist(), strict=True))
+        return {word: number for number, word in enumerate(words)}
 
     @property
     def feature_count_(self) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from tallybayes.data.features import Calendar
 from tallybayes.fitted.model import Fitted
 from tallybayes.kernels.jit import Array
+from tallybayes.scoring.words import WordScores
 
 # Engines differ on infinity, so CERTAIN stands in for it, and a score beyond DECISIVE counts as infinite.
 CERTAIN, DECISIVE = 1e280, 1e260
@@ -16,7 +17,7 @@ LARGEST, SMALLEST = 1e100, 1e-100  # inputs and constants stay within these, so 
 
 def exportable(model: Any) -> Fitted:
     fitted = model if isinstance(model, Fitted) else model._model
-    if any(hasattr(leaf, "n_words") for leaf in fitted.scorer.leaves()):
+    if any(isinstance(leaf, WordScores) for leaf in fitted.scorer.leaves()):
         raise ValueError(
             f"A model of raw text (column {fitted.schema.texts[0]!r}) cannot be exported, since other engines split "
             "words differently. Give that column the kind 'ignore', or export a classic model fitted on word counts."

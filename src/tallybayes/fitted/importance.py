@@ -9,11 +9,11 @@ import polars as pl
 from tallybayes.data.schema import Schema
 from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.naming import JOIN, column_label, feature_labels
+from tallybayes.kernels.arithmetic import ratio
 from tallybayes.kernels.jit import Array
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores, in_blocks
-from tallybayes.tallies.moments import ratio
 
 _CERTAIN = 30.0
 _SCHEMA = {"term": pl.String, "value": pl.String, "importance": pl.Float64, "class": pl.Int64}

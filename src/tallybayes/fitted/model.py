@@ -14,18 +14,19 @@ from tallybayes.data.labelled import Labelled
 from tallybayes.data.libraries import is_dask, is_lazy
 from tallybayes.data.partitions import map_rows
 from tallybayes.data.schema import Schema
-from tallybayes.data.sources import Source
 from tallybayes.data.tables import Name, Table
 from tallybayes.fitted.records import first_difference
+from tallybayes.kernels.arithmetic import log
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.threads import in_threads
 from tallybayes.models.calibration import Calibration, Offsets
-from tallybayes.models.plan import Plan, log, tally
+from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
+from tallybayes.models.weighting import fit_weights
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored
-from tallybayes.tallies.tallies import Tallies, join_classes
+from tallybayes.tallies.tallies import Tallies
 
 _CALIBRATION_SCORES = 2**22
 
@@ -58,8 +59,6 @@ class Fitted:
         return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
 
     def calibrated(self, data: Labelled) -> "Fitted":
-        from tallybayes.models.weighting import fit_weights  # scipy.optimize is slow to import
-
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
         if unknown := [label for label in data.classes.tolist() if label not in places]:
             raise ValueError(
@@ -100,22 +99,16 @@ class Fitted:
     def table(self, X: Any) -> Table:
         return self.schema.align(self.raw_table(X))
 
-    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
-        if is_dask(X):
-            return map_rows(partial(self.predict, n_jobs=n_jobs or 1), X, self.tallies.classes, gives_labels=True)
-        return self.tallies.classes.take(self.score(X, outputs.best_class, n_jobs))
-
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
+        """A row of `output` for each row; or for `best_class`, a label."""
+        classes, is_label = self.tallies.classes, output is outputs.best_class
         if is_dask(X):
-            return map_rows(
-                partial(self.score, output=output, n_jobs=n_jobs or 1), X, self.tallies.classes, gives_labels=False
-            )
+            return map_rows(partial(self.score, output=output, n_jobs=n_jobs or 1), X, classes, gives_labels=is_label)
         if is_lazy(X):  # only the result need fit in memory
             from tallybayes.data.streams import lazy_batches
 
             return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])
         table, scorer, log_prior = self.table(X), self.scorer, self.log_prior
-        is_label = output is outputs.best_class
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
 
         def work(spans: Sequence[slice]) -> None:
@@ -124,29 +117,4 @@ class Fitted:
 
         if table.n_rows:
             in_threads(work, table.spans(scorer.cost, n_jobs), table.useful_jobs(n_jobs))
-        return result
-
-
-def with_declared(tallies: Tallies, classes: Array | None) -> Tallies:
-    """Make room for classes that have no rows yet."""
-    return tallies if classes is None else tallies.with_classes(join_classes(tallies.classes, classes))
-
-
-def tally_source(source: Source, schema: Schema, plan: Plan) -> tuple[Schema, Tallies]:
-    """The tallies of every batch, and the schema with the types of any columns that were empty till now."""
-    total = source.total(partial(_tally_batch, schema, plan), _add_batches)
-    if total is None:
-        raise ValueError("X has no rows to learn from.")
-    return total
-
-
-def _tally_batch(schema: Schema, plan: Plan, data: Labelled) -> tuple[Schema, Tallies]:
-    schema = schema.grown(schema.align(data.table))
-    data.table = schema.align(data.table)
-    return schema, tally(plan, data)
-
-
-def _add_batches(left: tuple[Schema, Tallies], right: tuple[Schema, Tallies]) -> tuple[Schema, Tallies]:
-    if difference := left[0].difference(right[0]):
-        raise ValueError(f"Two batches of X disagree: {difference}.")
-    return left[0].joined(right[0].types), left[1] + right[1]
+        return classes.take(result) if is_label else result

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 
 MISSING, NEGATIVE, INFINITE = 1, 2, 4
 
@@ -119,7 +119,7 @@ def _copy_to_rows(source: Array, places: Array, target: Array) -> None:
                 target[r, c], target[r, d] = source[r, s], source[r, t]
 
 
-@kernel
+@helper
 def four_from(first: int, size: int) -> tuple[int, int, int, int]:
     """Four consecutive indices, where any past the end repeat the last one."""
     last = size - 1

@@ -6,13 +6,13 @@ and its axes are the features members[t] with steps strides[t]; a stride of 0 en
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, store
 
 _TILE = 1024
 
 
-@kernel
+@helper
 def locate(codes: Array, first: int, count: int, members: Array, strides: Array, table: int, cells: Array) -> None:
     """Write the cell of one table, from its own start, for `count` rows from `first` on."""
     feature, stride = unsigned(members[table, 0]), strides[table, 0]
@@ -84,7 +84,11 @@ def add_recoded(
     starts = np.cumsum(sizes) - sizes
     for table in range(members.shape[0]):
         for cell in range(offsets[table + 1] - offsets[table]):
-            moved = new_offsets[table]
+            total, moved = 0.0, new_offsets[table]
+            for c in range(source.shape[1]):
+                total += source[offsets[table] + cell, c]
+            if not total:  # as in most cells of a deep table
+                continue
             for axis in range(members.shape[1]):
                 feature, stride = members[table, axis], strides[table, axis]
                 if stride:

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 
 
-@kernel
+@helper
 def _lift(count: Any, rows: Any, parent_share: Any) -> Any:
     """share / parent_share, times a constant that is the same for every class."""
     return np.float32(1) + max(count, np.float32(0)) / (rows * parent_share)
 
 
-@kernel
+@helper
 def evidence(count: float, rows: float, parent_share: float) -> float:
     return math.log(_lift(count, rows, parent_share)) if count > 0 else 0.0
 
 
-@kernel
+@helper
 def _rough_log(x: float) -> Any:
     """To about four digits, in a form that vectorises."""
     bits = np.float32(x).view(np.int32)
@@ -35,125 +35,146 @@ def _rough_log(x: float) -> Any:
 @kernel
 def chain_values(counts: Array, sizes: Array, prior: Array, rows: float, weight: float, values: Array) -> None:
     """Fill the zeroed `values` of one table, whose axes have these `sizes`. Cells with a code 0 stay 0."""
-    classes, n_parents = prior.size, len(counts) // sizes[-1]
-    parents = np.zeros((n_parents, classes))
-    for parent in range(n_parents):
-        for cell in range(parent * sizes[-1], (parent + 1) * sizes[-1]):
-            for c in range(classes):
-                parents[parent, c] += counts[unsigned(cell), c]
-    shares, is_known, span = np.zeros((1, classes)), np.empty(1, np.bool_), n_parents
+    classes, flat = prior.size, counts.reshape(counts.size)
+    n_axes, spans = sizes.size, np.empty(sizes.size + 1, np.int64)  # a cell's parent at each depth spans so many
+    spans[n_axes] = 1
+    for axis in range(n_axes - 1, -1, -1):
+        spans[axis] = spans[axis + 1] * sizes[axis]
+    shares, sums = np.empty((n_axes, classes)), np.empty(classes)
     for c in range(classes):
-        shares[0, c], is_known[0] = prior[c], True
-    for axis in range(sizes.size - 1):
-        size = sizes[axis]
-        span //= size
-        finer, known = np.zeros((len(shares) * size, classes)), np.empty(len(shares) * size, np.bool_)
-        for cell in range(len(finer)):
-            known[cell], total = is_known[cell // size] and cell % size > 0, rows
-            for part in range(cell * span, (cell + 1) * span):
+        shares[0, c] = prior[c]
+    # Depth first, so that the parents without rows, which most are, are passed over whole.
+    cell, depth = 0, 1
+    while cell < len(counts):
+        total, is_known = 0.0, cell % spans[depth - 1] > 0
+        if is_known:
+            for entry in range(unsigned(cell * classes), unsigned((cell + spans[depth]) * classes)):
+                total += flat[entry]
+        if total and depth < n_axes:
+            for c in range(classes):
+                sums[c] = rows * shares[depth - 1, c]
+            for part in range(unsigned(cell), unsigned(cell + spans[depth])):
                 for c in range(classes):
-                    finer[cell, c] += parents[part, c]
-                    total += parents[part, c]
+                    sums[c] += counts[part, c]
             for c in range(classes):
-                finer[cell, c] = (finer[cell, c] + rows * shares[cell // size, c]) / total
-        shares, is_known = finer, known
-    for parent in range(n_parents):
-        for cell in range(parent * sizes[-1] + 1, (parent + 1) * sizes[-1] * is_known[parent]):
-            for c in range(classes):
-                if counts[unsigned(cell), c]:
-                    values[cell, c] = weight * evidence(counts[cell, c], rows, shares[parent, c])
+                shares[depth, c] = sums[c] / (total + rows)
+            depth += 1
+            continue
+        for c in range(classes if total else 0):
+            values[cell, c] = weight * evidence(counts[cell, c], rows, shares[depth - 1, c])
+        cell += spans[depth]
+        while depth > 1 and cell % spans[depth - 1] == 0:
+            depth -= 1
+
+
+# The search keeps its chains as terms of a pool: term t has the cells from bases[t] on, and cells[t] holds each row's.
+# `shares` is for a row left out: [cell, c, 0] if its class is not c, and [cell, c, 1] if it is.
 
 
 @kernel
 def split_cells(
-    parent_cells: Array, n_parents: int, codes: Array, size: int, labels: Array, weights: Array, n_classes: int,
-    cells: Array,
-) -> tuple[Array, Array]:  # fmt: skip
-    """Number each row's cell among those that have rows. Returns their counts, and parent * size + code for each."""
-    numbers = np.zeros(n_parents * size, np.int32)
-    for r in range(cells.size):
-        cells[r] = parent_cells[r] * size + codes[r]
-        numbers[unsigned(cells[r])] = 1
-    keys, n_cells = np.empty(numbers.size, np.int64), 0
-    for key in range(numbers.size):
-        keys[n_cells], is_used, numbers[key] = key, numbers[key], n_cells
-        n_cells += is_used
-    counts = np.zeros((n_cells, n_classes))
-    for r in range(cells.size):
-        cells[r] = numbers[unsigned(cells[r])]
-        counts[unsigned(cells[r]), unsigned(labels[r])] += weights[r]
-    return counts, keys[:n_cells]
+    links: Array, codes: Array, sizes: Array, labels: Array, weights: Array, bases: Array, cells: Array,
+    n_cells: Array, counts: Array, keys: Array,
+) -> None:  # fmt: skip
+    """For each link of (term, parent, feature), number the cells that have rows, and count them.
+
+    A cell's key is its parent's number * the feature's size + its code.
+    """
+    for link in range(len(links)):
+        term, parent, feature = unsigned(links[link, 0]), unsigned(links[link, 1]), unsigned(links[link, 2])
+        size, base, n_used = sizes[feature], bases[term], 0
+        numbers = np.empty(n_cells[parent] * size, np.int32)
+        for key in range(numbers.size):
+            numbers[key] = 0
+        for r in range(labels.size):
+            cells[term, r] = cells[parent, r] * size + codes[feature, r]
+            numbers[unsigned(cells[term, r])] = 1
+        for key in range(numbers.size):
+            if numbers[key]:
+                keys[base + n_used], numbers[key], n_used = key, n_used, n_used + 1
+        n_cells[term] = n_used
+        for cell in range(unsigned(base), unsigned(base + n_used)):
+            for c in range(counts.shape[1]):
+                counts[cell, c] = 0.0
+        for r in range(labels.size):
+            cells[term, r] = numbers[unsigned(cells[term, r])]
+            counts[unsigned(base + cells[term, r]), unsigned(labels[r])] += weights[r]
 
 
 @kernel
 def leave_out(
-    counts: Array, parents: Array, parent_shares: Array, rows: float, cells: Array, labels: Array, weights: Array,
-    values: Array, own: Array,
-) -> Array:  # fmt: skip
-    """Fill `values` with each cell's evidence, and `own` with what leaving a row out changes for its class.
-
-    Returns the shares for a row left out: [cell, c, 0] if its class is not c, and [cell, c, 1] if it is.
-    """
-    n_cells, classes = counts.shape
-    shares, changes = np.empty((n_cells, classes, 2), np.float32), np.empty((n_cells, classes))
-    for cell in range(n_cells):
-        total, parent = 0.0, parents[cell]
-        for c in range(classes):
-            total += counts[cell, c]
-        scale = 1 / (max(total - 1, 0.0) + rows)
-        for c in range(classes):
-            count, other, same = counts[cell, c], parent_shares[parent, c, 0], parent_shares[parent, c, 1]
-            values[cell, c] = evidence(count, rows, other)
-            changes[cell, c] = evidence(count - 1, rows, same) - values[cell, c]
-            shares[cell, c, 0] = (count + rows * other) * scale + 1e-15
-            shares[cell, c, 1] = (max(count - 1, 0.0) + rows * same) * scale + 1e-15
-    for r in range(cells.size):
-        at, c = unsigned(cells[r]), unsigned(labels[r])
-        own[r] = changes[at, c]
-        if weights[r] != 1:
-            own[r] = evidence(counts[at, c] - weights[r], rows, parent_shares[parents[at], c, 1]) - values[at, c]
-    return shares
+    links: Array, shrinkages: Array, sizes: Array, labels: Array, weights: Array, bases: Array, cells: Array,
+    n_cells: Array, counts: Array, keys: Array, shares: Array, values: Array, own: Array,
+) -> None:  # fmt: skip
+    """Fill in each link's `shares`, the evidence of its cells, and what leaving a row out changes for its class."""
+    classes = counts.shape[1]
+    for link in range(len(links)):
+        term, parents, size = unsigned(links[link, 0]), bases[links[link, 1]], sizes[links[link, 2]]
+        base, rows, changes = bases[term], shrinkages[term], np.empty((n_cells[term], classes))
+        for number in range(n_cells[term]):
+            cell, parent, total = unsigned(base + number), unsigned(parents + keys[base + number] // size), 0.0
+            for c in range(classes):
+                total += counts[cell, c]
+            for c in range(classes, values.shape[1]):
+                values[cell, c] = 0.0
+            scale = 1 / (max(total - 1, 0.0) + rows)
+            for c in range(classes):
+                count, other, same = counts[cell, c], shares[parent, c, 0], shares[parent, c, 1]
+                values[cell, c] = evidence(count, rows, other)
+                changes[number, c] = evidence(count - 1, rows, same) - values[cell, c]
+                shares[cell, c, 0] = (count + rows * other) * scale + 1e-15
+                shares[cell, c, 1] = (max(count - 1, 0.0) + rows * same) * scale + 1e-15
+        for r in range(labels.size):
+            own[term, r] = changes[unsigned(cells[term, r]), unsigned(labels[r])]
+            if weights[r] != 1:
+                at, c = base + cells[term, r], labels[r]
+                same = shares[parents + keys[at] // size, c, 1]
+                own[term, r] = evidence(counts[at, c] - weights[r], rows, same) - values[at, c]
 
 
 @kernel
 def screen(
-    parent_cells: Array, parent_shares: Array, rows: float, codes: Array, sizes: Array, features: Array,
-    labels: Array, weights: Array, hard: Array, rivals: Array, stakes: Array, promise: Array,
+    parents: Array, features: Array, rows: float, codes: Array, sizes: Array, labels: Array, weights: Array,
+    bases: Array, cells: Array, n_cells: Array, shares: Array, hard: Array, rivals: Array, stakes: Array,
+    promise: Array,
 ) -> None:  # fmt: skip
-    """For each feature added to a chain, the slope of the leave-one-out log loss over the root of its curvature.
-
-    Both come from a draw of `hard` rows, each with a rival class and, as its stake, that class's probability.
+    """For each parent and its row of features up to a -1, the slope of the leave-one-out log loss over the root of its
+    curvature. Both come from a draw of `hard` rows, each with a rival class and, as its stake, that one's probability.
     """
-    n_parents, classes, _ = parent_shares.shape
-    n_rows, n_hard = labels.size, hard.size
-    places, own_places = np.empty(n_rows, np.int32), np.empty(n_hard, np.uint32)
-    shares, own_weights = np.empty((2, n_hard), np.float32), np.empty(n_hard, np.float32)
-    steps, found = np.empty(n_hard, np.int32), np.empty((2, n_hard), np.float32)
-    for i in range(n_hard):
-        r = hard[i]
-        own_places[i], own_weights[i], steps[i] = r, weights[r], rivals[i] - labels[r]
-        shares[0, i], shares[1, i] = (
-            parent_shares[parent_cells[r], rivals[i], 0],
-            parent_shares[parent_cells[r], labels[r], 1],
-        )
-    for index in range(features.size):
-        feature = unsigned(features[index])
-        size = sizes[feature]
-        counts = np.zeros(n_parents * size * classes, np.float32)
-        for r in range(n_rows):
-            places[r] = (parent_cells[r] * size + codes[feature, r]) * classes + labels[r]
-        for r in range(n_rows):
-            counts[np.uint32(places[r])] += np.float32(weights[r])
+    classes, n_rows, n_hard = shares.shape[1], labels.size, hard.size
+    places, steps = np.empty(n_rows, np.int32), np.empty(n_hard, np.int32)
+    before, found = np.empty((3, n_hard), np.float32), np.empty((2, n_hard), np.float32)
+    for task in range(parents.size):
+        parent = unsigned(parents[task])
         for i in range(n_hard):
-            place = places[own_places[i]]
-            found[0, i], found[1, i] = counts[unsigned(place + steps[i])], counts[np.uint32(place)] - own_weights[i]
-        slope = curvature = np.float32(0)
-        for i in range(n_hard):
-            same, other = (
-                _lift(found[1, i], np.float32(rows), shares[1, i]),
-                _lift(found[0, i], np.float32(rows), shares[0, i]),
-            )
-            gap = _rough_log(same / other)
-            slope += np.float32(stakes[i]) * gap
-            curvature += np.float32(stakes[i]) * gap * gap
-        promise[index] = slope / math.sqrt(curvature / 2 + 1)
+            r = unsigned(hard[i])
+            cell, steps[i], before[2, i] = unsigned(bases[parent] + cells[parent, r]), rivals[i] - labels[r], weights[r]
+            before[0, i], before[1, i] = shares[cell, unsigned(rivals[i]), 0], shares[cell, unsigned(labels[r]), 1]
+        for index in range(features.shape[1]):
+            if features[task, index] < 0:
+                break
+            feature = unsigned(features[task, index])
+            size = sizes[feature]
+            n_places = n_cells[parent] * size * classes
+            # Rows take turns among copies of a small table, so as not to wait for each other's sums.
+            turns = 3 * (16 * n_places < n_rows)
+            counts = np.empty(n_places * (turns + 1), np.float32)
+            for place in range(counts.size):
+                counts[place] = 0
+            for r in range(n_rows):
+                places[r] = (cells[parent, r] * size + codes[feature, r]) * classes + labels[r]
+            for r in range(n_rows):
+                counts[unsigned(np.uint32(places[r]) + (r & turns) * n_places)] += weights[r]
+            for turn in range(1, turns + 1):
+                for place in range(n_places):
+                    counts[place] += counts[unsigned(turn * n_places + place)]
+            for i in range(n_hard):
+                place = places[unsigned(hard[i])]
+                found[0, i], found[1, i] = counts[np.uint32(place + steps[i])], counts[np.uint32(place)]
+            slope = curvature = np.float32(0)
+            for i in range(n_hard):
+                other = _lift(found[0, i], np.float32(rows), before[0, i])
+                gap = _rough_log(_lift(found[1, i] - before[2, i], np.float32(rows), before[1, i]) / other)
+                slope += stakes[i] * gap
+                curvature += stakes[i] * gap * gap
+            promise[task, index] = slope / math.sqrt(curvature / 2 + 1)

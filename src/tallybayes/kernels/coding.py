@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
+_FEW_EDGES = 48
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array, bits: int) -> int:
+def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array, slots: Array, bits: int) -> int:
     """Number the distinct rows of `words` as they appear, and note the first row of each in `firsts`.
 
-    Returns their count, or -1 if `firsts` is too short. The hash table has 2**bits slots.
+    Returns their count, or -1 if `firsts` is too short. `slots` is a hash table of 2**bits zeros.
     A `width` of None is 1, known to the compiler.
     """
-    slots = np.zeros(1 << bits, np.int32)
     count, n_words = 0, 1 if width is None else width
     for r in range(words.shape[0]):
         mixed = unsigned(0)
@@ -55,7 +55,7 @@ def count_whole_numbers(values: Array, labels: Array, weights: Array, counts: Ar
             counts[c, j, min(unsigned(whole), other) if whole == x else other if x == x else missing] += weight
 
 
-@kernel
+@helper
 def count_below(keys: Array, first: int, size: int, x: float) -> int:
     """How many of the `size` sorted keys from `first` on are less than x, without branching on x."""
     at = first
@@ -75,7 +75,7 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
     `direct` holds the codes of the whole numbers from 0 up, which saves the search.
     """
     rows, row_step = values.shape[0], values.strides[0] // values.itemsize
-    is_by_row = row_step > 1
+    is_by_row, xs, belows = row_step > 1, np.empty(64), np.empty(64, np.int64)
     for tile in range(0, rows, 64):
         start, stop = unsigned(tile), unsigned(min(tile + 64, rows))
         for rule in range(rules.shape[0]):
@@ -85,6 +85,18 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
             ahead = (tile + 64) * row_step + rule * 64
             for line in range(0, 64 * is_by_row, 8):  # the hardware does not foresee this walk
                 prefetch(values, ahead + line)
+            if are_edges and size <= _FEW_EDGES:  # comparing with each vectorises, and searching does not
+                for i in range(stop - start):
+                    xs[i], belows[i] = values[start + i, column], 1
+                for edge in range(first, first + size):
+                    for i in range(stop - start):
+                        belows[i] += keys[unsigned(edge)] < xs[i]
+                n_infinite = 0
+                for i in range(stop - start):
+                    codes[feature, start + i] = belows[i] if xs[i] == xs[i] else missing
+                    n_infinite += abs(xs[i]) == np.inf
+                if not n_infinite:
+                    continue
             for r in range(start, stop):
                 x = values[r, column]
                 if reach and 0 <= x < reach and int(x) == x:

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 
 _NONE = 1e-9
 
 
-@kernel
+@helper
 def _mass(count: float) -> float:
     """Entropy times weight is the total's mass less the masses of its parts."""
     return count * math.log2(count) if count > _NONE else 0.0
@@ -64,7 +64,7 @@ def mdl_cuts(counts: Array, is_cut: Array) -> None:
             first = last + 1
 
 
-@kernel
+@helper
 def _spread(counts: Array) -> tuple[float, float, int]:
     """The total weight, that weight times its entropy in bits, and the number of classes present."""
     total, masses, present = 0.0, 0.0, 0

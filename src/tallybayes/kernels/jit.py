@@ -1,4 +1,4 @@
-"""The one decorator that compiles a loop."""
+"""The decorators that compile loops."""
 
 import logging
 from collections.abc import Callable
@@ -31,11 +31,20 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, without the GIL. NaN and infinity keep their meaning."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"})(
-        function
+def _compiler(**options: bool) -> Any:
+    """On first use, without the GIL. NaN and infinity keep their meaning."""
+    return numba.njit(
+        nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"}, **options
     )
+
+
+def kernel(function: Function) -> Function:
+    compiled = _compiler()(function)
     with suppress(RuntimeError):  # no writable folder: compile again in each process
         compiled.enable_caching()
     return compiled
+
+
+def helper(function: Function) -> Function:
+    """For other kernels alone to call, which spares compiling a way in from Python."""
+    return _compiler(no_cpython_wrapper=True)(function)

@@ -4,6 +4,7 @@ The compiler cannot vectorise a short loop over a class count that it does not k
 weights pad their class axis to a multiple of `LANES`, and kernels handle that many classes at once.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,20 @@ ONE_REGISTER, TWO_REGISTERS = (0,) * LANES, (0,) * (2 * LANES)  # spans
 _CACHE_LINE = 64
 
 
-def padded_zeros(n_rows: int, n_classes: int) -> Array:
+def padded_width(n_classes: int) -> int:
+    return n_classes + -n_classes % LANES
+
+
+def padded_empty(n_rows: int, n_classes: int, allocate: Callable[[int], Array] = np.empty) -> Array:
     """At an address where no vector spans two cache lines."""
-    width = n_classes + -n_classes % LANES
-    spare = np.zeros(n_rows * width + _CACHE_LINE // 8)
-    skip = -spare.__array_interface__["data"][0] % _CACHE_LINE // 8
+    width = padded_width(n_classes)
+    spare = allocate(n_rows * width + _CACHE_LINE // 8)
+    skip = -spare.ctypes.data % _CACHE_LINE // 8
     return spare[skip : skip + n_rows * width].reshape(n_rows, width)
+
+
+def padded_zeros(n_rows: int, n_classes: int) -> Array:
+    return padded_empty(n_rows, n_classes, np.zeros)
 
 
 def padded(values: Array) -> Array:
@@ -118,6 +127,12 @@ def add_squared(_: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
         return _multiply_add(builder, args[0], square, args[3])
 
     return total(total, types.float64, total, total), emit
+
+
+@intrinsic
+def add_times(_: Any, total: Any, left: Any, right: Any) -> Any:
+    """total + left * right"""
+    return total(total, total, total), lambda context, builder, signature, args: _multiply_add(builder, *args)
 
 
 @intrinsic

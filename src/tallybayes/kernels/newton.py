@@ -1,13 +1,14 @@
 """The passes of Newton's method for the weights of leave-one-out terms.
 
 Term t gives row r the padded values[bases[t] + cells[t, r]], plus own[t, r] for the row's own class.
+The passes take four terms at once, which share the loads of a row's scores.
 """
 
 import numpy as np
 
 from tallybayes.kernels.blocks import four_from
 from tallybayes.kernels.jit import Array, kernel, unsigned
-from tallybayes.kernels.lanes import LANES, add_scaled, load, store, times
+from tallybayes.kernels.lanes import LANES, add_scaled, add_times, load, store
 
 
 @kernel
@@ -15,41 +16,58 @@ def add_terms(
     values: Array, bases: Array, cells: Array, own: Array, terms: Array, weights: Array, labels: Array,
     first: int, last: int, scores: Array,
 ) -> None:  # fmt: skip
-    width, own_sums = scores.shape[1], np.zeros(last - first)
-    for index in range(terms.size):
-        t, weight = unsigned(terms[index]), weights[index]
-        if weight:
-            for r in range(last - first):
-                own_sums[r] += weight * own[t, unsigned(first + r)]
-            for lane in range(0, width, LANES):
-                base = bases[t] * width + lane
-                for r in range(first, last):
-                    at, source = r * width + lane, base + cells[t, unsigned(r)] * width
-                    store(scores, at, add_scaled(load(scores, at), weight, load(values, source)))
-    for r in range(first, last):
-        scores[r, labels[r]] += own_sums[r - first]
+    """`weights` ends with three spare zeros."""
+    width, own_sums = scores.shape[1], np.empty(last - first)
+    for offset in range(last - first):
+        own_sums[offset] = 0.0
+    for index in range(0, terms.size, 4):
+        i, j, k, m = four_from(index, terms.size)
+        p, q, s, t = unsigned(terms[i]), unsigned(terms[j]), unsigned(terms[k]), unsigned(terms[m])
+        a, b, c, d = weights[index], weights[index + 1], weights[index + 2], weights[index + 3]
+        for offset in range(last - first):
+            r = unsigned(first + offset)
+            own_sums[offset] += a * own[p, r] + b * own[q, r] + c * own[s, r] + d * own[t, r]
+        for lane in range(0, width, LANES):
+            at_p, at_q = bases[p] * width + lane, bases[q] * width + lane
+            at_s, at_t = bases[s] * width + lane, bases[t] * width + lane
+            for row in range(first, last):
+                r, total = unsigned(row), load(scores, row * width + lane)
+                total = add_scaled(total, a, load(values, at_p + cells[p, r] * width))
+                total = add_scaled(total, b, load(values, at_q + cells[q, r] * width))
+                total = add_scaled(total, c, load(values, at_s + cells[s, r] * width))
+                store(scores, row * width + lane, add_scaled(total, d, load(values, at_t + cells[t, r] * width)))
+    for row in range(first, last):
+        scores[row, labels[row]] += own_sums[row - first]
 
 
 @kernel
 def term_slopes(
     values: Array, bases: Array, cells: Array, own: Array, terms: Array, errors: Array, own_errors: Array
 ) -> Array:
-    (n_rows, width), slopes = errors.shape, np.zeros(terms.size)
-    sums = np.empty(2 * LANES)
-    for index in range(terms.size):
-        t, slope = unsigned(terms[index]), 0.0
+    (n_rows, width), slopes = errors.shape, np.empty(terms.size + 3)
+    sums = np.empty(LANES)
+    for index in range(0, terms.size, 4):
+        i, j, k, m = four_from(index, terms.size)
+        p, q, s, t = unsigned(terms[i]), unsigned(terms[j]), unsigned(terms[k]), unsigned(terms[m])
+        w = x = y = z = 0.0
         for r in range(n_rows):
-            slope += own[t, r] * own_errors[r]
+            error = own_errors[r]
+            w, x, y, z = w + own[p, r] * error, x + own[q, r] * error, y + own[s, r] * error, z + own[t, r] * error
+        sums[0] = sums[1] = sums[2] = sums[3] = 0.0
+        a = b = c = d = load(sums, 0)
         for lane in range(0, width, LANES):
-            sums[:] = 0.0
-            base, a, b = bases[t] * width + lane, load(sums, 0), load(sums, LANES)
-            for r in range(n_rows):  # two sums in turn, to hide latency
-                term = times(load(errors, r * width + lane), load(values, base + cells[t, r] * width))
-                a, b = b, add_scaled(a, 1.0, term)
-            store(sums, 0, add_scaled(a, 1.0, b))
-            slope += sums[0] + sums[1] + sums[2] + sums[3]
-        slopes[index] = slope
-    return slopes
+            at_p, at_q = bases[p] * width + lane, bases[q] * width + lane
+            at_s, at_t = bases[s] * width + lane, bases[t] * width + lane
+            for r in range(n_rows):
+                by_class = load(errors, r * width + lane)
+                a = add_times(a, by_class, load(values, at_p + cells[p, r] * width))
+                b = add_times(b, by_class, load(values, at_q + cells[q, r] * width))
+                c = add_times(c, by_class, load(values, at_s + cells[s, r] * width))
+                d = add_times(d, by_class, load(values, at_t + cells[t, r] * width))
+        for line, total, own_slope in ((0, a, w), (1, b, x), (2, c, y), (3, d, z)):
+            store(sums, 0, total)
+            slopes[index + line] = own_slope + sums[0] + sums[1] + sums[2] + sums[3]
+    return slopes[: terms.size]
 
 
 @kernel

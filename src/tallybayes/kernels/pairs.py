@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel
+from tallybayes.kernels.jit import Array, helper, kernel
 
 
-@kernel
+@helper
 def _information(table: Array) -> tuple[float, float]:
     """A two-way table's total, and that total times the mutual information of its axes."""
     rows, columns = np.zeros(table.shape[0]), np.zeros(table.shape[1])

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel
+from tallybayes.kernels.jit import Array, helper, kernel
 from tallybayes.kernels.lanes import LANES, load, store
 
 _SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
 
 
-@kernel
+@helper
 def exp(x: float) -> float:
     """e**x for x <= 0, to 13 digits or more, in a form that vectorises as libm's does not."""
     twos = np.floor(x * (1 / math.log(2)) + 0.5)

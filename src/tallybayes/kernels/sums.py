@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 _INFINITY = np.float64(np.inf).view(np.uint64)  # as bits, NaN and negative numbers are larger still
 
 
-@kernel
+@helper
 def _amount(x: float, threshold: float | None) -> tuple[float, int]:
     """What x adds, and bits that are below infinity's unless it is missing, infinite, or a negative count."""
     bits: Any = np.float64(x if threshold is None else abs(x)).view(np.uint64)
@@ -58,7 +58,7 @@ def sum_sparse(
     return worst < _INFINITY and highest <= limit
 
 
-@kernel
+@helper
 def _observe(x: float, origin: float, weight: float) -> tuple[float, float, float]:
     """What x adds to the weight, the gaps and their squares.
 
@@ -72,15 +72,16 @@ def _observe(x: float, origin: float, weight: float) -> tuple[float, float, floa
 def moments_dense(
     values: Array, labels: Array, weights: Array, seen: Array, origins: Array, gaps: Array, squares: Array
 ) -> None:
-    has_origins = np.zeros(seen.shape[0], np.bool_)
+    lacking = np.empty(len(seen), np.int64)  # for each class, whether some column may have no origin yet
+    for c in range(len(seen)):
+        lacking[c] = 1
     for r in range(values.shape[0]):
         c, weight = unsigned(labels[r]), weights[r]
-        if not has_origins[c]:
-            lacking = 0
+        if lacking[c]:
+            lacking[c] = 0
             for j in range(values.shape[1]):
                 origins[c, j] = origins[c, j] if seen[c, j] else values[r, j]
-                lacking += origins[c, j] != origins[c, j]
-            has_origins[c] = lacking == 0
+                lacking[c] += origins[c, j] != origins[c, j]
         for j in range(values.shape[1]):
             share, gap, square = _observe(values[r, j], origins[c, j], weight)
             seen[c, j] += share

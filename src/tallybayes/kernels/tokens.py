@@ -5,7 +5,7 @@ NUL lies between the documents of a text, and SLACK more of them end it.
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 from tallybayes.kernels.words import SLACK, eight_bytes
 
 # A character's entry is its folded code point, shifted left by 8, plus one of these, plus perhaps CONTEXTUAL.
@@ -15,7 +15,7 @@ _KIND = 7
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
 
-@kernel
+@helper
 def _decode(first: int, second: int, third: int, fourth: int) -> tuple[int, int]:
     """The code point that starts at a byte that is not ASCII, and its length."""
     size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
@@ -45,7 +45,7 @@ def survey_characters(text: Array, entries: Array, marks: Array) -> tuple[int, i
     return document + 1, n_marked, n_unknown
 
 
-@kernel
+@helper
 def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Array, firsts: Array) -> None:
     """Write the folded units of each document to `stream`, where unit u is starts[u]:stops[u + 1].
 

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 SLACK = 8
@@ -44,7 +44,7 @@ def make_keys(text: Array, spans: Array) -> Array:
     return keys
 
 
-@kernel
+@helper
 def _home(key: int, shift: int) -> int:
     return ((key ^ (key >> unsigned(31))) * _MIXER) >> unsigned(shift)
 

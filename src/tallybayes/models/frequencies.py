@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes.kernels.arithmetic import log
 from tallybayes.kernels.jit import Array
-from tallybayes.models.plan import log
 
 
 class Smoothing(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tallybayes.data.labelled import Labelled
+from tallybayes.kernels.arithmetic import log
 from tallybayes.kernels.jit import Array
-from tallybayes.models.plan import log
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Term

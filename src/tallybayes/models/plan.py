@@ -44,16 +44,3 @@ def scores_of(scorer: Sum, data: Labelled) -> Array:
         return scores
 
     return np.concatenate(data.in_threads(work))
-
-
-def log(values: Array) -> Array:
-    """Here log 0 is -inf, and no surprise."""
-    with np.errstate(divide="ignore"):
-        return np.log(values)
-
-
-def log_shares(counts: Array, totals: Any, n_outcomes: Any) -> Array:
-    """log(counts / totals), or an even share where a total is 0."""
-    if np.all(totals):
-        return log(counts) - np.log(totals)
-    return log(np.where(totals > 0, counts, 1.0)) - log(np.where(totals > 0, totals, np.maximum(n_outcomes, 1)))

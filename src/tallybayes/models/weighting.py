@@ -1,19 +1,11 @@
 """Fit a few weights on ready-made scores, by log loss."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from tallybayes.kernels.jit import Array
-from tallybayes.scoring import outputs
+from tallybayes.kernels.softmax import subtract_best
 
 FAR = 1e4  # stands in for an infinite score
-
-
-def posterior(scores: Array) -> Array:
-    """Softmax over the last axis of a C-ordered matrix."""
-    probabilities = np.empty(scores.shape)
-    outputs.probabilities(scores, np.zeros(scores.shape[1]), probabilities)
-    return probabilities
 
 
 def fit_weights(
@@ -24,9 +16,11 @@ def fit_weights(
     `evidence` is sources by rows by classes. Each row counts as slightly unsure of its label, as in Platt's
     scaling, so that rows which are all right do not call for infinite weights.
     """
+    from scipy.optimize import minimize  # slow to import, and prediction has no need of it
+
     n_sources, n_rows, n_classes = evidence.shape
     with np.errstate(invalid="ignore"):
-        evidence = np.nan_to_num(evidence - evidence.max(axis=2, keepdims=True), neginf=-FAR)
+        evidence = np.nan_to_num(np.ascontiguousarray(evidence - evidence.max(axis=2, keepdims=True)), neginf=-FAR)
     shares = weights / weights.sum()
     scales = np.sqrt(evidence.var(axis=2) @ shares) + 1e-12
     total = max(weights.sum(), n_rows)
@@ -34,15 +28,18 @@ def fit_weights(
     targets = np.full((n_rows, n_classes), doubt / n_classes)
     targets[np.arange(n_rows), labels] += 1 - doubt
 
+    wanted = targets * shares[:, None]
+
     def loss(point: Array) -> tuple[float, Array]:
         offsets = point[n_sources:]
         # Not through BLAS: its threads would fight those of the copy that scipy's optimiser calls.
         scores = np.einsum("s,src->rc", point[:n_sources] / scales, evidence) + offsets
         scores = scores if base is None else scores + base
-        probabilities = posterior(scores)
-        log_totals = scores.max(axis=1) - np.log(probabilities.max(axis=1))
-        errors = (probabilities - targets) * shares[:, None]
-        losses = log_totals - np.einsum("rc,rc->r", targets, scores)
+        subtract_best(scores, offsets, scores)
+        odds = np.exp(scores)
+        totals = np.einsum("rc->r", odds)
+        errors = odds * (shares / totals)[:, None] - wanted
+        losses = np.log(totals) - np.einsum("rc,rc->r", targets, scores)
         slopes = np.einsum("src,rc->s", evidence, errors) / scales, np.einsum("rc->c", errors) + offsets / total
         return np.einsum("r,r", shares, losses) + offsets @ offsets / total / 2, np.concatenate(slopes)
 

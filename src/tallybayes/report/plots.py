@@ -22,6 +22,7 @@ from tallybayes.kernels.jit import Array
 from tallybayes.printable import printable
 from tallybayes.scoring import outputs
 from tallybayes.scoring.metrics import Metrics
+from tallybayes.scoring.terms import Lookup
 
 FOR, AGAINST = "#2a7ab9", "#d1603d"
 _MAX_CURVES = 8
@@ -191,10 +192,10 @@ def plot_distribution(model: Any, X: Any, y: Any, column: Name, *, ax: Any) -> N
 
 def links(model: Any, top: int = 20) -> dict[tuple[str, str], float]:
     """The pairs of columns that share the most evidence."""
+    if not any(isinstance(leaf, Lookup) for leaf in model.scorer.leaves()):
+        return {}
     strengths: dict[tuple[str, str], float] = {}
-    for term, word, importance, _ in (
-        importances(model).iter_rows() if any(hasattr(leaf, "layout") for leaf in model.scorer.leaves()) else ()
-    ):
+    for term, word, importance, _ in importances(model).iter_rows():
         names = term.split(JOIN) if word is None and term not in model.schema.columns else []
         for pair in combinations(names, 2):
             strengths[pair] = strengths.get(pair, 0) + importance / (len(names) - 1)

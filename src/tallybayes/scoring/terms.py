@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.lanes import ONE_REGISTER, TWO_REGISTERS, padded
+from tallybayes.kernels.lanes import ONE_REGISTER, TWO_REGISTERS, padded, padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.products import add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
 
@@ -192,13 +192,16 @@ class Lookup:
     Code 0, a missing or unseen value, has cells of its own, which hold 0 or whatever the model backs off to.
     """
 
-    def __init__(self, source: CodeInput, layout: Layout, values: Array, counts: Array) -> None:
+    def __init__(
+        self, source: CodeInput, layout: Layout, values: Array, counts: Array, *, is_padded: bool = False
+    ) -> None:
         if layout.sizes.tolist() != source.sizes:
             raise ValueError("The tables do not fit their features.")
-        self.n_classes = _classes_of(layout.n_cells, values)
-        self.source = source
-        self.layout, self.counts = layout, counts
-        self.values = padded(values)
+        self.n_classes = _classes_of(layout.n_cells, counts)
+        self.source, self.layout, self.counts = source, layout, counts
+        self.values = values if is_padded else padded(values)
+        if self.values.shape != (layout.n_cells, padded_width(self.n_classes)):
+            raise ValueError("The values do not fit their counts.")
         self.cost = len(layout.scopes) * self.values.shape[1] // 4
 
     def add_to(self, scores: Array, rows: Rows) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tallybayes.kernels.arithmetic import ratio
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.sums import moments_dense, moments_sparse
@@ -49,6 +50,13 @@ class Moments:
         means = np.where(self.weights > 0, self.means + share * gap, other.means)
         return Moments(weights, means, self.squares + other.squares + self.weights * share * gap * gap)
 
+    def added_at(self, places: Array, other: "Moments") -> "Moments":
+        """The sum with a tally of only these classes. Pooling costs too much to spend it on the others."""
+        pooled = self.by_class(places, np.ones(len(places))) + other
+        total = Moments(self.weights.copy(), self.means.copy(), self.squares.copy())
+        total.weights[places], total.means[places], total.squares[places] = pooled.weights, pooled.means, pooled.squares
+        return total
+
     def by_class(self, sources: Array, factors: Array) -> "Moments":
         scale = factors[:, None]
         return Moments(self.weights[sources] * scale, self.means[sources], self.squares[sources] * scale)
@@ -63,8 +71,3 @@ class Moments:
 
     def variances(self) -> Array:
         return ratio(self.squares, self.weights)
-
-
-def ratio(top: Array, bottom: Array) -> Array:
-    """top / bottom, where a top of 0 over a bottom of 0 is 0."""
-    return top / np.where(bottom > 0, bottom, 1.0)

@@ -1,11 +1,13 @@
 """The tallies of one model, and how two of them add when their classes differ."""
 
+from itertools import starmap
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from tallybayes.kernels.jit import Array
 from tallybayes.stored import stored
+from tallybayes.tallies.moments import Moments
 
 
 class Tally(Protocol):
@@ -26,18 +28,23 @@ class Tallies:
 
     def __add__(self, other: "Tallies") -> "Tallies":
         classes = join_classes(self.classes, other.classes)
-        left, right = self.with_classes(classes), other.with_classes(classes)
-        parts = tuple(a + b for a, b in zip(left.parts, right.parts, strict=True))
-        return Tallies(classes, left.class_counts + right.class_counts, parts)
+        left, places = self.with_classes(classes), np.searchsorted(classes, other.classes)
+        class_counts = left.class_counts + np.bincount(places, other.class_counts, len(classes))
+
+        def add(own: Any, theirs: Any) -> Any:
+            if len(places) == len(classes):
+                return own + theirs
+            if isinstance(own, Moments):
+                return own.added_at(places, theirs)
+            return own + theirs.by_class(*_spread(places, len(classes)))
+
+        return Tallies(classes, class_counts, tuple(starmap(add, zip(left.parts, other.parts, strict=True))))
 
     def with_classes(self, classes: Array) -> "Tallies":
         """The same tallies over a sorted superset of the classes."""
         if len(classes) == len(self.classes):
             return self
-        sources, factors = np.zeros(len(classes), np.intp), np.zeros(len(classes))
-        places = np.searchsorted(classes, self.classes)
-        sources[places], factors[places] = np.arange(len(places)), 1.0
-        return self._by_class(classes, sources, factors)
+        return self._by_class(classes, *_spread(np.searchsorted(classes, self.classes), len(classes)))
 
     def weighted(self, factors: Array) -> "Tallies":
         """As if each row's weight had been multiplied by its class's factor."""
@@ -46,6 +53,13 @@ class Tallies:
     def _by_class(self, classes: Array, sources: Array, factors: Array) -> "Tallies":
         parts = tuple(part.by_class(sources, factors) for part in self.parts)
         return Tallies(classes, self.class_counts[sources] * factors, parts)
+
+
+def _spread(places: Array, n_classes: int) -> tuple[Array, Array]:
+    """What `by_class` takes to move the classes to these places."""
+    sources, factors = np.zeros(n_classes, np.intp), np.zeros(n_classes)
+    sources[places], factors[places] = np.arange(len(places)), 1.0
+    return sources, factors
 
 
 def join_classes(left: Array, right: Array) -> Array:

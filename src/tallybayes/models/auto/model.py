@@ -8,12 +8,13 @@ import numpy as np
 from tallybayes.data.codes import Codes
 from tallybayes.data.features import Bins, Feature
 from tallybayes.data.labelled import Labelled
+from tallybayes.kernels.arithmetic import log
 from tallybayes.kernels.chains import chain_values
 from tallybayes.kernels.jit import Array
+from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.naive import Likelihood
-from tallybayes.models.plan import log
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup, Term
@@ -49,16 +50,17 @@ class Chains:
         return count_tables(self.features, self.scopes, chunks)
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        layout, prior, values = tally.layout, smoothed_prior(class_counts), np.zeros(tally.cells.shape)
+        layout, prior, values = tally.layout, smoothed_prior(class_counts), padded_zeros(*tally.cells.shape)
         if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
             raise ValueError("The counts do not fit their terms.")
-        for index, (weight, rows, radius) in enumerate(zip(self.weights, self.shrinkages, self.radii, strict=True)):
-            scope, cells = layout.scope(index), slice(*layout.offsets[index : index + 2])
+        terms = zip(self.weights.tolist(), self.shrinkages.tolist(), self.radii.tolist(), strict=True)
+        for index, (weight, rows, radius) in enumerate(terms):
+            scope, cells = layout.scope(index), slice(layout.offsets[index], layout.offsets[index + 1])
             counts = tally.cells[cells]
             if radius and len(scope) == 1:
                 counts = blurred(counts, np.arange(len(counts)), self.features[scope[0]], radius)
             chain_values(counts, layout.sizes[scope], prior, rows, weight, values[cells])
-        return Lookup(Codes(self.features, tally.levels), layout, values, tally.cells)
+        return Lookup(Codes(self.features, tally.levels), layout, values, tally.cells, is_padded=True)
 
 
 @stored

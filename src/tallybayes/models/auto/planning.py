@@ -14,6 +14,7 @@ from tallybayes.data.tables import Matrix, Name, compact
 from tallybayes.data.text.tokenizer import Tokenizer
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import as_scopes, single_scopes
+from tallybayes.models.auto.chains import ROOT
 from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.search import NAIVE, Search
 from tallybayes.models.auto.views import View, views_of
@@ -48,7 +49,7 @@ def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> We
     terms = [search.add_scores(scores, penalty) for _, scores, penalty in others]
     weights = search.run(terms, max_order)
     weighted = [(other[0], weights[term]) for other, term in zip(others, terms, strict=True) if weights[term]]
-    if any(weights[chain.term] for chain in search.chains):
+    if weights[list(search.chains.links)].any():
         weighted.insert(0, (_tables(search, weights, sample.weights.mean()), 1.0))
     return Weighted(
         tuple(part for part, _ in weighted),
@@ -82,7 +83,7 @@ def _narrowed(views: list[View], sample: Labelled) -> list[View]:
     if len(mains) <= _MAX_SEARCHED_COLUMNS:
         return views
     search = Search(mains, sample)
-    (promises,) = search.promises([(search.root, np.arange(len(mains)))])
+    (promises,) = search.promises(np.array([ROOT]), np.arange(len(mains))[None])
     best = {mains[index].feature.column for index in np.argsort(-promises, kind="stable")[:_MAX_SEARCHED_COLUMNS]}
     return [
         view
@@ -95,15 +96,16 @@ def _narrowed(views: list[View], sample: Labelled) -> list[View]:
 
 def _tables(search: Search, weights: Array, row_weight: float) -> Chains:
     features = [view.feature for view in search.views]
-    chains = [chain for chain in search.chains if weights[chain.term]]
-    used = {index for chain in chains for index in chain.scope}
+    links = {term: link for term, link in search.chains.links.items() if weights[term]}
+    scopes = [search.chains.scopes[term] for term in links]
+    used = {index for scope in scopes for index in scope}
     pooled = {features[index].column for index in used if isinstance(features[index], Pooled)}
     used |= {index for index, each in enumerate(features) if isinstance(each, Categories) and each.column in pooled}
     places = {index: place for place, index in enumerate(sorted(used))}
     return Chains(
         tuple(features[index] for index in places),
-        as_scopes([[places[index] for index in chain.scope] for chain in chains]),
-        weights[[chain.term for chain in chains]],
-        np.array([chain.shrinkage * row_weight for chain in chains]),
-        np.array([chain.radius for chain in chains], float),
+        as_scopes([[places[index] for index in scope] for scope in scopes]),
+        weights[list(links)],
+        np.array([link.shrinkage * row_weight for link in links.values()]),
+        np.array([link.radius for link in links.values()], float),
     )

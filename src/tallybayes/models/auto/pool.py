@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.lanes import padded_zeros
+from tallybayes.kernels.lanes import padded, padded_empty
 from tallybayes.kernels.newton import add_terms, draw_entries, fill_products, gather_contrasts, term_slopes
 from tallybayes.kernels.threads import in_threads, thread_count
 
@@ -19,8 +19,8 @@ class Pool:
 
     def __init__(self, labels: Array, n_classes: int, n_terms: int, n_cells: int, n_jobs: int | None) -> None:
         self.labels, self.n_rows, self.n_classes, self.n_jobs = labels, len(labels), n_classes, n_jobs
-        self.values, self.bases = padded_zeros(n_cells, n_classes), np.zeros(n_terms + 1, np.int64)
-        self.cells, self.own = np.empty((n_terms, self.n_rows), np.int32), np.zeros((n_terms, self.n_rows), np.float32)
+        self.values, self.bases = padded_empty(n_cells, n_classes), np.zeros(n_terms + 1, np.int64)
+        self.cells, self.own = np.empty((n_terms, self.n_rows), np.int32), np.empty((n_terms, self.n_rows), np.float32)
         self.n_terms = 0
         self._arrays = self.values, self.bases, self.cells, self.own
         self._rng = np.random.default_rng(0)
@@ -32,14 +32,12 @@ class Pool:
         assert self.bases[term + 1] <= len(self.values)
         return term
 
-    def values_of(self, term: int) -> Array:
-        return self.values[self.bases[term] : self.bases[term + 1]]
-
     def add_scores(self, scores: Array) -> int:
         """A term from ready-made held-out scores."""
         term, scores = self.reserve(self.n_rows), scores[:, : self.n_classes]
-        self.cells[term] = np.arange(self.n_rows)
-        self.values_of(term)[:, : self.n_classes] = np.maximum(scores - scores.max(axis=1, keepdims=True), -1e4)
+        self.cells[term], self.own[term] = np.arange(self.n_rows), 0
+        evidence = np.maximum(scores - scores.max(axis=1, keepdims=True), -1e4)
+        self.values[self.bases[term] : self.bases[term + 1]] = padded(evidence)
         return term
 
     def shared(self, work: Callable[[Any], Any], items: Sequence[Any] | Array, steps: float) -> list[Any]:
@@ -48,7 +46,8 @@ class Pool:
 
     def sum_of(self, terms: Array, weights: Array) -> Array:
         """Padded scores."""
-        scores = np.zeros((self.n_rows, self.values.shape[1]))
+        scores, moving = np.zeros((self.n_rows, self.values.shape[1])), weights.nonzero()
+        terms, weights = terms[moving], np.concatenate([weights[moving], np.zeros(3)])
 
         def add(rows: range) -> None:
             for first in range(rows.start, rows.stop, 8192):

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from tallybayes.kernels.arithmetic import log
 from tallybayes.kernels.jit import Array
 from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
 from tallybayes.models.dependence.structure import Structure, naive_tables
 from tallybayes.models.dependence.study import Study, Tables, n_nodes
 from tallybayes.models.frequencies import Children, Smoothing
-from tallybayes.models.plan import log
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
 

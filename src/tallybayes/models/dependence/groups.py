@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from tallybayes.kernels.arithmetic import log
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.pairs import best_first
 from tallybayes.models.dependence.structure import Structure, table_by_table
 from tallybayes.models.dependence.study import Study, Tables
 from tallybayes.models.frequencies import Children, Smoothing
-from tallybayes.models.plan import log
 from tallybayes.models.weighting import FAR
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts

@@ -10,13 +10,12 @@ from tallybayes.data.categories import categorical_levels, pooled, varying_cycle
 from tallybayes.data.codes import Codes
 from tallybayes.data.features import Categories, Feature, Pooled
 from tallybayes.data.tables import Name
+from tallybayes.kernels.arithmetic import log, ratio
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.categorical import Categorical
-from tallybayes.models.plan import log
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
-from tallybayes.tallies.moments import ratio
 
 DISCRETE_KINDS = ("categorical", "binned", "date")
 MAX_LEVELS = 100

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.kernels.jit import Array
-from tallybayes.kernels.lanes import LANES
+from tallybayes.kernels.lanes import padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.pairs import pair_information
 from tallybayes.models.frequencies import Children
@@ -18,7 +18,7 @@ def pair_scopes(n_features: int) -> Array:
 
 
 def check_pairs_fit(sizes: list[int], n_classes: int) -> None:
-    Layout.check_size(float(sum(sizes)) ** 2, n_classes + -n_classes % LANES)
+    Layout.check_size(float(sum(sizes)) ** 2, padded_width(n_classes))
 
 
 class Pairs:

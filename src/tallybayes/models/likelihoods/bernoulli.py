@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.numbers import Above, Fractions, Numbers
+from tallybayes.kernels.arithmetic import log_shares
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.summed import Summed
-from tallybayes.models.plan import log_shares
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Linear, Term
 from tallybayes.stored import stored

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.kernels.arithmetic import ratio
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.multinomial import Multinomial, multinomial_weights
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
-from tallybayes.tallies.moments import ratio
 from tallybayes.tallies.sums import Sums
 
 

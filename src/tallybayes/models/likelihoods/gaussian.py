@@ -7,11 +7,12 @@ import numpy as np
 from tallybayes.data.labelled import Labelled, read_each
 from tallybayes.data.numbers import Logs, Numbers
 from tallybayes.data.tables import Names
+from tallybayes.kernels.arithmetic import ratio
 from tallybayes.kernels.jit import Array
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Quadratic, Term
 from tallybayes.stored import stored
-from tallybayes.tallies.moments import Moments, ratio
+from tallybayes.tallies.moments import Moments
 
 _TINY = 1e-290  # the inverse of a smaller variance could overflow
 
@@ -51,13 +52,15 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
     The floor is a share of the spread within classes: the spread between them is signal, not noise.
     A class that never saw the column takes the distribution of all classes together.
     """
-    pooled = moments.pooled()
-    within = ratio(moments.squares.sum(axis=0), pooled.weights[0])
-    scale = np.where(within > _TINY, within, pooled.variances()[0])
-    seen = moments.weights > 0
-    variances = np.maximum(np.where(seen, moments.variances(), pooled.variances()), var_smoothing * scale)
-    variances = np.where(variances > _TINY, variances, 1e-9 * scale)
-    return np.where(seen, moments.means, pooled.means), variances, var_smoothing * scale
+    scale = ratio(moments.squares.sum(axis=0), moments.weights.sum(axis=0))
+    means, variances = moments.means.copy(), moments.variances()
+    if moments.weights.min() == 0 or scale.min() <= _TINY:
+        pooled, seen = moments.pooled(), moments.weights > 0
+        scale = np.where(scale > _TINY, scale, pooled.variances()[0])
+        means, variances = np.where(seen, means, pooled.means), np.where(seen, variances, pooled.variances())
+    floors = var_smoothing * scale
+    np.maximum(variances, floors, out=variances)
+    return means, variances if floors.min() > _TINY else np.where(variances > _TINY, variances, 1e-9 * scale), floors
 
 
 def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, Array]]:
@@ -67,12 +70,12 @@ def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, 
 
 def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term:
     means, variances, _ = estimate(moments, var_smoothing)
-    varies = (variances > _TINY).all(axis=0)  # a constant column gives no evidence
-    variances = np.where(varies, variances, 1.0)
+    is_constant = variances.min(axis=0) <= _TINY  # such a column gives no evidence
+    variances[:, is_constant] = 1.0
+    weights, constants = -0.5 / variances, -0.5 * np.log(2 * np.pi * variances)
+    weights[:, is_constant] = constants[:, is_constant] = 0
 
     def typical() -> list[tuple[Array, Array]]:
         return around(means, np.sqrt(moments.variances()), ratio(moments.weights, moments.weights.sum(axis=0).max()))
 
-    return Quadratic(
-        source, typical, means.T, (-0.5 / variances * varies).T, (-0.5 * np.log(2 * np.pi * variances) * varies).T
-    )
+    return Quadratic(source, typical, means.T, weights.T, constants.T)

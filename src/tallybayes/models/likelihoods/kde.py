@@ -6,12 +6,12 @@ from tallybayes.data.bins import Histogram, midpoints
 from tallybayes.data.features import Bins
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.tables import Names
+from tallybayes.kernels.arithmetic import ratio
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
-from tallybayes.tallies.moments import ratio
 
 _POINTS = 128
 

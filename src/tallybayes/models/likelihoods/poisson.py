@@ -4,14 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from tallybayes.kernels.arithmetic import log, ratio
 from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.gaussian import around
 from tallybayes.models.likelihoods.summed import Summed
-from tallybayes.models.plan import log
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Linear, Term
 from tallybayes.stored import stored
-from tallybayes.tallies.moments import ratio
 from tallybayes.tallies.sums import Sums
 
 

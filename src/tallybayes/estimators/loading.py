@@ -1,0 +1,25 @@
+"""An estimator from its file."""
+
+import os
+from typing import Any
+
+import tallybayes
+from tallybayes.fitted.file import ModelFileError, Recipe, read_model
+
+
+def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:
+    """Read a model that `save` or `tallybayes train` wrote. If it had a `tokenizer` of its own, pass that."""
+    recipe, fitted = read_model(path, tokenizer)
+    try:
+        estimator = _build(recipe)
+    except (AttributeError, TypeError) as error:
+        raise ModelFileError(f"{path} needs a newer tallybayes: {error}") from None
+    estimator._fitted = fitted
+    return estimator
+
+
+def _build(recipe: Recipe) -> Any:
+    if recipe.estimator not in tallybayes.ESTIMATORS:
+        raise AttributeError(f"there is no {recipe.estimator}")
+    nested = {name: _build(value) for name, value in recipe.parameters.items() if isinstance(value, Recipe)}
+    return getattr(tallybayes, recipe.estimator)(**recipe.parameters | nested)
