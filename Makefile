@@ -2,7 +2,7 @@ PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench check-install check-bounds
 
 demo: .venv/.has-all
 	$(BIN)/tallybayes train examples/penguins.csv --target species -o penguins.tb
@@ -13,6 +13,9 @@ test: .venv/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n auto --dist loadgroup
+
+check-install check-bounds: .venv/.has-dev
+	.ci/$@
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks --data $(SHARED)/data $(SUITES)

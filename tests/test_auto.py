@@ -117,3 +117,14 @@ def test_text_and_columns_form_one_model():
     subjects = [f"order {n} is {'very late' if angry else 'just fine'}" for n, angry in enumerate(is_angry)]
     X, y = pd.DataFrame({"subject": subjects, "amount": amount}), is_angry & (amount > 1)
     assert tb.AutoNB().fit(X[:900], y[:900]).score(X[900:], y[900:]) > 0.95
+
+
+def test_few_interactions_are_invented_where_there_are_none():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 5, 6000)
+    X = rng.normal(size=(6000, 20)) + 0.35 * rng.normal(size=(5, 20))[y]
+    ours, singles = (
+        log_loss(y[2000:], tb.AutoNB(max_order=order).fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
+        for order in (6, 1)
+    )
+    assert ours < singles + 0.04

@@ -186,3 +186,52 @@ def test_bad_cells_are_named():
         model.predict({"a": "many", "b": 1})
     with pytest.raises(ValueError, match="Column 0 holds numbers too large"):
         tb.GaussianNB().fit([[1e200], [0]], [0, 0])
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB"])
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("odd", [np.nan, -0.0, -1.0, np.inf, -np.inf])
+def test_an_odd_value_in_a_late_chunk_is_noticed(name, form, odd, monkeypatch):
+    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 999)
+    rng = np.random.default_rng(0)
+    dense, y = rng.poisson(1, (900, 7)) * 1.0, rng.integers(0, 3, 900)
+    dense[850, 4] = 99
+    X = form(dense)
+    cells = X.data if sparse.issparse(X) else X
+    cells[cells == 99], dense[850, 4] = odd, 0
+    if np.isinf(odd) or (odd < 0 and name == "MultinomialNB"):
+        with pytest.raises(ValueError, match="column 4 holds"):
+            getattr(tb, name)().fit(X, y)
+    else:
+        expected = getattr(naive_bayes, name)().fit(dense, y).feature_count_
+        assert_array_equal(getattr(tb, name)().fit(X, y).feature_count_, expected)
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB"])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("index", [-1, 40, 2**31 - 1])
+def test_a_sparse_index_out_of_bounds_is_refused(name, form, index):
+    X = form(np.ones((40, 40)))
+    X.indices[-5] = index
+    with pytest.raises(ValueError, match="corrupt"):
+        getattr(tb, name)().fit(X, np.arange(40) % 2)
+
+
+@pytest.mark.parametrize("late", [3, 40, 5000, -2, 0.5, np.nan])
+def test_a_category_that_first_appears_late_is_counted(late, monkeypatch):
+    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 999)
+    X, y = np.arange(3000.0).reshape(-1, 2) % 3, np.arange(1500) % 2
+    X[-1, 1] = late
+    model = tb.CategoricalNB(n_jobs=1).fit(X, y)
+    for levels, counts, column in zip(model.categories_, model.category_count_, X.T, strict=True):
+        assert set(levels) >= set(column[column == column])
+        assert_array_equal(counts, [(column[y == c, None] == levels).sum(axis=0) for c in (0, 1)])
+
+
+@pytest.mark.parametrize("n_classes", [3, 8, 12, 41])
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_wide_rows_and_many_classes(n_classes, dtype):
+    X, y = np.random.default_rng(0).poisson(1, (133, 301)).astype(dtype), np.arange(133) % n_classes
+    ours, theirs = (module.MultinomialNB().fit(X, y) for module in (tb, naive_bayes))
+    assert_allclose(ours.predict_joint_log_proba(X), theirs.predict_joint_log_proba(X), rtol=1e-12)
+    assert_array_equal(ours.predict(X), theirs.predict(X))

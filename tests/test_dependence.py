@@ -143,7 +143,7 @@ def test_a_wide_column_is_pooled_and_keeps_its_evidence(name):
 def test_dates_and_other_kinds_take_part():
     days = pd.date_range("2024-01-01", periods=700)
     late = np.random.default_rng(0).random(700) < 0.5
-    X, y = pd.DataFrame({"day": days, "late": late, "x": np.sin(np.arange(700))}), (days.weekday >= 5) ^ late
+    X, y = pd.DataFrame({"day": days, "late": late, "x": np.sin(np.arange(700))}), (days.day_of_week >= 5) ^ late
     model = tb.TAN(columns={"x": "gaussian"}).fit(X, y)
     assert {"late", "day (weekday)"} in [set(edge) for edge in model.parents_.items()]
     assert model.score(X, y) == 1

@@ -103,7 +103,7 @@ def test_dates_truths_wide_columns_and_hostile_names(cls, engine):
     )
     X["好\\"] = moments.mask(rng.random(3000) < 0.1)
     y = np.array(hostile)[
-        (moments.dt.month // 5 + (moments.dt.weekday > 4) + (moments.dt.hour > 15) + shops % 2 + X[hostile[3]])
+        (moments.dt.month // 5 + (moments.dt.day_of_week > 4) + (moments.dt.hour > 15) + shops % 2 + X[hostile[3]])
     ]
     assert_exports(cls().fit(X[:2900], y[:2900]), X[2900:], engine)
 

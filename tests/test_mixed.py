@@ -92,7 +92,7 @@ def test_mdl_cuts_equal_wekas(shared):
         assert_allclose(edges[name], [float(cut) for cut in cuts.replace(";", " ").split()], atol=1e-9)
 
 
-@pytest.mark.parametrize("rule", [DAYS.weekday >= 5, DAYS.month == 12, DAYS > "2022-05-20"])
+@pytest.mark.parametrize("rule", [DAYS.day_of_week >= 5, DAYS.month == 12, DAYS > "2022-05-20"])
 def test_dates_become_useful(rule):
     assert tb.MixedNB().fit({"day": DAYS[:400]}, rule[:400]).score({"day": DAYS[400:]}, rule[400:]) > 0.93
 
@@ -133,3 +133,36 @@ def test_merge_names_what_differs():
         tb.MixedNB().fit(X, Y).merge(tb.MixedNB(numeric="binned").fit(X, Y))
     with pytest.raises(ValueError, match="'edges' of column 'x'"):
         tb.MixedNB(numeric="binned").fit({"x": X["x"] * 2}, Y).merge(tb.MixedNB(numeric="binned").fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pl.DataFrame, lambda X: pd.DataFrame(X).astype(object).to_dict("records")]
+)
+@pytest.mark.parametrize("other", [0.5, "word"])
+def test_long_whole_numbers_keep_their_digits_in_a_few_rows(form, other):
+    accounts = [2**60, 2**60 + 1] * 40
+    X = form({"account": accounts, "other": [other] * 80})
+    model = tb.MixedNB(columns={"account": "categorical"}).fit(X, ["a", "b"] * 40)
+    assert model.predict(X[:2]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("form", [lambda X: X, pl.from_pandas])
+def test_one_row_of_any_dtypes_equals_that_row_of_many(form):
+    steps = np.arange(100)
+    moments = pd.Timestamp("2024-03-01") + pd.to_timedelta(steps * 7, "h")
+    frame = pd.DataFrame(
+        {
+            "when": moments,
+            "there": moments.tz_localize("Asia/Tokyo"),
+            "took": pd.to_timedelta(steps**2, "s"),
+            "flag": steps % 3 == 0,
+            "small": (steps / 7).astype(np.float32),
+            "count": pd.array(np.where(steps % 5, steps % 4, None), "Int64"),
+            "grade": pd.Categorical(np.where(steps % 7, np.array(["a", "b"])[steps % 2], None)),
+        }
+    )
+    for columns in [list(frame), ["small", "count"], *([name] for name in frame)]:
+        X = form(frame[columns])
+        model = tb.MixedNB().fit(X, steps % 6 < 2)
+        rows = [model.predict_proba(X[row : row + 1])[0] for row in range(8)]
+        assert_allclose(rows, model.predict_proba(X)[:8], atol=1e-12)

@@ -75,7 +75,8 @@ def _workbook(path: Path, options: FileOptions) -> Opened:
             workbook = CalamineWorkbook.from_filelike(file)
         if options.sheet not in (None, *workbook.sheet_names):
             raise ValueError(f"it has no sheet {options.sheet!r}. Give --sheet one of {workbook.sheet_names}")
-        sheets = map(workbook.get_sheet_by_name, [options.sheet] if options.sheet else workbook.sheet_names)
+        names = [options.sheet] if options.sheet else workbook.sheet_names
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = next((sheet for sheet in sheets if sheet.start), None)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"it is not a readable xlsx workbook ({error})") from None

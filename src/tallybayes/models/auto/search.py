@@ -17,7 +17,7 @@ _TERMS_A_ROUND = 50
 _TRIES_AT_FIRST, _TRIES_A_ROUND = 1500, 550
 _TRIES_A_PARENT, _TERMS_A_PARENT = 20, 3
 _TRIES_A_FIRST_PARENT = 64  # enough to meet a pair whose columns say nothing alone
-_LEAST_PROMISE = 1.0
+_LEAST_PROMISE, _BEYOND_LUCK = 1.0, 4.0
 _SCREENING_DRAWS = 6000
 
 
@@ -79,10 +79,12 @@ class Search:
             parents = np.concatenate(
                 [starts, np.flatnonzero(is_live & (self._orders > 1) & (self._orders < max_order))]
             )
-            if not (links := self._promising(self._by_merit(parents), is_first=not number)):
+            links, promises = self._promising(self._by_merit(parents), is_first=not number)
+            if not links:
                 self.weights.refit(np.flatnonzero(self.weights.values))
                 break
-            new = self._extend(links, INTERACTION)
+            # The best of hundreds of useless chains promise two or three standard errors, and must pay that back.
+            new = self._extend(links, INTERACTION, 1 / (1 + (promises / _BEYOND_LUCK) ** 4))
             is_refitted = self.weights.values > 0
             is_refitted[new] = True
             is_refitted[standing] |= number % 3 == 2
@@ -91,13 +93,14 @@ class Search:
             is_live = self.weights.values > 0
             is_live[new] = True
 
-    def _extend(self, links: Sequence[Link], penalty: Penalty) -> Array:
+    def _extend(self, links: Sequence[Link], penalty: Penalty, luck: Array | float = 0.0) -> Array:
         terms = self.chains.extend(links)
         parents, columns = [link.parent for link in links], self.columns[[link.feature for link in links]]
         self._orders[terms], self._last_columns[terms] = self._orders[parents] + 1, columns
         self._is_taken[terms] = self._is_taken[parents] | (columns[:, None] == self.columns)
         # The more columns there are to choose from, the luckier the best of them are.
-        self.weights.penalties[terms] = penalty._replace(luck=np.log(max((self.columns.max(initial=0) + 1) / 64, 1)))
+        luck = luck + np.log(max((self.columns.max(initial=0) + 1) / 64, 1))
+        self.weights.penalties[terms] = np.stack(np.broadcast_arrays(*penalty._replace(luck=luck)), axis=-1)
         return terms
 
     def _by_merit(self, parents: Array) -> Array:
@@ -123,21 +126,22 @@ class Search:
         features = np.argsort(self._rng.random(fits.shape) + ~fits, axis=1)[:, :each]
         return parents[:n_tried], np.where(np.take_along_axis(fits, features, axis=1), features, -1)
 
-    def _promising(self, parents: Array, *, is_first: bool) -> list[Link]:
+    def _promising(self, parents: Array, *, is_first: bool) -> tuple[list[Link], Array]:
         tries = (_TRIES_AT_FIRST, _TRIES_A_FIRST_PARENT) if is_first else (_TRIES_A_ROUND, _TRIES_A_PARENT)
         parents, features = self._tasks(parents, *tries)
         self._tries[parents] += 1
         promises = self.promises(parents, features)
         np.put_along_axis(promises, promises.argsort(axis=1)[:, :-_TERMS_A_PARENT], -np.inf, axis=1)
         tasks, places = np.nonzero(promises >= _LEAST_PROMISE)
-        order, columns_of = np.argsort(-promises[tasks, places], kind="stable"), self.columns.tolist()
-        chosen: dict[frozenset[int], Link] = {}  # one for each set of columns
-        for parent, feature in zip(
-            parents[tasks][order].tolist(), features[tasks, places][order].tolist(), strict=True
-        ):
+        found = zip(
+            promises[tasks, places].tolist(), parents[tasks].tolist(), features[tasks, places].tolist(), strict=True
+        )
+        columns_of = self.columns.tolist()
+        chosen: dict[frozenset[int], tuple[Link, float]] = {}  # one for each set of columns
+        for promise, parent, feature in sorted(found, key=lambda each: -each[0]):
             scope = frozenset((*self.chains.scopes[parent], feature))
             columns = frozenset(columns_of[view] for view in scope)
             if len(chosen) < _TERMS_A_ROUND and scope not in self._scopes and columns not in chosen:
-                chosen[columns] = Link(parent, feature, self.shrinkage)
+                chosen[columns] = Link(parent, feature, self.shrinkage), promise
                 self._scopes.add(scope)
-        return list(chosen.values())
+        return [link for link, _ in chosen.values()], np.array([promise for _, promise in chosen.values()])

@@ -22,7 +22,7 @@ class Penalty(NamedTuple):
     sparsity: float
     ridge: float
     centre: float = 0.0
-    luck: float = 0.0  # more standard errors, however clean the table
+    luck: Array | float = 0.0  # more standard errors, however clean the table
 
 
 class Weights:
