@@ -140,3 +140,24 @@ def test_all_the_public_tables(cli, shared):
         hits = read(cli("predict", "m.tb", path))["prediction"] == truth
         assert json.loads(cli("evaluate", "m.tb", path, "--json"))["accuracy"] == pytest.approx(hits.mean())
         assert hits.mean() > 0.45
+
+
+def test_one_category_in_other_spellings(cli, tmp_path):
+    composed, decomposed = "Zürich West", "Zu\u0308rich\u00a0West"
+    rows = [f"{composed},１２,yes", f"{decomposed},13,yes", "a,30,no", "A,３１.５,yes", "Bern,32,no"] * 6
+    (tmp_path / "train.csv").write_text("\n".join(["town,age,y", *rows]), "utf-8")
+    cli("train", "train.csv", "--target", "y", "--model", "mixed", "-o", "m.tb")
+    levels = tb.load("m.tb")._model.levels()
+    assert levels == {"town": ["A", "Bern", composed, "a"], "age": [12, 13, 30, 31.5, 32]}
+    towns = [composed, decomposed.upper(), "Bern", "BERN", "Basel", "a", "A"]
+    (tmp_path / "new.csv").write_text("\n".join(["town,age,y", *(f"{town},,no" for town in towns)]), "utf-8")
+    lines = cli("predict", "m.tb", "new.csv").splitlines()[1:]
+    assert [lines.index(line) for line in lines] == [0, 0, 2, 2, 4, 2, 6]
+    cli("update", "m.tb", "new.csv")
+    assert {"BERN", "ZÜRICH WEST"} < set(tb.load("m.tb")._model.levels()["town"])
+
+
+def test_a_file_finds_the_spelling_that_python_gave_the_model(cli, tmp_path):
+    tb.CategoricalNB().fit({"town": [" Zu\u0308rich", "Bern", "Bern"]}, ["z", "b", "b"]).save("m.tb")
+    (tmp_path / "new.csv").write_text("town,note\nZürich,x\n", "utf-8")
+    assert cli("predict", "m.tb", "new.csv").splitlines()[1].startswith("z,")

@@ -74,7 +74,7 @@ def _sample_of(path: str, options: FileOptions, n_files: int) -> tuple[pl.DataFr
 
 
 def _shard_of(planned: Any, path: str, options: FileOptions, target: str | None) -> tuple[Any, int, int]:
-    data = Testing(path, options, target, planned._model, may_be_empty=True)
+    data = Testing(path, options, target, planned._model, learns=True, may_be_empty=True)
     shard = planned.fit_shard(data.stream, data.target) if data.n_labelled else None
     return shard, data.n_rows, data.n_labelled
 

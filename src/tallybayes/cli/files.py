@@ -10,6 +10,7 @@ from tallybayes.cli.labels import check_is_classes, match_label, with_plain_labe
 from tallybayes.cli.terminal import counted, progress
 from tallybayes.data.files.formats import FOLDER_LABEL
 from tallybayes.data.files.read import TableFile
+from tallybayes.data.files.words import Levels
 from tallybayes.data.streams import Stream
 from tallybayes.data.values import ColumnType
 from tallybayes.fitted.evaluation import measure
@@ -115,8 +116,13 @@ class Training(LabelledFile):
         return None
 
 
-def for_model(file: TableFile, fitted: Fitted, target: str | None = None) -> Callable[[pl.DataFrame], pl.DataFrame]:
-    """A function from raw batches to what the model takes: the stored schema decides the types."""
+def for_model(
+    file: TableFile, fitted: Fitted, target: str | None = None, *, learns: bool = False
+) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """A function from raw batches to what the model takes: the stored schema decides the types.
+
+    Where the model `learns`, a value in another letter case is a new category, as it would be in one fit.
+    """
     schema = fitted.schema
     types: dict[str, ColumnType | None]
     if schema.is_named:
@@ -125,9 +131,13 @@ def for_model(file: TableFile, fitted: Fitted, target: str | None = None) -> Cal
         others = [name for name in file.columns if name != (target and file.find(target))]
         types = {name: schema.types.get(position, "number") for position, name in enumerate(others)}
     types = {name: None if kind == "empty" else kind for name, kind in types.items()}
-    levels = {str(name): values for name, values in fitted.levels().items()}
+    levels = {
+        str(name): Levels(values, any_case=not learns)
+        for name, values in fitted.levels().items()
+        if types.get(str(name)) == "string"
+    }
     if target is not None:
-        types[target], levels[target] = "string", fitted.tallies.classes.tolist()
+        types[target], levels[target] = "string", Levels(fitted.tallies.classes.tolist(), any_case=not learns)
     return file.converter(types or {file.columns[0]: "string"}, levels)
 
 
@@ -135,13 +145,20 @@ class Testing(LabelledFile):
     """A labelled file for a fitted model. Its labels are spelled as the model's classes are."""
 
     def __init__(
-        self, path: str, options: FileOptions, target: str | None, fitted: Fitted, *, may_be_empty: bool = False
+        self,
+        path: str,
+        options: FileOptions,
+        target: str | None,
+        fitted: Fitted,
+        *,
+        learns: bool = False,
+        may_be_empty: bool = False,
     ) -> None:
         file = TableFile(path, options, progress)
         name = target or fitted.schema.target
         if name is None:
             raise ValueError("The model does not know its column of labels. Name it with --target.")
-        convert, classes = for_model(file, fitted, name), fitted.tallies.classes
+        convert, classes = for_model(file, fitted, name, learns=learns), fitted.tallies.classes
 
         def matched(batch: pl.DataFrame) -> pl.DataFrame:
             batch = with_plain_labels(convert(batch), name)

@@ -38,7 +38,7 @@ def train_here(request: Request) -> int:
     data: LabelledFile
     if request.plan_from:
         planned = load_updatable(request.plan_from)
-        data = Testing(request.file, request.reading, request.target, planned._model)
+        data = Testing(request.file, request.reading, request.target, planned._model, learns=True)
         estimator = planned.fit_shard(data.stream, data.target)
     else:
         data = Training(request.file, request.reading, request.target, parse_kinds(request.columns))

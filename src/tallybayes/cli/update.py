@@ -17,7 +17,7 @@ def update(
 
     check_output(output or model, file)
     estimator = load_updatable(model)
-    data, known = Testing(file, reading, target, estimator._model), estimator.classes_.tolist()
+    data, known = Testing(file, reading, target, estimator._model, learns=True), estimator.classes_.tolist()
     estimator.partial_fit(data.stream, data.target).save(output or model)
     say(data.description())
     if new := [str(label) for label in estimator.classes_.tolist() if label not in known]:

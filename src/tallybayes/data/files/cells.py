@@ -1,6 +1,6 @@
 """Decide how each column of text cells is spelled, and convert it. Nothing is dropped or retyped silently."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from tallybayes.data.files import spellings
 from tallybayes.data.files.grid import LINE
 from tallybayes.data.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, PLAIN, POINT, TEXT, Spelling
+from tallybayes.data.files.words import Levels, respelled
 from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, shorten
 from tallybayes.options import FileOptions
 
@@ -21,6 +22,7 @@ _DATE_SHAPE = r"^[0-9A-Za-z]{1,9}[-/. 年]+[0-9A-Za-z]{1,9}[-/., 月]+[0-9]{1,4}
 class Reading(NamedTuple):
     spelling: Spelling
     missing: frozenset[str]
+    levels: Levels | None = None
 
 
 def _raw(name: str) -> pl.Expr:
@@ -29,6 +31,11 @@ def _raw(name: str) -> pl.Expr:
 
 def trimmed(name: str) -> pl.Expr:
     return _raw(name).str.strip_chars()
+
+
+def _typed(name: str) -> pl.Expr:
+    """A number or date as a keyboard may give it."""
+    return trimmed(name).str.replace_many(list("０１２３４５６７８９．，－＋％／："), list("0123456789.,-+%/:"))
 
 
 def convert(batch: pl.DataFrame, readings: Mapping[str, Reading], unit: str) -> pl.DataFrame:
@@ -44,10 +51,12 @@ def convert(batch: pl.DataFrame, readings: Mapping[str, Reading], unit: str) -> 
         parsed(name, each, trimmed(name) if each.spelling is TEXT else _raw(name)) for name, each in readings.items()
     )
     for name, reading in readings.items():
-        if reading.spelling is not TEXT and result[name].null_count() > batch[name].null_count():
+        if reading.spelling is TEXT:
+            result = result.with_columns(respelled(result[name], reading.levels))
+        elif result[name].null_count() > batch[name].null_count():
             rows = (result[name].is_null() & batch[name].is_not_null()).arg_true()
             failed = batch[[LINE, name]][rows]
-            retried = failed.select(parsed(name, reading, trimmed(name))).to_series()
+            retried = failed.select(parsed(name, reading, _typed(name))).to_series()
             if retried.null_count() < len(retried):
                 result = result.with_columns(result[name].scatter(rows, retried))
             unread = failed.filter(retried.is_null() & ~trimmed(name).is_in(["", *reading.missing]))
@@ -70,15 +79,15 @@ class Reader:
         self.gaps = self.markers | _OUTSIDE_TEXT if options.missing is None else self.markers | MARKERS
         self.marks_shown: set[str] = set()
 
-    def readings(
-        self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Collection[object]]
-    ) -> dict[str, Reading]:
+    def readings(self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Levels]) -> dict[str, Reading]:
         """A reading for each column in `types`, where None means unknown. A marker among `levels` is a value."""
         found = self._simple_numbers([name for name, kind in types.items() if kind in (None, "number")])
         candidates = {name: found.get(name) or self._candidates(name, kind) for name, kind in types.items()}
         chosen = {name: self._settle(name, options) for name, options in candidates.items()}
         return {
-            name: Reading(spelling, self._missing(name, levels.get(name, ())) if spelling is TEXT else self.gaps)
+            name: Reading(
+                spelling, self._missing(name, levels.get(name)) if spelling is TEXT else self.gaps, levels.get(name)
+            )
             for name, spelling in chosen.items()
         }
 
@@ -107,7 +116,7 @@ class Reader:
         """The spellings that read the most cells. If they leave a few unread, `convert` will name the first."""
         if kind in ("string", "boolean"):
             return [TEXT if kind == "string" else spellings.TRUTH]
-        cells = self.sample.select(text=trimmed(name)).filter(~pl.col("text").is_in(["", *self.gaps]))
+        cells = self.sample.select(text=_typed(name)).filter(~pl.col("text").is_in(["", *self.gaps]))
         text = cells["text"]
         if text.is_empty():
             return [{"number": PLAIN, "date": spellings.YEAR_FIRST}.get(kind or "", TEXT)]
@@ -156,16 +165,16 @@ class Reader:
             doubt, fix = "has a decimal comma or a thousands separator", "--decimal comma or --decimal point"
         else:
             doubt, fix = "gives the day or the month first", "--dates day-first or --dates month-first"
-        first, second = (each.parse(trimmed(name)) for each in candidates[:2])
+        first, second = (each.parse(_typed(name)) for each in candidates[:2])
         example = self.sample.filter(first != second)
         raise ValueError(
             f"it is not clear whether column {name!r} {doubt}, as in {shorten(example[name][0])} on line "
             f"{example[LINE][0]}. Pass {fix}"
         )
 
-    def _missing(self, name: str, levels: Collection[object]) -> frozenset[str]:
+    def _missing(self, name: str, levels: Levels | None) -> frozenset[str]:
         """The markers that mean missing in a column of strings. NA is a value among codes such as US and DE."""
-        markers = frozenset(marker for marker in self.markers if marker not in levels)
+        markers = frozenset(marker for marker in self.markers if levels is None or marker not in levels.seen)
         if (
             self.options.missing is None
             and "NA" in markers

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
@@ -19,6 +19,7 @@ from tallybayes.data.files.cells import Reader, convert
 from tallybayes.data.files.formats import open_file
 from tallybayes.data.files.grid import LINE
 from tallybayes.data.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT
+from tallybayes.data.files.words import Levels
 from tallybayes.data.schema import no_such_column
 from tallybayes.data.streams import Stream
 from tallybayes.data.values import ColumnType
@@ -82,7 +83,7 @@ class TableFile:
         return matches[0]
 
     def converter(
-        self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Collection[object]] | None = None
+        self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Levels] | None = None
     ) -> Callable[[pl.DataFrame], pl.DataFrame]:
         """A function from a raw batch to these columns, typed and so named. A type of None is inferred."""
         own = {name: self.find(name) for name in types}
