@@ -2,6 +2,7 @@
 
 import copy
 import tempfile
+import time
 from functools import cache, partial
 from pathlib import Path
 
@@ -31,6 +32,7 @@ rng = np.random.default_rng(0)
 
 def timed(call):
     """The least of a few runs; or one run, if it is long."""
+    time.sleep(0.1)  # a peer's BLAS or OpenMP threads spin for a while after its call
     first = once(call)
     return min([first, *(once(call) for _ in range(0 if first > 1 else 1 if first > 0.1 else 7))])
 

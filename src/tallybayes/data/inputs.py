@@ -1,6 +1,7 @@
 """Recognise what the user passed as `X`."""
 
 import sys
+from array import array as c_array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.columns import Cells, Column, Selection, chosen, from_values
+from tallybayes.data.columns import FEW_ROWS, Cells, Column, Selection, chosen, from_values
 from tallybayes.data.libraries import is_dask, is_lazy, library_of
 from tallybayes.data.series import (
     read_arrow,
@@ -24,7 +25,7 @@ from tallybayes.data.values import EXACT
 from tallybayes.kernels.jit import Array
 
 _CELLS_TO_COPY = 2**22
-_VERY_FEW_ROWS = 4
+_VERY_FEW_ROWS = 4  # up to here, a frame library charges more for each column than for all the cells
 _NUMBERS = frozenset([int, float, type(None)])
 
 
@@ -125,19 +126,25 @@ def _as_matrix(array: Array, names: Names, *, had_integers: bool) -> Table | Non
     return _from_array(array, names)
 
 
-def _numeric_cells(rows: Sequence[Sequence[Any]], names: Names) -> Table | None:
-    if not all(_NUMBERS.issuperset(map(type, row)) for row in rows):
+def _numeric_cells(cells: list[Any], names: Names) -> Table | None:
+    """From cells listed row after row."""
+    if not (_NUMBERS.issuperset(map(type, cells[: len(names)])) and (types := set(map(type, cells))) <= _NUMBERS):
         return None
     try:
-        array = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(names))
+        numbers = np.array(cells, np.float64) if type(None) in types else np.frombuffer(c_array("d", cells))
     except OverflowError:
         return None
-    return _as_matrix(array.reshape(len(rows), len(names)), names, had_integers=True)
+    return _as_matrix(numbers.reshape(-1, len(names)), names, had_integers=True)
 
 
-def _from_cells(rows: Sequence[Sequence[Any]], names: Names) -> Table:
-    """For a few rows of a frame, whose library charges more for each column than for all their cells."""
-    return _numeric_cells(rows, names) or _frame(names, zip(*rows, strict=True), len(rows), _read_list)
+def _from_cells(rows: Iterable[Iterable[Any]], names: Names) -> Table:
+    cells = list(chain.from_iterable(rows))
+    n_rows, width = len(cells) // len(names), len(names)
+    if matrix := _numeric_cells(cells, names):
+        return matrix
+    if n_rows > FEW_ROWS:
+        return _from_array(np.fromiter(cells, object, len(cells)).reshape(n_rows, width), names)
+    return _frame(names, range(width), n_rows, lambda place, rows: _read_list(cells[place::width], rows))
 
 
 def _read_list(values: Sequence[Any], rows: Selection) -> Column:
@@ -151,7 +158,9 @@ def _from_pandas(frame: Any) -> Table:
         rows = [frame.iloc[row] for row in range(n_rows)]
         if rows[0].dtype.kind != "f":
             return _from_cells([row.tolist() for row in rows], names)
-        if matrix := _numeric_cells([row.tolist() for row in rows], names):  # or pandas has rounded an integer
+        if matrix := _numeric_cells(
+            [cell for row in rows for cell in row.tolist()], names
+        ):  # or pandas has rounded an integer
             return matrix
     dtypes = set(frame.dtypes.tolist())
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
@@ -178,11 +187,9 @@ def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
     if not all(isinstance(record, dict | Mapping) for record in records):
         raise ValueError("If one row of X is a dict, all must be.")
     keys = list(records[0])
-    is_numeric = len(keys) > 1 and _NUMBERS.issuperset(map(type, records[0].values()))
-    if is_numeric and all(type(record) is dict and len(record) == len(keys) for record in records):
+    if len(keys) > 1 and all(type(record) is dict and len(record) == len(keys) for record in records):
         with suppress(KeyError):  # they are not all alike
-            if matrix := _numeric_cells(list(map(itemgetter(*keys), records)), _names(keys)):
-                return matrix
+            return _from_cells(map(itemgetter(*keys), records), _names(keys))
 
     def read(key: Any, rows: Selection) -> Column:
         return from_values([record.get(key) for record in chosen(records, rows)])

@@ -96,7 +96,7 @@ class Labelled:
 
     @cached_property
     def chunks(self) -> list["Labelled"]:
-        return [self.take(span) for span in self.table.spans(0, self.n_jobs)]
+        return [self.take(span) for span in self.table.spans(self.n_jobs)]
 
 
 def read_each(read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:

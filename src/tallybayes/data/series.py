@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.columns import EVERY_ROW, FEW_ROWS, Cells, Column, Selection, as_cells
+from tallybayes.data.columns import EVERY_ROW, FEW_ROWS, Cells, Column, Selection, as_cells, from_values
 from tallybayes.data.libraries import library_of
 from tallybayes.kernels.jit import Array
 
@@ -24,6 +24,8 @@ def read_numpy(series: Any, rows: Selection) -> Column:
         return array / np.timedelta64(1, "s")
     if array.dtype.kind == "T":
         return Cells(array.tolist())
+    if array.dtype == object and len(set(map(id, array[:256]))) > 128:  # too few are shared to go by address
+        return from_values(array.tolist())
     return array if array.dtype.kind in "biufM" else as_cells(array)
 
 

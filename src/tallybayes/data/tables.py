@@ -38,6 +38,7 @@ class Table(ABC):
     n_rows: int
     types: Mapping[Name, ColumnType] = {}  # as the model stored them; "number" if absent
     text_size = 0  # characters to tokenise in a row
+    _scores_at_once = 2**17  # they are written and read several times, so they should stay in the cache
 
     @abstractmethod
     def take(self, rows: Selection) -> "Table": ...
@@ -68,11 +69,12 @@ class Table(ABC):
         """A little text is cut into chunks to save memory, but threads would only slow it down."""
         return 1 if 0 < self.n_rows * self.text_size < CHUNK_CELLS and self.n_rows < 2**15 else n_jobs
 
-    def spans(self, cost: int, n_jobs: int | None) -> list[slice]:
-        """Cut the rows into chunks, as many for each thread, given the extra steps that a row takes."""
+    def spans(self, n_jobs: int | None, cost: int = 0, n_scores: int = 0) -> list[slice]:
+        """Cut the rows into chunks, as many for each thread, given the extra steps and the scores that a row takes."""
         if self.n_rows == 1:
             return [EVERY_ROW]
         count = max(self._chunks_wanted(cost), self.n_rows * self.text_size // (CHUNK_CELLS // 4) + 1)
+        count = max(count, self.n_rows * n_scores // self._scores_at_once)
         if count <= 1:
             return [EVERY_ROW]
         count = min(count + -count % thread_count(self.useful_jobs(n_jobs)), self.n_rows)
@@ -152,6 +154,7 @@ class Sparse(Table):
         self.values, self.pattern = entries.values, entries.pattern
         self.columns = columns
         self.n_rows = self.pattern.shape[0]
+        self._scores_at_once = Table._scores_at_once if self.pattern.by_row else 2**62  # CSC has no cheap chunks
 
     @classmethod
     def of(cls, matrix: Any, columns: Names) -> "Sparse":
@@ -204,6 +207,8 @@ class Sparse(Table):
 
 class Frame(Table):
     """Columns that are read on first use, by a function of a column's key and a selection of rows."""
+
+    _scores_at_once = 2**20
 
     def __init__(self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], Column]) -> None:
         self.keys = keys

@@ -116,5 +116,5 @@ class Fitted:
                 output(scorer.scores(table if span is EVERY_ROW else table.take(span)), log_prior, result[span])
 
         if table.n_rows:
-            in_threads(work, table.spans(scorer.cost, n_jobs), table.useful_jobs(n_jobs))
+            in_threads(work, table.spans(n_jobs, scorer.cost, len(classes)), table.useful_jobs(n_jobs))
         return classes.take(result) if is_label else result

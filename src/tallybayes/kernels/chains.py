@@ -78,11 +78,11 @@ def split_cells(
 ) -> None:  # fmt: skip
     """For each link of (term, parent, feature), number the cells that have rows, and count them.
 
-    A cell's key is its parent's number * the feature's size + its code.
+    `counts` and `keys` start at the first link's cells. A key is the parent's cell * the feature's size + the code.
     """
     for link in range(len(links)):
         term, parent, feature = unsigned(links[link, 0]), unsigned(links[link, 1]), unsigned(links[link, 2])
-        size, base, n_used = sizes[feature], bases[term], 0
+        size, base, n_used = sizes[feature], bases[term] - bases[links[0, 0]], 0
         numbers = np.empty(n_cells[parent] * size, np.int32)
         for key in range(numbers.size):
             numbers[key] = 0
@@ -107,19 +107,20 @@ def leave_out(
     n_cells: Array, counts: Array, keys: Array, shares: Array, values: Array, own: Array,
 ) -> None:  # fmt: skip
     """Fill in each link's `shares`, the evidence of its cells, and what leaving a row out changes for its class."""
-    classes = counts.shape[1]
+    classes, start = counts.shape[1], bases[links[0, 0]]
     for link in range(len(links)):
         term, parents, size = unsigned(links[link, 0]), bases[links[link, 1]], sizes[links[link, 2]]
         base, rows, changes = bases[term], shrinkages[term], np.empty((n_cells[term], classes))
         for number in range(n_cells[term]):
-            cell, parent, total = unsigned(base + number), unsigned(parents + keys[base + number] // size), 0.0
+            cell, counted, total = unsigned(base + number), unsigned(base - start + number), 0.0
+            parent = unsigned(parents + keys[counted] // size)
             for c in range(classes):
-                total += counts[cell, c]
+                total += counts[counted, c]
             for c in range(classes, values.shape[1]):
                 values[cell, c] = 0.0
             scale = 1 / (max(total - 1, 0.0) + rows)
             for c in range(classes):
-                count, other, same = counts[cell, c], shares[parent, c, 0], shares[parent, c, 1]
+                count, other, same = counts[counted, c], shares[parent, c, 0], shares[parent, c, 1]
                 values[cell, c] = evidence(count, rows, other)
                 changes[number, c] = evidence(count - 1, rows, same) - values[cell, c]
                 shares[cell, c, 0] = (count + rows * other) * scale + 1e-15
@@ -128,8 +129,8 @@ def leave_out(
             own[term, r] = changes[unsigned(cells[term, r]), unsigned(labels[r])]
             if weights[r] != 1:
                 at, c = base + cells[term, r], labels[r]
-                same = shares[parents + keys[at] // size, c, 1]
-                own[term, r] = evidence(counts[at, c] - weights[r], rows, same) - values[at, c]
+                same = shares[parents + keys[at - start] // size, c, 1]
+                own[term, r] = evidence(counts[at - start, c] - weights[r], rows, same) - values[at, c]
 
 
 @kernel

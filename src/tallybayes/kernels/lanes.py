@@ -138,3 +138,11 @@ def add_times(_: Any, total: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def times(_: Any, left: Any, right: Any) -> Any:
     return left(left, left), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return left(left, left), emit

@@ -1,11 +1,11 @@
-"""Padded log scores to probabilities. The output's shape gives the number of classes."""
+"""Padded log scores to probabilities."""
 
 import math
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, helper, kernel
-from tallybayes.kernels.lanes import LANES, load, store
+from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.kernels.lanes import LANES, add_scaled, larger, load, store
 
 _SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
@@ -34,18 +34,30 @@ def start_scores(intercept: Array, rows: int) -> Array:
 
 @kernel
 def subtract_best(scores: Array, log_prior: Array, out: Array) -> None:
-    """Write each score less its row's best.
+    """Write each score less its row's best; `out` may be the scores.
 
     Where the best is infinite, as when every class is impossible, the prior settles among those tied.
     """
-    rows, classes = out.shape
-    for r in range(rows):
+    classes, width = log_prior.size, scores.shape[1]
+    in_lanes, peaks = classes - classes % LANES if classes >= 2 * LANES else 0, np.empty(2 * LANES)
+    for r in range(len(scores)):
         best, total = -np.inf, 0.0
-        for c in range(classes):
+        if in_lanes:
+            highs = sums = load(scores, r * width)
+            for lane in range(LANES, in_lanes, LANES):
+                some = load(scores, r * width + lane)
+                highs, sums = larger(some, highs), add_scaled(sums, 1.0, some)
+            store(peaks, 0, highs)
+            store(peaks, LANES, sums)
+            for lane in range(LANES):
+                best, total = peaks[lane] if peaks[lane] > best else best, total + peaks[LANES + lane]
+        for c in range(unsigned(in_lanes), unsigned(classes)):
             best = scores[r, c] if scores[r, c] > best else best
             total += scores[r, c]
         if abs(best) == np.inf or total != total:
-            tied, best = best, -np.inf
+            tied, best = -np.inf, -np.inf
+            for c in range(classes):
+                tied = scores[r, c] if scores[r, c] > tied else tied
             for c in range(classes):
                 scores[r, c] = max(log_prior[c], -1e300) if scores[r, c] == tied or tied < 0 else -np.inf
                 best = max(best, scores[r, c])
@@ -69,11 +81,11 @@ def normalise(out: Array) -> None:
 
 
 @kernel
-def first_best(shifted: Array, out: Array) -> None:
+def first_best(shifted: Array, classes: int, out: Array) -> None:
     """The first class whose score is 0, the best."""
     for r in range(shifted.shape[0]):
-        best = last = np.int32(shifted.shape[1] - 1)
-        for c in range(shifted.shape[1]):
+        best = last = np.int32(classes - 1)
+        for c in range(classes):
             best = min(best, np.int32(c) if shifted[r, c] == 0 else last)
         out[r] = best
 

@@ -24,11 +24,10 @@ def log_probabilities(scores: Array, log_prior: Array, out: Array) -> None:
     shares = out.copy()
     normalise(shares)
     best = np.empty(len(out), np.intp)
-    first_best(out, best)
+    first_best(out, len(log_prior), best)
     out += np.log(np.take_along_axis(shares, best[:, None], axis=1))
 
 
 def best_class(scores: Array, log_prior: Array, out: Array) -> None:
-    shifted = np.empty((len(out), len(log_prior)))
-    subtract_best(scores, log_prior, shifted)
-    first_best(shifted, out)
+    subtract_best(scores, log_prior, scores)
+    first_best(scores, len(log_prior), out)

@@ -31,7 +31,7 @@ class Tallies:
         left, places = self.with_classes(classes), np.searchsorted(classes, other.classes)
         class_counts = left.class_counts + np.bincount(places, other.class_counts, len(classes))
 
-        def add(own: Any, theirs: Any) -> Any:
+        def add(own: Tally, theirs: Any) -> Tally:
             if len(places) == len(classes):
                 return own + theirs
             if isinstance(own, Moments):

@@ -45,7 +45,6 @@ class Candidates:
         self.scopes: dict[int, tuple[int, ...]] = {ROOT: ()}
         self.n_cells, self.spans = np.ones((2, n_terms), np.int64)  # the cells that have rows, and all of them
         self._shrinkages, self._shares = np.zeros(n_terms), np.empty((room, n_classes, 2), np.float32)
-        self._counts, self._keys = np.empty((room, n_classes)), np.empty(room, np.int64)
         self.pool.cells[self.pool.reserve(1)], self._shares[0] = 0, self.prior[:, None]
 
     def extend(self, links: Sequence[Link]) -> Array:
@@ -58,17 +57,20 @@ class Candidates:
         for term, link in zip(terms.tolist(), links, strict=True):
             self.links[term], self.scopes[term] = link, (*self.scopes[link.parent], link.feature)
             self._shrinkages[term] = link.shrinkage
-        where = self.sizes, self.labels, self.weights, pool.bases, pool.cells, self.n_cells, self._counts, self._keys
 
         def work(run: Array) -> None:
+            starts = pool.bases[run[0, 0] : run[-1, 0] + 2] - pool.bases[run[0, 0]]
+            counts, keys = np.empty((starts[-1], pool.n_classes)), np.empty(starts[-1], np.int64)
+            where = self.sizes, self.labels, self.weights, pool.bases, pool.cells, self.n_cells, counts, keys
             split_cells(run, self.codes, *where)
-            for term, _, feature in run.tolist():
+            for (term, _, feature), start in zip(run.tolist(), starts.tolist(), strict=False):
                 if radius := self.links[term].radius:
-                    own = slice(pool.bases[term], pool.bases[term] + self.n_cells[term])
-                    self._counts[own] = blurred(self._counts[own], self._keys[own], self.features[feature], radius)
+                    own = slice(start, start + self.n_cells[term])
+                    counts[own] = blurred(counts[own], keys[own], self.features[feature], radius)
             leave_out(run, self._shrinkages, *where, self._shares, pool.values, pool.own)
 
-        pool.shared(work, np.stack([terms, parents, features], axis=1), 6 * len(links) * pool.n_rows)
+        if links:
+            pool.shared(work, np.stack([terms, parents, features], axis=1), 6 * len(links) * pool.n_rows)
         return terms
 
     def promises(self, parents: Array, features: Array, shrinkage: float, drawn: tuple[Array, Array, Array]) -> Array:
