@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 import tallybayes as tb
 from tallybayes.data.features import Categories
 from tallybayes.data.labelled import Labelled
-from tallybayes.models.auto.chains import ROOT, Candidates, Link
+from tallybayes.models.auto.candidates import ROOT, Candidates, Link
 
 
 def plain_evidence(X, y, weights, query, scope, rows, prior):

@@ -10,7 +10,7 @@ from tallybayes.cli.labels import check_is_classes, match_label, with_plain_labe
 from tallybayes.cli.terminal import counted, progress
 from tallybayes.data.files.formats import FOLDER_LABEL
 from tallybayes.data.files.read import TableFile
-from tallybayes.data.files.words import Levels
+from tallybayes.data.files.respelling import Levels
 from tallybayes.data.streams import Stream
 from tallybayes.data.values import ColumnType
 from tallybayes.fitted.evaluation import measure

@@ -1,6 +1,8 @@
 """One column of a table: a numpy array of numbers or dates, or `Cells` of Python values."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,7 +33,8 @@ Column: TypeAlias = Array | Cells
 
 
 def chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
-    return list(values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist()))
+    part = values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist())
+    return part if type(part) is list else list(part)
 
 
 def from_values(values: list[Any]) -> Column:
@@ -39,10 +42,16 @@ def from_values(values: list[Any]) -> Column:
     types = set(map(type, values)) if len(values) > FEW_ROWS else {object}
     if types <= {float, type(None)}:
         return np.array(values, np.float64)
-    if types <= {str, float, type(None)}:  # of which none equals another, as True equals 1
-        index = {value: code for code, value in enumerate(dict.fromkeys(values))}
-        return Cells(list(index), Cells(values).map(index.__getitem__, np.int32))
-    return Cells(values)
+    # Of these types none equals another, as True equals 1. Documents and the like hardly repeat.
+    is_repetitive = types <= {str, float, type(None)} and len(set(values[:256])) < 200
+    return numbered(values) if is_repetitive else Cells(values)
+
+
+def numbered(values: list[Any]) -> Cells:
+    """Each distinct value once."""
+    index: dict[Any, int] = defaultdict(count().__next__)
+    codes = Cells(values).map(index.__getitem__, np.int32)
+    return Cells(list(index), codes)
 
 
 def some_rows(column: Column, rows: Selection) -> Column:
@@ -66,12 +75,12 @@ def factorize(array: Array) -> tuple[Array, Array]:
     codes = np.empty(len(array), np.int32)
     for room in (min(len(array), 2048), len(array)):
         firsts, bits = np.empty(room, np.int64), room.bit_length() + 1
-        count = factorize_rows(
+        n_distinct = factorize_rows(
             words, words.shape[1] if words.shape[1] != 1 else None, codes, firsts, np.zeros(2**bits, np.int32), bits
         )
-        if count >= 0:
+        if n_distinct >= 0:
             break
-    return array[firsts[:count]], codes
+    return array[firsts[:n_distinct]], codes
 
 
 def as_cells(column: Column) -> Cells:

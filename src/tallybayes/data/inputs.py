@@ -61,10 +61,10 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
 
 
 def as_documents(X: Any) -> Table | None:
-    if isinstance(X, str | Iterator):
+    if type(X) is not list and isinstance(X, str | Iterator):
         X = [X] if isinstance(X, str) else list(X)
     if isinstance(X, list | tuple):
-        if X and isinstance(X[0], list | tuple | Mapping | np.ndarray):
+        if X and type(X[0]) is not str and isinstance(X[0], list | tuple | Mapping | np.ndarray):
             return None
         return _frame(range(1), [X], len(X), _read_list)
     is_arrow = library_of(X) == "pyarrow" and hasattr(X, "type")

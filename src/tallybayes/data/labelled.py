@@ -7,21 +7,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tallybayes.data.columns import EVERY_ROW, Cells, Column, Selection, factorize
+from tallybayes.data.columns import EVERY_ROW, Cells, Column, Selection, factorize, numbered
 from tallybayes.data.inputs import as_series, as_table
 from tallybayes.data.sampling import is_sampled, planning_rows
 from tallybayes.data.schema import no_such_column
 from tallybayes.data.series import read_series
 from tallybayes.data.tables import Frame, Matrix, Name, Table
 from tallybayes.data.values import shorten, type_of
+from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import renumber
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.threads import in_threads, map_in_threads
 from tallybayes.limits import MAX_CLASSES
 
 Read = TypeVar("Read")
-
-_ONES = np.ones(2**16)
 
 
 @dataclass
@@ -55,9 +54,7 @@ class Labelled:
 
     @property
     def weights(self) -> Array:
-        if self.given_weights is not None:
-            return self.given_weights
-        return _ONES[: len(self.labels)] if len(self.labels) <= len(_ONES) else np.ones(len(self.labels))
+        return ones(len(self.labels)) if self.given_weights is None else self.given_weights
 
     def take(self, rows: Selection) -> "Labelled":
         if rows is EVERY_ROW:
@@ -67,7 +64,7 @@ class Labelled:
 
     def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
         """Give each thread a run of the chunks."""
-        return in_threads(work, self.chunks, self.table.useful_jobs(self.n_jobs))
+        return in_threads(work, self.chunks, self._useful_jobs)
 
     def for_each(self, work: Callable[[Name], Read], names: Sequence[Name]) -> list[Read]:
         """`work` on each of some columns, in threads if they are long."""
@@ -96,7 +93,11 @@ class Labelled:
 
     @cached_property
     def chunks(self) -> list["Labelled"]:
-        return [self.take(span) for span in self.table.spans(self.n_jobs)]
+        return [self.take(span) for span in self.table.spans(self._useful_jobs)]
+
+    @property
+    def _useful_jobs(self) -> int | None:
+        return self.table.useful_jobs(self.n_jobs, 4)  # each thread's vocabulary must be merged, too
 
 
 def read_each(read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
@@ -127,8 +128,11 @@ def split_target(table: Table, y: Any) -> tuple[Table, Column]:
 def encode_labels(column: Column) -> tuple[Array, Array]:
     """The sorted classes, and each row's index into them."""
     if isinstance(column, Cells):
-        index = _index_of_labels(column.values)
-        distinct, codes = _label_array(list(index)), column.map(index.__getitem__, np.int32)
+        try:
+            values, places = numbered(column.values)
+        except TypeError as error:
+            raise ValueError(f"Unknown label type: labels must be strings or numbers ({error}).") from None
+        distinct, codes = _label_array(values), column.spread(np.asarray(places))
     else:
         distinct, codes = factorize(column)
     if distinct.dtype.kind in "fM" and np.isnan(distinct).any():
@@ -148,13 +152,6 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
 
 
 _MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
-
-
-def _index_of_labels(values: list[Any]) -> dict[Any, int]:
-    try:
-        return {label: code for code, label in enumerate(dict.fromkeys(values))}
-    except TypeError as error:
-        raise ValueError(f"Unknown label type: labels must be strings or numbers ({error}).") from None
 
 
 def _label_array(values: list[Any]) -> Array:

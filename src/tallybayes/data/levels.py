@@ -11,6 +11,7 @@ from tallybayes.data.columns import Cells, as_cells, as_numbers
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.tables import Matrix, Name, Names, Table, blame
 from tallybayes.data.values import EXACT, ColumnType, to_text, type_of
+from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import count_whole_numbers
 from tallybayes.kernels.jit import Array
 
@@ -52,7 +53,7 @@ def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[in
     """Each column's values, in one quick pass; None for a column that holds other numbers."""
     counts = np.zeros((1, len(columns), _slots_for(tables[0], columns)))
     for table in tables:
-        count_whole_numbers(table.numbers(columns), np.zeros(table.n_rows, np.int32), np.ones(table.n_rows), counts)
+        count_whole_numbers(table.numbers(columns), np.zeros(table.n_rows, np.int32), ones(table.n_rows), counts)
     is_seen = counts[0] > 0
     return [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
 

@@ -57,7 +57,7 @@ class Schema:
         if not self.keeps_sparse and isinstance(table, Sparse):
             table = table.unpacked()
         table.types = self.types
-        if self.texts and table.n_rows > 1:
+        if self.texts and table.n_rows > 1 and not table.text_size:
             table.text_size = text_size(table, self.texts)
         return table
 

@@ -65,9 +65,9 @@ class Table(ABC):
         # A costly model's tables fill the cache, and short chunks would load them again and again.
         return by_width + min(self.n_rows * cost // CHUNK_CELLS, max(2, self.n_rows // 4096))
 
-    def useful_jobs(self, n_jobs: int | None) -> int | None:
+    def useful_jobs(self, n_jobs: int | None, least_chunks: int = 1) -> int | None:
         """A little text is cut into chunks to save memory, but threads would only slow it down."""
-        return 1 if 0 < self.n_rows * self.text_size < CHUNK_CELLS and self.n_rows < 2**15 else n_jobs
+        return 1 if 0 < self.n_rows * self.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15 else n_jobs
 
     def spans(self, n_jobs: int | None, cost: int = 0, n_scores: int = 0) -> list[slice]:
         """Cut the rows into chunks, as many for each thread, given the extra steps and the scores that a row takes."""

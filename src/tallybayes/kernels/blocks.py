@@ -147,3 +147,11 @@ def fill_gaps(values: Array, keep: float, gap: float) -> Array:
     for i in range(flat.size):
         filled[i] = flat[i] * keep if flat[i] == flat[i] else gap
     return filled.reshape(values.shape)
+
+
+_ONES = np.ones(2**16)
+
+
+def ones(size: int) -> Array:
+    """Shared where they are few, so never to be written to."""
+    return _ONES[:size] if size <= len(_ONES) else np.ones(size)

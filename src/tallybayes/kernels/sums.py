@@ -50,6 +50,9 @@ def sum_sparse(
                 worst, highest = max(worst, bits), max(highest, j)
         else:
             for entry in range(first, last):
+                coming = indices[min(entry + unsigned(32), unsigned(indices.size - 1))]
+                prefetch(labels, coming)
+                prefetch(weights, coming)
                 r, (amount, bits) = unsigned(indices[entry]), _amount(values[entry], threshold)
                 if r > limit:
                     return False
@@ -82,6 +85,8 @@ def moments_dense(
             for j in range(values.shape[1]):
                 origins[c, j] = origins[c, j] if seen[c, j] else values[r, j]
                 lacking[c] += origins[c, j] != origins[c, j]
+        for j in range(0, values.shape[1], 8):
+            prefetch(values, (r + 8) * values.shape[1] + j)
         for j in range(values.shape[1]):
             share, gap, square = _observe(values[r, j], origins[c, j], weight)
             seen[c, j] += share

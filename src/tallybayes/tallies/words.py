@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels.blocks import Block, Pattern, is_sound
+from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.words import add_lines
 from tallybayes.stored import stored
@@ -56,7 +56,7 @@ class Lines(NamedTuple):
         return Lines(*add_lines(*self, order, bounds, weights, n_words))
 
     def block(self, n_words: int) -> Block:
-        values = self.values if len(self.values) else np.ones(len(self.words))
+        values = self.values if len(self.values) else ones(len(self.words))
         return Block(values, Pattern(self.starts, self.words, True, (self.n_lines, n_words)))
 
 

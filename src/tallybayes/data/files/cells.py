@@ -7,8 +7,8 @@ import polars as pl
 
 from tallybayes.data.files import spellings
 from tallybayes.data.files.grid import LINE
+from tallybayes.data.files.respelling import Levels, respelled
 from tallybayes.data.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, PLAIN, POINT, TEXT, Spelling
-from tallybayes.data.files.words import Levels, respelled
 from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, shorten
 from tallybayes.options import FileOptions
 

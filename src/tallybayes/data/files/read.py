@@ -18,8 +18,8 @@ from polars.io.plugins import register_io_source
 from tallybayes.data.files.cells import Reader, convert
 from tallybayes.data.files.formats import open_file
 from tallybayes.data.files.grid import LINE
+from tallybayes.data.files.respelling import Levels
 from tallybayes.data.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT
-from tallybayes.data.files.words import Levels
 from tallybayes.data.schema import no_such_column
 from tallybayes.data.streams import Stream
 from tallybayes.data.values import ColumnType

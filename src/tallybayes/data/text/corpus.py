@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tallybayes.data.labelled import Labelled
 from tallybayes.data.text.tokenizer import Tokenizer
 from tallybayes.kernels.jit import Array
@@ -26,8 +24,7 @@ def read_pieces(tokenizer: Tokenizer, chunks: Sequence[Labelled]) -> tuple[Lexic
     lexicon = Lexicon()
 
     def read(chunk: Labelled) -> Piece:
-        spans, offsets, documents = tokenizer.split(chunk.table)
-        is_missing = np.array([text is None for text in documents]) if None in documents else None
+        spans, offsets, _, is_missing = tokenizer.split(chunk.table)
         return Piece(Lines(EACH_ONCE, offsets, lexicon.add(spans)), is_missing)
 
     return lexicon, map(read, chunks)

@@ -24,6 +24,7 @@ class Tokens(NamedTuple):
     spans: Spans
     offsets: Array
     documents: list[str | None]
+    is_missing: Array | None  # if any is
 
 
 @stored
@@ -40,10 +41,11 @@ class Tokenizer:
             joined = "\0".join(documents) if len(self.columns) == 1 else None
         except TypeError:  # some are not strings
             joined = None
-        texts = documents
+        texts, is_missing = documents, None
         if joined is None:
             documents = self._documents(table)
             texts = [text or "" for text in documents]
+            is_missing = np.array([text is None for text in documents]) if None in documents else None
             joined = "\0".join(texts)
         if len(joined) > MAX_CELL_CHARACTERS and max(map(len, texts)) > MAX_CELL_CHARACTERS:
             raise ValueError(f"A document is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. Split it.")
@@ -52,7 +54,7 @@ class Tokenizer:
         else:
             stream, starts, stops, firsts = _given_units(texts, self.function)
             spans, offsets = list_ngrams(starts, stops, firsts, self.ngrams)
-        return Tokens(Spans(stream, spans), offsets, documents)
+        return Tokens(Spans(stream, spans), offsets, documents, is_missing)
 
     def _cells(self, table: Table, name: Name) -> list[Any]:
         values, codes = as_cells(table.column(name))

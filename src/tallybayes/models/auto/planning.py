@@ -14,7 +14,7 @@ from tallybayes.data.tables import Matrix, Name, compact
 from tallybayes.data.text.tokenizer import Tokenizer
 from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import as_scopes, single_scopes
-from tallybayes.models.auto.chains import ROOT
+from tallybayes.models.auto.candidates import ROOT
 from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.search import NAIVE, Search
 from tallybayes.models.auto.views import View, views_of

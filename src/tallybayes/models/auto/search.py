@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes.data.features import Categories, name_of
 from tallybayes.data.labelled import Labelled
 from tallybayes.kernels.jit import Array
-from tallybayes.models.auto.chains import ROOT, Candidates, Link
+from tallybayes.models.auto.candidates import ROOT, Candidates, Link
 from tallybayes.models.auto.views import View
 from tallybayes.models.auto.weights import Penalty, Weights
 
