@@ -161,3 +161,20 @@ def test_a_file_finds_the_spelling_that_python_gave_the_model(cli, tmp_path):
     tb.CategoricalNB().fit({"town": [" Zu\u0308rich", "Bern", "Bern"]}, ["z", "b", "b"]).save("m.tb")
     (tmp_path / "new.csv").write_text("town,note\nZürich,x\n", "utf-8")
     assert cli("predict", "m.tb", "new.csv").splitlines()[1].startswith("z,")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "true,ham,spam,ask\nham,0,9,1\nspam,5,0,1\n",
+        "TRUE,HAM,SPAM,ask\nHam,0,9,1\nSpam,5,0,1\n",
+        "true,ham,spam,ask,\nham,0,9,1,\nspam,5,0,1,\n",
+        "ask,spam,ham,true\n1,9,0,ham\n1,0,5,spam\n",
+    ],
+)
+def test_costs_as_people_save_them(cli, tmp_path, text):
+    tb.CategoricalNB(alpha=0).fit({"from": list("aabb")}, ["ham", "ham", "ham", "spam"]).save("m.tb")
+    (tmp_path / "mail.csv").write_text("from,n\na,1\nb,2\n")
+    (tmp_path / "costs.csv").write_text(text)
+    lines = cli("predict", "m.tb", "mail.csv", "--costs", "costs.csv").splitlines()[1:]
+    assert [line.split(",")[-2:] for line in lines] == [["ham", "0.0"], ["ask", "1.0"]]

@@ -49,7 +49,7 @@ def plain_tokens(text, longest=1):
 
 
 def tokens(texts, longest=1):
-    (stream, spans), offsets, _ = Tokenizer(range(1), longest).split(as_table(texts, takes_documents=True))
+    (stream, spans), offsets, *_ = Tokenizer(range(1), longest).split(as_table(texts, takes_documents=True))
     flat = [stream[start:stop].tobytes().decode() for start, stop in spans]
     return [flat[start:stop] for start, stop in itertools.pairwise(offsets)]
 

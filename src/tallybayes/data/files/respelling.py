@@ -6,12 +6,14 @@ from unicodedata import normalize
 
 import polars as pl
 
+from tallybayes.data.text.characters import fold
+
 _FIXED_SPACES = "\u00a0\u2007\u202f"
 _TO_SPACES = str.maketrans(dict.fromkeys(_FIXED_SPACES, " "))
 
 
 class Levels:
-    """The values that a model has seen in a column. With `any_case`, letter case need not match."""
+    """The values that a model has seen in a column. With `any_case`, letter case and width need not match."""
 
     def __init__(self, values: Iterable[object], *, any_case: bool) -> None:
         self.seen, self.any_case = {value for value in values if isinstance(value, str)}, any_case
@@ -24,7 +26,7 @@ class Levels:
         )
 
     def _key(self, text: str) -> str:
-        return _plain(text).casefold() if self.any_case else _plain(text)
+        return fold(text).strip() if self.any_case else _plain(text)
 
     def match(self, text: str) -> str:
         return self._by_key.get(self._key(text)) or _plain(text)
