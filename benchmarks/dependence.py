@@ -36,8 +36,9 @@ def accuracy(data):
     every = list(tables(data))
     header("Model", "Mean error", "Mean log loss", *(f"Fit {name}, s" for name in LARGE))
     for title, model in models.items():
-        for _, X, y in every:  # warm up, on every type of column
-            model().fit(X[::5], y[::5])
+        for name, X, y in every:  # warm up
+            if name in LARGE:
+                cross_validate(model, X, y)
         results = {name: cross_validate(model, X, y) for name, X, y in every}
         error, loss = np.mean([result[:2] for result in results.values()], axis=0)
         row(title, f"{error:.1%}", f"{loss:.3f}", *(f"{results[name].fit:.2f}" for name in LARGE))

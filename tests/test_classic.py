@@ -235,3 +235,10 @@ def test_wide_rows_and_many_classes(n_classes, dtype):
     ours, theirs = (module.MultinomialNB().fit(X, y) for module in (tb, naive_bayes))
     assert_allclose(ours.predict_joint_log_proba(X), theirs.predict_joint_log_proba(X), rtol=1e-12)
     assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.uint64, np.float32])
+def test_codes_of_any_dtype(dtype):
+    X, y = np.random.default_rng(0).integers(0, 2, (200, 4)), np.arange(200) % 3
+    expected = naive_bayes.CategoricalNB().fit(X, y).predict_proba(X)
+    assert_allclose(tb.CategoricalNB().fit(X.astype(dtype), y).predict_proba(X.astype(dtype)), expected)

@@ -51,11 +51,15 @@ def _numbers(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
 
 def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
     """Each column's values, in one quick pass; None for a column that holds other numbers."""
+    memo = tables[0].memo if len(tables) == 1 else {}  # a plan asks this of its sample at several steps
+    if (key := (small_whole_numbers, columns)) in memo:
+        return memo[key]
     counts = np.zeros((1, len(columns), _slots_for(tables[0], columns)))
     for table in tables:
         count_whole_numbers(table.numbers(columns), np.zeros(table.n_rows, np.int32), ones(table.n_rows), counts)
     is_seen = counts[0] > 0
-    return [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
+    memo[key] = [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
+    return memo[key]
 
 
 def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tuple[list[list[Any]], Array] | None:

@@ -46,12 +46,13 @@ def count_whole_numbers(values: Array, labels: Array, weights: Array, counts: Ar
 
     The last slot stands for NaN, and the one before it for any other number.
     """
+    is_whole_type = values.dtype.type(0.5) == 0
     other, missing = unsigned(counts.shape[2] - 2), unsigned(counts.shape[2] - 1)
     for r in range(values.shape[0]):
         c, weight = unsigned(labels[r]), weights[r]
         for j in range(values.shape[1]):
             x = values[r, j]
-            whole = np.int64(x if abs(x) < 1e9 else -1)
+            whole = np.int64(x if is_whole_type or abs(x) < 1e9 else -1)
             counts[c, j, min(unsigned(whole), other) if whole == x else other if x == x else missing] += weight
 
 
