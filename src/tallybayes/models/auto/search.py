@@ -7,6 +7,7 @@ import numpy as np
 from tallybayes.data.features import Categories, name_of
 from tallybayes.data.labelled import Labelled
 from tallybayes.kernels.jit import Array
+from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, Candidates, Link
 from tallybayes.models.auto.views import View
 from tallybayes.models.auto.weights import Penalty, Weights
@@ -36,7 +37,6 @@ class Search:
         self.shrinkage = float(12 * (0.5 / max(1 - (chains.prior**2).sum(), 1e-3)) ** 0.3)
         n_terms = len(self.pool.cells)
         self._tries, self._orders, self._last_columns = np.zeros((3, n_terms), np.int64)
-        self._is_taken = np.zeros((n_terms, len(views)), bool)  # the views of a chain's own columns
         self._scopes: set[frozenset[int]] = set()
         self._rng = np.random.default_rng(0)
 
@@ -97,7 +97,6 @@ class Search:
         terms = self.chains.extend(links)
         parents, columns = [link.parent for link in links], self.columns[[link.feature for link in links]]
         self._orders[terms], self._last_columns[terms] = self._orders[parents] + 1, columns
-        self._is_taken[terms] = self._is_taken[parents] | (columns[:, None] == self.columns)
         # The more columns there are to choose from, the luckier the best of them are.
         luck = luck + np.log(max((self.columns.max(initial=0) + 1) / 64, 1))
         self.weights.penalties[terms] = np.stack(np.broadcast_arrays(*penalty._replace(luck=luck)), axis=-1)
@@ -119,7 +118,9 @@ class Search:
     def _tasks(self, parents: Array, budget: int, each: int) -> tuple[Array, Array]:
         """The first parents, and for each a random row of the features that could extend it, padded with -1."""
         has_room = self.chains.sizes <= self.chains.max_cells // self.chains.spans[parents, None]
-        fits = self.is_linkable & has_room & ~self._is_taken[parents]
+        fits = self.is_linkable & has_room
+        for views in as_scopes([self.chains.scopes[parent] for parent in parents.tolist()]).T[..., None]:
+            fits &= (views < 0) | (self.columns[views] != self.columns)  # no column twice in a chain
         counts = np.minimum(fits.sum(axis=1), each)
         n_tried = int(np.searchsorted(counts.cumsum(), budget)) + 1
         fits = fits[:n_tried]
