@@ -6,7 +6,7 @@ from typing import Any
 
 from tallybayes.cli.labels import match_label
 from tallybayes.data.files.read import TableFile
-from tallybayes.data.files.respelling import Levels
+from tallybayes.data.files.respelling import Seen
 from tallybayes.data.values import ColumnType
 from tallybayes.kernels.jit import Array
 from tallybayes.options import FileOptions
@@ -15,7 +15,7 @@ from tallybayes.scoring.decisions import Costs
 
 def read_costs(path: Path, classes: Array) -> Costs:
     file, labels = TableFile(path, FileOptions(missing=[])), classes.tolist()
-    levels = Levels(labels, any_case=True)
+    levels = Seen(labels, any_case=True)
 
     def label(text: Any) -> Any:
         with suppress(ValueError):

@@ -10,7 +10,7 @@ from tallybayes.cli.labels import check_is_classes, match_label, with_plain_labe
 from tallybayes.cli.terminal import counted, progress
 from tallybayes.data.files.formats import FOLDER_LABEL
 from tallybayes.data.files.read import TableFile
-from tallybayes.data.files.respelling import Levels
+from tallybayes.data.files.respelling import Seen
 from tallybayes.data.streams import Stream
 from tallybayes.data.values import ColumnType
 from tallybayes.fitted.evaluation import measure
@@ -132,12 +132,12 @@ def for_model(
         types = {name: schema.types.get(position, "number") for position, name in enumerate(others)}
     types = {name: None if kind == "empty" else kind for name, kind in types.items()}
     levels = {
-        str(name): Levels(values, any_case=not learns)
+        str(name): Seen(values, any_case=not learns)
         for name, values in fitted.levels().items()
         if types.get(str(name)) == "string"
     }
     if target is not None:
-        types[target], levels[target] = "string", Levels(fitted.tallies.classes.tolist(), any_case=not learns)
+        types[target], levels[target] = "string", Seen(fitted.tallies.classes.tolist(), any_case=not learns)
     return file.converter(types or {file.columns[0]: "string"}, levels)
 
 

@@ -69,7 +69,6 @@ def train_on_cluster(request: Request, scheduler: str) -> int:
 
 
 def _show_columns(estimator: Any, sample: Any, target: str) -> None:
-
     say(f"Target {target}: {counted(len(estimator.classes_), 'class')}. Model: {type(estimator).__name__}.")
     kinds, usual = getattr(estimator, "columns_", {}), command_name(type(estimator).__name__)
     names = [name for name in sample.columns if name != target]
@@ -78,7 +77,6 @@ def _show_columns(estimator: Any, sample: Any, target: str) -> None:
 
 
 def _show_held_out(estimator: Any, sample: Any, target: str, *, is_whole: bool) -> None:
-
     data, is_large = Labelled.of(sample, target, None, None), sample.height > _ENOUGH_FOR_ONE_FOLD
     try:
         probabilities = out_of_fold(estimator, data, 1 if is_large else N_FOLDS)

@@ -156,11 +156,11 @@ def _from_pandas(frame: Any) -> Table:
     names, n_rows = _names(labels), len(frame)
     if labels and 0 < n_rows <= _VERY_FEW_ROWS:
         rows = [frame.iloc[row] for row in range(n_rows)]
+        cells = [row.tolist() for row in rows]
         if rows[0].dtype.kind != "f":
-            return _from_cells([row.tolist() for row in rows], names)
-        if matrix := _numeric_cells(
-            [cell for row in rows for cell in row.tolist()], names
-        ):  # or pandas has rounded an integer
+            return _from_cells(cells, names)
+        # A row of floats may hold a rounded integer, and then the columns must be read apart.
+        if matrix := _numeric_cells(list(chain.from_iterable(cells)), names):
             return matrix
     dtypes = set(frame.dtypes.tolist())
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}

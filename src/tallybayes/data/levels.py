@@ -1,15 +1,15 @@
 """Find the distinct values of categorical columns."""
 
 import math
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from tallybayes.data.columns import Cells, as_cells, as_numbers
 from tallybayes.data.labelled import Labelled
-from tallybayes.data.tables import Matrix, Name, Names, Table, blame
+from tallybayes.data.tables import Name, Names, Table, blame
 from tallybayes.data.values import EXACT, ColumnType, to_text, type_of
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import count_whole_numbers
@@ -54,9 +54,10 @@ def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[in
     memo = tables[0].memo if len(tables) == 1 else {}  # a plan asks this of its sample at several steps
     if (key := (small_whole_numbers, columns)) in memo:
         return memo[key]
-    counts = np.zeros((1, len(columns), _slots_for(tables[0], columns)))
-    for table in tables:
-        count_whole_numbers(table.numbers(columns), np.zeros(table.n_rows, np.int32), ones(table.n_rows), counts)
+    n_slots, blocks = _slots_and_blocks(tables, columns)
+    counts = np.zeros((1, len(columns), n_slots))
+    for block in blocks:
+        count_whole_numbers(block, np.zeros(len(block), np.int32), ones(len(block)), counts)
     is_seen = counts[0] > 0
     memo[key] = [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
     return memo[key]
@@ -67,12 +68,13 @@ def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tup
     first = chunks[0]
     if any(name in first.table.types for name in columns):
         return None
-    shape = len(first.classes), len(columns), _slots_for(first.table, columns)
+    n_slots, blocks = _slots_and_blocks([chunk.table for chunk in chunks], columns)
+    shape = len(first.classes), len(columns), n_slots
     if math.prod(shape) > _MAX_SLOTS:
         return None
     counts = np.zeros(shape)
-    for chunk in chunks:
-        count_whole_numbers(chunk.table.numbers(columns), chunk.labels, chunk.weights, counts)
+    for block, chunk in zip(blocks, chunks, strict=True):
+        count_whole_numbers(block, chunk.labels, chunk.weights, counts)
         if counts[..., -2].any():
             return None
     is_kept = counts.sum(axis=0) > 0
@@ -82,10 +84,12 @@ def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tup
     return levels, np.ascontiguousarray(counts[:, owners, slots - 1].T)
 
 
-def _slots_for(table: Table, columns: Names) -> int:
-    """Room for twice the largest small number in the first rows."""
-    head = table.take(slice(0, 256)).numbers(columns) if isinstance(table, Matrix) else table.numbers(columns)[:256]
-    return 2 * int(head.max(initial=0, where=head < (512 if len(columns) <= 4096 else 16))) + 16
+def _slots_and_blocks(tables: Sequence[Table], columns: Names) -> tuple[int, Iterator[Array]]:
+    """Room for twice the largest small number in the first rows, and each table's numbers."""
+    blocks = (table.numbers(columns) for table in tables)
+    head = (first := next(blocks))[:256]
+    largest = int(head.max(initial=0, where=head < (512 if len(columns) <= 4096 else 16)))
+    return 2 * largest + 16, chain([first], blocks)
 
 
 def _listed(is_seen: Array) -> list[list[int]]:

@@ -75,9 +75,7 @@ def days_since_1970(moments: Any) -> Any:
 
 def to_text(value: Any) -> str | None:
     """The same text for 7 and 7.0, so that a column's dtype does not change its categories."""
-    if type(value) is float:  # the commonest, and the slowest to recognise
-        return None if value != value else str(int(value) if value.is_integer() else value)
-    kind = type_of(value)
+    kind = "number" if type(value) is float and value == value else type_of(value)  # which is slowest on floats
     if kind == "empty":
         return None
     if kind == "boolean":
@@ -87,6 +85,11 @@ def to_text(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def encodable(text: str | None) -> str | None:
+    """With any lone surrogate escaped, since polars refuses one."""
+    return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def shorten(value: Any) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 
 from tallybayes.data.columns import as_cells
 from tallybayes.data.tables import Name, Table
-from tallybayes.data.values import to_text
+from tallybayes.data.values import encodable, to_text
 from tallybayes.fitted.model import Fitted
 from tallybayes.fitted.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels
 from tallybayes.kernels.jit import Array
@@ -74,7 +74,7 @@ class _Explainer:
         for name, place in columns.items():
             cells = as_cells(self.table.column(name))
             numbers[:, place] = cells.spread(np.arange(len(texts), len(texts) + len(cells.values)))
-            texts += (_spelled(to_text(value)) for value in cells.values)
+            texts += (encodable(to_text(value)) for value in cells.values)
         plain = pl.Series(texts, dtype=pl.String)
         in_lists = pl.concat([plain, plain.fill_null("missing")])
         places = as_scopes([[columns[name] for name in names] or [-1] for names in scopes])
@@ -155,15 +155,10 @@ class _Explainer:
         present, places = np.unique(lines.words, return_inverse=True)
         rows = lines.by_line(np.arange(lines.n_lines))
         scores = self._finite(term.weights(present)[places] * lines.values[:, None], shares[rows])
-        words = pl.Series(list(map(_spelled, term.source.vocabulary.words(present))), dtype=pl.String).gather(places)
+        words = pl.Series(list(map(encodable, term.source.vocabulary.words(present))), dtype=pl.String).gather(places)
         self.listed.append((rows, pl.repeat(label, len(rows), eager=True), words, scores))
         if gets_constant is not None and term.constant.any():
             self._add(f"({label}: baseline)", (), term.constant, shares * gets_constant)
-
-
-def _spelled(text: str | None) -> str | None:
-    """polars refuses a lone surrogate."""
-    return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def contrast(explanation: pl.DataFrame, favoured: Any, rival: Any, top: int) -> list[tuple[str, str | None, float]]:

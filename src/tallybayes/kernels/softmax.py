@@ -55,7 +55,7 @@ def subtract_best(scores: Array, log_prior: Array, out: Array) -> None:
             best = scores[r, c] if scores[r, c] > best else best
             total += scores[r, c]
         if abs(best) == np.inf or total != total:
-            tied, best = -np.inf, -np.inf
+            tied, best = -np.inf, -np.inf  # found again, since a NaN may have hidden a lane
             for c in range(classes):
                 tied = scores[r, c] if scores[r, c] > tied else tied
             for c in range(classes):

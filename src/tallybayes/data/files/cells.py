@@ -7,7 +7,7 @@ import polars as pl
 
 from tallybayes.data.files import spellings
 from tallybayes.data.files.grid import LINE
-from tallybayes.data.files.respelling import Levels, respelled
+from tallybayes.data.files.respelling import Seen, respelled
 from tallybayes.data.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, PLAIN, POINT, TEXT, Spelling
 from tallybayes.data.values import BOOLEAN_WORDS, ColumnType, shorten
 from tallybayes.options import FileOptions
@@ -22,7 +22,7 @@ _DATE_SHAPE = r"^[0-9A-Za-z]{1,9}[-/. 年]+[0-9A-Za-z]{1,9}[-/., 月]+[0-9]{1,4}
 class Reading(NamedTuple):
     spelling: Spelling
     missing: frozenset[str]
-    levels: Levels | None = None
+    levels: Seen | None = None
 
 
 def _raw(name: str) -> pl.Expr:
@@ -79,7 +79,7 @@ class Reader:
         self.gaps = self.markers | _OUTSIDE_TEXT if options.missing is None else self.markers | MARKERS
         self.marks_shown: set[str] = set()
 
-    def readings(self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Levels]) -> dict[str, Reading]:
+    def readings(self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Seen]) -> dict[str, Reading]:
         """A reading for each column in `types`, where None means unknown. A marker among `levels` is a value."""
         found = self._simple_numbers([name for name, kind in types.items() if kind in (None, "number")])
         candidates = {name: found.get(name) or self._candidates(name, kind) for name, kind in types.items()}
@@ -172,7 +172,7 @@ class Reader:
             f"{example[LINE][0]}. Pass {fix}"
         )
 
-    def _missing(self, name: str, levels: Levels | None) -> frozenset[str]:
+    def _missing(self, name: str, levels: Seen | None) -> frozenset[str]:
         """The markers that mean missing in a column of strings. NA is a value among codes such as US and DE."""
         markers = frozenset(marker for marker in self.markers if levels is None or marker not in levels.seen)
         if (

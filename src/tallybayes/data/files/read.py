@@ -18,7 +18,7 @@ from polars.io.plugins import register_io_source
 from tallybayes.data.files.cells import Reader, convert
 from tallybayes.data.files.formats import open_file
 from tallybayes.data.files.grid import LINE
-from tallybayes.data.files.respelling import Levels
+from tallybayes.data.files.respelling import Seen
 from tallybayes.data.files.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT
 from tallybayes.data.schema import no_such_column
 from tallybayes.data.streams import Stream
@@ -83,7 +83,7 @@ class TableFile:
         return matches[0]
 
     def converter(
-        self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Levels] | None = None
+        self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Seen] | None = None
     ) -> Callable[[pl.DataFrame], pl.DataFrame]:
         """A function from a raw batch to these columns, typed and so named. A type of None is inferred."""
         own = {name: self.find(name) for name in types}

@@ -7,23 +7,20 @@ from unicodedata import normalize
 import polars as pl
 
 from tallybayes.data.text.characters import fold
+from tallybayes.data.values import encodable
 
 _FIXED_SPACES = "\u00a0\u2007\u202f"
 _TO_SPACES = str.maketrans(dict.fromkeys(_FIXED_SPACES, " "))
 
 
-class Levels:
+class Seen:
     """The values that a model has seen in a column. With `any_case`, letter case and width need not match."""
 
     def __init__(self, values: Iterable[object], *, any_case: bool) -> None:
         self.seen, self.any_case = {value for value in values if isinstance(value, str)}, any_case
         counts = Counter(map(self._key, self.seen))
         self._by_key = {key: value for value in self.seen if counts[key := self._key(value)] == 1}
-        self.listed = (
-            pl.Series([value.encode(errors="replace") for value in self.seen], dtype=pl.Binary)
-            .cast(pl.String)
-            .implode()
-        )
+        self.listed = pl.Series(list(map(encodable, self.seen)), dtype=pl.String).implode()
 
     def _key(self, text: str) -> str:
         return fold(text).strip() if self.any_case else _plain(text)
@@ -36,7 +33,7 @@ def _plain(text: str) -> str:
     return normalize("NFC", text).translate(_TO_SPACES).strip()
 
 
-def respelled(cells: pl.Series, levels: Levels | None) -> pl.Series:
+def respelled(cells: pl.Series, levels: Seen | None) -> pl.Series:
     """Accents composed and spaces plain; or as in the one seen value that differs in no more than that."""
     if levels is None:
         odd, respell = cells.filter(cells.str.len_bytes() != cells.str.len_chars()), _plain
