@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from store_models import FIXTURES
 from test_files import FORMS
-from test_model_file import FIXTURES
 
 import tallybayes as tb
 from tallybayes.fitted.file import _digest

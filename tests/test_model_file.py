@@ -1,31 +1,47 @@
-"""Saved models keep opening, and damaged ones get a clear error.
-
-`python tests/test_model_file.py` adds a fixture for each case that lacks one. Never rewrite an old fixture.
-"""
+"""Saved models keep opening, and damaged ones get a clear error. `store_models.py` adds fixtures."""
 
 import json
+import re
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 from cases import CASES
 from numpy.testing import assert_allclose
+from store_models import FIXTURES, load
 
 import tallybayes as tb
 from tallybayes.fitted.file import VERSION
+from tallybayes.stored import RECORDS
 
-FIXTURES = Path(__file__).parent / "models"
-
-
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.tb")), ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_stored_models_still_predict_the_same(path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    assert_allclose(tb.load(path).predict_proba(expected["rows"]), expected["probabilities"], atol=1e-9)
+every_fixture = pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.tb")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
 
 
-def test_every_estimator_has_a_fixture():
-    assert {type(tb.load(path)).__name__ for path in FIXTURES.glob("*/*.tb")} == set(tb.ESTIMATORS)
+@every_fixture
+def test_stored_models_still_predict_update_and_merge_the_same(path):
+    expected, model = json.loads(path.with_suffix(".json").read_text()), load(path)
+    rows = expected["rows"]
+    assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=1e-9, rtol=0)
+    if "updated" in expected:
+        merged = load(path).merge(model.fit_shard(rows, expected["labels"]))
+        for grown in (merged, model.partial_fit(rows, expected["labels"])):
+            assert_allclose(grown.predict_proba(rows), expected["updated"], atol=1e-9, rtol=0)
+
+
+def test_every_estimator_and_record_has_a_fixture():
+    paths = list(FIXTURES.glob(f"v{VERSION}/*.tb"))
+    assert {type(load(path)).__name__ for path in paths} == set(tb.ESTIMATORS)
+    bodies = b"".join(zipfile.Path(path, "model.json").read_bytes() for path in paths).decode()
+    ours = {tag for tag, cls in RECORDS.items() if cls.__module__.startswith("tallybayes.")}
+    assert ours - set(re.findall(r'{"([^"]+)": {', bodies)) <= {"Summed", "Structure"}  # which are only base classes
+
+
+def test_the_fixtures_hold_a_real_vote_and_several_word_shards():
+    for folder in FIXTURES.iterdir():
+        assert load(folder / "BoostedNB-vote.tb").n_estimators_ > 1
+        assert len(load(folder / "TextNB-shards.tb")._model.tallies.parts[0].shards) > 1
 
 
 @pytest.fixture
@@ -85,14 +101,3 @@ def test_labels_and_parameters_come_back_as_they_were(labels, tmp_path):
     loaded = tb.load(tmp_path / "m")
     assert loaded.classes_.dtype == np.asarray(labels).dtype
     assert (loaded.class_weight, loaded.alpha.tolist()) == ({labels[0]: 2}, [1, 2])
-
-
-if __name__ == "__main__":
-    for case in CASES:
-        if not (path := FIXTURES / f"v{VERSION}" / f"{case}.tb").exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            model = case.model().fit(*case.data())
-            model.save(path)
-            rows = json.loads(case.data(1, rows=6)[0].to_json(orient="records"))
-            expected = {"rows": rows, "probabilities": model.predict_proba(rows).tolist()}
-            path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
