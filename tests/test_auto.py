@@ -6,9 +6,9 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 import tallybayes as tb
-from tallybayes.data.features import Categories
-from tallybayes.data.labelled import Labelled
+from tallybayes.encoding.features import Categories
 from tallybayes.models.auto.candidates import ROOT, Candidates, Link
+from tallybayes.tables.labelled import Labelled
 
 
 def plain_evidence(X, y, weights, query, scope, rows, prior):

@@ -53,7 +53,7 @@ def test_results_and_attributes_equal_scikit_learns(name, parameters, seed, dtyp
 @pytest.mark.parametrize("n_classes", [2, 5, 13, 30])
 @pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array, sparse.csr_array.toarray])
 def test_any_number_of_classes_in_many_chunks(name, n_classes, form, monkeypatch):
-    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 999)
+    monkeypatch.setattr("tallybayes.tables.table.CHUNK_CELLS", 999)
     rng = np.random.default_rng(0)
     X, y = form(sparse.csr_array(rng.poisson(0.3, (403, 41)))), rng.integers(0, n_classes, 403)
     expected = getattr(naive_bayes, name)().fit(X, y).predict_proba(X)
@@ -192,7 +192,7 @@ def test_bad_cells_are_named():
 @pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("odd", [np.nan, -0.0, -1.0, np.inf, -np.inf])
 def test_an_odd_value_in_a_late_chunk_is_noticed(name, form, odd, monkeypatch):
-    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 999)
+    monkeypatch.setattr("tallybayes.tables.table.CHUNK_CELLS", 999)
     rng = np.random.default_rng(0)
     dense, y = rng.poisson(1, (900, 7)) * 1.0, rng.integers(0, 3, 900)
     dense[850, 4] = 99
@@ -219,7 +219,7 @@ def test_a_sparse_index_out_of_bounds_is_refused(name, form, index):
 
 @pytest.mark.parametrize("late", [3, 40, 5000, -2, 0.5, np.nan])
 def test_a_category_that_first_appears_late_is_counted(late, monkeypatch):
-    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 999)
+    monkeypatch.setattr("tallybayes.tables.table.CHUNK_CELLS", 999)
     X, y = np.arange(3000.0).reshape(-1, 2) % 3, np.arange(1500) % 2
     X[-1, 1] = late
     model = tb.CategoricalNB(n_jobs=1).fit(X, y)

@@ -257,7 +257,7 @@ def refit_and_predict(model, X, y):
 @cases()
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_threads_and_forks_preserve_results(case, monkeypatch):
-    monkeypatch.setattr("tallybayes.data.tables.CHUNK_CELLS", 256)
+    monkeypatch.setattr("tallybayes.tables.table.CHUNK_CELLS", 256)
     X, y = case.data(rows=400)
     model = case.model(n_jobs=3).fit(X, y)
     expected = refit_and_predict(case.model(n_jobs=1), X, y)

@@ -13,9 +13,9 @@ from sklearn.base import clone
 from sklearn.metrics import brier_score_loss
 
 import tallybayes as tb
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.sampling import deal_folds
-from tallybayes.estimators.validation import out_of_fold
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.sampling import deal_folds
+from tallybayes.workflows.cross_validation import out_of_fold
 
 # P(fraud) is 0.05, 0.3 and 0.9 for the three values.
 X = {"x": ["low"] * 20 + ["mid"] * 10 + ["high"] * 10}

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 from plain import Plain
 
 import tallybayes as tb
-from tallybayes.data.features import Categories
-from tallybayes.data.labelled import Labelled
+from tallybayes.encoding.features import Categories
 from tallybayes.models.dependence import correlated, groups, network, superparent
 from tallybayes.models.dependence.study import Study
+from tallybayes.tables.labelled import Labelled
 
 SIX = ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
 smoothings = pytest.mark.parametrize("alpha", [None, 0.7])

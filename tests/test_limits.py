@@ -14,7 +14,7 @@ from store_models import FIXTURES
 from test_files import FORMS
 
 import tallybayes as tb
-from tallybayes.fitted.file import _digest
+from tallybayes.persistence.archive import _digest
 
 CAPPED = """
 import resource, sys

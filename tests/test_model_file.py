@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from store_models import FIXTURES, load
 
 import tallybayes as tb
-from tallybayes.fitted.file import VERSION
+from tallybayes.persistence.archive import VERSION
 from tallybayes.stored import RECORDS
 
 every_fixture = pytest.mark.parametrize(

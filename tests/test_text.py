@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import tallybayes as tb
-from tallybayes.data.inputs import as_table
-from tallybayes.data.text.characters import UNSPACED_SCRIPTS
-from tallybayes.data.text.tokenizer import Tokenizer
+from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
+from tallybayes.encoding.text.tokenizer import Tokenizer
+from tallybayes.tables.frame_adapters import as_table
 
 
 def plain_tokens(text, longest=1):
@@ -85,7 +85,7 @@ def test_long_words_that_differ_in_one_place_stay_apart():
 
 
 def test_a_document_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("tallybayes.data.text.tokenizer.MAX_CELL_CHARACTERS", 100)
+    monkeypatch.setattr("tallybayes.encoding.text.tokenizer.MAX_CELL_CHARACTERS", 100)
     assert tb.TextNB().fit(["a" * 60, "b" * 60], [0, 1]).predict(["a" * 60, "b" * 60]).tolist() == [0, 1]
     with pytest.raises(ValueError, match="limit of 100 characters"):
         tb.TextNB().fit(["a" * 101, "b"], [0, 1])

@@ -4,9 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tallybayes.data.files.read import read_table as read_table
     from tallybayes.estimators.auto import AutoNB as AutoNB
-    from tallybayes.estimators.bayes_error import bayes_error as bayes_error
     from tallybayes.estimators.boosted import BoostedNB as BoostedNB
     from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
     from tallybayes.estimators.classic import CategoricalNB as CategoricalNB
@@ -24,7 +22,9 @@ if TYPE_CHECKING:
     from tallybayes.estimators.text import TextNB as TextNB
     from tallybayes.export.onnx import to_onnx as to_onnx
     from tallybayes.export.sql import to_sql as to_sql
-    from tallybayes.fitted.file import ModelFileError as ModelFileError
+    from tallybayes.io.read import read_table as read_table
+    from tallybayes.persistence.archive import ModelFileError as ModelFileError
+    from tallybayes.workflows.bayes_error import bayes_error as bayes_error
 
 __version__ = "0.1.0"
 
@@ -48,9 +48,9 @@ ESTIMATORS = {
 }
 _MODULES = ESTIMATORS | {
     "load": "estimators.loading",
-    "read_table": "data.files.read",
-    "ModelFileError": "fitted.file",
-    "bayes_error": "estimators.bayes_error",
+    "read_table": "io.read",
+    "ModelFileError": "persistence.archive",
+    "bayes_error": "workflows.bayes_error",
 }
 _PLOTS = ["confusion", "distribution", "explanation", "importances", "precision_recall", "reliability", "structure"]
 _OPTIONAL = {"to_sql": "export.sql", "to_onnx": "export.onnx"} | {f"plot_{name}": "report.plots" for name in _PLOTS}

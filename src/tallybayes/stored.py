@@ -1,15 +1,62 @@
-"""The immutable records that a model file may hold."""
+"""The immutable records that a model file may hold, by their tags."""
 
-from dataclasses import dataclass
-from typing import TypeVar, dataclass_transform
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, TypeVar, dataclass_transform, overload
+
+import numpy as np
 
 T = TypeVar("T")
 
 RECORDS: dict[str, type] = {}
+TAGS: dict[type, str] = {}
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
-def stored(cls: type[T]) -> type[T]:
-    """Make a frozen dataclass that is saved by name. Its name and fields are part of the file format."""
-    RECORDS[cls.__name__] = cls
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def record(cls: type[T]) -> type[T]:
+    """Make a frozen dataclass that stored ones can inherit fields from."""
     return dataclass(frozen=True, eq=False)(cls)
+
+
+@overload
+def stored(tag: str, /) -> Callable[[type[T]], type[T]]: ...
+@overload
+def stored(cls: type[T], /) -> type[T]: ...
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def stored(tag: Any, /) -> Any:
+    """Make a frozen dataclass that a model file can hold. The tag and the fields' names are part of the format.
+
+    Without a tag, as in `@stored`, the class's name is its tag.
+    """
+    if isinstance(tag, type):
+        return stored(tag.__name__)(tag)
+
+    def register(cls: type[T]) -> type[T]:
+        if tag in RECORDS and RECORDS[tag].__module__.startswith("tallybayes."):
+            raise ValueError(f"The tag {tag!r} belongs to {RECORDS[tag].__name__}. Choose another.")
+        RECORDS[tag], TAGS[cls] = cls, tag
+        return record(cls)
+
+    return register
+
+
+def first_difference(left: Any, right: Any, where: str = "the structure") -> str | None:
+    """Say where two records first differ, if they do."""
+    if left is right:
+        return None
+    if is_dataclass(left) and type(left) is type(right):
+        owner = f" of column {left.column!r}" if hasattr(left, "column") else ""
+        pairs = [
+            (
+                getattr(left, each.name),
+                getattr(right, each.name),
+                f"{each.name!r}{owner} in {type(left).__name__}",
+            )
+            for each in fields(left)
+        ]
+    elif isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+        pairs = [(a, b, where) for a, b in zip(left, right, strict=True)]
+    else:
+        same = np.array_equal(left, right) if isinstance(left, np.ndarray) else left == right
+        return None if same else f"they differ in {where}"
+    return next(filter(None, (first_difference(*pair) for pair in pairs)), None)

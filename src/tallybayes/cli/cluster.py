@@ -11,12 +11,12 @@ from typing import Any
 import polars as pl
 
 from tallybayes.cli.files import Testing, Training
-from tallybayes.data.files.grid import LINE
-from tallybayes.data.files.read import TableFile
-from tallybayes.data.partitions import add_in_a_tree
-from tallybayes.data.sampling import is_sampled, planning_rows
 from tallybayes.extras import require
+from tallybayes.io.grid import LINE
+from tallybayes.io.read import TableFile
 from tallybayes.options import FileOptions
+from tallybayes.sources.partitions import add_in_a_tree
+from tallybayes.tables.sampling import is_sampled, planning_rows
 
 
 @contextmanager

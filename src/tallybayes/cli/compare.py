@@ -10,8 +10,8 @@ def compare(
     """Cross-validate every model that suits the file, and rank them by log loss."""
     from tallybayes.cli.estimators import is_only_text, parse_kinds
     from tallybayes.cli.files import Training
-    from tallybayes.data.labelled import Labelled
-    from tallybayes.estimators import comparison
+    from tallybayes.tables.labelled import Labelled
+    from tallybayes.workflows import comparison
 
     source = Training(file, reading, target, parse_kinds(column or []))
     sample, kinds = source.stream.sample, source.kinds

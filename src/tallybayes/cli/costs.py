@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tallybayes.arrays import Array
 from tallybayes.cli.labels import match_label
-from tallybayes.data.files.read import TableFile
-from tallybayes.data.files.respelling import Seen
-from tallybayes.data.values import ColumnType
-from tallybayes.kernels.jit import Array
+from tallybayes.io.read import TableFile
+from tallybayes.io.respelling import Seen
 from tallybayes.options import FileOptions
 from tallybayes.scoring.decisions import Costs
+from tallybayes.tables.cell import ColumnType
 
 
 def read_costs(path: Path, classes: Array) -> Costs:

@@ -10,8 +10,8 @@ import polars as pl
 
 import tallybayes
 from tallybayes.cli.files import Training
-from tallybayes.data.labelled import Labelled
-from tallybayes.estimators.comparison import command_name
+from tallybayes.tables.labelled import Labelled
+from tallybayes.workflows.comparison import command_name
 
 MODELS = {command_name(name): name for name in tallybayes.ESTIMATORS}
 

@@ -24,7 +24,7 @@ def evaluate(
     """Score a model on a labelled file."""
     from tallybayes.cli.costs import read_costs
     from tallybayes.cli.files import Testing
-    from tallybayes.fitted.file import read_model
+    from tallybayes.persistence.archive import read_model
 
     _, fitted = read_model(model)
     prices = read_costs(costs, fitted.tallies.classes) if costs else None

@@ -14,9 +14,9 @@ def explain(model: ModelFile, file: File, /, *, row: int = 0, top: int = 15, rea
         How many terms to show.
     """
     from tallybayes.cli.files import for_model
-    from tallybayes.data.files.read import TableFile
-    from tallybayes.fitted import explanation
-    from tallybayes.fitted.file import read_model
+    from tallybayes.inspection import explanation
+    from tallybayes.io.read import TableFile
+    from tallybayes.persistence.archive import read_model
     from tallybayes.scoring import outputs
 
     _, fitted = read_model(model)

@@ -31,8 +31,8 @@ def export(
     """
     import tallybayes
     from tallybayes.cli.files import check_output
-    from tallybayes.data.atomic import replacing
-    from tallybayes.fitted.file import read_model
+    from tallybayes.io.atomic import replacing
+    from tallybayes.persistence.archive import read_model
 
     check_output(output, model)
     if (suffix := output.suffix.lower()) not in (".onnx", ".sql"):

@@ -8,16 +8,16 @@ import polars as pl
 
 from tallybayes.cli.labels import check_is_classes, match_label, with_plain_labels
 from tallybayes.cli.terminal import counted, progress
-from tallybayes.data.files.formats import FOLDER_LABEL
-from tallybayes.data.files.read import TableFile
-from tallybayes.data.files.respelling import Seen
-from tallybayes.data.streams import Stream
-from tallybayes.data.values import ColumnType
-from tallybayes.fitted.evaluation import measure
-from tallybayes.fitted.model import Fitted
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.measurement import measure
+from tallybayes.io.folder import FOLDER_LABEL
+from tallybayes.io.read import TableFile
+from tallybayes.io.respelling import Seen
 from tallybayes.options import FileOptions
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
+from tallybayes.tables.cell import ColumnType
+from tallybayes.tables.streams import Stream
 
 _TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
 _TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))

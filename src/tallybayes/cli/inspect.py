@@ -13,9 +13,9 @@ def inspect(model: ModelFile, /, *, top: int = 15) -> None:
     top
         How many terms to show.
     """
-    from tallybayes.fitted.file import read_model
-    from tallybayes.fitted.importance import importances
-    from tallybayes.fitted.naming import JOIN, column_label
+    from tallybayes.inspection.importance import importances
+    from tallybayes.inspection.naming import JOIN, column_label
+    from tallybayes.persistence.archive import read_model
 
     recipe, fitted = read_model(model)
     schema, counts = fitted.schema, fitted.tallies.class_counts

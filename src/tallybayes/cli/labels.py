@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.data.values import BOOLEAN_WORDS, to_text
+from tallybayes.tables.cell import BOOLEAN_WORDS, to_text
 
 
 def with_plain_labels(batch: pl.DataFrame, target: str) -> pl.DataFrame:

@@ -28,12 +28,12 @@ def predict(
     from tallybayes.cli.costs import read_costs
     from tallybayes.cli.files import check_output, for_model
     from tallybayes.cli.terminal import progress
-    from tallybayes.data.atomic import replacing
-    from tallybayes.data.files.read import TableFile
-    from tallybayes.data.files.write import output_format, write_table
-    from tallybayes.data.values import to_text
-    from tallybayes.fitted.file import read_model
+    from tallybayes.io.atomic import replacing
+    from tallybayes.io.read import TableFile
+    from tallybayes.io.write import output_format, write_table
+    from tallybayes.persistence.archive import read_model
     from tallybayes.scoring import outputs
+    from tallybayes.tables.cell import to_text
 
     if output:
         check_output(output, file, model, *([costs] if costs else []))

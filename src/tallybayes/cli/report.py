@@ -18,8 +18,8 @@ def report(
 ) -> None:
     """Write one self-contained page about a model on a labelled file."""
     from tallybayes.cli.files import Testing, check_output
-    from tallybayes.data.atomic import replacing
-    from tallybayes.fitted.file import read_model
+    from tallybayes.io.atomic import replacing
+    from tallybayes.persistence.archive import read_model
     from tallybayes.report.page import render
 
     check_output(output, model, file)

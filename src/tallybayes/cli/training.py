@@ -8,11 +8,11 @@ from tallybayes.cli.cluster import connected
 from tallybayes.cli.estimators import check_model, choose_estimator, load_updatable, parse_kinds, updatable
 from tallybayes.cli.files import LabelledFile, Testing, Training, check_output
 from tallybayes.cli.terminal import counted, say, show_table
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.sampling import N_FOLDS
-from tallybayes.estimators.comparison import command_name
-from tallybayes.estimators.validation import baseline, out_of_fold, summarise
 from tallybayes.options import FileOptions
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.sampling import N_FOLDS
+from tallybayes.workflows.comparison import command_name
+from tallybayes.workflows.cross_validation import baseline, out_of_fold, summarise
 
 _ENOUGH_FOR_ONE_FOLD = 5_000
 

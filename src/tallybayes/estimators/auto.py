@@ -2,9 +2,6 @@
 
 from typing import Any, NamedTuple, Self
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema
-from tallybayes.data.tables import Name
 from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.models.auto.model import Chains
@@ -12,6 +9,9 @@ from tallybayes.models.auto.planning import plan_auto
 from tallybayes.models.mixed import KINDS
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
 
 
 class WeightedTerm(NamedTuple):

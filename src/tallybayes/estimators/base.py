@@ -13,22 +13,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
-from tallybayes.data.inputs import as_documents, as_series
-from tallybayes.data.labelled import Labelled, check_weights, encode_labels, split_target
-from tallybayes.data.libraries import is_dask
-from tallybayes.data.schema import Schema
-from tallybayes.data.series import read_series
-from tallybayes.data.sources import labelled_source
-from tallybayes.data.tables import Name
-from tallybayes.fitted.batches import tally_source
-from tallybayes.fitted.file import Recipe, write_model
-from tallybayes.fitted.model import Fitted
-from tallybayes.fitted.records import function_name
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted
+from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
+from tallybayes.persistence.archive import Recipe, write_model
+from tallybayes.persistence.codec import function_name
+from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
+from tallybayes.sources.source import labelled_source
+from tallybayes.tables.frame_adapters import as_documents, as_series
+from tallybayes.tables.labelled import Labelled, check_weights, encode_labels, split_target
+from tallybayes.tables.libraries import is_dask
+from tallybayes.tables.series_adapters import read_series
+from tallybayes.tables.table import Name
 from tallybayes.tallies.tallies import join_classes
 
 if TYPE_CHECKING:
@@ -171,7 +171,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         Scores are centred across classes. The softmax of a row's scores, summed by class, is its `predict_proba`.
         """
-        from tallybayes.fitted.explanation import explain
+        from tallybayes.inspection.explanation import explain
 
         return explain(self._model, X)
 
@@ -180,7 +180,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         The frame has `term`, `importance` and, for a word, its `value` and the `class` that it speaks for.
         """
-        from tallybayes.fitted.importance import importances
+        from tallybayes.inspection.importance import importances
 
         return importances(self._model)
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema
+from tallybayes.arrays import Array
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.mixed import MixedNB
-from tallybayes.kernels.jit import Array
 from tallybayes.models.boosting import boost
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.labelled import Labelled
 
 
 class BoostedNB(Classifier):

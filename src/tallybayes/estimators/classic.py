@@ -5,12 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tallybayes.data.features import Categories
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema, types_of
+from tallybayes.arithmetic import log_shares
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Categories
 from tallybayes.estimators.base import Updatable
-from tallybayes.kernels.arithmetic import log_shares
-from tallybayes.kernels.jit import Array
 from tallybayes.models.likelihoods.bernoulli import Bernoulli
 from tallybayes.models.likelihoods.categorical import Ordinal, are_codes
 from tallybayes.models.likelihoods.complement import Complement
@@ -26,6 +24,8 @@ from tallybayes.models.settings import (
     check_prior,
     floor_alpha,
 )
+from tallybayes.schema.schema import Schema, types_of
+from tallybayes.tables.labelled import Labelled
 
 
 class _Classic(Updatable):

@@ -6,10 +6,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from tallybayes.data.features import Categories, Pooled, name_of
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema, no_such_column
-from tallybayes.data.tables import Name
+from tallybayes.encoding.features import Categories, Pooled, name_of
 from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.models.dependence.correlated import Correlated, select_beta
@@ -23,6 +20,9 @@ from tallybayes.models.mixed import KINDS, plan_mixed
 from tallybayes.models.naive import Naive
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_flag, check_number
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name, no_such_column
 
 
 class _Dependent(Tabular, Updatable):

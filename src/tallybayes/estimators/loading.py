@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import tallybayes
-from tallybayes.fitted.file import ModelFileError, Recipe, read_model
+from tallybayes.persistence.archive import ModelFileError, Recipe, read_model
 
 
 def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from tallybayes.data.features import Bins
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema
-from tallybayes.data.tables import Name
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Bins
 from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
-from tallybayes.kernels.jit import Array
 from tallybayes.models.mixed import KINDS, plan_mixed
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
 
 
 class MixedNB(Tabular, Updatable):

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from tallybayes.data.bins import Binner
-from tallybayes.data.kinds import infer_kinds, spelled_type
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema, no_such_column, types_of
-from tallybayes.data.tables import Name, compact
+from tallybayes.encoding.binning import Binner
 from tallybayes.estimators.base import Classifier
 from tallybayes.models.settings import check_choice, check_number
+from tallybayes.schema.kinds import infer_kinds, spelled_type
+from tallybayes.schema.schema import Schema, types_of
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name, compact, no_such_column
 
 
 class Tabular(Classifier):

@@ -4,11 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from tallybayes.data.kinds import text_columns
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.schema import Schema
-from tallybayes.data.tables import compact
-from tallybayes.data.text.tokenizer import Tokenizer
+from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import given_kinds
 from tallybayes.models.naive import Naive
@@ -16,6 +12,10 @@ from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, MultinomialWords, Rarity
 from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
+from tallybayes.schema.kinds import text_columns
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import compact
 
 _COMPLEMENT_OPTIONS = ("sublinear_tf", "use_idf", "length_norm", "norm")
 _MAX_NGRAMS = 8

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.features import Calendar
-from tallybayes.fitted.model import Fitted
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Calendar
+from tallybayes.fitted import Fitted
 from tallybayes.scoring.words import WordScores
 
 # Engines differ on infinity, so CERTAIN stands in for it, and a score beyond DECISIVE counts as infinite.
@@ -25,7 +25,7 @@ def exportable(model: Any) -> Fitted:
     return fitted
 
 
-def tamed(values: Array) -> Array:
+def clipped(values: Array) -> Array:
     return np.where(np.abs(values) < SMALLEST, 0, np.clip(values, -CERTAIN, CERTAIN))
 
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Bins, Calendar, Pooled
-from tallybayes.data.numbers import Above, Clipped, Logs
-from tallybayes.data.tables import Name
-from tallybayes.export.common import CERTAIN, DECISIVE, LARGEST, calendar_code, exportable, tamed, tie_breakers
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Bins, Calendar, Pooled
+from tallybayes.encoding.numbers import Above, Clipped, Logs
+from tallybayes.export.common import CERTAIN, DECISIVE, LARGEST, calendar_code, clipped, exportable, tie_breakers
 from tallybayes.export.graph import Graph, Tensor
-from tallybayes.fitted.model import Fitted
-from tallybayes.fitted.naming import column_label
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup
+from tallybayes.tables.table import Name
 
 MAX_BYTES = 2**31 - 2**27  # a protocol buffer holds 2 GiB
 _OUTPUTS = ("label", "probabilities")
@@ -100,7 +100,7 @@ class _Writer:
         match term:
             case Sum():
                 total = _sum([self.scores(part) for part in term.terms] or [self.zeros])
-                return (total if term.scale == 1 else total * float(term.scale)) + tamed(term.intercept)
+                return (total if term.scale == 1 else total * float(term.scale)) + clipped(term.intercept)
             case Mixture():
                 members = [self.scores(member) for member in term.members]
                 peaks = self.op("Max", *members)
@@ -132,7 +132,7 @@ class _Writer:
             )
             offsets = layout.offsets[first : tables.stop + 1]
             cells = self.codes(term.source, tuple(features.tolist())) @ steps + (offsets[:-1] - offsets[0]) * 1.0
-            values = tamed(term.values[offsets[0] : offsets[-1], : self.n_classes])
+            values = clipped(term.values[offsets[0] : offsets[-1], : self.n_classes])
             found = self.op("Gather", values, self.op("Cast", self.op("Transpose", cells), to=_INDEX))
             parts.append(self.op("ReduceSum", found, [0], keepdims=0))
         return _sum(parts)
@@ -159,7 +159,7 @@ class _Writer:
         for amounts, weights in [(x, term.present)] + ([] if term.absent is None else [(known - x, term.absent)]):
             is_infinite = np.isinf(weights)
             parts.append(amounts @ np.where(is_infinite, 0, weights))
-            parts += [op("Sign", amounts) @ np.where(is_infinite, tamed(weights), 0)] if is_infinite.any() else []
+            parts += [op("Sign", amounts) @ np.where(is_infinite, clipped(weights), 0)] if is_infinite.any() else []
         return _sum(parts)
 
     def _column(self, name: Name) -> Tensor:

@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 from sqlglot import exp
 
-from tallybayes.data.values import BOOLEAN_WORDS, ColumnType
+from tallybayes.arrays import Array
 from tallybayes.export.common import LARGEST, SMALLEST
-from tallybayes.kernels.jit import Array
+from tallybayes.tables.cell import BOOLEAN_WORDS, ColumnType
 
 Node: TypeAlias = Any  # a sqlglot expression
 

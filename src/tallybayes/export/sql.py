@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Bins, Calendar, Pooled
-from tallybayes.data.numbers import Above, Clipped, Logs
-from tallybayes.data.tables import Name
-from tallybayes.export.common import DECISIVE, calendar_code, exportable, tamed, tie_breakers
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Bins, Calendar, Pooled
+from tallybayes.encoding.numbers import Above, Clipped, Logs
+from tallybayes.export.common import DECISIVE, calendar_code, clipped, exportable, tie_breakers
 from tallybayes.export.query import MAX_COLUMNS, Node, Query, call, case, cast, is_null, number, operate, total, whole
-from tallybayes.fitted.model import Fitted
-from tallybayes.fitted.naming import column_label
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.tables.table import Name
 
 MAX_NUMBERS = 5_000_000
 MAX_PRODUCTS = 100_000
@@ -101,7 +101,8 @@ class _Writer:
                 ] * term.n_classes
                 scaled = parts if term.scale == 1 else [operate(exp.Mul, part, number(term.scale)) for part in parts]
                 return [
-                    operate(exp.Add, number(own), part) for own, part in zip(tamed(term.intercept), scaled, strict=True)
+                    operate(exp.Add, number(own), part)
+                    for own, part in zip(clipped(term.intercept), scaled, strict=True)
                 ]
             case Mixture():
                 return self.mixture(term)
@@ -147,22 +148,22 @@ class _Writer:
             cell = total(
                 [operate(exp.Mul, self.code(term.source, feature), whole(stride)) for feature, stride in steps]
             )
-            values = tamed(term.values[layout.offsets[index] : layout.offsets[index + 1]])
+            values = clipped(term.values[layout.offsets[index] : layout.offsets[index + 1]])
             tables.append([self.query.look_up(values[:, c], cell) for c in self.classes])
         return [total(list(own)) for own in zip(*tables, strict=True)]
 
     def linear(self, term: Linear, x: Node, j: int, c: int) -> Node:
         def product(amount: Node, weight: float) -> Node:
             return operate(
-                exp.Mul, call("SIGN", amount) if np.isinf(weight) else amount, number(tamed(np.array(weight)).item())
+                exp.Mul, call("SIGN", amount) if np.isinf(weight) else amount, number(clipped(np.array(weight)).item())
             )
 
         parts = [product(x, term.present[j, c])]
         parts += [] if term.absent is None else [product(operate(exp.Sub, number(1), x), term.absent[j, c])]
-        return total(parts + ([] if term.constants is None else [number(tamed(term.constants[j, c]).item())]))
+        return total(parts + ([] if term.constants is None else [number(clipped(term.constants[j, c]).item())]))
 
     def quadratic(self, term: Quadratic, x: Node, j: int, c: int) -> Node:
-        centre, root = tamed(np.array([term.centres[j, c], np.sqrt(-term.weights[j, c])]))
+        centre, root = clipped(np.array([term.centres[j, c], np.sqrt(-term.weights[j, c])]))
         z = operate(exp.Mul, operate(exp.Sub, x, number(centre)), number(root))
         return operate(exp.Sub, number(term.constants[j, c]), operate(exp.Mul, z, z))
 
@@ -176,7 +177,7 @@ class _Writer:
         elif isinstance(source, Logs):
             value = case([(_above(x, 0), call("LN", x))], exp.Null())
         elif isinstance(source, Clipped):
-            low, high = tamed(source.low[position]).item(), tamed(source.high[position]).item()
+            low, high = clipped(source.low[position]).item(), clipped(source.high[position]).item()
             value = case([(_below(x, low), number(low)), (_above(x, high), number(high))], query.bounded(x))
         else:
             value = query.bounded(x)

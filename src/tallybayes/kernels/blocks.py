@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.arrays import Array
+from tallybayes.kernels.jit import helper, kernel, unsigned
 
 MISSING, NEGATIVE, INFINITE = 1, 2, 4
 

@@ -6,7 +6,8 @@ and its axes are the features members[t] with steps strides[t]; a stride of 0 en
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.arrays import Array
+from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, store
 
 _TILE = 1024

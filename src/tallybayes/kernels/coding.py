@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.arrays import Array
+from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 _FEW_EDGES = 48

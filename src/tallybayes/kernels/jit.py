@@ -1,34 +1,21 @@
-"""The decorators that compile loops."""
+"""The decorators that compile loops with numba."""
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
-import numpy.typing as npt
-from numba.core import event
 
-Array: TypeAlias = npt.NDArray[Any]
+from tallybayes.kernels.cache import KernelCache
+
+if numba.config.DISABLE_JIT:
+    raise ImportError("tallybayes has vector kernels that only run compiled. Unset NUMBA_DISABLE_JIT.")
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba wraps negative indices around, at a price; an unsigned index skips the test.
 unsigned: Any = np.uint64
-
-
-class _Announcer(event.Listener):
-    """Numba reports a real compilation, and not a load from its cache."""
-
-    def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"].__module__.startswith("tallybayes."):
-            logging.getLogger("tallybayes").info("Compiling kernels, which later runs will find in the cache.")
-
-    def on_end(self, compilation: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())
 
 
 def _compiler(**options: bool) -> Any:
@@ -39,12 +26,13 @@ def _compiler(**options: bool) -> Any:
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache its machine code on disk."""
     compiled = _compiler()(function)
     with suppress(RuntimeError):  # no writable folder: compile again in each process
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return compiled
 
 
 def helper(function: Function) -> Function:
-    """For other kernels alone to call, which spares compiling a way in from Python."""
+    """Compile a function for other kernels alone to call, which spares compiling a way in from Python."""
     return _compiler(no_cpython_wrapper=True)(function)

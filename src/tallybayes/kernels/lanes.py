@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 
 LANES = 4
 ONE_REGISTER, TWO_REGISTERS = (0,) * LANES, (0,) * (2 * LANES)  # spans

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.limits import MAX_TABLE_BYTES
 
 

@@ -4,8 +4,9 @@ The loops keep several sums going, to share loads and hide latency. Past the end
 last row or lanes, which stores the same result again.
 """
 
+from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import four_from
-from tallybayes.kernels.jit import Array, kernel, unsigned
+from tallybayes.kernels.jit import kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, add_squared, load, load_span, prefetch, store
 
 _TILE_ROWS, _TILE_COLUMNS = 64, 128  # so that a span of weights stays in the nearest cache from row to row

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.arrays import Array
+from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, larger, load, store
 
 _SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.arrays import Array
+from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 _INFINITY = np.float64(np.inf).view(np.uint64)  # as bits, NaN and negative numbers are larger still

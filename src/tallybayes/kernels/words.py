@@ -10,7 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from tallybayes.kernels.jit import Array, helper, kernel, unsigned
+from tallybayes.arrays import Array
+from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 SLACK = 8

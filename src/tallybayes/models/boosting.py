@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.sampling import deal_folds
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.models.plan import Plan, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights
 from tallybayes.scoring.scorers import Sum, Vote
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.sampling import deal_folds
 from tallybayes.tallies.tallies import Tallies
 
 _MIN_ROWS = 50

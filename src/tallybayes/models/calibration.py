@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels.arithmetic import log
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log
+from tallybayes.arrays import Array
 
 
 class Smoothing(NamedTuple):

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from tallybayes.data.bins import Binner
-from tallybayes.data.features import Calendar, Categories
-from tallybayes.data.tables import Name, Names, compact
-from tallybayes.data.text.tokenizer import Tokenizer
+from tallybayes.encoding.binning import Binner
+from tallybayes.encoding.features import Calendar, Categories
+from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.models.likelihoods.bernoulli import Bernoulli
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.gaussian import Gaussian, Lognormal
@@ -14,6 +13,7 @@ from tallybayes.models.likelihoods.poisson import Poisson
 from tallybayes.models.likelihoods.trend import Trend
 from tallybayes.models.naive import Likelihood, Naive
 from tallybayes.models.text.classic import MultinomialWords
+from tallybayes.tables.table import Name, Names, compact
 
 
 def _binned(columns: Names, binner: Binner) -> list[Likelihood]:

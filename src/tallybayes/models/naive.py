@@ -5,13 +5,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.kernels.arithmetic import log
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log
+from tallybayes.arrays import Array
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.tallies import Tallies
 
 

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.sums import sum_weights
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.tallies import Tallies
 
 

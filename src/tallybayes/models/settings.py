@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.softmax import subtract_best
 
 FAR = 1e4  # stands in for an infinite score

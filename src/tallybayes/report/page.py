@@ -12,11 +12,11 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from tallybayes.fitted.evaluation import measure
-from tallybayes.fitted.explanation import contrast, explain
-from tallybayes.fitted.importance import importances
-from tallybayes.fitted.model import Fitted
-from tallybayes.fitted.naming import JOIN
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.explanation import contrast, explain
+from tallybayes.inspection.importance import importances
+from tallybayes.inspection.measurement import measure
+from tallybayes.inspection.naming import JOIN
 from tallybayes.printable import printable
 from tallybayes.report import plots
 from tallybayes.scoring.metrics import Metrics

@@ -10,19 +10,19 @@ import numpy as np
 import polars as pl
 from matplotlib import font_manager
 
-from tallybayes.data.columns import as_cells
-from tallybayes.data.labelled import split_target
-from tallybayes.data.tables import Name
-from tallybayes.data.values import to_text
-from tallybayes.fitted.evaluation import measure
-from tallybayes.fitted.explanation import contrast, explain
-from tallybayes.fitted.importance import importances
-from tallybayes.fitted.naming import JOIN
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.inspection.explanation import contrast, explain
+from tallybayes.inspection.importance import importances
+from tallybayes.inspection.measurement import measure
+from tallybayes.inspection.naming import JOIN
 from tallybayes.printable import printable
 from tallybayes.scoring import outputs
 from tallybayes.scoring.metrics import Metrics
 from tallybayes.scoring.terms import Lookup
+from tallybayes.tables.cell import to_text
+from tallybayes.tables.column import as_cells
+from tallybayes.tables.labelled import split_target
+from tallybayes.tables.table import Name
 
 FOR, AGAINST = "#2a7ab9", "#d1603d"
 _MAX_CURVES = 8

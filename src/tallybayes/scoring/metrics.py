@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.scoring.decisions import Costs
 
 CLIP = 1e-15

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.softmax import first_best, normalise, subtract_best
 
 Output = Callable[[Array, Array, Array], None]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.softmax import add_exponentials, start_scores
 from tallybayes.scoring.terms import Rows, Term

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.lanes import ONE_REGISTER, TWO_REGISTERS, padded, padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.products import add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense

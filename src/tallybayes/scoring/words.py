@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.lanes import padded, padded_zeros
 from tallybayes.scoring.terms import Rows, add_product
 

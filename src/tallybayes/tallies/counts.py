@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.arrays import Array
 from tallybayes.kernels.cells import add_recoded, count_cells
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tallybayes.kernels.arithmetic import ratio
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.sums import moments_dense, moments_sparse
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import add_sums

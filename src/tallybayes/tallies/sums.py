@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.words import SLACK, find_words, make_keys, place_keys
 from tallybayes.stored import stored
 

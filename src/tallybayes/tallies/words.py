@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.words import add_lines
 from tallybayes.stored import stored
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary

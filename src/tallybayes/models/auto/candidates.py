@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Feature
-from tallybayes.data.labelled import Labelled
-from tallybayes.kernels.chains import leave_out, screen, split_cells
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Feature
+from tallybayes.models.auto.chain_kernels import leave_out, screen, split_cells
 from tallybayes.models.auto.model import blurred, smoothed_prior
 from tallybayes.models.auto.pool import Pool
+from tallybayes.tables.labelled import Labelled
 
 ROOT = 0  # the chain of no features
 _MAX_ENTRIES = 2**15  # of an interaction's table: cells times classes

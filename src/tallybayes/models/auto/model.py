@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Bins, Feature
-from tallybayes.data.labelled import Labelled
-from tallybayes.kernels.arithmetic import log
-from tallybayes.kernels.chains import chain_values
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Bins, Feature
 from tallybayes.kernels.lanes import padded_zeros
+from tallybayes.models.auto.chain_kernels import chain_values
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.naive import Likelihood
@@ -19,6 +18,7 @@ from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.counts import Counts
 from tallybayes.tallies.tallies import Tallies
 

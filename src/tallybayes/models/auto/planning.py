@@ -7,12 +7,9 @@ from operator import add
 
 import numpy as np
 
-from tallybayes.data.features import Categories, Pooled
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.sampling import N_FOLDS, deal_folds
-from tallybayes.data.tables import Matrix, Name, compact
-from tallybayes.data.text.tokenizer import Tokenizer
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Categories, Pooled
+from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
 from tallybayes.models.auto.candidates import ROOT
 from tallybayes.models.auto.model import Chains, Weighted
@@ -25,6 +22,9 @@ from tallybayes.models.naive import Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
 from tallybayes.scoring.scorers import Sum
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.sampling import N_FOLDS, deal_folds
+from tallybayes.tables.table import Matrix, Name, compact
 
 _MIN_ROWS = 12
 _MAX_SEARCHED_COLUMNS = 80

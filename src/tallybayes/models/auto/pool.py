@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded, padded_empty
-from tallybayes.kernels.newton import add_terms, draw_entries, fill_products, gather_contrasts, term_slopes
-from tallybayes.kernels.threads import in_threads, thread_count
+from tallybayes.models.auto.newton_kernels import add_terms, draw_entries, fill_products, gather_contrasts, term_slopes
+from tallybayes.threads import in_threads, thread_count
 
 _STEPS_FOR_THREADS = 600_000
 _CURVATURE_DRAWS = 3000

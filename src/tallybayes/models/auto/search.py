@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallybayes.data.features import Categories, name_of
-from tallybayes.data.labelled import Labelled
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Categories, name_of
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, Candidates, Link
 from tallybayes.models.auto.views import View
 from tallybayes.models.auto.weights import Penalty, Weights
+from tallybayes.tables.labelled import Labelled
 
 SINGLE, INTERACTION, NAIVE = Penalty(0.25, 6.0), Penalty(0.15, 45.0), Penalty(0.0, 10.0, 0.8)
 _ROUNDS = 8

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.data.bins import Histogram
-from tallybayes.data.categories import categorical_levels, pooled, varying_cycles
-from tallybayes.data.columns import count_missing
-from tallybayes.data.features import Bins, Categories, Feature
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.tables import Name
+from tallybayes.encoding.binning import Histogram
+from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
+from tallybayes.encoding.features import Bins, Categories, Feature
+from tallybayes.tables.column import count_missing
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
 
 _FINE_BINS = 32
 _POOL = 16

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded
-from tallybayes.kernels.newton import descend, judge
 from tallybayes.kernels.softmax import start_scores
+from tallybayes.models.auto.newton_kernels import descend, judge
 from tallybayes.models.auto.pool import Pool
 from tallybayes.scoring import outputs
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from tallybayes.kernels.arithmetic import log
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log
+from tallybayes.arrays import Array
 from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
 from tallybayes.models.dependence.structure import Structure, naive_tables
 from tallybayes.models.dependence.study import Study, Tables, n_nodes

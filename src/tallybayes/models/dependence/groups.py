@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from tallybayes.kernels.arithmetic import log
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log
+from tallybayes.arrays import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.pairs import best_first
 from tallybayes.models.dependence.structure import Structure, table_by_table

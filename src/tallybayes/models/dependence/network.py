@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.limits import MAX_TABLE_BYTES
 from tallybayes.models.dependence.pairs import best_first

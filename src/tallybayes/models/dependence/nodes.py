@@ -5,16 +5,16 @@ from itertools import chain
 
 import numpy as np
 
-from tallybayes.data.bins import Binner
-from tallybayes.data.categories import categorical_levels, pooled, varying_cycles
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Categories, Feature, Pooled
-from tallybayes.data.tables import Name
-from tallybayes.kernels.arithmetic import log, ratio
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log, ratio
+from tallybayes.arrays import Array
+from tallybayes.encoding.binning import Binner
+from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Categories, Feature, Pooled
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
+from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 
 DISCRETE_KINDS = ("categorical", "binned", "date")

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded_width
 from tallybayes.kernels.layout import Layout
-from tallybayes.kernels.pairs import pair_information
+from tallybayes.models.dependence.information_kernels import pair_information
 from tallybayes.models.frequencies import Children
 from tallybayes.tallies.counts import Counts
 

@@ -5,11 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Feature, name_of
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.tables import Name
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Feature, name_of
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import Pairs
 from tallybayes.models.dependence.study import Tables, n_nodes
@@ -19,6 +17,8 @@ from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 
 

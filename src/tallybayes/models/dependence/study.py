@@ -6,20 +6,20 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Feature, Pooled
-from tallybayes.data.labelled import Labelled
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Feature, Pooled
 from tallybayes.kernels.cells import add_lookups, add_own_lookups
-from tallybayes.kernels.jit import Array
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.softmax import start_scores
-from tallybayes.kernels.threads import map_in_threads
 from tallybayes.models.dependence.pairs import Pairs, check_pairs_fit, pair_scopes
 from tallybayes.models.frequencies import Smoothing
 from tallybayes.scoring import outputs
 from tallybayes.scoring.metrics import CLIP
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.counts import Counts
+from tallybayes.threads import map_in_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallybayes.data.codes import Codes
-from tallybayes.data.features import Categories, Feature
-from tallybayes.data.labelled import Labelled, read_each
-from tallybayes.data.levels import count_small_whole_numbers
-from tallybayes.data.tables import compact
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Categories, Feature
+from tallybayes.encoding.levels import count_small_whole_numbers
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import Children, Smoothing
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled, read_each
+from tallybayes.tables.table import compact
 from tallybayes.tallies.counts import Counts, Levels
 
 

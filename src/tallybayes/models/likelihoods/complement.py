@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.arithmetic import ratio
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
 from tallybayes.models.likelihoods.multinomial import Multinomial, multinomial_weights
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored

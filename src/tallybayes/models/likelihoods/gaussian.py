@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled, read_each
-from tallybayes.data.numbers import Logs, Numbers
-from tallybayes.data.tables import Names
-from tallybayes.kernels.arithmetic import ratio
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
+from tallybayes.encoding.numbers import Logs, Numbers
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Quadratic, Term
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled, read_each
+from tallybayes.tables.table import Names
 from tallybayes.tallies.moments import Moments
 
 _TINY = 1e-290  # the inverse of a smaller variance could overflow

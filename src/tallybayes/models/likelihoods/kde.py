@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tallybayes.data.bins import Histogram, midpoints
-from tallybayes.data.features import Bins
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.tables import Names
-from tallybayes.kernels.arithmetic import ratio
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
+from tallybayes.encoding.binning import Histogram, midpoints
+from tallybayes.encoding.features import Bins
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Names
 from tallybayes.tallies.counts import Counts
 
 _POINTS = 128

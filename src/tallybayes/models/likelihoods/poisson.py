@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from tallybayes.kernels.arithmetic import log, ratio
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import log, ratio
+from tallybayes.arrays import Array
 from tallybayes.models.likelihoods.gaussian import around
 from tallybayes.models.likelihoods.summed import Summed
 from tallybayes.models.settings import Settings

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from tallybayes.data.labelled import Labelled, read_each
-from tallybayes.data.numbers import Above, Amounts, Numbers
-from tallybayes.data.tables import Names
+from tallybayes.encoding.numbers import Above, Amounts, Numbers
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled, read_each
+from tallybayes.tables.table import Names
 from tallybayes.tallies.sums import Sums
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tallybayes.data.numbers import Clipped
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.numbers import Clipped
 from tallybayes.models.likelihoods.gaussian import Gaussian, estimate, normal_term
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Term

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.text.corpus import read_corpus, read_pieces
-from tallybayes.data.text.tokenizer import Tokenizer
-from tallybayes.data.text.words import Presences, Words
-from tallybayes.kernels.arithmetic import ratio
-from tallybayes.kernels.jit import Array
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
+from tallybayes.encoding.text.corpus import read_corpus, read_pieces
+from tallybayes.encoding.text.tokenizer import Tokenizer
+from tallybayes.encoding.text.words import Presences, Words
 from tallybayes.models.likelihoods.bernoulli import bernoulli_weights
 from tallybayes.models.likelihoods.complement import complement_weights, finite_sums
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
@@ -18,6 +17,7 @@ from tallybayes.models.text.table import WordTable
 from tallybayes.scoring.terms import Term
 from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.sums import add_sums
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
 from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordShard

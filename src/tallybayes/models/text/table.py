@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
 from tallybayes.kernels.words import gather_lines
 from tallybayes.models.settings import Settings
 from tallybayes.tallies.words import Lines, WordShard

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.data.text.words import Profiles
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.text.words import Profiles
 from tallybayes.models.likelihoods.complement import complement_weights
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
 from tallybayes.models.settings import Settings

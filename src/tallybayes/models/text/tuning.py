@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.data.labelled import Labelled
-from tallybayes.data.sampling import N_FOLDS, deal_folds
-from tallybayes.data.text.corpus import read_corpus
-from tallybayes.data.text.tokenizer import Tokenizer
-from tallybayes.data.text.words import profiles
-from tallybayes.kernels.jit import Array
+from tallybayes.arrays import Array
+from tallybayes.encoding.text.corpus import read_corpus
+from tallybayes.encoding.text.tokenizer import Tokenizer
+from tallybayes.encoding.text.words import profiles
 from tallybayes.kernels.lanes import padded, padded_zeros
-from tallybayes.kernels.margins import widen_margins
-from tallybayes.kernels.threads import map_in_threads
+from tallybayes.models.text.svm_kernels import widen_margins
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is_phrase, log_ratio_parts, rarities
 from tallybayes.models.weighting import fit_weights
 from tallybayes.scoring.terms import add_product
 from tallybayes.scoring.words import DENSE_ENTRIES, in_blocks
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.sampling import N_FOLDS, deal_folds
 from tallybayes.tallies.vocabulary import Lexicon
 from tallybayes.tallies.words import EACH_ONCE, Lines
+from tallybayes.threads import map_in_threads
 
 ALPHA = 0.25
 _PENALTY = 0.5

@@ -1,0 +1,25 @@
+"""Logarithms and ratios of counts, which may be 0."""
+
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Array
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """top / bottom, where a top of 0 over a bottom of 0 is 0."""
+    return top / np.where(bottom > 0, bottom, 1.0)
+
+
+def log(values: Array) -> Array:
+    """Here log 0 is -inf, and no surprise."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def log_shares(counts: Array, totals: Any, n_outcomes: Any) -> Array:
+    """log(counts / totals), or an even share where a total is 0."""
+    if np.all(totals):
+        return log(counts) - np.log(totals)
+    return log(np.where(totals > 0, counts, 1.0)) - log(np.where(totals > 0, totals, np.maximum(n_outcomes, 1)))

@@ -1,0 +1,75 @@
+"""Where to cut a column of numbers into bins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Bins
+from tallybayes.encoding.levels import infinity_in
+from tallybayes.encoding.mdl_kernels import mdl_cuts
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
+
+
+class Histogram(NamedTuple):
+    """A column's distinct values in order, and their weights by class. Cut i lies after values[i]."""
+
+    values: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, data: Labelled, name: Name) -> "Histogram":
+        numbers = data.table.numbers((name,))[:, 0].astype(np.float64)
+        known = ~np.isnan(numbers)
+        values, places = np.unique(numbers[known], return_inverse=True)
+        if np.isinf(values).any():
+            raise infinity_in(name)
+        n_classes = len(data.classes)
+        counts = np.bincount(places * n_classes + data.labels[known], data.weights[known], len(values) * n_classes)
+        return cls(values, counts.reshape(-1, n_classes).astype(np.float64, copy=False))
+
+    def mdl_cuts(self) -> Array:
+        is_cut = np.zeros(len(self.values), bool)
+        # Weights that sum to less than a row for each value would make every cut look too costly.
+        mdl_cuts(self.counts * max(1.0, len(self.values) / (self.counts.sum() or 1.0)), is_cut)
+        return np.flatnonzero(is_cut)
+
+    def best_cut(self, cuts: Array) -> Array:
+        """The one of these cuts that says most about the class, if there are any."""
+        left = self.counts.cumsum(axis=0)[cuts]
+        sides = np.maximum(np.stack([left, self.counts.sum(axis=0) - left]), 1e-300)
+        return cuts[np.argsort(-(sides * np.log(sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2)))[:1]]
+
+    def quantile_cuts(self, n_bins: int) -> Array:
+        """The cuts nearest to equal shares of the weight, or every cut if there are few values."""
+        if len(self.values) <= n_bins:
+            return np.arange(len(self.values) - 1)
+        running = np.cumsum(self.counts.sum(axis=1))
+        wanted = np.arange(1, n_bins) * (running[-1] / n_bins)
+        return np.unique(np.searchsorted((running[:-2] + running[1:-1]) / 2 * (1 + 1e-12), wanted))
+
+    def edges(self, cuts: Array) -> Array:
+        return midpoints(self.values[cuts], self.values[cuts + 1])
+
+
+class Binner(NamedTuple):
+    """Cuts the columns of a sample by `method`: "mdl", or "quantile" into `n_bins`."""
+
+    sample: Labelled
+    method: str
+    n_bins: int
+
+    def bins(self, name: Name, *, for_pairs: bool = False) -> Bins:
+        """A column that is useless alone may matter in a pair: then quantiles stand in where MDL finds no cut."""
+        histogram = Histogram.of(self.sample, name)
+        cuts = histogram.mdl_cuts() if self.method == "mdl" else histogram.quantile_cuts(self.n_bins)
+        if for_pairs and not len(cuts):
+            cuts = histogram.quantile_cuts(self.n_bins)
+        return Bins(name, histogram.edges(cuts))
+
+
+def midpoints(below: Array, above: Array) -> Array:
+    """Halfway and a hair more, so that a value just halfway goes below whatever its unit."""
+    hair = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))
+    return np.where(above - below > 4 * hair, below / 2 + above / 2 + hair, below)

@@ -1,0 +1,89 @@
+"""The ways to turn a column into a few discrete codes."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.stored import stored
+from tallybayes.tables.table import Name
+
+
+@stored
+class Categories:
+    """One code for each value seen, and with `codes_missing` a last one for a missing cell."""
+
+    column: Name
+    codes_missing: bool = False
+
+
+@stored
+class Pooled:
+    """One code for each of some `groups` of values, and a last one for all the other values seen.
+
+    It needs the column's `Categories` among the same features, which tell seen from unseen.
+    """
+
+    column: Name
+    groups: list[list[Any]]
+
+
+@stored
+class Bins:
+    """One code for each interval between sorted `edges`. A value on an edge goes below it.
+
+    With `codes_missing`, a last code stands for a missing cell.
+    """
+
+    column: Name
+    edges: Array
+    codes_missing: bool = False
+
+
+@stored
+class Calendar:
+    """One code for each month, weekday or hour of a date."""
+
+    column: Name
+    cycle: Literal["month", "weekday", "hour"]
+
+    @classmethod
+    def all_of(cls, column: Name) -> list["Calendar"]:
+        return [cls(column, "month"), cls(column, "weekday"), cls(column, "hour")]
+
+    @property
+    def length(self) -> int:
+        return {"month": 12, "weekday": 7, "hour": 24}[self.cycle]
+
+    def codes(self, days: Array) -> Array:
+        """January, Monday and the hour from midnight are 1."""
+        known = np.abs(days) < 1e9
+        seconds = np.round(np.where(known, days, 0) * 86400.0).astype(np.int64)
+        if self.cycle == "month":
+            steps = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+        else:
+            steps = seconds // 86400 + 3 if self.cycle == "weekday" else seconds // 3600
+        return (steps % self.length + 1) * known
+
+
+Feature: TypeAlias = Categories | Pooled | Bins | Calendar
+
+
+def fixed_levels(feature: Feature) -> int | None:
+    """How many levels a feature has, unless the data decides."""
+    match feature:
+        case Pooled():
+            return len(feature.groups) + 1
+        case Bins():
+            return len(feature.edges) + 1 + feature.codes_missing
+        case Calendar():
+            return feature.length
+    return None
+
+
+def suffix_of(feature: Feature) -> str:
+    return f" ({feature.cycle})" if isinstance(feature, Calendar) else ""
+
+
+def name_of(feature: Feature) -> Name:
+    return f"{feature.column}{suffix}" if (suffix := suffix_of(feature)) else feature.column

@@ -1,0 +1,119 @@
+"""Find the distinct values of categorical columns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.blocks import ones
+from tallybayes.kernels.coding import count_whole_numbers
+from tallybayes.tables.cell import EXACT, ColumnType, to_text, type_of
+from tallybayes.tables.column import Cells, as_cells, as_numbers
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name, Names, Table, raise_with_column
+
+_MAX_SLOTS = 2**23
+
+
+def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
+    """Each column's values over all the tables, sorted: strings if its stored type says so, else numbers."""
+    types = tables[0].types
+    numeric = tuple(name for name in columns if types.get(name) != "string")
+    found = dict(zip(numeric, _numbers(tables, columns if len(numeric) == len(columns) else numeric), strict=True))
+    for name in columns:
+        if name not in found:
+            found[name] = _strings(tables, name)
+        elif types.get(name) == "boolean":
+            found[name] = [bool(level) if level in (0, 1) else level for level in found[name]]
+    return [found[name] for name in columns]
+
+
+def _strings(tables: Sequence[Table], name: Name) -> list[Any]:
+    levels: set[Any] = set()
+    try:
+        for table in tables:
+            values = as_cells(table.column(name)).values
+            levels.update(values if set(map(type, values)) <= {str, type(None)} else map(to_text, values))
+    except ValueError as error:
+        raise_with_column(name, error)
+    return sorted(levels - {None, ""})
+
+
+def _numbers(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
+    if not columns:
+        return []
+    quick = small_whole_numbers(tables, columns)
+    return [_any_numbers(tables, name) if own is None else own for name, own in zip(columns, quick, strict=True)]
+
+
+def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
+    """Each column's values, in one quick pass; None for a column that holds other numbers."""
+    memo = tables[0].memo if len(tables) == 1 else {}  # a plan asks this of its sample at several steps
+    if (key := (small_whole_numbers, columns)) in memo:
+        return memo[key]
+    n_slots, blocks = _slots_and_blocks(tables, columns)
+    counts = np.zeros((1, len(columns), n_slots))
+    for block in blocks:
+        count_whole_numbers(block, np.zeros(len(block), np.int32), ones(len(block)), counts)
+    is_seen = counts[0] > 0
+    memo[key] = [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
+    return memo[key]
+
+
+def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tuple[list[list[Any]], Array] | None:
+    """Levels and their counts in the same pass, as `Counts` holds them; unless some column has other values."""
+    first = chunks[0]
+    if any(name in first.table.types for name in columns):
+        return None
+    n_slots, blocks = _slots_and_blocks([chunk.table for chunk in chunks], columns)
+    shape = len(first.classes), len(columns), n_slots
+    if math.prod(shape) > _MAX_SLOTS:
+        return None
+    counts = np.zeros(shape)
+    for block, chunk in zip(blocks, chunks, strict=True):
+        count_whole_numbers(block, chunk.labels, chunk.weights, counts)
+        if counts[..., -2].any():
+            return None
+    is_kept = counts.sum(axis=0) > 0
+    levels = _listed(is_kept[:, :-2])
+    is_kept[:, -1] = True
+    owners, slots = np.roll(is_kept, 1, axis=1).nonzero()  # missing cells come first
+    return levels, np.ascontiguousarray(counts[:, owners, slots - 1].T)
+
+
+def _slots_and_blocks(tables: Sequence[Table], columns: Names) -> tuple[int, Iterator[Array]]:
+    """Room for twice the largest small number in the first rows, and each table's numbers."""
+    blocks = (table.numbers(columns) for table in tables)
+    head = (first := next(blocks))[:256]
+    largest = int(head.max(initial=0, where=head < (512 if len(columns) <= 4096 else 16)))
+    return 2 * largest + 16, chain([first], blocks)
+
+
+def _listed(is_seen: Array) -> list[list[int]]:
+    values, ends = is_seen.nonzero()[1].tolist(), is_seen.sum(axis=1).cumsum().tolist()
+    return [values[start:end] for start, end in pairwise([0, *ends])]
+
+
+def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:
+    kind = tables[0].types.get(name, "number")
+    distinct = np.unique(np.concatenate([np.unique(_exact(table, name, kind)) for table in tables]))
+    levels = distinct[distinct == distinct].tolist()
+    if levels and (levels[0] == -np.inf or levels[-1] == np.inf):
+        raise infinity_in(name)
+    return [int(level) if level == int(level) else level for level in levels]
+
+
+def _exact(table: Table, name: Name, kind: ColumnType) -> Array:
+    """Like `as_numbers`, but long integers, such as account numbers, keep every digit."""
+    column = table.column(name)
+    numbers = as_numbers(column, kind)
+    if isinstance(column, Cells) and (np.abs(numbers) >= EXACT).any():
+        return np.array([value for value in column.values if type_of(value) == "number"], object)
+    return numbers
+
+
+def infinity_in(name: Name) -> ValueError:
+    return ValueError(f"Infinity is not a usable value; use NaN for a missing one: column {name!r} holds inf.")

@@ -1,0 +1,90 @@
+"""Inputs that read some columns as a block of numbers, check it, and perhaps transform it."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NoReturn
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.blocks import INFINITE, MISSING, NEGATIVE, Block, mark_above, survey
+from tallybayes.tables.table import Names, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Any finite numbers."""
+
+    columns: Names
+    additive: ClassVar[bool] = False  # whether a sparse cell may be listed in parts
+
+    def unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
+        """The numbers as they are, for a caller that will notice a wrong one anyway."""
+        values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
+        return Block(values, pattern, True)
+
+    def read(self, table: Table) -> Block:
+        values, pattern, _ = self.unchecked(table)
+        found = survey(values)
+        block = Block(values, pattern, found & MISSING != 0)
+        if found & INFINITE:
+            self.refuse(block, np.isinf(values), "Infinity is not a usable value; use NaN for a missing one")
+        return self.transform(block, found)
+
+    def transform(self, block: Block, found: int) -> Block:
+        return block
+
+    def refuse(self, block: Block, wrong: Array, reason: str) -> NoReturn:
+        first = int(wrong.argmax())
+        if block.pattern is None:
+            position = first % len(self.columns)
+        elif block.pattern.by_row:
+            position = block.pattern.indices[first]
+        else:
+            position = int(np.searchsorted(block.pattern.starts, first, "right")) - 1
+        raise ValueError(f"{reason}: column {self.columns[position]!r} holds {block.values.flat[first]}.")
+
+
+class Amounts(Numbers):
+    """Counts, or other numbers that are not negative."""
+
+    additive = True
+
+    def transform(self, block: Block, found: int) -> Block:
+        if found & NEGATIVE:
+            self.refuse(block, block.values < 0, "Negative values in data cannot be counts")
+        return block
+
+
+class Fractions(Numbers):
+    """Numbers from 0 to 1."""
+
+    def transform(self, block: Block, found: int) -> Block:
+        if (wrong := (block.values < 0) | (block.values > 1)).any():
+            self.refuse(block, wrong, "With binarize=None, values must lie between 0 and 1")
+        return block
+
+
+class Logs(Numbers):
+    def transform(self, block: Block, found: int) -> Block:
+        if (wrong := block.values <= 0).any():
+            self.refuse(block, wrong, "Lognormal values must be positive (the kinds 'kde' and 'binned' take any)")
+        return block._replace(values=np.log(block.values, dtype=np.float64))
+
+
+@dataclass(frozen=True, eq=False)
+class Above(Numbers):
+    """1 where a number exceeds the threshold, else 0."""
+
+    threshold: float
+
+    def transform(self, block: Block, found: int) -> Block:
+        return Block(mark_above(block.values, self.threshold), block.pattern, block.has_missing)
+
+
+@dataclass(frozen=True, eq=False)
+class Clipped(Numbers):
+    low: Array
+    high: Array
+
+    def transform(self, block: Block, found: int) -> Block:
+        return block._replace(values=np.minimum(np.maximum(block.values, self.low), self.high))

@@ -1,0 +1,107 @@
+"""Documents to spans of UTF-8 bytes, one for each token."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.encoding.text.characters import ENTRIES, fold, learn
+from tallybayes.encoding.text.token_kernels import list_ngrams, split_documents, survey_characters
+from tallybayes.kernels.words import SLACK
+from tallybayes.limits import MAX_CELL_CHARACTERS
+from tallybayes.stored import stored
+from tallybayes.tables.cell import shorten, to_text
+from tallybayes.tables.column import as_cells, chosen
+from tallybayes.tables.table import Name, Names, Table, raise_with_column
+from tallybayes.tallies.vocabulary import Spans
+
+
+class Tokens(NamedTuple):
+    """Document d has the spans offsets[d]:offsets[d + 1]."""
+
+    spans: Spans
+    offsets: Array
+    documents: list[str | None]
+    is_missing: Array | None  # if any is
+
+
+@stored
+class Tokenizer:
+    """The tokens of some columns, read as one document: runs of up to `ngrams` units."""
+
+    columns: Names
+    ngrams: int = 1
+    function: Callable[[str], Iterable[str]] | None = None
+
+    def split(self, table: Table) -> Tokens:
+        documents = self._cells(table, self.columns[0])
+        try:
+            joined = "\0".join(documents) if len(self.columns) == 1 else None
+        except TypeError:  # some are not strings
+            joined = None
+        texts, is_missing = documents, None
+        if joined is None:
+            documents = self._documents(table)
+            texts = [text or "" for text in documents]
+            is_missing = np.array([text is None for text in documents]) if None in documents else None
+            joined = "\0".join(texts)
+        if len(joined) > MAX_CELL_CHARACTERS and max(map(len, texts)) > MAX_CELL_CHARACTERS:
+            raise ValueError(f"A document is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. Split it.")
+        if self.function is None:
+            stream, spans, offsets = split_documents(_prepared(texts, joined), ENTRIES, len(texts), self.ngrams)
+        else:
+            stream, starts, stops, firsts = _given_units(texts, self.function)
+            spans, offsets = list_ngrams(starts, stops, firsts, self.ngrams)
+        return Tokens(Spans(stream, spans), offsets, documents, is_missing)
+
+    def _cells(self, table: Table, name: Name) -> list[Any]:
+        values, codes = as_cells(table.column(name))
+        return values if codes is None else chosen(values, codes)
+
+    def _documents(self, table: Table) -> list[Any]:
+        columns = []
+        for name in self.columns:
+            try:
+                columns.append([cell if isinstance(cell, str) else to_text(cell) for cell in self._cells(table, name)])
+            except ValueError as error:
+                raise_with_column(name, error)
+        if len(columns) == 1:
+            return columns[0]
+        return ["\n".join(filter(None, parts)) or None for parts in zip(*columns, strict=True)]
+
+
+def _prepared(texts: list[str], joined: str, is_folded: bool = False) -> Array:
+    """The bytes that `split_documents` takes, with an entry for each of their characters."""
+    text = np.frombuffer(joined.encode("utf-8", "surrogatepass") + bytes(SLACK), np.uint8)
+    is_contextual = np.zeros(len(texts), bool)
+    n_documents, n_contextual, n_unknown = survey_characters(text, ENTRIES, is_contextual)
+    if len(text) > 2**29:
+        raise ValueError("A few documents together pass the limit of 512 MiB. Split them.")
+    if n_unknown:
+        learn(set(joined))
+    elif n_documents > len(texts):
+        texts = [each.replace("\0", " ") for each in texts]
+    elif n_contextual and not is_folded:
+        texts = [fold(each) if mark else each for each, mark in zip(texts, is_contextual.tolist(), strict=True)]
+        is_folded = True
+    else:
+        return text
+    return _prepared(texts, "\0".join(texts), is_folded)
+
+
+def _given_units(texts: list[str], function: Callable[[str], Iterable[str]]) -> tuple[Array, Array, Array, Array]:
+    def tokens(text: str) -> list[str]:
+        result = function(text)
+        listed: list[Any] = list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [None]
+        if not all(isinstance(token, str) for token in listed):
+            raise ValueError(f"tokenizer must return a list of strings, not {shorten(result)}.")
+        return listed
+
+    by_document = [tokens(text) if text else [] for text in texts]
+    parts = [token.encode("utf-8", "surrogatepass") for token in chain.from_iterable(by_document)]
+    sizes = np.fromiter(map(len, parts), np.int32, len(parts))
+    stops = np.cumsum(sizes + 1, dtype=np.int32) - 1
+    stream = np.frombuffer(bytearray(b" ".join(parts) + bytes(SLACK)), np.uint8)
+    return stream, stops - sizes, stops, np.cumsum([0, *map(len, by_document)])

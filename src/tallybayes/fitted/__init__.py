@@ -1,1 +1,0 @@
-"""A fitted model as one value, and its file. Nothing here needs scikit-learn."""

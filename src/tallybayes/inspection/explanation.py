@@ -1,0 +1,171 @@
+"""Split each row's scores into named terms that add up to them exactly."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels
+from tallybayes.kernels.layout import as_scopes
+from tallybayes.scoring import outputs
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.words import WordScores
+from tallybayes.tables.cell import encodable, to_text
+from tallybayes.tables.column import as_cells
+from tallybayes.tables.table import Name, Table
+
+CERTAIN = 1e4  # stands in for an infinite score, which could not be centred
+
+
+def explain(fitted: Fitted, X: Any) -> pl.DataFrame:
+    return _Explainer(fitted, fitted.table(X)).frame()
+
+
+class _Explainer:
+    """`dense` holds a score for every row under each term; `listed` holds entries for words and sparse cells."""
+
+    def __init__(self, fitted: Fitted, table: Table) -> None:
+        self.fitted, self.table, self.n_classes = fitted, table, len(fitted.tallies.classes)
+        self.dense: dict[str, tuple[Sequence[Name], Array]] = {}
+        self.listed: list[tuple[Array, pl.Series, pl.Series, Array]] = []
+        self.is_exact = True
+
+    def frame(self) -> pl.DataFrame:
+        n_rows = self.table.n_rows
+        self._add(INTERCEPT, (), np.zeros(self.n_classes), np.ones(n_rows))
+        if n_rows:
+            self._visit(self.fitted.scorer, np.ones(n_rows))
+        if not self.is_exact:
+            self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
+        terms, every = pl.Series(list(self.dense)), np.arange(n_rows)
+        scores = np.stack([np.broadcast_to(own, (n_rows, self.n_classes)) for _, own in self.dense.values()], axis=1)
+        by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
+        result = self._part(every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes))
+        if not self.listed:
+            return result
+        entries = pl.concat(self._part(*entry) for entry in self.listed)
+        entries = entries.group_by("row", "term", "value", "class", maintain_order=True).sum()
+        return pl.concat([result, entries]).sort("row", maintain_order=True)
+
+    def _part(self, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
+        entries, classes = np.divmod(np.arange(scores.size, dtype=np.uint32), np.uint32(self.n_classes))
+        picks = pl.Series(entries)
+        return pl.DataFrame(
+            {
+                "row": rows.astype(np.int64).repeat(self.n_classes),
+                "term": terms.gather(picks),
+                "value": values.gather(picks),
+                "class": pl.Series(self.fitted.tallies.classes).gather(classes),
+                "score": (scores - scores.mean(axis=1, keepdims=True)).ravel(),
+            }
+        )
+
+    def _values(self) -> pl.Series:
+        """The cells behind each dense term, row after row. A term of several columns lists them."""
+        scopes = [names for names, _ in self.dense.values()]
+        columns = {name: place for place, name in enumerate(dict.fromkeys(chain.from_iterable(scopes)))}
+        texts: list[str | None] = [None]
+        numbers = np.zeros((self.table.n_rows, len(columns) + 1), np.int64)  # the last stands for no column
+        for name, place in columns.items():
+            cells = as_cells(self.table.column(name))
+            numbers[:, place] = cells.spread(np.arange(len(texts), len(texts) + len(cells.values)))
+            texts += (encodable(to_text(value)) for value in cells.values)
+        plain = pl.Series(texts, dtype=pl.String)
+        in_lists = pl.concat([plain, plain.fill_null("missing")])
+        places = as_scopes([[columns[name] for name in names] or [-1] for names in scopes])
+        is_listed = (places >= 0) & ((places >= 0).sum(axis=1, keepdims=True) > 1)
+        picks = numbers[:, places] + is_listed * len(texts)
+        first, *others = (in_lists.gather(picks[..., axis].ravel()) for axis in range(places.shape[1]))
+        for other in others:
+            first = first + (", " + other).fill_null("")
+        return first
+
+    def _what_is_left(self) -> Array:
+        left = np.maximum(self.fitted.score(self.table, outputs.log_probabilities), -CERTAIN)
+        for _, scores in self.dense.values():
+            left -= scores
+        for rows, *_, scores in self.listed:
+            np.subtract.at(left, rows, scores)
+        return left
+
+    def _finite(self, scores: Array, shares: Array) -> Array:
+        if not np.isfinite(scores).all():
+            self.is_exact, scores = False, np.nan_to_num(scores, posinf=CERTAIN, neginf=-CERTAIN)
+        return scores[..., : self.n_classes] * shares[:, None]
+
+    def _add(self, term: str, names: Sequence[Name], scores: Array, shares: Array) -> None:
+        self.dense[term] = names, self._finite(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
+
+    def _visit(self, term: Any, shares: Array) -> None:
+        """Add a term's parts, times each row's share."""
+        match term:
+            case Sum():
+                self._add(INTERCEPT, (), term.intercept, shares)
+                for part in term.terms:
+                    self._visit(part, shares * term.scale)
+            case Mixture() | Vote():
+                self.is_exact = False
+                for member, own in zip(term.terms, term.shares(self.table), strict=True):
+                    if own.any():
+                        self._visit(member, shares * own)
+            case Lookup():
+                for index, scores in enumerate(term.by_table(self.table)):
+                    labels = feature_labels(
+                        (term.source.features[f] for f in term.layout.scope(index)), self.fitted.schema
+                    )
+                    self._add(JOIN.join(labels), list(labels.values()), scores, shares)
+            case Linear() | Quadratic():
+                self._visit_numbers(term, shares)
+            case WordScores():
+                self._visit_words(term, shares)
+
+    def _visit_numbers(self, term: Linear | Quadratic, shares: Array) -> None:
+        block, columns, schema = term.source.read(self.table), term.source.columns, self.fitted.schema
+        if block.pattern is None:
+            every = np.arange(len(columns))
+            scores = term.evidence(every.repeat(len(shares)), block.values.T.ravel())
+            for name, own in zip(columns, scores.reshape(len(columns), len(shares), -1), strict=True):
+                self._add(column_label(name, schema), [name], own, shares)
+            return
+        entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
+        entries.sum_duplicates()
+        scores = term.evidence(entries.col, entries.data)
+        terms = pl.Series(
+            [column_label(columns[position], schema) for position in entries.col.tolist()], dtype=pl.String
+        )
+        values = pl.Series(list(map(to_text, raw[entries.row, entries.col] if entries.nnz else [])), dtype=pl.String)
+        self.listed.append((entries.row, terms, values, self._finite(scores, shares[entries.row])))
+        if (at_zero := term.evidence(np.arange(len(columns)), np.zeros(len(columns)))).any():
+            at_zero = self._finite(at_zero, np.ones(len(columns)))
+            zeros = np.tile(at_zero.sum(axis=0), (self.table.n_rows, 1))
+            np.subtract.at(zeros, entries.row, at_zero[entries.col])
+            self._add(ZEROS, (), zeros, shares)
+
+    def _visit_words(self, term: WordScores, shares: Array) -> None:
+        lines, gets_constant = term.source.read(self.table)
+        lines, label = (
+            lines.distinct(term.n_words),
+            JOIN.join(column_label(name, self.fitted.schema) for name in term.source.columns),
+        )
+        present, places = np.unique(lines.words, return_inverse=True)
+        rows = lines.by_line(np.arange(lines.n_lines))
+        scores = self._finite(term.weights(present)[places] * lines.values[:, None], shares[rows])
+        words = pl.Series(list(map(encodable, term.source.vocabulary.words(present))), dtype=pl.String).gather(places)
+        self.listed.append((rows, pl.repeat(label, len(rows), eager=True), words, scores))
+        if gets_constant is not None and term.constant.any():
+            self._add(f"({label}: baseline)", (), term.constant, shares * gets_constant)
+
+
+def contrast(explanation: pl.DataFrame, favoured: Any, rival: Any, top: int) -> list[tuple[str, str | None, float]]:
+    """One row's strongest terms, then the rest together: (term, value, nats for one class against another)."""
+    ours, theirs = (explanation.filter(pl.col("class") == label) for label in (favoured, rival))
+    terms = ours.select("term", "value", evidence=ours["score"] - theirs["score"])
+    terms = terms.sort(pl.col("evidence").abs(), descending=True, maintain_order=True)
+    if terms.height <= top + 1:
+        return terms.rows()
+    return [*terms.head(top).rows(), (f"({terms.height - top:,} other terms)", None, terms["evidence"][top:].sum())]

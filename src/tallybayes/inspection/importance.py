@@ -1,0 +1,95 @@
+"""Rank terms by the evidence that they gave between classes, over the training rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.naming import JOIN, column_label, feature_labels
+from tallybayes.schema.schema import Schema
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.words import WordScores, in_blocks
+
+_CERTAIN = 30.0
+_SCHEMA = {"term": pl.String, "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
+
+
+def importances(fitted: Fitted) -> pl.DataFrame:
+    """A term's importance is the root mean square, over rows and classes, of its centred score."""
+    parts = [pl.DataFrame(schema=_SCHEMA), *_visit(fitted, fitted.scorer, 1.0)]
+    terms = pl.concat(parts).group_by("term", "value").agg(pl.col("importance").sum(), pl.col("class").first())
+    terms = terms.with_columns(pl.Series("class", fitted.tallies.classes).gather(terms["class"]))
+    return terms.sort("importance", "term", "value", descending=[True, False, False])
+
+
+def _finite(scores: Array) -> Array:
+    return np.nan_to_num(scores, posinf=_CERTAIN, neginf=-_CERTAIN)
+
+
+def _variances(scores: Array) -> Array:
+    return _finite(scores).var(axis=1)
+
+
+def _part(terms: list[str], squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
+    columns = {"term": terms, "value": words, "importance": share * np.sqrt(squares), "class": favoured}
+    return pl.DataFrame(
+        {name: [None] * len(terms) if each is None else each for name, each in columns.items()}, _SCHEMA
+    )
+
+
+def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
+    schema, n_classes = fitted.schema, term.n_classes
+    match term:
+        case Sum():
+            for part in term.terms:
+                yield from _visit(fitted, part, share * term.scale)
+        case Mixture() | Vote():
+            weights = term.weights if isinstance(term, Vote) else np.ones(len(term.members))
+            for member, weight in zip(term.members, weights / weights.sum(), strict=True):
+                yield from _visit(fitted, member, share * weight)
+        case Lookup():
+            yield _of_tables(term, schema, share)
+        case Linear() | Quadratic():
+            every = np.arange(len(term.source.columns))
+            squares = np.sum([shares * _variances(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
+            yield _part([column_label(name, schema) for name in term.source.columns], squares, share)
+        case WordScores():
+            label = JOIN.join(column_label(name, schema) for name in term.source.columns)
+            frequencies = np.minimum(term.frequencies / fitted.weighted.class_counts.sum(), 1)
+            for words in in_blocks(np.flatnonzero(frequencies), n_classes):
+                weights = term.weigh(words)
+                squares = frequencies[words] * _variances(weights * term.source.typical(words)[:, None])
+                yield _part(
+                    [label] * len(words), squares, share, term.source.vocabulary.words(words), weights.argmax(axis=1)
+                )
+
+
+def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
+    """What a column says alone, in whichever table, goes to that column; an interaction keeps what is left."""
+    layout, names, squares = term.layout, [], []
+    alone: dict[int, tuple[Array, Array]] = {}
+    for index in range(len(layout.scopes)):
+        scope, rows = layout.scope(index), layout.table(term.counts, index).sum(axis=-1)
+        cells = np.nonzero(rows)
+        shares, scores = rows[cells] / rows.sum(), _finite(layout.table(term.values, index)[cells][:, : term.n_classes])
+        for feature, codes in reversed(list(zip(scope, cells, strict=True))):
+            by_code, sums = (
+                np.bincount(codes, shares, layout.sizes[feature]),
+                np.zeros((layout.sizes[feature], term.n_classes)),
+            )
+            np.add.at(sums, codes, scores * shares[:, None])
+            means = ratio(sums, by_code[:, None])
+            scores = scores - means[codes]
+            alone[feature] = by_code, means + (alone[feature][1] if feature in alone else 0)
+        if len(labels := feature_labels((term.source.features[feature] for feature in scope), schema)) > 1:
+            names.append(JOIN.join(labels))
+            squares.append(shares @ scores.var(axis=1))
+    for feature, (by_code, means) in alone.items():
+        names += feature_labels([term.source.features[feature]], schema)
+        squares.append(by_code @ (means - by_code @ means).var(axis=1))
+    return _part(names, squares, share)

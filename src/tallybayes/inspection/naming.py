@@ -1,0 +1,23 @@
+"""Terms by the user's own names."""
+
+from collections.abc import Iterable
+
+from tallybayes.encoding.features import Feature, suffix_of
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.table import Name
+
+INTERCEPT, REMAINDER, ZEROS = "(intercept)", "(remainder)", "(zeros)"
+JOIN = " × "
+
+
+def column_label(name: Name, schema: Schema) -> str:
+    """Columns without names are x0, x1 and so on, or just "text"."""
+    if isinstance(name, str):
+        return name
+    return "text" if schema.takes_documents and len(schema.columns) == 1 else f"x{name}"
+
+
+def feature_labels(features: Iterable[Feature], schema: Schema) -> dict[str, Name]:
+    """The sorted labels of some features, each with its column. Views of one column share a label."""
+    labels = {column_label(each.column, schema) + suffix_of(each): each.column for each in features}
+    return dict(sorted(labels.items()))

@@ -1,0 +1,1 @@
+"""The model file. Nothing here needs scikit-learn."""

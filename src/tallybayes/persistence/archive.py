@@ -1,0 +1,115 @@
+"""The model file: a zip of JSON and .npy arrays, without pickle. See docs/model-format.md."""
+
+import hashlib
+import importlib
+import json
+import os
+import pkgutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallybayes import models
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted
+from tallybayes.io.atomic import replacing
+from tallybayes.limits import MAX_UNPACKED_BYTES
+from tallybayes.persistence.codec import from_plain, to_plain
+from tallybayes.scoring import outputs
+from tallybayes.stored import stored
+
+FORMAT = "tallybayes"
+VERSION = 1
+
+
+class ModelFileError(ValueError):
+    """The file is not a whole model that this release can read."""
+
+
+@stored
+class Recipe:
+    """An estimator's class name and parameters."""
+
+    estimator: str
+    parameters: dict[str, Any]
+
+
+def write_model(path: str | os.PathLike[str], recipe: Recipe, fitted: Fitted) -> None:
+    arrays: list[Array] = []
+    body = json.dumps({"recipe": to_plain(recipe, arrays), "fitted": to_plain(fitted, arrays)}).encode()
+    header = {"format": FORMAT, "version": VERSION, "arrays": len(arrays), "sha256": _digest(body, arrays)}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo("model.json"), body)
+        for index, array in enumerate(arrays):
+            entry = zipfile.ZipInfo(f"{index}.npy")
+            if array.size > 1024 and 2 * np.count_nonzero(array) < array.size:  # deep tables are mostly zeros
+                entry.compress_type = zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
+                np.save(member, np.asarray(array, order="C"), allow_pickle=False)
+
+
+def read_model(path: str | os.PathLike[str], tokenizer: Any = None) -> tuple[Recipe, Fitted]:
+    for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
+        importlib.import_module(module.name)  # each registers its records
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive, tokenizer)
+        except ModelFileError as error:
+            raise ModelFileError(f"{path} {error}") from None
+        except Exception as error:  # damage can surface in zipfile, json, numpy or any record
+            raise ModelFileError(
+                f"{path} is not a tallybayes model, or it is truncated or damaged ({error}). "
+                "Restore it from a copy, or train again."
+            ) from error
+
+
+def _read(archive: zipfile.ZipFile, tokenizer: Any) -> tuple[Recipe, Fitted]:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise ModelFileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB.")
+    header = json.loads(archive.read("header.json"))
+    if header["format"] != FORMAT or header["version"] < 1:
+        raise ValueError("its header names another format")
+    if header["version"] > VERSION:
+        raise ModelFileError(
+            f"has format version {header['version']}, which is newer than this release reads ({VERSION}). "
+            "Upgrade tallybayes."
+        )
+    body = archive.read("model.json")
+    arrays = [np.load(archive.open(f"{index}.npy"), allow_pickle=False) for index in range(header["arrays"])]
+    if _digest(body, arrays) != header["sha256"]:
+        raise ModelFileError("was altered after it was saved: its checksum is wrong. Restore it, or train again.")
+
+    def function(name: str) -> Any:
+        if tokenizer is None:
+            raise ModelFileError(
+                f"needs the tokenizer that it was trained with, {name}: use tallybayes.load(path, tokenizer=...)."
+            )
+        return tokenizer
+
+    content = json.loads(body)
+    recipe, fitted = (from_plain(content[key], arrays, function) for key in ("recipe", "fitted"))
+    if not (isinstance(recipe, Recipe) and isinstance(fitted, Fitted)):
+        raise ValueError("it holds other records")
+    if not fitted.scorer.n_classes == len(fitted.tallies.classes) == len(fitted.log_prior):
+        raise ValueError("its tallies do not fit its classes")
+    # One row of nothing goes through every term, so a file that cannot predict fails here and not later.
+    schema = fitted.schema
+    blank = (
+        [dict.fromkeys([*schema.used, schema.columns[0]])]
+        if schema.is_named
+        else np.full((1, len(schema.columns)), np.nan)
+    )
+    fitted.score(blank, outputs.probabilities)
+    return recipe, fitted
+
+
+def _digest(body: bytes, arrays: list[Array]) -> str:
+    digest = hashlib.sha256(body)
+    for array in arrays:
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()

@@ -1,0 +1,66 @@
+"""Stored records as plain JSON with arrays set aside, and back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.stored import RECORDS
+
+_PLAIN = {str, int, float, bool, type(None)}
+
+
+def to_plain(value: Any, arrays: list[Array]) -> Any:
+    """JSON data. Every object in it has one key, which says what it is; arrays are appended to `arrays`."""
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, np.generic):
+        return to_plain(value.item(), arrays)
+    if isinstance(value, range):
+        return {"range": [value.start, value.stop, value.step]}
+    if isinstance(value, list | tuple):
+        items = list(value) if set(map(type, value)) <= _PLAIN else [to_plain(item, arrays) for item in value]
+        return items if isinstance(value, list) else {"tuple": items}
+    if isinstance(value, Mapping):
+        return {"dict": [[to_plain(key, arrays), to_plain(item, arrays)] for key, item in value.items()]}
+    if is_dataclass(value) and RECORDS.get(type(value).__name__) is type(value):
+        return {
+            type(value).__name__: {each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)}
+        }
+    if callable(value):
+        return {"function": function_name(value)}
+    if not hasattr(value, "__array__"):
+        raise ValueError(f"A model file cannot hold {value!r}.")
+    array = np.asarray(value)
+    if array.dtype == object:
+        return to_plain(array.tolist(), arrays)
+    arrays.append(array)
+    return {"array": len(arrays) - 1}
+
+
+def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) -> Any:
+    """`function` supplies what a file cannot hold, given its name."""
+    if isinstance(value, list):
+        return value if set(map(type, value)) <= _PLAIN else [from_plain(item, arrays, function) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    match tag:
+        case "range":
+            return range(*content)
+        case "tuple":
+            return tuple(from_plain(content, arrays, function))
+        case "dict":
+            return dict(from_plain(content, arrays, function))
+        case "function":
+            return function(content)
+        case "array":
+            return arrays[content]
+    return RECORDS[tag](**{name: from_plain(item, arrays, function) for name, item in content.items()})
+
+
+def function_name(function: Any) -> str:
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"{getattr(named, '__module__', 'builtins')}.{named.__qualname__}"

@@ -1,0 +1,151 @@
+"""Dask collections. Rows stay on the workers: only a bounded sample and the tallies travel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.tables.frame_adapters import as_table
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.libraries import is_dask
+from tallybayes.tables.sampling import is_sampled, planning_rows
+
+Result = TypeVar("Result")
+
+
+def add_in_a_tree(parts: list[Any], add: Callable[[Any, Any], Any]) -> Any:
+    from dask import delayed
+
+    while len(parts) > 1:
+        parts = [delayed(add)(*parts[i : i + 2]) if i + 1 < len(parts) else parts[i] for i in range(0, len(parts), 2)]
+    return parts[0]
+
+
+def _by_rows(collection: Any) -> Any:
+    return collection.rechunk({1: -1}) if hasattr(collection, "chunks") and collection.ndim == 2 else collection
+
+
+def _partitions(collection: Any) -> list[Any]:
+    return list(np.ravel(collection.to_delayed())) if hasattr(collection, "chunks") else collection.to_delayed()
+
+
+class Partitioned:
+    """`y` is a column's name, or like `sample_weight` a collection with the same partitions as X."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> None:
+        from dask import delayed
+
+        X = _by_rows(X)
+        self.n_jobs, self.n_columns, frames = n_jobs, X.shape[1] if X.ndim == 2 else 1, _partitions(X)
+
+        def beside(name: str, values: Any) -> list[Any]:
+            if values is None or isinstance(values, str):
+                return [delayed(partial(_constant, values))()] * len(frames)
+            if hasattr(X, "chunks") and not np.isnan(X.shape[0]):
+                import dask.array
+
+                values = dask.array.asarray(values)
+                if values.shape != X.shape[:1]:
+                    raise ValueError(f"X has {X.shape[0]} rows, but {name} has shape {values.shape}.")
+                values = values.rechunk(X.chunks[:1])
+            if not is_dask(values) or len(parts := _partitions(values)) != len(frames):
+                raise ValueError(
+                    f"{name} must be a Dask collection with the partitions of X; y may also name a column."
+                )
+            return parts
+
+        self.parts = list(zip(frames, beside("y", y), beside("sample_weight", sample_weight), strict=True))
+
+    def for_planning(self, *, needs_rows: bool) -> Labelled:
+        """The rows that a local fit would sample; or only a few, if the plan needs just the columns."""
+        from dask import compute, delayed
+
+        sizes = compute(*(delayed(_n_rows)(frame) for frame, *_ in self.parts))
+        size = planning_rows(self.n_columns) if needs_rows else 256
+        starts, n_rows = np.cumsum([0, *sizes]), sum(sizes)
+        if not n_rows:
+            raise ValueError("X has no rows to learn from.")
+        tasks = (
+            delayed(_sample)(*part, start, size, n_rows)
+            for part, start, own in zip(self.parts, starts, sizes, strict=False)
+            if own
+        )
+        X, y, weights = map(_stacked, zip(*compute(*tasks), strict=True))
+        sample = Labelled.of(_as_table(X), y, weights, self.n_jobs)
+        sample.is_whole = n_rows <= size
+        return sample
+
+    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+        from dask import delayed
+
+        task = delayed(partial(_on_partition, work, self.n_jobs), name="tally", pure=False)
+        return add_in_a_tree([task(*part) for part in self.parts], partial(_add_present, add)).compute()
+
+
+def _as_table(X: Any) -> Any:
+    return as_table(X, takes_documents=X.ndim == 1 and X.dtype.kind in "OUT")
+
+
+def _constant(value: Any) -> Any:
+    return value
+
+
+def _n_rows(part: Any) -> int:
+    return part.shape[0]
+
+
+def _sample(X: Any, y: Any, weights: Any, start: int, size: int, n_rows: int) -> list[Any]:
+    keep = is_sampled(np.arange(start, start + X.shape[0]), size, n_rows)
+    if hasattr(X, "notna") and X.ndim == 2:  # a column's first value, if the sample would find it empty
+        known = X.notna().to_numpy()
+        keep[known.argmax(axis=0)[known.any(axis=0) & ~known[keep].any(axis=0)]] = True
+    return [each if each is None or isinstance(each, str) else each[keep] for each in (X, y, weights)]
+
+
+def _stacked(parts: tuple[Any, ...]) -> Any:
+    first = parts[0]
+    if first is None or isinstance(first, str):
+        return first
+    if hasattr(first, "iloc"):
+        import pandas
+
+        return pandas.concat(parts)
+    if hasattr(first, "tocsr"):
+        from scipy import sparse
+
+        return sparse.vstack(parts)
+    return np.concatenate(parts)
+
+
+def _on_partition(
+    work: Callable[[Labelled], Result], n_jobs: int | None, X: Any, y: Any, weights: Any
+) -> Result | None:
+    if not X.shape[0] or (weights is not None and not np.any(weights)):
+        return None
+    return work(Labelled.of(_as_table(X), y, weights, n_jobs or 1))
+
+
+def _add_present(add: Callable[[Result, Result], Result], left: Result | None, right: Result | None) -> Result | None:
+    return right if left is None else left if right is None else add(left, right)
+
+
+def map_rows(predict: Callable[[Any], Array], X: Any, classes: Array, *, gives_labels: bool) -> Any:
+    """A lazy collection of the same kind as X: labels, or a column for each class."""
+    X, dtype = _by_rows(X), classes.dtype if gives_labels else np.dtype(float)
+    if hasattr(X, "chunks"):
+        if gives_labels:
+            return X.map_blocks(predict, drop_axis=list(range(1, X.ndim)), meta=np.empty(0, dtype))
+        shape = {"chunks": (X.chunks[0], len(classes)), "new_axis": [1] if X.ndim == 1 else None}
+        return X.map_blocks(predict, meta=np.empty((0, 0)), **shape)
+    labelled = partial(_with_index, predict, None if gives_labels else classes.tolist())
+    return X.map_partitions(labelled, meta=labelled(X._meta))
+
+
+def _with_index(predict: Callable[[Any], Array], columns: list[Any] | None, part: Any) -> Any:
+    import pandas
+
+    if columns is None:
+        return pandas.Series(predict(part), part.index, name="prediction")
+    return pandas.DataFrame(predict(part), part.index, columns)

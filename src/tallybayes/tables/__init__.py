@@ -1,0 +1,1 @@
+"""Tables in memory, whichever library made them: cells, columns, labels and samples."""

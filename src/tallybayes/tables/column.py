@@ -1,0 +1,132 @@
+"""One column of a table: a numpy array of numbers or dates, or `Cells` of Python values."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.coding import factorize_rows
+from tallybayes.tables.cell import ColumnType, days_since_1970, to_days, to_number, to_truth, type_of
+
+Selection: TypeAlias = slice | Array
+EVERY_ROW = slice(None)
+FEW_ROWS = 64  # up to here, plain Python is quicker than finding the distinct values
+
+
+class Cells(NamedTuple):
+    """Row r holds values[codes[r]], or values[r] if there are no codes. Every value is in some row."""
+
+    values: list[Any]
+    codes: Array | None = None
+
+    def map(self, convert: Callable[[Any], Any], dtype: Any) -> Array:
+        return self.spread(np.fromiter(map(convert, self.values), dtype, len(self.values)))
+
+    def spread(self, per_value: Array) -> Array:
+        return per_value if self.codes is None else per_value.take(self.codes)
+
+
+Column: TypeAlias = Array | Cells
+
+
+def chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
+    part = values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist())
+    return part if type(part) is list else list(part)
+
+
+def from_values(values: list[Any]) -> Column:
+    """The form that is quickest to read again."""
+    types = set(map(type, values)) if len(values) > FEW_ROWS else {object}
+    if types <= {float, type(None)}:
+        return np.array(values, np.float64)
+    # Of these types none equals another, as True equals 1. Documents and the like hardly repeat.
+    is_repetitive = types <= {str, float, type(None)} and len(set(values[:256])) < 200
+    return numbered(values) if is_repetitive else Cells(values)
+
+
+def numbered(values: list[Any]) -> Cells:
+    """Each distinct value once."""
+    index: dict[Any, int] = defaultdict(count().__next__)
+    codes = Cells(values).map(index.__getitem__, np.int32)
+    return Cells(list(index), codes)
+
+
+def some_rows(column: Column, rows: Selection) -> Column:
+    if not isinstance(column, Cells):
+        return column[rows]
+    if column.codes is None:
+        return Cells(chosen(column.values, rows))
+    codes, is_kept = column.codes[rows], np.zeros(len(column.values), bool)
+    is_kept[codes] = True
+    if is_kept.all():
+        return Cells(column.values, codes)
+    return Cells(chosen(column.values, is_kept.nonzero()[0]), (is_kept.cumsum(dtype=np.int32) - 1).take(codes))
+
+
+def factorize(array: Array) -> tuple[Array, Array]:
+    """The distinct entries of a 1-D array, told apart by their bytes, and each row's index into them."""
+    # Repeated objects are mostly the same object, so their addresses are enough to tell.
+    raw = np.frombuffer(array.tobytes(), np.intp) if array.dtype == object else np.ascontiguousarray(array)
+    size = next(size for size in (8, 4, 1) if raw.itemsize % size == 0)
+    words = raw.view(f"u{size}").reshape(len(raw), raw.itemsize // size)
+    codes = np.empty(len(array), np.int32)
+    for room in (min(len(array), 2048), len(array)):
+        firsts, bits = np.empty(room, np.int64), room.bit_length() + 1
+        n_distinct = factorize_rows(
+            words, words.shape[1] if words.shape[1] != 1 else None, codes, firsts, np.zeros(2**bits, np.int32), bits
+        )
+        if n_distinct >= 0:
+            break
+    return array[firsts[:n_distinct]], codes
+
+
+def as_cells(column: Column) -> Cells:
+    if isinstance(column, Cells):
+        return column
+    if column.dtype.kind == "M":
+        column = column.astype("datetime64[us]")
+    if len(column) <= FEW_ROWS:
+        return Cells(column.tolist())
+    distinct, codes = factorize(column)
+    return Cells(distinct.tolist(), codes)
+
+
+def column_type(column: Column) -> ColumnType:
+    if isinstance(column, Cells):
+        present = (type_of(value) for value in column.values)
+        if next((kind for kind in present if kind != "empty"), None) == "string":
+            return "string"
+        if set(map(type, column.values)) <= {float, int, type(None)}:
+            return next((kind for kind in map(type_of, column.values) if kind != "empty"), "empty")
+        kinds = set(map(type_of, column.values)) - {"empty"}
+        if len(kinds) > 1:
+            return "number" if kinds == {"number", "boolean"} else "string"
+        return kinds.pop() if kinds else "empty"
+    if column.dtype.kind in "fM" and np.isnan(column[:1]).all() and np.isnan(column).all():
+        return "empty"
+    return "boolean" if column.dtype.kind == "b" else "date" if column.dtype.kind == "M" else "number"
+
+
+def as_numbers(column: Column, stored_type: ColumnType) -> Array:
+    """Numbers, with NaN where a cell is missing and days since 1970 for dates."""
+    if not isinstance(column, Cells):
+        if column.dtype.kind != "M":
+            return column
+        if stored_type not in ("date", "empty"):
+            raise ValueError("it holds dates, where the model expects numbers")
+        return days_since_1970(column)
+    if stored_type == "date":
+        return column.map(to_days, np.float64)
+    if set(map(type, column.values)) <= {float, int, type(None)}:
+        return column.spread(np.array(column.values, np.float64))
+    return column.map(to_truth if stored_type == "boolean" else to_number, np.float64)
+
+
+def count_missing(column: Column) -> int:
+    if not isinstance(column, Cells):
+        return int(np.count_nonzero(column != column))
+    is_missing = np.array([not value if type(value) is str else type_of(value) == "empty" for value in column.values])
+    return int(column.spread(is_missing).sum()) if is_missing.any() else 0

@@ -1,0 +1,216 @@
+"""Recognise what the user passed as `X`."""
+
+import sys
+from array import array as c_array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.tables.cell import EXACT
+from tallybayes.tables.column import FEW_ROWS, Cells, Column, Selection, chosen, from_values
+from tallybayes.tables.libraries import is_dask, is_lazy, library_of
+from tallybayes.tables.series_adapters import (
+    read_arrow,
+    read_numpy,
+    read_pandas,
+    read_polars,
+    read_series,
+)
+from tallybayes.tables.table import Frame, Matrix, Names, Sparse, Table
+
+_CELLS_TO_COPY = 2**22
+_VERY_FEW_ROWS = 4  # up to here, a frame library charges more for each column than for all the cells
+_NUMBERS = frozenset([int, float, type(None)])
+
+
+def as_table(X: Any, takes_documents: bool = False) -> Table:
+    """With `takes_documents`, a string or a sequence of them is a table of one column."""
+    if takes_documents and (documents := as_documents(X)) is not None:
+        return documents
+    if type(X) is np.ndarray:
+        return _from_array(X)
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, list | tuple):
+        return _from_records(X) if X and isinstance(X[0], Mapping) else _from_rows(X)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+        _check_shape_and_type(X)
+        return Sparse.of(X, range(X.shape[1]))
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    if is_dask(X):
+        raise ValueError("This call takes rows in memory. Call compute() on the Dask collection, or on a part of it.")
+    library = library_of(X)
+    if is_lazy(X):
+        X = X.collect()
+    if library == "pandas" and X.ndim == 2:
+        return _from_pandas(X)
+    if library == "polars" and hasattr(X, "get_columns"):
+        return _from_polars(X)
+    if library == "pyarrow" and hasattr(X, "column_names"):
+        return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
+    return _from_array(np.asarray(X))
+
+
+def as_documents(X: Any) -> Table | None:
+    if type(X) is not list and isinstance(X, str | Iterator):
+        X = [X] if isinstance(X, str) else list(X)
+    if isinstance(X, list | tuple):
+        if X and type(X[0]) is not str and isinstance(X[0], list | tuple | Mapping | np.ndarray):
+            return None
+        return _frame(range(1), [X], len(X), _read_list)
+    is_arrow = library_of(X) == "pyarrow" and hasattr(X, "type")
+    return _frame(range(1), [X], len(X), read_series) if is_arrow or len(getattr(X, "shape", ())) == 1 else None
+
+
+def _names(labels: Sequence[Any]) -> Names:
+    """Labels count as names if any is a string; otherwise columns go by position."""
+    types = set(map(type, labels))
+    if not any(issubclass(each, str) for each in types):
+        return range(len(labels))
+    names = tuple(labels if types == {str} else map(str, labels))
+    if len(set(names)) < len(names):
+        raise ValueError(f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one.")
+    return names
+
+
+def _frame(names: Names, keys: Iterable[Any], n_rows: int, read: Any) -> Frame:
+    frame = Frame(dict(zip(names, keys, strict=True)), n_rows, read)
+    frame.columns = names
+    return frame
+
+
+def _check_shape_and_type(array: Any) -> None:
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but its shape is {array.shape}. Reshape your data "
+            "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+
+
+def _from_array(array: Any, names: Names | None = None) -> Table:
+    if array.dtype.names and array.ndim == 1:
+        return _from_mapping({name: array[name] for name in array.dtype.names})
+    _check_shape_and_type(array)
+    names = range(array.shape[1]) if names is None else names
+    if array.dtype.kind not in "biuf":
+        return _frame(names, array.T, len(array), read_numpy)
+    if array.dtype.char in "eg" or not array.dtype.isnative:  # types that kernels cannot read
+        array = array.astype(np.float64)
+    return Matrix(array, names)
+
+
+def _from_rows(rows: Sequence[Any]) -> Table:
+    try:
+        array = np.array(rows)
+    except ValueError:
+        raise ValueError("The rows of X must all have the same number of cells.") from None
+    # With strings about, numpy would turn the numbers into strings too.
+    return _from_array(array if array.dtype.kind in "biufc" else np.array(rows, object))
+
+
+def _as_matrix(array: Array, names: Names, *, had_integers: bool) -> Table | None:
+    """All-numeric columns as one matrix, which saves a price for each; unless long integers were rounded on the way."""
+    if array.dtype.kind not in "biuf" or (had_integers and array.dtype.kind == "f" and (np.abs(array) >= EXACT).any()):
+        return None
+    return _from_array(array, names)
+
+
+def _numeric_cells(cells: list[Any], names: Names) -> Table | None:
+    """From cells listed row after row."""
+    if not (_NUMBERS.issuperset(map(type, cells[: len(names)])) and (types := set(map(type, cells))) <= _NUMBERS):
+        return None
+    try:
+        numbers = np.array(cells, np.float64) if type(None) in types else np.frombuffer(c_array("d", cells))
+    except OverflowError:
+        return None
+    return _as_matrix(numbers.reshape(-1, len(names)), names, had_integers=True)
+
+
+def _from_cells(rows: Iterable[Iterable[Any]], names: Names) -> Table:
+    cells = list(chain.from_iterable(rows))
+    n_rows, width = len(cells) // len(names), len(names)
+    if matrix := _numeric_cells(cells, names):
+        return matrix
+    if n_rows > FEW_ROWS:
+        return _from_array(np.fromiter(cells, object, len(cells)).reshape(n_rows, width), names)
+    return _frame(names, range(width), n_rows, lambda place, rows: _read_list(cells[place::width], rows))
+
+
+def _read_list(values: Sequence[Any], rows: Selection) -> Column:
+    return Cells(chosen(values, rows))
+
+
+def _from_pandas(frame: Any) -> Table:
+    labels = np.asarray(frame.columns, object).tolist()
+    names, n_rows = _names(labels), len(frame)
+    if labels and 0 < n_rows <= _VERY_FEW_ROWS:
+        rows = [frame.iloc[row] for row in range(n_rows)]
+        cells = [row.tolist() for row in rows]
+        if rows[0].dtype.kind != "f":
+            return _from_cells(cells, names)
+        # A row of floats may hold a rounded integer, and then the columns must be read apart.
+        if matrix := _numeric_cells(list(chain.from_iterable(cells)), names):
+            return matrix
+    dtypes = set(frame.dtypes.tolist())
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
+    is_numeric = (
+        kinds and (kinds == {"b"} or kinds <= set("iuf")) and (len(dtypes) == 1 or frame.size <= _CELLS_TO_COPY)
+    )
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=kinds != {"f"})):
+        return matrix
+    return _frame(names, labels, n_rows, lambda label, rows: read_pandas(frame[label], rows))
+
+
+def _from_polars(frame: Any) -> Table:
+    names, n_rows = tuple(frame.columns), frame.height
+    if names and 0 < n_rows <= _VERY_FEW_ROWS:
+        return _from_cells(frame.rows(), names)
+    dtypes = set(frame.dtypes) if 0 < n_rows * len(names) <= _CELLS_TO_COPY else set()
+    is_numeric = dtypes and all(dtype.is_integer() or dtype.is_float() for dtype in dtypes)
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=any(d.is_integer() for d in dtypes))):
+        return matrix
+    return _frame(names, frame.get_columns(), n_rows, read_polars)
+
+
+def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
+    if not all(isinstance(record, dict | Mapping) for record in records):
+        raise ValueError("If one row of X is a dict, all must be.")
+    keys = list(records[0])
+    if len(keys) > 1 and all(type(record) is dict and len(record) == len(keys) for record in records):
+        with suppress(KeyError):  # they are not all alike
+            return _from_cells(map(itemgetter(*keys), records), _names(keys))
+
+    def read(key: Any, rows: Selection) -> Column:
+        return from_values([record.get(key) for record in chosen(records, rows)])
+
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    return _frame(_names(keys), keys, len(records), read)
+
+
+def _from_mapping(mapping: Mapping[Any, Any]) -> Table:
+    """A dict of columns, or one row."""
+    lengths = {
+        len(value) if hasattr(value, "__len__") and not isinstance(value, str | bytes) else None
+        for value in mapping.values()
+    }
+    if len(lengths) > 1:
+        raise ValueError("The values of a dict must be single cells, or columns of one length.")
+    if (n_rows := lengths.pop() if lengths else None) is None:
+        return _from_records([mapping])
+    return _frame(_names(list(mapping)), map(as_series, mapping.values()), n_rows, read_series)
+
+
+def as_series(values: Any) -> Any:
+    """Something that `read_series` takes. Lists keep the types of their values."""
+    return np.fromiter(values, object, len(values)) if isinstance(values, list | tuple | range) else values

@@ -1,0 +1,182 @@
+"""A table with its labels and weights."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.blocks import ones
+from tallybayes.kernels.coding import renumber
+from tallybayes.limits import MAX_CLASSES
+from tallybayes.tables.cell import shorten, type_of
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, factorize, numbered
+from tallybayes.tables.frame_adapters import as_series, as_table
+from tallybayes.tables.sampling import is_sampled, planning_rows
+from tallybayes.tables.series_adapters import read_series
+from tallybayes.tables.table import Frame, Matrix, Name, Table, no_such_column
+from tallybayes.threads import in_threads, map_in_threads
+
+Read = TypeVar("Read")
+
+
+@dataclass
+class Labelled:
+    """`labels` index the sorted `classes`. Weights are positive; None means that all are 1."""
+
+    table: Table
+    classes: Array
+    labels: Array
+    given_weights: Array | None
+    n_jobs: int | None = None
+    is_whole: bool = True  # false for a sample
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> "Labelled":
+        table, column = split_target(as_table(X), y)
+        if not table.columns:
+            raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
+        if not table.n_rows:
+            raise ValueError("X has no rows to learn from.")
+        classes, labels = encode_labels(column)
+        if len(labels) != table.n_rows:
+            raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
+        weights = None if sample_weight is None else check_weights(sample_weight, table.n_rows)
+        data = cls(table, classes, labels, weights, n_jobs)
+        if weights is not None and not weights.all():
+            data = data.take(np.flatnonzero(weights))
+            present, labels = np.unique(data.labels, return_inverse=True)
+            data.classes, data.labels = classes[present], labels.astype(np.int32)
+        return data
+
+    @property
+    def weights(self) -> Array:
+        return ones(len(self.labels)) if self.given_weights is None else self.given_weights
+
+    def take(self, rows: Selection) -> "Labelled":
+        if rows is EVERY_ROW:
+            return self
+        weights = None if self.given_weights is None else self.given_weights[rows]
+        return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
+
+    def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
+        """Give each thread a run of the chunks."""
+        return in_threads(work, self.chunks, self._useful_jobs)
+
+    def for_each(self, work: Callable[[Name], Read], names: Sequence[Name]) -> list[Read]:
+        """`work` on each of some columns, in threads if they are long."""
+        return map_in_threads(work, names, self.n_jobs if len(self.labels) > 3000 else 1)
+
+    def reweighted(self, weights: Array) -> "Labelled":
+        """The same rows under other weights. Their chunks keep the columns that they have read."""
+        other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
+        pairs = zip(self.chunks, np.split(weights, ends[:-1]), strict=True)
+        vars(other)["chunks"] = [replace(chunk, given_weights=own) for chunk, own in pairs]
+        return other
+
+    def sample(self, size: int) -> "Labelled":
+        """About `size` rows at most, spread over the table."""
+        if len(self.labels) <= size:
+            return self
+        sample = self.take(
+            np.flatnonzero(is_sampled(np.arange(len(self.labels), dtype=np.uint32), size, len(self.labels)))
+        )
+        sample.is_whole = False
+        return sample
+
+    @cached_property
+    def planning_sample(self) -> "Labelled":
+        return self.sample(planning_rows(len(self.table.columns))) if self.is_whole else self
+
+    @cached_property
+    def chunks(self) -> list["Labelled"]:
+        return [self.take(span) for span in self.table.spans(self._useful_jobs)]
+
+    @property
+    def _useful_jobs(self) -> int | None:
+        return self.table.useful_jobs(self.n_jobs, 4)  # each thread's vocabulary must be merged, too
+
+
+def read_each(read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
+    """What tallies are made from: a block of each chunk, with its labels and weights."""
+    return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)
+
+
+def split_target(table: Table, y: Any) -> tuple[Table, Column]:
+    """The features and the labels, where `y` is the labels or the name of their column."""
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    if not isinstance(y, str):
+        if isinstance(y, list) and y and isinstance(y[0], str):
+            return table, Cells(y)
+        series = as_series(y)
+        if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
+            raise ValueError(f"y must be one column of labels, not {type(y).__name__} of shape {shape}.")
+        is_text = isinstance(series, np.ndarray) and series.dtype.kind in "US"
+        return table, series if is_text else read_series(series)
+    if y not in table.columns:
+        raise no_such_column(y, table.columns)
+    if isinstance(table, Frame):
+        return table.without(y), table.column(y)
+    others = tuple(name for name in table.columns if name != y)
+    return Matrix(table.numbers(others), others), table.column(y)
+
+
+def encode_labels(column: Column) -> tuple[Array, Array]:
+    """The sorted classes, and each row's index into them."""
+    if isinstance(column, Cells):
+        try:
+            values, places = numbered(column.values)
+        except TypeError as error:
+            raise ValueError(f"Unknown label type: labels must be strings or numbers ({error}).") from None
+        distinct, codes = _label_array(values), column.spread(np.asarray(places))
+    else:
+        distinct, codes = factorize(column)
+    if distinct.dtype.kind in "fM" and np.isnan(distinct).any():
+        raise ValueError(_MISSING_LABELS)
+    if distinct.dtype.kind == "f" and (odd := distinct[np.isinf(distinct) | (distinct != np.round(distinct))]).size:
+        raise ValueError(
+            f"Unknown label type: continuous. y holds numbers such as {odd[0]}, and a classifier needs "
+            "classes. Cut the numbers into ranges, or pass them as strings."
+        )
+    classes, ranks = np.unique(distinct, return_inverse=True)
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. Check the target."
+        )
+    renumber(codes, ranks)
+    return classes, codes
+
+
+_MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
+
+
+def _label_array(values: list[Any]) -> Array:
+    if set(map(type, values)) <= {str}:
+        return np.array(values, str)
+    kinds = {"string" if isinstance(value, str) else type_of(value): value for value in values}
+    if "empty" in kinds:
+        raise ValueError(_MISSING_LABELS)
+    labels = np.array(values)
+    if labels.dtype == object or ("string" in kinds and len(kinds) > 1):
+        examples = " and ".join(map(shorten, kinds.values()))
+        raise ValueError(f"Unknown label type: labels must be all strings or all numbers, not {examples}.")
+    return labels
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    try:
+        weights = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must be numbers.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not (weights.min() >= 0 and np.isfinite(weights.sum())):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row, which leaves nothing to learn from.")
+    return weights

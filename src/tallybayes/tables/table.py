@@ -1,0 +1,282 @@
+"""The forms that a table takes inside the library: a matrix, a sparse matrix, or separate columns."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from functools import cached_property, lru_cache
+from typing import Any, NoReturn, Self, TypeAlias
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
+from tallybayes.tables.cell import ColumnType
+from tallybayes.tables.column import EVERY_ROW, Column, Selection, as_numbers, some_rows
+from tallybayes.threads import thread_count
+
+Name: TypeAlias = str | int
+Names: TypeAlias = Sequence[Name]  # a tuple, or a range of positions if the columns have no names
+
+CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large enough to hide Python
+
+
+def compact(columns: list[Name]) -> Names:
+    """A range where the columns are the positions from 0 on, since a matrix then need not be copied."""
+    return range(len(columns)) if columns == list(range(len(columns))) else tuple(columns)
+
+
+def raise_with_column(name: Name, error: Exception) -> NoReturn:
+    """Raise a conversion's error again, with the column's name in front."""
+    if not isinstance(error, ValueError):
+        raise error
+    error.args = (f"Column {name!r}: {error}.",)
+    raise error from None
+
+
+def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
+    names = {str(candidate).casefold(): candidate for candidate in candidates}
+    if close := get_close_matches(str(name).casefold(), names, n=1):
+        hint = f" Did you mean {names[close[0]]!r}?"
+    else:
+        listed = ", ".join(map(repr, list(names.values())[:12])) + ", ..." * (len(names) > 12)
+        hint = f" Columns to choose from: {listed}." if names else " Add it; its cells may be empty."
+    return ValueError(f"The table has no column {name!r}.{hint}")
+
+
+class Table(ABC):
+    columns: Names
+    n_rows: int
+    types: Mapping[Name, ColumnType] = {}  # as the model stored them; "number" if absent
+    text_size = 0  # characters to tokenise in a row
+    _scores_at_once = 2**17  # they are written and read several times, so they should stay in the cache
+
+    @abstractmethod
+    def take(self, rows: Selection) -> "Table": ...
+
+    @abstractmethod
+    def column(self, name: Name) -> Column: ...
+
+    @abstractmethod
+    def numbers(self, columns: Names) -> Array:
+        """Rows by columns, in any layout and numeric dtype, with NaN for missing cells."""
+
+    @abstractmethod
+    def renamed(self, columns: Names) -> Self: ...
+
+    def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
+        """`numbers` as kernels read them, or sparse entries.
+
+        `summed` asks that no cell be listed twice. Without `in_bounds`, the caller checks the sparse indices.
+        """
+        return Block(in_row_order(self.numbers(columns)))
+
+    def _chunks_wanted(self, cost: int) -> int:
+        by_width = self.n_rows * len(self.columns) // CHUNK_CELLS
+        # A costly model's tables fill the cache, and short chunks would load them again and again.
+        return by_width + min(self.n_rows * cost // CHUNK_CELLS, max(2, self.n_rows // 4096))
+
+    def useful_jobs(self, n_jobs: int | None, least_chunks: int = 1) -> int | None:
+        """A little text is cut into chunks to save memory, but threads would only slow it down."""
+        return 1 if 0 < self.n_rows * self.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15 else n_jobs
+
+    def spans(self, n_jobs: int | None, cost: int = 0, n_scores: int = 0) -> list[slice]:
+        """Cut the rows into chunks, as many for each thread, given the extra steps and the scores that a row takes."""
+        if self.n_rows == 1:
+            return [EVERY_ROW]
+        count = max(self._chunks_wanted(cost), self.n_rows * self.text_size // (CHUNK_CELLS // 4) + 1)
+        count = max(count, self.n_rows * n_scores // self._scores_at_once)
+        if count <= 1:
+            return [EVERY_ROW]
+        count = min(count + -count % thread_count(self.useful_jobs(n_jobs)), self.n_rows)
+        return [slice(self.n_rows * i // count, self.n_rows * (i + 1) // count) for i in range(count)]
+
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What has been read from these rows, for terms that share an input."""
+        return {}
+
+    @cached_property
+    def positions(self) -> dict[Name, int]:
+        return {name: position for position, name in enumerate(self.columns)}
+
+
+class Matrix(Table):
+    def __init__(self, array: Any, columns: Names, types: Mapping[Name, ColumnType] = Table.types) -> None:
+        self.array = array
+        self.columns = columns
+        self.n_rows = array.shape[0]
+        self.types = types
+
+    def take(self, rows: Selection) -> Table:
+        return type(self)(self.array[rows], self.columns, self.types)
+
+    def renamed(self, columns: Names) -> Self:
+        return type(self)(self.array, columns, self.types)
+
+    @property
+    def dense(self) -> Array:
+        return self.array
+
+    def column(self, name: Name) -> Column:
+        return self.array[:, self.positions[name]]
+
+    def numbers(self, columns: Names) -> Array:
+        places = self._places(columns)
+        return self.dense if places is None else self.dense[:, places]
+
+    def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
+        return Block(in_row_order(self.dense, self._places(columns)))
+
+    def _places(self, columns: Names) -> Array | None:
+        if columns is self.columns or columns == self.columns:
+            return None
+        if len(columns) == 1:
+            return np.array([self.positions[columns[0]]])
+        return _places_among(self.columns, columns)
+
+
+@lru_cache(16)  # every chunk and every call asks the same
+def _places_among(columns: Names, wanted: Names) -> Array:
+    positions = {name: position for position, name in enumerate(columns)}
+    return np.array([positions[name] for name in wanted], np.intp)
+
+
+class Unpacked(Matrix):
+    """A CSR matrix that turns dense a chunk at a time, for models that need every cell."""
+
+    @cached_property
+    def dense(self) -> Array:
+        return self.array.toarray()
+
+    def column(self, name: Name) -> Column:
+        return self._by_column[:, [self.positions[name]]].toarray()[:, 0]
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.array.tocsc()
+
+
+class Sparse(Table):
+    """A CSR or CSC matrix, as views of its arrays. Its indices are checked a chunk at a time."""
+
+    def __init__(self, entries: Block, columns: Names) -> None:
+        assert entries.pattern is not None
+        self.values, self.pattern = entries.values, entries.pattern
+        self.columns = columns
+        self.n_rows = self.pattern.shape[0]
+        self._scores_at_once = Table._scores_at_once if self.pattern.by_row else 2**62  # CSC has no cheap chunks
+
+    @classmethod
+    def of(cls, matrix: Any, columns: Names) -> "Sparse":
+        matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+        used = matrix.indptr[-1]
+        pattern = Pattern(matrix.indptr, matrix.indices[:used], matrix.format == "csr", matrix.shape)
+        return cls(Block(matrix.data[:used], pattern), columns)
+
+    def checked(self, *, in_bounds: bool = True) -> Block:
+        starts, indices, by_row, shape = self.pattern
+        lines, limit = shape if by_row else shape[::-1]
+        fits = len(starts) == lines + 1 and len(indices) == len(self.values)
+        if not (fits and is_sound(starts, indices, limit if in_bounds else -1)):
+            raise ValueError("The sparse matrix is corrupt: its indices do not fit its shape.")
+        return Block(self.values, self.pattern)
+
+    def unpacked(self) -> Unpacked:
+        return Unpacked(self.checked().to_scipy().tocsr(), self.columns)
+
+    def take(self, rows: Selection) -> Table:
+        starts, indices, by_row, shape = self.pattern
+        if not (by_row and isinstance(rows, slice)):
+            return Sparse.of(self.checked().to_scipy()[rows], self.columns)
+        first, last, _ = rows.indices(self.n_rows)
+        entries = slice(starts[first], starts[last])
+        pattern = Pattern(starts[first : last + 1] - starts[first], indices[entries], True, (last - first, shape[1]))
+        return Sparse(Block(self.values[entries], pattern), self.columns)
+
+    def renamed(self, columns: Names) -> Self:
+        return type(self)(Block(self.values, self.pattern), columns)
+
+    def column(self, name: Name) -> Column:
+        return self.unpacked().column(name)
+
+    def numbers(self, columns: Names) -> Array:
+        return self.unpacked().numbers(columns)
+
+    def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
+        entries = self.checked(in_bounds=in_bounds)
+        starts, indices, by_row, shape = self.pattern
+        if columns != self.columns or (summed and has_repeats(starts, indices, shape[by_row])):
+            matrix = self.checked().to_scipy()[:, [self.positions[name] for name in columns]].copy()
+            matrix.sum_duplicates()
+            entries = Sparse.of(matrix, columns).checked()
+        return Block(in_row_order(entries.values), entries.pattern)
+
+    def _chunks_wanted(self, cost: int) -> int:
+        return (len(self.values) + self.n_rows * cost) // CHUNK_CELLS if self.pattern.by_row else 1
+
+
+class Frame(Table):
+    """Columns that are read on first use, by a function of a column's key and a selection of rows."""
+
+    _scores_at_once = 2**20
+
+    def __init__(self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], Column]) -> None:
+        self.keys = keys
+        self.columns: Names = tuple(keys)
+        self.n_rows = n_rows
+        self._read = read
+        self._rows: Selection = EVERY_ROW
+        self._columns: dict[Name, Column] = {}
+        self._whole: Frame | None = None  # of which these are some rows
+
+    def take(self, rows: Selection) -> Table:
+        part = copy.copy(self)
+        part._columns, part._whole = {}, self if self._rows is EVERY_ROW else self._whole
+        vars(part).pop("memo", None)
+        if isinstance(rows, slice) and isinstance(self._rows, slice):
+            span = range(self._rows.start or 0, (self._rows.start or 0) + self.n_rows)[rows]
+            part._rows, part.n_rows = slice(span.start, span.stop), len(span)
+        else:
+            own = np.arange(self.n_rows) + (self._rows.start or 0) if isinstance(self._rows, slice) else self._rows
+            part._rows = own[rows]
+            part.n_rows = len(part._rows)
+        return part
+
+    def renamed(self, columns: Names) -> Self:
+        frame = type(self)(dict(zip(columns, self.keys.values(), strict=True)), self.n_rows, self._read)
+        frame.columns, frame._rows = columns, self._rows
+        return frame
+
+    def without(self, name: Name) -> "Frame":
+        frame = Frame({own: key for own, key in self.keys.items() if own != name}, self.n_rows, self._read)
+        frame._rows = self._rows
+        return frame
+
+    def column(self, name: Name) -> Column:
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = self._fetch(name)
+        return column
+
+    def _fetch(self, name: Name) -> Column:
+        """Numbering strings is most of the work, so a sample or a chunk shares that with the whole."""
+        whole = self._whole
+        if whole and (name in whole._columns or 3 * self.n_rows > 2 * whole.n_rows):
+            return some_rows(whole.column(name), self._rows)
+        return self._read(self.keys[name], self._rows)
+
+    def numbers(self, columns: Names) -> Array:
+        stacked = np.empty((len(columns), self.n_rows))
+        for position, name in enumerate(columns):
+            try:
+                stacked[position] = as_numbers(self.column(name), self.types.get(name, "number"))
+            except ValueError as error:
+                raise_with_column(name, error)
+        return stacked.T
+
+    def _chunks_wanted(self, cost: int) -> int:
+        # Each column of each chunk has a fixed price, so frames take long chunks.
+        longest = min(max(2**23 // (len(self.columns) + 1), 2048), 2**16)
+        most = max(1 + (self.n_rows > 4096 or cost > 200 * len(self.columns)), -(-self.n_rows // longest))
+        return min(super()._chunks_wanted(cost + 4 * len(self.columns)), most)
