@@ -12,7 +12,7 @@ import pandas as pd
 from cases import CASES, Case, counts, documents, table
 
 import tallybayes as tb
-from tallybayes.persistence.archive import VERSION
+from tallybayes.persistence.migrations import VERSION
 
 FIXTURES = Path(__file__).parent / "models"
 

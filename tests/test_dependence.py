@@ -13,6 +13,7 @@ import tallybayes as tb
 from tallybayes.encoding.features import Categories
 from tallybayes.models.dependence import correlated, groups, network, superparent
 from tallybayes.models.dependence.study import Study
+from tallybayes.models.frequencies import Smoothing
 from tallybayes.tables.labelled import Labelled
 
 SIX = ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
@@ -84,7 +85,7 @@ def test_leaving_out_by_subtraction_equals_refits(alpha):
     assert network.prefix_losses(study(alpha), [(2,), (1, 2), (0, 1, 2)], 2)[-1] == pytest.approx(
         squared_loss(refits(network.Network, "network", {"c": [], "b": ["c"], "a": ["b", "c"]}))
     )
-    own, smoothing = study(alpha), groups.Groups.smoothing(alpha)
+    own, smoothing = study(alpha), Smoothing(alpha, groups.Groups.shrinkage)
     counts = own.count(np.array([[0, 1, 3], [2, -1, -1]]))
     scores = own.prior_scores(smoothing) + own.scores(lambda each: groups.joints(counts, each), smoothing)
     assert_allclose(own.truth(scores), refits(groups.Groups, "grouped", [["a", "b", "d"], ["c"]]))

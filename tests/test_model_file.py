@@ -1,5 +1,6 @@
 """Saved models keep opening, and damaged ones get a clear error. `store_models.py` adds fixtures."""
 
+import dataclasses
 import json
 import re
 import zipfile
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose
 from store_models import FIXTURES, load
 
 import tallybayes as tb
-from tallybayes.persistence.archive import VERSION
+from tallybayes.persistence.migrations import _TAGS_2, VERSION
 from tallybayes.stored import RECORDS
 
 every_fixture = pytest.mark.parametrize(
@@ -35,7 +36,22 @@ def test_every_estimator_and_record_has_a_fixture():
     assert {type(load(path)).__name__ for path in paths} == set(tb.ESTIMATORS)
     bodies = b"".join(zipfile.Path(path, "model.json").read_bytes() for path in paths).decode()
     ours = {tag for tag, cls in RECORDS.items() if cls.__module__.startswith("tallybayes.")}
-    assert ours - set(re.findall(r'{"([^"]+)": {', bodies)) <= {"Summed", "Structure"}  # which are only base classes
+    assert ours - set(re.findall(r'{"([^"]+)": {', bodies)) == set()
+
+
+def test_the_tags_and_fields_are_those_of_the_snapshot():
+    """A field that goes or is renamed needs a migration. Only then, or for a new one, edit the snapshot."""
+    load(FIXTURES / "v1" / "TAN.tb")  # which registers every record
+    assert json.loads((FIXTURES / f"v{VERSION}" / "records.json").read_text()) == {
+        tag: [field.name for field in dataclasses.fields(cls)]
+        for tag, cls in RECORDS.items()
+        if cls.__module__.startswith("tallybayes.")
+    }
+
+
+def test_every_record_of_format_1_has_a_fixture():
+    bodies = b"".join(zipfile.Path(path, "model.json").read_bytes() for path in FIXTURES.glob("v1/*.tb")).decode()
+    assert set(re.findall(r'{"([A-Z][^"]+)": {', bodies)) == set(_TAGS_2)
 
 
 def test_the_fixtures_hold_a_real_vote_and_several_word_shards():

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tallybayes.export.onnx import to_onnx as to_onnx
     from tallybayes.export.sql import to_sql as to_sql
     from tallybayes.io.read import read_table as read_table
-    from tallybayes.persistence.archive import ModelFileError as ModelFileError
+    from tallybayes.persistence.errors import ModelFileError as ModelFileError
     from tallybayes.workflows.bayes_error import bayes_error as bayes_error
 
 __version__ = "0.1.0"
@@ -49,7 +49,7 @@ ESTIMATORS = {
 _MODULES = ESTIMATORS | {
     "load": "estimators.loading",
     "read_table": "io.read",
-    "ModelFileError": "persistence.archive",
+    "ModelFileError": "persistence.errors",
     "bayes_error": "workflows.bayes_error",
 }
 _PLOTS = ["confusion", "distribution", "explanation", "importances", "precision_recall", "reliability", "structure"]

@@ -30,7 +30,7 @@ from tallybayes.threads import in_threads
 _CALIBRATION_SCORES = 2**22
 
 
-@stored
+@stored("fitted")
 class Fitted:
     schema: Schema
     plan: Plan

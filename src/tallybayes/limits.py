@@ -5,3 +5,10 @@ MAX_FILE_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 2**27
 MAX_TABLE_BYTES = 2**30
 MAX_UNPACKED_BYTES = 4 * 2**30
+
+
+def check_class_count(n_classes: int) -> None:
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"There are {n_classes:,} different labels, and the limit is {MAX_CLASSES:,}. Check the target."
+        )

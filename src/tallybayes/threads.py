@@ -1,12 +1,23 @@
-"""Share a list of chunks among threads that end with the call, so that forking stays safe."""
+"""Threads that end with their call, and locks that a forked child does not inherit, so that forking stays safe."""
 
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import RLock
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_LOCKS: "WeakKeyDictionary[object, RLock]" = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_LOCKS.clear)
+
+
+def lock_of(owner: object) -> "RLock":
+    """An object's lock, kept outside it so that it still copies and pickles."""
+    return _LOCKS.setdefault(owner, RLock())
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -9,7 +9,7 @@ from tallybayes.stored import stored
 from tallybayes.tables.table import Name
 
 
-@stored
+@stored("categories")
 class Categories:
     """One code for each value seen, and with `codes_missing` a last one for a missing cell."""
 
@@ -17,7 +17,7 @@ class Categories:
     codes_missing: bool = False
 
 
-@stored
+@stored("pooled_levels")
 class Pooled:
     """One code for each of some `groups` of values, and a last one for all the other values seen.
 
@@ -28,7 +28,7 @@ class Pooled:
     groups: list[list[Any]]
 
 
-@stored
+@stored("bins")
 class Bins:
     """One code for each interval between sorted `edges`. A value on an edge goes below it.
 
@@ -40,7 +40,7 @@ class Bins:
     codes_missing: bool = False
 
 
-@stored
+@stored("calendar")
 class Calendar:
     """One code for each month, weekday or hour of a date."""
 

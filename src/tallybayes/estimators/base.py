@@ -6,6 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -18,21 +19,42 @@ from tallybayes.fitted import Fitted
 from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
-from tallybayes.persistence.archive import Recipe, write_model
+from tallybayes.persistence.archive import write_model
 from tallybayes.persistence.codec import function_name
+from tallybayes.persistence.recipe import Recipe
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.source import labelled_source
+from tallybayes.stored import first_difference
 from tallybayes.tables.frame_adapters import as_documents, as_series
 from tallybayes.tables.labelled import Labelled, check_weights, encode_labels, split_target
 from tallybayes.tables.libraries import is_dask
 from tallybayes.tables.series_adapters import read_series
 from tallybayes.tables.table import Name
 from tallybayes.tallies.tallies import join_classes
+from tallybayes.threads import lock_of
 
 if TYPE_CHECKING:
     import polars as pl
+
+_ADJUSTABLE = frozenset(
+    [
+        "alpha",
+        "class_prior",
+        "class_weight",
+        "fit_prior",
+        "force_alpha",
+        "max_features",
+        "min_categories",
+        "min_count",
+        "n_jobs",
+        "norm",
+        "priors",
+        "var_smoothing",
+        "weighted",
+    ]
+)
 
 
 class Classifier(ClassifierMixin, BaseEstimator, ABC):
@@ -41,6 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     n_jobs: int | None
     class_weight: Any
     _fitted: Fitted
+    _fitted_recipe: Recipe  # the parameters as they were when the plan was made
     _takes_documents: Any = False
     _has_fixed_plan: Any = False  # one that is the same whatever the rows
     _streams: ClassVar[bool] = True  # or else it needs all the rows at once
@@ -67,7 +90,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         fitted = self._learn(X, y, sample_weight)
         if isinstance(self.class_weight, Mapping):
             _check_weighted_labels(self.class_weight, fitted.tallies.classes)
-        self._fitted = fitted
+        with lock_of(self):
+            self._fitted, self._fitted_recipe = fitted, self._recipe()
         return self
 
     def _learn(
@@ -83,6 +107,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """Plan, unless `before` has, and then tally every batch. `adds` keeps the rows of `before`."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
+        if before is not None:
+            self._check_plan_parameters()
         if self._takes_documents and not is_dask(X):
             X = as_documents(X) or X
         source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, streams=self._streams)
@@ -101,6 +127,18 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if before is None:
             return Fitted(schema, plan, settings, tallies)
         return Fitted(schema, plan, settings, before.tallies + tallies if adds else tallies, before.calibration)
+
+    def _is_adjustable(self, parameter: str) -> bool:
+        """Whether it acts after tallying, so that a model can go on learning under a new value."""
+        return parameter in _ADJUSTABLE
+
+    def _check_plan_parameters(self) -> None:
+        for name, planned in self._fitted_recipe.parameters.items():
+            if not self._is_adjustable(name) and first_difference(planned, given := getattr(self, name)):
+                raise ValueError(
+                    f"{name} is now {given!r}, but the model's plan was made with {planned!r}. "
+                    "Set it back to add rows, or call fit to start again."
+                )
 
     @property
     def _model(self) -> Fitted:
@@ -191,8 +229,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `tallybayes.load` reads. A failure leaves an older file whole."""
-        write_model(path, self._recipe(), self._model)
-        for function in filter(callable, self.get_params().values()):
+        fitted, recipe = self._model, self._fitted_recipe
+        adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
+        write_model(path, replace(recipe, parameters=recipe.parameters | adjusted), fitted)
+        if function := recipe.tokenizer():
             warnings.warn(
                 f"A model file holds no code, so load will need the tokenizer {function_name(function)}: "
                 "call tallybayes.load(path, tokenizer=...).",
@@ -200,10 +240,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             )
 
     def _recipe(self) -> Recipe:
-        cls = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("tallybayes."))
-        parameters = {name: getattr(self, name) for name in cls().get_params(deep=False)}
-        nested = {name: value._recipe() for name, value in parameters.items() if isinstance(value, Classifier)}
-        return Recipe(cls.__name__, parameters | nested)
+        name, parameters = _public_class(type(self))
+        return Recipe(name, {parameter: _snapshot(getattr(self, parameter)) for parameter in parameters})
 
     @property
     def classes_(self) -> Array:
@@ -244,7 +282,11 @@ class Updatable(Classifier):
         `classes` lists labels that may have no rows yet. The other parameters are those of `fit`.
         """
         declared = None if classes is None else encode_labels(read_series(as_series(classes)))[0]
-        self._fitted = self._learn(X, y, sample_weight, getattr(self, "_fitted", None), declared)
+        with lock_of(self):  # or one of two calls at once would overwrite the other's rows
+            before = getattr(self, "_fitted", None)
+            self._fitted = self._learn(X, y, sample_weight, before, declared)
+            if before is None:
+                self._fitted_recipe = self._recipe()
         return self
 
     def merge(self, other: Self) -> Self:
@@ -256,6 +298,20 @@ class Updatable(Classifier):
     def fit_shard(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new model with this one's plan, fitted on these rows alone. Such shards merge with each other."""
         return self._holding(self._learn(X, y, sample_weight, self._model, adds=False))
+
+
+@cache
+def _public_class(cls: type[Classifier]) -> tuple[str, list[str]]:
+    """The name and parameters of the estimator that a class is, or derives from."""
+    public = next(base for base in cls.__mro__ if base.__module__.startswith("tallybayes."))
+    return public.__name__, public._get_param_names()  # type: ignore[attr-defined]
+
+
+def _snapshot(parameter: Any) -> Any:
+    """A value that later changes to the user's object leave alone."""
+    if isinstance(parameter, Classifier):
+        return parameter._recipe()
+    return copy.deepcopy(parameter) if isinstance(parameter, dict | list) else parameter
 
 
 def _flat(y: Any) -> Any:

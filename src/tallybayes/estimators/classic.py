@@ -253,7 +253,10 @@ class ComplementNB(_Counted):
         self.n_jobs = n_jobs
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
-        return Naive((Complement(schema.used, check_flag("norm", self.norm)),), learns_prior=False)
+        return Naive((Complement(schema.used),), learns_prior=False)
+
+    def _settings(self, schema: Schema) -> Settings:
+        return replace(super()._settings(schema), norm=check_flag("norm", self.norm))
 
     @property
     def feature_all_(self) -> Array:
@@ -338,12 +341,15 @@ class CategoricalNB(_Discrete):
         self.n_jobs = n_jobs
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
+        return Naive((Ordinal(tuple(map(Categories, schema.used))),))
+
+    def _settings(self, schema: Schema) -> Settings:
         given = 1 if self.min_categories is None else self.min_categories
         if np.isscalar(given):
             minimum = np.array(float(check_number("min_categories", given, low=1, whole=True)))
         elif ((minimum := _per_column("min_categories", given, schema)) % 1).any():
             raise ValueError("min_categories must be whole numbers.")
-        return Naive((Ordinal(tuple(map(Categories, schema.used)), minimum),))
+        return replace(super()._settings(schema), min_categories=minimum)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -353,7 +359,7 @@ class CategoricalNB(_Discrete):
     @property
     def n_categories_(self) -> Array:
         n_seen = self._tally.layout.sizes - 1
-        return self._as_given(self._likelihood.n_levels(self._tally, n_seen).astype(np.int64))
+        return self._as_given(self._likelihood.n_levels(self._tally, n_seen, self._model.settings).astype(np.int64))
 
     def _tables(self) -> list[tuple[Any, Array, int]]:
         """Each column's levels, their counts by class, and how many levels it is smoothed over."""

@@ -157,8 +157,13 @@ class AODE(_Dependent):
 
     def _connect(self, study: Study) -> Structure:
         study.check_pairs_fit()
-        return Averaged(
-            study.features, check_number("min_count", self.min_count), check_flag("weighted", self.weighted)
+        return Averaged(study.features)
+
+    def _settings(self, schema: Schema) -> Settings:
+        return replace(
+            super()._settings(schema),
+            min_parent_count=check_number("min_count", self.min_count),
+            weighs_parents=check_flag("weighted", self.weighted),
         )
 
 

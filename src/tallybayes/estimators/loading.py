@@ -4,7 +4,9 @@ import os
 from typing import Any
 
 import tallybayes
-from tallybayes.persistence.archive import ModelFileError, Recipe, read_model
+from tallybayes.persistence.archive import read_model
+from tallybayes.persistence.errors import ModelFileError
+from tallybayes.persistence.recipe import Recipe
 
 
 def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:
@@ -14,7 +16,7 @@ def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:
         estimator = _build(recipe)
     except (AttributeError, TypeError) as error:
         raise ModelFileError(f"{path} needs a newer tallybayes: {error}") from None
-    estimator._fitted = fitted
+    estimator._fitted, estimator._fitted_recipe = fitted, recipe
     return estimator
 
 

@@ -10,7 +10,7 @@ from tallybayes.estimators.tabular import given_kinds
 from tallybayes.models.naive import Naive
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
-from tallybayes.models.text.classic import BernoulliWords, ComplementWords, MultinomialWords, Rarity
+from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
 from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
 from tallybayes.schema.kinds import text_columns
 from tallybayes.schema.schema import Schema
@@ -103,6 +103,10 @@ class TextNB(Updatable):
     def _has_fixed_plan(self) -> bool:
         return self.model != "auto" and not self.use_idf
 
+    def _is_adjustable(self, parameter: str) -> bool:
+        is_tuned_with = parameter == "alpha" and self.model == "auto"
+        return super()._is_adjustable(parameter) and not is_tuned_with
+
     def _schema(self, data: Labelled) -> Schema:
         names, given = data.table.columns, given_kinds(self.columns, data, ["text", "ignore"])
         used = [name for name in names if given.get(name) == "text"]
@@ -111,6 +115,9 @@ class TextNB(Updatable):
         return Schema(names, compact(used), dict.fromkeys(used, "string"), False, kinds=kinds, takes_documents=True)
 
     def _settings(self, schema: Schema) -> Settings:
+        options = [name for name in _COMPLEMENT_OPTIONS if check_flag(name, getattr(self, name))]
+        if options and self.model != "complement":
+            raise ValueError(f"{options[0]} is an option of model='complement' only.")
         most = None if self.max_features is None else check_number("max_features", self.max_features, low=1, whole=True)
         return replace(
             super()._settings(schema),
@@ -119,13 +126,11 @@ class TextNB(Updatable):
             class_prior=check_prior("class_prior", self.class_prior),
             min_count=check_number("min_count", self.min_count),
             max_features=most,
+            norm=bool(self.norm),
         )
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         model = check_choice("model", self.model, ("auto", "multinomial", "complement", "bernoulli"))
-        options = [name for name in _COMPLEMENT_OPTIONS if check_flag(name, getattr(self, name))]
-        if options and model != "complement":
-            raise ValueError(f"{options[0]} is an option of model='complement' only.")
         if not (self.tokenizer is None or callable(self.tokenizer)):
             raise ValueError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
         ngrams = 1 if self.ngrams is None else check_number("ngrams", self.ngrams, low=1, whole=True)
@@ -136,8 +141,8 @@ class TextNB(Updatable):
             tokenizer = choose_ngrams(tokenizer, data.planning_sample) if self.ngrams is None else tokenizer
             return Naive((Tuning(tokenizer, data.planning_sample, ALPHA if self.alpha is None else self.alpha).model,))
         if model == "complement":
-            rarity = Rarity.of(tokenizer, data) if self.use_idf else None
-            words = ComplementWords(tokenizer, bool(self.sublinear_tf), rarity, bool(self.length_norm), bool(self.norm))
+            idf = Idf.of(tokenizer, data) if self.use_idf else None
+            words = ComplementWords(tokenizer, bool(self.sublinear_tf), idf, bool(self.length_norm))
             return Naive((words,), learns_prior=False)
         return Naive((BernoulliWords(tokenizer) if model == "bernoulli" else MultinomialWords(tokenizer),))
 

@@ -22,7 +22,7 @@ _HELD_OUT_ROWS = 3000
 _PATIENCE = 8
 
 
-@stored
+@stored("boosted_member")
 class Member:
     plan: Plan
     settings: Settings
@@ -33,7 +33,7 @@ class Member:
         return self.plan.scorer(self.settings.weighted(self.tallies), self.settings)
 
 
-@stored
+@stored("boosted_plan")
 class Boosted:
     """`vote_scale` times the weighted votes, plus `base_scale` times the first member's own scores.
 

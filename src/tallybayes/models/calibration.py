@@ -7,7 +7,7 @@ from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored
 
 
-@stored
+@stored("offsets")
 class Offsets:
     """A number for each of some classes. A class that comes later gets 0."""
 
@@ -19,7 +19,7 @@ class Offsets:
         return np.array([by_label.get(label, 0.0) for label in classes.tolist()])
 
 
-@stored
+@stored("calibration")
 class Calibration:
     temperature: float
     offsets: Offsets

@@ -21,7 +21,7 @@ class Likelihood(Protocol):
     def term(self, tally: Any, class_counts: Array, settings: Settings) -> Term: ...
 
 
-@stored
+@stored("naive_plan")
 class Naive:
     """Without `learns_prior`, only a prior that the user gives counts."""
 

@@ -12,9 +12,13 @@ from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies
 
 
-@stored
+@stored("settings")
 class Settings:
-    """`alpha` is a number, an array in the plan's column order, or None for the model's own smoothing."""
+    """`alpha` is a number, an array in the plan's column order, or None for the model's own smoothing.
+
+    `min_count` and `max_features` choose words, `norm` is for the complement models, `min_categories` is one number or
+    one for each column, and the last two are AODE's `min_count` and `weighted`.
+    """
 
     alpha: Any = None
     var_smoothing: float = 1e-3
@@ -23,6 +27,10 @@ class Settings:
     class_weight: dict[Any, float] | str | None = None
     min_count: float = 1.0
     max_features: int | None = None
+    norm: bool = False
+    min_categories: Array | float = 1.0
+    min_parent_count: float = 1.0
+    weighs_parents: bool = False
 
     @property
     def added(self) -> Any:

@@ -16,29 +16,22 @@ from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
 from tallybayes.io.atomic import replacing
 from tallybayes.limits import MAX_UNPACKED_BYTES
-from tallybayes.persistence.codec import from_plain, to_plain
-from tallybayes.scoring import outputs
-from tallybayes.stored import stored
+from tallybayes.persistence.checks import check_fitted
+from tallybayes.persistence.codec import from_plain, function_name, to_plain
+from tallybayes.persistence.errors import ModelFileError
+from tallybayes.persistence.migrations import VERSION, migrated
+from tallybayes.persistence.recipe import Recipe
+from tallybayes.persistence.tokenizers import fingerprint, is_same_tokenizer
 
 FORMAT = "tallybayes"
-VERSION = 1
-
-
-class ModelFileError(ValueError):
-    """The file is not a whole model that this release can read."""
-
-
-@stored
-class Recipe:
-    """An estimator's class name and parameters."""
-
-    estimator: str
-    parameters: dict[str, Any]
 
 
 def write_model(path: str | os.PathLike[str], recipe: Recipe, fitted: Fitted) -> None:
     arrays: list[Array] = []
-    body = json.dumps({"recipe": to_plain(recipe, arrays), "fitted": to_plain(fitted, arrays)}).encode()
+    content = {"recipe": to_plain(recipe, arrays), "fitted": to_plain(fitted, arrays)}
+    if tokenizer := recipe.tokenizer():
+        content["tokenizer_fingerprint"] = fingerprint(tokenizer, fitted)
+    body = json.dumps(content).encode()
     header = {"format": FORMAT, "version": VERSION, "arrays": len(arrays), "sha256": _digest(body, arrays)}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
@@ -83,27 +76,25 @@ def _read(archive: zipfile.ZipFile, tokenizer: Any) -> tuple[Recipe, Fitted]:
     if _digest(body, arrays) != header["sha256"]:
         raise ModelFileError("was altered after it was saved: its checksum is wrong. Restore it, or train again.")
 
+    content, names = migrated(json.loads(body), header["version"]), []
+
     def function(name: str) -> Any:
-        if tokenizer is None:
+        if not callable(tokenizer):
             raise ModelFileError(
                 f"needs the tokenizer that it was trained with, {name}: use tallybayes.load(path, tokenizer=...)."
             )
+        names.append(name)
         return tokenizer
 
-    content = json.loads(body)
     recipe, fitted = (from_plain(content[key], arrays, function) for key in ("recipe", "fitted"))
     if not (isinstance(recipe, Recipe) and isinstance(fitted, Fitted)):
         raise ValueError("it holds other records")
-    if not fitted.scorer.n_classes == len(fitted.tallies.classes) == len(fitted.log_prior):
-        raise ValueError("its tallies do not fit its classes")
-    # One row of nothing goes through every term, so a file that cannot predict fails here and not later.
-    schema = fitted.schema
-    blank = (
-        [dict.fromkeys([*schema.used, schema.columns[0]])]
-        if schema.is_named
-        else np.full((1, len(schema.columns)), np.nan)
-    )
-    fitted.score(blank, outputs.probabilities)
+    check_fitted(fitted)
+    if names and not is_same_tokenizer(tokenizer, fitted, names[0], content.get("tokenizer_fingerprint")):
+        raise ModelFileError(
+            f"was trained with the tokenizer {names[0]}, and {function_name(tokenizer)} splits text differently. "
+            "Pass the one that it was trained with."
+        )
     return recipe, fitted
 
 

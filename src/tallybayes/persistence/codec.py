@@ -1,13 +1,14 @@
 """Stored records as plain JSON with arrays set aside, and back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.stored import RECORDS
+from tallybayes.persistence.errors import ModelFileError
+from tallybayes.stored import RECORDS, TAGS
 
 _PLAIN = {str, int, float, bool, type(None)}
 
@@ -25,10 +26,8 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, Mapping):
         return {"dict": [[to_plain(key, arrays), to_plain(item, arrays)] for key, item in value.items()]}
-    if is_dataclass(value) and RECORDS.get(type(value).__name__) is type(value):
-        return {
-            type(value).__name__: {each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)}
-        }
+    if type(value) in TAGS:
+        return {TAGS[type(value)]: {each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)}}
     if callable(value):
         return {"function": function_name(value)}
     if not hasattr(value, "__array__"):
@@ -58,6 +57,13 @@ def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) 
             return function(content)
         case "array":
             return arrays[content]
+    if tag not in RECORDS:
+        raise ModelFileError(
+            f"holds a record {tag!r} that this release does not know. Upgrade tallybayes or, if the model has a "
+            "likelihood of your own, import the module that defines it."
+        )
+    if unknown := content.keys() - {each.name for each in fields(RECORDS[tag])}:
+        raise ModelFileError(f"holds a field {tag}.{min(unknown)} that this release does not know. Upgrade tallybayes.")
     return RECORDS[tag](**{name: from_plain(item, arrays, function) for name, item in content.items()})
 
 

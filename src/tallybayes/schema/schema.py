@@ -12,7 +12,7 @@ from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cel
 from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, no_such_column, raise_with_column
 
 
-@stored
+@stored("schema")
 class Schema:
     """All `columns` in their first order, those `used`, and the types of those that are not numbers.
 

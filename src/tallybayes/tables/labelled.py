@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import renumber
-from tallybayes.limits import MAX_CLASSES
+from tallybayes.limits import check_class_count
 from tallybayes.tables.cell import shorten, type_of
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, factorize, numbered
 from tallybayes.tables.frame_adapters import as_series, as_table
@@ -142,10 +142,7 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
             "classes. Cut the numbers into ranges, or pass them as strings."
         )
     classes, ranks = np.unique(distinct, return_inverse=True)
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(
-            f"There are {len(classes):,} different labels, and the limit is {MAX_CLASSES:,}. Check the target."
-        )
+    check_class_count(len(classes))
     renumber(codes, ranks)
     return classes, codes
 

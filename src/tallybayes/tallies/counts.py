@@ -20,7 +20,7 @@ def n_codes(levels: Levels) -> int:
     return 1 + (levels if isinstance(levels, int) else len(levels))
 
 
-@stored
+@stored("counts")
 class Counts:
     """One table for each scope, laid end to end in `cells`, which has a column for each class.
 
@@ -82,6 +82,7 @@ class Counts:
         return total
 
     def by_class(self, sources: Array, factors: Array) -> "Counts":
+        Layout.check_size(len(self.cells), len(sources))
         return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
 
 

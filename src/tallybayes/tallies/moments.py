@@ -12,7 +12,7 @@ from tallybayes.stored import stored
 from tallybayes.tallies.sums import add_sums
 
 
-@stored
+@stored("moments")
 class Moments:
     """Classes by columns: the weight observed, its mean, and its sum of squared gaps from that mean."""
 

@@ -10,7 +10,7 @@ from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
 
 
-@stored
+@stored("sums")
 class Sums:
     """`totals` is classes by columns. So is `missing`, the weight of missing cells, or one column of 0."""
 

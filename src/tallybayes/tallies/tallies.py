@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.limits import check_class_count
 from tallybayes.stored import stored
 from tallybayes.tallies.moments import Moments
 
@@ -18,7 +19,7 @@ class Tally(Protocol):
         """The tally whose class c is this one's class sources[c], with its weights times factors[c]."""
 
 
-@stored
+@stored("tallies")
 class Tallies:
     """Sorted class labels, the weight of each, and one tally for each part of the model."""
 
@@ -68,4 +69,7 @@ def join_classes(left: Array, right: Array) -> Array:
     (a,), (b,) = left[:1].tolist(), right[:1].tolist()
     if isinstance(a, str) != isinstance(b, str):
         raise ValueError(f"The labels mix strings and numbers, such as {a!r} and {b!r}. Use one type.")
-    return np.union1d(left, right)
+    classes = np.union1d(left, right)
+    if len(classes) > max(len(left), len(right)):
+        check_class_count(len(classes))
+    return classes

@@ -17,7 +17,7 @@ class Spans(NamedTuple):
     spans: Array
 
 
-@stored
+@stored("vocabulary")
 class Vocabulary:
     """Word w is letters[bounds[w]:bounds[w + 1]]."""
 

@@ -50,7 +50,7 @@ class Lines(NamedTuple):
 
     def grouped(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> "Lines":
         """The weighted sum of the lines of each group. Lines of weight 0 are left out."""
-        order = np.argsort(groups.astype(np.int16), kind="stable")
+        order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")  # small types sort fastest
         order = order if weights.all() else order[weights[order] > 0]
         bounds = np.searchsorted(groups[order], np.arange(n_groups + 1))
         return Lines(*add_lines(*self, order, bounds, weights, n_words))
@@ -60,7 +60,7 @@ class Lines(NamedTuple):
         return Block(values, Pattern(self.starts, self.words, True, (self.n_lines, n_words)))
 
 
-@stored
+@stored("word_shard")
 class WordShard:
     """A line for each class, and how often each word occurred before any transform."""
 
@@ -96,7 +96,7 @@ class WordShard:
         return WordShard(self.vocabulary, values, starts, words, self.occurrences)
 
 
-@stored
+@stored("word_counts")
 class WordCounts:
     """Shards of falling size, so that adding a batch costs about the batch; and each class's missing documents."""
 

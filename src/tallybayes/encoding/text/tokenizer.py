@@ -27,7 +27,7 @@ class Tokens(NamedTuple):
     is_missing: Array | None  # if any is
 
 
-@stored
+@stored("tokenizer")
 class Tokenizer:
     """The tokens of some columns, read as one document: runs of up to `ngrams` units."""
 

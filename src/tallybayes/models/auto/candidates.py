@@ -9,7 +9,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature
 from tallybayes.models.auto.chain_kernels import leave_out, screen, split_cells
-from tallybayes.models.auto.model import blurred, smoothed_prior
+from tallybayes.models.auto.model import Chains, blurred, smoothed_prior
 from tallybayes.models.auto.pool import Pool
 from tallybayes.tables.labelled import Labelled
 
@@ -35,7 +35,7 @@ class Candidates:
         n_rows, n_classes = len(self.labels), len(sample.classes)
         coder = Codes.seen_in(features, [sample.table])
         self.codes, self.sizes = coder.encode(sample.table), np.array(coder.sizes, np.int64)
-        self.prior = smoothed_prior(np.bincount(self.labels, self.weights, n_classes))
+        self.prior = smoothed_prior(np.bincount(self.labels, self.weights, n_classes), Chains.prior_count)
         self.max_cells = min(_MAX_ENTRIES // n_classes, 4 * n_rows)  # a larger table would be nearly empty
         n_terms = 1 + 2 * len(features) + n_interactions + n_others
         room = 1 + 2 * np.minimum(self.sizes, n_rows).sum() + n_others * n_rows

@@ -32,11 +32,11 @@ def blurred(counts: Array, codes: Array, feature: Feature, radius: float) -> Arr
     return np.einsum("ab,bc->ac", np.exp(-0.5 * ((places[:, None] - places) / radius) ** 2), counts)
 
 
-def smoothed_prior(class_counts: Array) -> Array:
-    return (class_counts + 0.5) / (class_counts + 0.5).sum()
+def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
+    return (class_counts + pseudo_count) / (class_counts + pseudo_count).sum()
 
 
-@stored
+@stored("chains")
 class Chains:
     """One table for each row of `scopes`, with its weight, its rows of shrinkage and its radius of blur."""
 
@@ -44,16 +44,21 @@ class Chains:
     scopes: Array
     weights: Array
     shrinkages: Array
-    radii: Array
+    bandwidths: Array
+    prior_count: float = 0.5  # added to each class, at the root of every chain
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
         return count_tables(self.features, self.scopes, chunks)
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        layout, prior, values = tally.layout, smoothed_prior(class_counts), padded_zeros(*tally.cells.shape)
+        layout, prior, values = (
+            tally.layout,
+            smoothed_prior(class_counts, self.prior_count),
+            padded_zeros(*tally.cells.shape),
+        )
         if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
             raise ValueError("The counts do not fit their terms.")
-        terms = zip(self.weights.tolist(), self.shrinkages.tolist(), self.radii.tolist(), strict=True)
+        terms = zip(self.weights.tolist(), self.shrinkages.tolist(), self.bandwidths.tolist(), strict=True)
         for index, (weight, rows, radius) in enumerate(terms):
             scope, cells = layout.scope(index), slice(layout.offsets[index], layout.offsets[index + 1])
             counts = tally.cells[cells]
@@ -63,7 +68,7 @@ class Chains:
         return Lookup(Codes(self.features, tally.levels), layout, values, tally.cells, is_padded=True)
 
 
-@stored
+@stored("weighted_plan")
 class Weighted:
     """Likelihoods with a weight each, and an offset for each class."""
 

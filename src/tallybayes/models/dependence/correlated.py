@@ -1,7 +1,7 @@
 """Naive Bayes times every pair's correlation to the power beta."""
 
+from dataclasses import field
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -17,10 +17,10 @@ from tallybayes.tallies.counts import Counts
 BETAS = (0.0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.75, 1.0)
 
 
-@stored
+@stored("correlated")
 class Correlated(Structure):
     beta: float
-    shrinkage: ClassVar[float] = 20.0
+    shrinkage: float = field(default=20.0, kw_only=True)
 
     def scopes(self) -> Array:
         return pair_scopes(n_nodes(self.features))
@@ -56,7 +56,7 @@ def _log_ratios(pairs: Pairs, smoothing: Smoothing) -> Tables:
 
 def beta_losses(study: Study) -> Array:
     """The scores are linear in beta, so one pass serves the whole grid."""
-    smoothing = Correlated.smoothing(study.alpha)
+    smoothing = Smoothing(study.alpha, Correlated.shrinkage)
     derivations = [partial(naive_tables, study.pairs), partial(_log_ratios, study.pairs)]
     singles, ratios = (study.scores(derive, smoothing) for derive in derivations)
     naive = study.prior_scores(smoothing) + singles

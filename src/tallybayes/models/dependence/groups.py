@@ -1,7 +1,7 @@
 """Disjoint groups of features: joint within a group, independent between groups."""
 
+from dataclasses import field
 from functools import partial, reduce
-from typing import ClassVar
 
 import numpy as np
 
@@ -22,10 +22,10 @@ _SEARCH_ENTRIES = 2**16
 _TRIES_PER_FEATURE = 4
 
 
-@stored
+@stored("groups")
 class Groups(Structure):
     groups: tuple[Group, ...]
-    shrinkage: ClassVar[float] = 20.0
+    shrinkage: float = field(default=20.0, kw_only=True)
 
     def scopes(self) -> Array:
         return as_scopes(self.groups)
@@ -64,7 +64,7 @@ def _joint(table: Array, smoothing: Smoothing) -> Array:
 
 def search_groups(study: Study) -> tuple[Group, ...]:
     """From naive Bayes, join the groups of strongly dependent pairs and drop groups while leave-one-out improves."""
-    smoothing = Groups.smoothing(study.alpha)
+    smoothing = Smoothing(study.alpha, Groups.shrinkage)
 
     def scores_of(group: Group) -> Array:
         return np.maximum(study.scores(partial(joints, study.count(as_scopes([group]))), smoothing), -FAR)

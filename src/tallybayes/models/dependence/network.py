@@ -1,8 +1,8 @@
 """Each feature depends on the class and on a few parents: TAN and KDB."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -22,10 +22,10 @@ MAX_PARENTS = 5
 _SEARCH_ENTRIES = 2**18
 
 
-@stored
+@stored("network")
 class Network(Structure):
     families: tuple[Family, ...]
-    shrinkage: ClassVar[float] = 10.0
+    shrinkage: float = field(default=10.0, kw_only=True)
 
     def scopes(self) -> Array:
         return as_scopes(self.families)
@@ -99,7 +99,7 @@ def select_kdb(study: Study) -> tuple[Family, ...]:
 
 
 def prefix_losses(study: Study, families: Sequence[Family], k: int) -> list[float]:
-    smoothing = Network.smoothing(study.alpha)
+    smoothing = Smoothing(study.alpha, Network.shrinkage)
     scores, losses = study.prior_scores(smoothing), []
     for family in families:
         scores += study.scores(partial(conditionals, study.count(as_scopes([family[: k + 1]]))), smoothing)

@@ -37,11 +37,12 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
     return nodes + [Categories(node.column) for node in nodes if isinstance(node, Pooled)]
 
 
-@stored
+@stored("rare_levels")
 class Rare(Categorical):
     """What pooling loses: which rare value a row has, given that it has one, and given the class alone."""
 
     pools: tuple[Pooled, ...]
+    shrinkage: float = 4.0  # pseudo-count for each rare value
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         coder, values = Codes(self.features, tally.levels), np.zeros_like(tally.cells)
@@ -49,8 +50,8 @@ class Rare(Categorical):
             index, codes = coder.pooling(pool)
             is_rare = codes > len(pool.groups)
             counts = tally.table(index)[is_rare]
-            # Four rows for each value, spread as all classes together spread them, keep chance matches quiet.
-            rows, overall = 4 * len(counts), ratio(counts.sum(axis=1, keepdims=True), counts.sum())
+            # Pseudo-counts, spread as all classes together spread them, keep chance matches quiet.
+            rows, overall = self.shrinkage * len(counts), ratio(counts.sum(axis=1, keepdims=True), counts.sum())
             shares = (counts + rows / counts.shape[1] * overall) / (counts.sum(axis=0) + rows / counts.shape[1])
             tally.layout.table(values, index)[is_rare] = np.where(overall > 0, log(shares), 0)
         return values

@@ -1,7 +1,7 @@
 """What the dependence models share."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from dataclasses import field
 
 import numpy as np
 
@@ -16,22 +16,18 @@ from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup, Term
-from tallybayes.stored import stored
+from tallybayes.stored import record
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 
 
-@stored
+@record
 class Structure:
     """A subclass says which tables to count, and turns them into log-probabilities."""
 
     features: tuple[Feature, ...]
-    shrinkage: ClassVar[float]  # rows of the coarser estimate, when no alpha is given
-
-    @classmethod
-    def smoothing(cls, alpha: float | None) -> Smoothing:
-        return Smoothing(alpha, cls.shrinkage)
+    shrinkage: float = field(kw_only=True)  # pseudo-count of the coarser estimate, when no alpha is given
 
     @property
     def names(self) -> list[Name]:
@@ -50,7 +46,7 @@ class Structure:
         return count_tables(self.features, self.scopes(), chunks)
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        smoothing = self.smoothing(settings.alpha)
+        smoothing = Smoothing(settings.alpha, self.shrinkage)
         coder = Codes(self.features, tally.levels)
         return Sum(smoothing.log_prior(class_counts), [lookup(coder, self.tables(tally, smoothing))])
 

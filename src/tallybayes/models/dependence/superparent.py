@@ -1,7 +1,7 @@
 """Every feature depends on the class and on one super-parent: SPODE, and AODE, which averages them all."""
 
+from dataclasses import field
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 
@@ -41,10 +41,10 @@ def spode_tables(
     return Tables(_scopes(len(sizes), parent), *(each.reshape(-1, each.shape[-1]) for each in (values, counts)))
 
 
-@stored
+@stored("spode")
 class SuperParent(Structure):
     parent: int
-    shrinkage: ClassVar[float] = 5.0
+    shrinkage: float = field(default=5.0, kw_only=True)
 
     def scopes(self) -> Array:
         return _scopes(n_nodes(self.features), self.parent)
@@ -55,7 +55,7 @@ class SuperParent(Structure):
 
 
 def parent_losses(study: Study) -> Array:
-    pairs, smoothing = study.pairs, SuperParent.smoothing(study.alpha)
+    pairs, smoothing = study.pairs, Smoothing(study.alpha, SuperParent.shrinkage)
     prior = study.prior_scores(smoothing)
 
     def loss(parent: int) -> float:
@@ -69,27 +69,27 @@ def select_parent(study: Study) -> int:
     return int(best_first(-parent_losses(study))[0])
 
 
-@stored
+@stored("aode")
 class Averaged(Structure):
-    """A parent's value must have `min_count` rows. With `weighted`, members count by I(parent; class)."""
+    """The mean of the SPODEs whose parent's value has enough rows. If weighed, each counts by I(parent; class)."""
 
-    min_count: float
-    weighted: bool
-    shrinkage: ClassVar[float] = 2.0
+    shrinkage: float = field(default=2.0, kw_only=True)
 
     def scopes(self) -> Array:
         return pair_scopes(n_nodes(self.features))
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        pairs, smoothing = Pairs(tally), self.smoothing(settings.alpha)
+        pairs, smoothing = Pairs(tally), Smoothing(settings.alpha, self.shrinkage)
         coder, log_prior = Codes(self.features, tally.levels), smoothing.log_prior(class_counts)
-        weights = pairs.information.diagonal() if self.weighted else np.zeros(pairs.n_features)
+        weights = pairs.information.diagonal() if settings.weighs_parents else np.zeros(pairs.n_features)
         weights = weights / weights.sum() if weights.sum() > 1e-12 else np.full(len(weights), 1 / len(weights))
         members = []
         for parent in np.flatnonzero(weights).tolist():
             rows = pairs.single(parent).sum(axis=1)
             # The default limit means "seen at all", also under weights that are less than 1.
-            applies = (rows >= self.min_count if self.min_count > 1 else rows > 0) & (np.arange(len(rows)) > 0)
+            applies = (rows >= settings.min_parent_count if settings.min_parent_count > 1 else rows > 0) & (
+                np.arange(len(rows)) > 0
+            )
             # Members count alike, so the noise in useless ones would drown a useful one.
             own = (
                 smoothing._replace(doubts=(pairs.doubts.diagonal(), pairs.doubts[parent]))

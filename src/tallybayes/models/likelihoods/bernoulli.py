@@ -21,7 +21,7 @@ def bernoulli_weights(yeses: Array, observed: Array, alpha: Any) -> tuple[Array,
     return log_shares(yeses + alpha, observed + 2 * alpha, 2), log_shares(noes + alpha, observed + 2 * alpha, 2)
 
 
-@stored
+@stored("bernoulli")
 class Bernoulli(Summed):
     threshold: float | None = 0.0
 

@@ -23,7 +23,7 @@ def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[La
     return Counts.of(read_each(codes.encode, chunks), codes.levels, scopes, len(chunks[0].classes))
 
 
-@stored
+@stored("categorical")
 class Categorical:
     features: tuple[Feature, ...]
 
@@ -37,9 +37,11 @@ class Categorical:
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         """Cells by classes. A code that no training row had gives no evidence."""
         axis = Children(tally.layout.sizes, tally.cells)
-        return axis.log_shares(tally.cells, Smoothing(settings.added), n_levels=self.n_levels(tally, axis.n_seen))
+        return axis.log_shares(
+            tally.cells, Smoothing(settings.added), n_levels=self.n_levels(tally, axis.n_seen, settings)
+        )
 
-    def n_levels(self, tally: Counts, n_seen: Array) -> Array:
+    def n_levels(self, tally: Counts, n_seen: Array, settings: Settings) -> Array:
         """How many levels each feature is smoothed over."""
         return n_seen
 
@@ -49,15 +51,13 @@ class Categorical:
         )
 
 
-@stored
+@stored("ordinal")
 class Ordinal(Categorical):
-    """As scikit-learn does, smooth whole numbers over every code from 0 up, and over at least `minimum`."""
+    """As scikit-learn does, smooth whole numbers over every code from 0 up, and over at least `min_categories`."""
 
-    minimum: Array
-
-    def n_levels(self, tally: Counts, n_seen: Array) -> Array:
+    def n_levels(self, tally: Counts, n_seen: Array, settings: Settings) -> Array:
         ranges = [levels[-1] + 1.0 if are_codes(levels) else 0 for levels in tally.levels]  # type: ignore[index]
-        return np.maximum(np.maximum(n_seen, ranges), self.minimum)
+        return np.maximum(np.maximum(n_seen, ranges), settings.min_categories)
 
 
 def are_codes(levels: Levels) -> bool:

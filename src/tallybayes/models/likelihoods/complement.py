@@ -20,11 +20,9 @@ def finite_sums(weights: Array) -> Array:
     return weights.sum(axis=1, keepdims=True, where=np.isfinite(weights))
 
 
-@stored
+@stored("complement")
 class Complement(Multinomial):
-    norm: bool
-
     def weights(self, tally: Sums, settings: Settings) -> Array:
         totals = tally.totals.sum(axis=1, keepdims=True)
         weights = complement_weights(tally.totals, totals, settings.added, len(self.columns))
-        return ratio(weights, finite_sums(weights)) if self.norm else weights
+        return ratio(weights, finite_sums(weights)) if settings.norm else weights

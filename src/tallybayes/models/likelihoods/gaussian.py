@@ -17,7 +17,7 @@ from tallybayes.tallies.moments import Moments
 _TINY = 1e-290  # the inverse of a smaller variance could overflow
 
 
-@stored
+@stored("gaussian")
 class Gaussian:
     columns: Names
 
@@ -40,7 +40,7 @@ class Gaussian:
         return normal_term(self.source(), tally, settings.var_smoothing)
 
 
-@stored
+@stored("lognormal")
 class Lognormal(Gaussian):
     def source(self) -> Numbers:
         return Logs(self.columns)

@@ -16,11 +16,12 @@ from tallybayes.tallies.counts import Counts
 _POINTS = 128
 
 
-@stored
+@stored("kde")
 class Density(Categorical):
     """Each feature's bins lie around the points of its grid."""
 
     grids: tuple[Array, ...]
+    bandwidth_factor: float = 0.9  # of Silverman's rule
 
     @classmethod
     def fit(cls, columns: Names, sample: Labelled) -> "Density":
@@ -33,7 +34,9 @@ class Density(Categorical):
         for index, grid in enumerate(self.grids):
             counts = tally.table(index)[1:]
             if len(grid) > 1 and counts.any():
-                tally.layout.table(values, index)[1:] = _log_densities(grid, counts, settings.added)
+                tally.layout.table(values, index)[1:] = _log_densities(
+                    grid, counts, settings.added, self.bandwidth_factor
+                )
         return values
 
 
@@ -49,15 +52,15 @@ def _grid(histogram: Histogram) -> Array:
     return np.union1d(quantiles, even[is_apart])
 
 
-def _log_densities(grid: Array, counts: Array, alpha: float) -> Array:
+def _log_densities(grid: Array, counts: Array, alpha: float, factor: float) -> Array:
     """Points by classes. Each class also gets alpha rows from the density of all classes together."""
     span = grid[-1] - grid[0]
     points = (grid - grid[0]) / span
     everyone = counts.sum(axis=1)
-    usual = _bandwidth(points, everyone) or 1 / _POINTS
+    usual = factor * _bandwidth(points, everyone) or 1 / _POINTS
     sums = np.empty_like(counts)
     for c, own in enumerate(counts.T):
-        width = np.maximum(_bandwidth(points, own) or usual, np.gradient(points) / 2)
+        width = np.maximum(factor * _bandwidth(points, own) or usual, np.gradient(points) / 2)
         sums[:, c] = np.exp(-0.5 * ((points[:, None] - points) / width) ** 2) @ (own / width)
     shared = sums.sum(axis=1, keepdims=True) / everyone.sum()
     rows = counts.sum(axis=0) + alpha
@@ -66,10 +69,10 @@ def _log_densities(grid: Array, counts: Array, alpha: float) -> Array:
 
 
 def _bandwidth(points: Array, weights: Array) -> float:
-    """Silverman's rule, or 0 without any spread."""
+    """Silverman's rule without its factor, or 0 without any spread."""
     if np.count_nonzero(weights) < 2:
         return 0.0
     total = weights.sum()
     deviation = np.sqrt(weights @ (points - weights @ points / total) ** 2 / total)
     low, high = points[np.searchsorted(np.cumsum(weights), np.array([0.25, 0.75]) * total * (1 - 1e-12))]
-    return 0.9 * min(deviation, (high - low) / 1.34 or deviation) * max(total, 1) ** -0.2
+    return min(deviation, (high - low) / 1.34 or deviation) * max(total, 1) ** -0.2

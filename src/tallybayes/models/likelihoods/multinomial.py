@@ -18,7 +18,7 @@ def multinomial_weights(counts: Array, totals: Array, alpha: Any, n_words: int) 
     return log_shares(counts + alpha, totals + np.mean(alpha) * n_words, n_words)
 
 
-@stored
+@stored("multinomial")
 class Multinomial(Summed):
     def weights(self, tally: Sums, settings: Settings) -> Array:
         totals = tally.totals.sum(axis=1, keepdims=True)

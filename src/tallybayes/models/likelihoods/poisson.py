@@ -14,7 +14,7 @@ from tallybayes.stored import stored
 from tallybayes.tallies.sums import Sums
 
 
-@stored
+@stored("poisson")
 class Poisson(Summed):
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         observed = tally.observed(class_counts)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from tallybayes.encoding.numbers import Above, Amounts, Numbers
-from tallybayes.stored import stored
+from tallybayes.stored import record
 from tallybayes.tables.labelled import Labelled, read_each
 from tallybayes.tables.table import Names
 from tallybayes.tallies.sums import Sums
 
 
-@stored
+@record
 class Summed:
     columns: Names
 

@@ -25,7 +25,7 @@ from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordShard
 Weigh = Callable[[Array], Array]  # from some words' numbers to their weights, classes by words
 
 
-@stored
+@stored("multinomial_words")
 class MultinomialWords:
     tokenizer: Tokenizer
 
@@ -61,10 +61,10 @@ class MultinomialWords:
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
         table = WordTable.of(tally.whole, settings)
         source = Words(self.tokenizer, tally.whole.vocabulary)
-        return word_term(source, table, self.weights(table, settings.added), np.zeros(len(class_counts)))
+        return word_term(source, table, self.weights(table, settings), np.zeros(len(class_counts)))
 
-    def weights(self, table: WordTable, alpha: float) -> Weigh:
-        return lambda words: multinomial_weights(table.counts(words), table.totals, alpha, table.n_kept)
+    def weights(self, table: WordTable, settings: Settings) -> Weigh:
+        return lambda words: multinomial_weights(table.counts(words), table.totals, settings.added, table.n_kept)
 
 
 def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) -> WordScores:
@@ -83,53 +83,52 @@ def sum_over_words(table: WordTable, weigh: Weigh) -> Array:
     return np.sum([finite_sums(weigh(words)) for words in blocks], axis=0)
 
 
-@stored
-class Rarity:
+@stored("idf")
+class Idf:
     """log(documents / documents with the word). A later word takes the largest."""
 
     vocabulary: Vocabulary
     weights: Array
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, data: Labelled) -> "Rarity":
+    def of(cls, tokenizer: Tokenizer, data: Labelled) -> "Idf":
         vocabulary, documents = read_corpus(tokenizer, data)
         frequencies = np.bincount(documents.words, documents.by_line(data.weights), len(vocabulary))
         weights = np.maximum(np.log(data.weights.sum() / frequencies), 0)
         return cls(vocabulary, np.append(weights, weights.max(initial=0)))
 
 
-@stored
+@stored("complement_words")
 class ComplementWords(MultinomialWords):
     """Rennie's transforms apply to training documents only, in the order of the fields."""
 
-    damps: bool = False
-    rarity: Rarity | None = None
-    unit_length: bool = False
-    norm: bool = False
+    sublinear_tf: bool = False
+    idf: Idf | None = None
+    length_norm: bool = False
 
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
-        if not (self.damps or self.rarity or self.unit_length):
+        if not (self.sublinear_tf or self.idf or self.length_norm):
             return documents
         lines = documents.distinct(lexicon.n_words)
-        values = np.log1p(lines.values) if self.damps else lines.values
-        if self.rarity:
-            values = values * self.rarity.weights[self.rarity.vocabulary.find(lexicon.spans(lines.words))]
-        if self.unit_length:
+        values = np.log1p(lines.values) if self.sublinear_tf else lines.values
+        if self.idf:
+            values = values * self.idf.weights[self.idf.vocabulary.find(lexicon.spans(lines.words))]
+        if self.length_norm:
             lengths = np.sqrt(np.bincount(lines.by_line(np.arange(lines.n_lines)), values**2, lines.n_lines))
             values = ratio(values, lines.by_line(lengths))
         return lines._replace(values=values)
 
-    def weights(self, table: WordTable, alpha: float) -> Weigh:
+    def weights(self, table: WordTable, settings: Settings) -> Weigh:
         def plain(words: Array) -> Array:
-            return complement_weights(table.counts(words), table.totals, alpha, table.n_kept)
+            return complement_weights(table.counts(words), table.totals, settings.added, table.n_kept)
 
-        if not self.norm:
+        if not settings.norm:
             return plain
         sums = sum_over_words(table, plain)
         return lambda words: ratio(plain(words), sums)
 
 
-@stored
+@stored("bernoulli_words")
 class BernoulliWords(MultinomialWords):
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
         return documents.distinct(lexicon.n_words)._replace(values=EACH_ONCE)

@@ -21,21 +21,20 @@ from tallybayes.stored import stored
 from tallybayes.tallies.vocabulary import Vocabulary
 from tallybayes.tallies.words import WordCounts
 
-_ENOUGH_ROWS = 20_000
-
 
 class Estimates(NamedTuple):
     """Weights of some words, classes by words."""
 
     multinomial: Array
     complement: Array
-    sharp: Array  # multinomial, with an eighth of the smoothing
+    sharp: Array  # multinomial, with less smoothing
 
     @classmethod
-    def of(cls, table: WordTable, words: Array, alpha: float) -> "Estimates":
+    def of(cls, table: WordTable, words: Array, alpha: float, sharpening: float) -> "Estimates":
         counts = table.counts(words)
         return cls(
-            *log_ratio_parts(counts, table, alpha), multinomial_weights(counts, table.totals, alpha / 8, table.n_kept)
+            *log_ratio_parts(counts, table, alpha),
+            multinomial_weights(counts, table.totals, alpha / sharpening, table.n_kept),
         )
 
 
@@ -45,10 +44,10 @@ def log_ratio_parts(counts: Array, table: WordTable, alpha: float) -> tuple[Arra
     return multinomial_weights(*arguments), complement_weights(*arguments)
 
 
-def rarities(table: WordTable, n_rows: float) -> Array:
-    """The root of the smoothed idf; 0 for a word that is not kept."""
+def rarities(table: WordTable, n_rows: float, power: float) -> Array:
+    """A power of the smoothed idf; 0 for a word that is not kept."""
     idf = np.log((1 + n_rows) / (1 + np.minimum(table.word_totals, n_rows))) + 1
-    return np.sqrt(idf) * table.is_kept
+    return idf**power * table.is_kept
 
 
 def is_phrase(vocabulary: Vocabulary) -> Array:
@@ -57,7 +56,7 @@ def is_phrase(vocabulary: Vocabulary) -> Array:
     return (np.diff(np.searchsorted(spaces, vocabulary.bounds)) > 0).astype(np.intp)
 
 
-@stored
+@stored("blend")
 class Blend:
     """`weights` has a row for single words and one for phrases, with a column for each of the `Estimates`."""
 
@@ -66,7 +65,7 @@ class Blend:
     offsets: Array
 
 
-@stored
+@stored("svm_gains")
 class Gains:
     """What the SVM made of the words that it saw: `values` is those words by `classes`."""
 
@@ -74,7 +73,7 @@ class Gains:
     values: Array
 
 
-@stored
+@stored("tuned_words")
 class TunedWords(BernoulliWords):
     """`tuned` was chosen with the gains on `n_rows` rows of `classes`, and `plain` without them."""
 
@@ -84,12 +83,15 @@ class TunedWords(BernoulliWords):
     plain: Blend
     tuned: Blend
     gains: Gains
+    sharpening: float = 8.0  # the sharp estimate divides alpha by this
+    idf_power: float = 0.5
+    enough_rows: float = 20_000.0  # gains that were learned on this many never fade
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
         table, vocabulary = WordTable.of(tally.whole, settings), tally.whole.vocabulary
         # The gains know only the first batch. They fade as it is outgrown, and cannot judge a new class.
         has_same_classes = len(class_counts) == len(self.classes)
-        trust = has_same_classes * min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * _ENOUGH_ROWS), 1))
+        trust = has_same_classes * min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1))
         weights = (trust * self.tuned.weights + (1 - trust) * self.plain.weights)[is_phrase(vocabulary)]
         offsets, gain_rows = np.zeros(len(class_counts)), np.full(len(vocabulary) + 1, -1)
         if has_same_classes:
@@ -97,13 +99,13 @@ class TunedWords(BernoulliWords):
             gain_rows[vocabulary.find(self.gains.vocabulary.spans())] = np.arange(len(self.gains.vocabulary))
 
         def weigh(words: Array) -> Array:
-            estimates = Estimates.of(table, words, self.alpha)
+            estimates = Estimates.of(table, words, self.alpha, self.sharpening)
             blended = reduce(np.add, map(np.multiply, estimates, weights[words].T))
             if len(gained := np.flatnonzero(gain_rows[words] >= 0)):
                 gains = trust * self.tuned.gain_weight * self.gains.values[gain_rows[words[gained]]].T.astype(float)
                 blended[:, gained] += gains * (estimates.multinomial[:, gained] + estimates.complement[:, gained])
             return blended
 
-        own = rarities(table, class_counts.sum())
+        own = rarities(table, class_counts.sum(), self.idf_power)
         length = np.sqrt((table.word_totals * own**2).sum() / max(class_counts.sum(), 1e-300))
         return word_term(Profiles(self.tokenizer, vocabulary, own, length), table, weigh, offsets)

@@ -99,7 +99,7 @@ class Tuning:
     def _profiles(self, documents: Lines, table: WordTable, n_rows: float, words: Array) -> Lines:
         """The documents over these words alone, numbered by their place."""
         own, places = np.zeros(self.n_words), np.zeros(self.n_words, np.int32)
-        own[words], places[words] = rarities(table, n_rows)[words], np.arange(len(words))
+        own[words], places[words] = rarities(table, n_rows, TunedWords.idf_power)[words], np.arange(len(words))
         lines, _ = profiles(documents, own)
         return lines._replace(words=places.take(lines.words))
 
@@ -111,7 +111,7 @@ class Tuning:
         documents = self.documents.take(test)
         words = np.flatnonzero(np.bincount(documents.words, minlength=self.n_words) * table.is_kept)
         block = self._profiles(documents, table, weights.sum(), words).block(len(words))
-        estimates = Estimates.of(table, words, self.alpha)
+        estimates = Estimates.of(table, words, self.alpha, TunedWords.sharpening)
         gain_rows = np.full(self.n_words, len(gained))
         gain_rows[gained] = np.arange(len(gained))
         reweighted = np.pad(gains, [(0, 1), (0, 0)])[gain_rows[words]].T * (

@@ -1,0 +1,117 @@
+"""Bring the plain JSON of an older model file up to the current format, one version at a time.
+
+A migration knows only JSON, and spells out every value, so no later change to a class or a default can alter it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Fields = dict[str, Any]
+
+_TAGS_2 = {
+    "Averaged": "aode",
+    "Bernoulli": "bernoulli",
+    "BernoulliWords": "bernoulli_words",
+    "Bins": "bins",
+    "Blend": "blend",
+    "Boosted": "boosted_plan",
+    "Calendar": "calendar",
+    "Calibration": "calibration",
+    "Categorical": "categorical",
+    "Categories": "categories",
+    "Chains": "chains",
+    "Complement": "complement",
+    "ComplementWords": "complement_words",
+    "Correlated": "correlated",
+    "Counts": "counts",
+    "Density": "kde",
+    "Fitted": "fitted",
+    "Gains": "svm_gains",
+    "Gaussian": "gaussian",
+    "Groups": "groups",
+    "Lognormal": "lognormal",
+    "Member": "boosted_member",
+    "Moments": "moments",
+    "Multinomial": "multinomial",
+    "MultinomialWords": "multinomial_words",
+    "Naive": "naive_plan",
+    "Network": "network",
+    "Offsets": "offsets",
+    "Ordinal": "ordinal",
+    "Poisson": "poisson",
+    "Pooled": "pooled_levels",
+    "Rare": "rare_levels",
+    "Rarity": "idf",
+    "Recipe": "recipe",
+    "Schema": "schema",
+    "Settings": "settings",
+    "Sums": "sums",
+    "SuperParent": "spode",
+    "Tallies": "tallies",
+    "Tokenizer": "tokenizer",
+    "Trend": "trend",
+    "TunedWords": "tuned_words",
+    "Vocabulary": "vocabulary",
+    "Weighted": "weighted_plan",
+    "WordCounts": "word_counts",
+    "WordShard": "word_shard",
+}
+_RENAMED_2 = {
+    "Chains": {"radii": "bandwidths"},
+    "ComplementWords": {"damps": "sublinear_tf", "rarity": "idf", "unit_length": "length_norm"},
+}
+_CONSTANTS_2: dict[str, Fields] = {
+    "Averaged": {"shrinkage": 2.0},
+    "Chains": {"prior_count": 0.5},
+    "Correlated": {"shrinkage": 20.0},
+    "Density": {"bandwidth_factor": 0.9},
+    "Groups": {"shrinkage": 20.0},
+    "Network": {"shrinkage": 10.0},
+    "Rare": {"shrinkage": 4.0},
+    "SuperParent": {"shrinkage": 5.0},
+    "Trend": {"reach": 2.5},
+    "TunedWords": {"sharpening": 8.0, "idf_power": 0.5, "enough_rows": 20_000.0},
+}
+_NOW_SETTINGS_2 = {
+    "Averaged": {"min_count": "min_parent_count", "weighted": "weighs_parents"},
+    "Complement": {"norm": "norm"},
+    "ComplementWords": {"norm": "norm"},
+    "Ordinal": {"minimum": "min_categories"},
+}
+
+
+def _each_object(value: Any, change: Callable[[str, Any], tuple[str, Any]]) -> Any:
+    """Rewrite each {key: content}, from the inside out."""
+    if isinstance(value, list):
+        return [_each_object(item, change) if isinstance(item, list | dict) else item for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((key, content),) = value.items()
+    if isinstance(content, dict):
+        return dict([change(key, {name: _each_object(item, change) for name, item in content.items()})])
+    return {key: _each_object(content, change)}
+
+
+def _to_version_2(body: Fields) -> Fields:
+    """Tags replace class names, constants become fields, and what acts after tallying moves from plan to settings."""
+    moved: Fields = {}
+
+    def change(name: str, fields: Fields) -> tuple[str, Fields]:
+        moved.update({new: fields.pop(old) for old, new in _NOW_SETTINGS_2.get(name, {}).items()})
+        if name in ("Fitted", "Member"):  # whose plan has just been rewritten
+            fields["settings"]["settings"].update(moved)
+            moved.clear()
+        renamed = {_RENAMED_2.get(name, {}).get(field, field): item for field, item in fields.items()}
+        return _TAGS_2.get(name, name), renamed | _CONSTANTS_2.get(name, {})
+
+    return {key: _each_object(value, change) for key, value in body.items()}
+
+
+_MIGRATIONS = [_to_version_2]
+VERSION = len(_MIGRATIONS) + 1
+
+
+def migrated(body: Fields, version: int) -> Fields:
+    for migration in _MIGRATIONS[version - 1 :]:
+        body = migration(body)
+    return body

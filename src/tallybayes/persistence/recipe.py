@@ -1,0 +1,18 @@
+"""How to build the estimator that holds a fitted model."""
+
+from typing import Any
+
+from tallybayes.stored import stored
+
+
+@stored("recipe")
+class Recipe:
+    """An estimator's public name and its parameters. A parameter that is an estimator is a recipe too."""
+
+    estimator: str
+    parameters: dict[str, Any]
+
+    def tokenizer(self) -> Any:
+        """The user's own, if any."""
+        base = self.parameters.get("estimator")
+        return base.tokenizer() if isinstance(base, Recipe) else self.parameters.get("tokenizer")
