@@ -204,23 +204,23 @@ def test_bad_input_raises_and_changes_nothing(case):
     model = case.model().fit(X, y)
     before, original = model.predict_proba(X), X.copy()
     bad_calls = [
-        (X, y[1:], None),
-        (X, y, -np.ones(len(y))),
-        (X, y, np.full(len(y), np.inf)),
-        (X, [None, *y[1:]], None),
-        (X, np.linspace(0, 1, len(y)), None),
-        (X, "no such column", None),
-        (X[:0], y[:0], None),
+        (X, y[1:], None, "150 rows, but y has 149 labels"),
+        (X, y, -np.ones(len(y)), "sample_weight must be finite and not negative"),
+        (X, y, np.full(len(y), np.inf), "sample_weight must be finite"),
+        (X, [None, *y[1:]], None, "y contains NaN or None"),
+        (X, np.linspace(0, 1, len(y)), None, "continuous"),
+        (X, "absent", None, "no column 'absent'"),
+        (X[:0], y[:0], None, "no rows"),
     ]
     if takes_numbers(case):
         name = X.select_dtypes("number").columns[0]
         infinite = X.assign(**{name: X[name].mask(X.index == 149, np.inf)})
-        bad_calls.append((infinite, y, None))
+        bad_calls.append((infinite, y, None, f"Infinity.*'{name}'"))
         with pytest.raises(ValueError, match=f"Infinity.*'{name}'"):
             model.predict(infinite)
     for method in [model.fit, *([model.partial_fit] if updates(case) else [])]:
-        for bad_X, bad_y, weights in bad_calls:
-            with pytest.raises(ValueError, match=r"\w"):
+        for bad_X, bad_y, weights, cause in bad_calls:
+            with pytest.raises(ValueError, match=cause):
                 method(bad_X, bad_y, sample_weight=weights)
     assert_array_equal(model.predict_proba(X), before)
     pd.testing.assert_frame_equal(X, original)
@@ -266,6 +266,24 @@ def test_threads_and_forks_preserve_results(case, monkeypatch):
             assert_allclose(result, expected, atol=1e-12)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_allclose(pool.apply_async(refit_and_predict, (model, X, y)).get(60), expected, atol=1e-12)
+
+
+@cases(updates)
+def test_updates_at_the_same_time_all_count(case):
+    X, y = case.data()
+    model = case.model()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: model.partial_fit(X, y), range(12)))
+    assert model.class_count_.sum() == 12 * len(y)
+
+
+@cases()
+def test_fitted_attributes_are_derived_once_and_follow_updates(case):
+    model = case.model().fit(*case.data())
+    names = [name for name in dir(type(model)) if name.endswith("_") and name[0] != "_" and hasattr(model, name)]
+    names = [name for name in names if name != "columns_" and not np.isscalar(getattr(model, name))]
+    assert [name for name in names if getattr(model, name) is not getattr(model, name)] == []
+    assert model.fit(*case.data(rows=50)).class_count_.sum() == 50
 
 
 def explained_probabilities(model, X):

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from cases import CASES
 from distributed import Client, LocalCluster
@@ -91,3 +93,50 @@ def test_a_worker_killed_midway(client, tmp_path):
     model = planned.fit_shard(dd.from_map(read, range(0, 300, 50), meta=table[:0]), "label")
     assert grave.exists()
     assert_allclose(model.predict_proba(table), tb.GaussianNB().fit(table, "label").predict_proba(table), atol=1e-9)
+
+
+def two_classes(n_rows=4000):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, n_rows)
+    return pd.DataFrame({"key": rng.integers(0, 200, n_rows), "x": 4.0 * y, "y": y, "w": 1.0 + y})
+
+
+@pytest.mark.parametrize(
+    "rearrange",
+    [
+        lambda frame: frame.shuffle("key"),
+        lambda frame: frame.set_index("key"),
+        lambda frame: frame.merge(dd.from_pandas(pd.DataFrame({"key": range(200), "z": 1}), 5), on="key").query(
+            "z > 0"
+        ),
+    ],
+    ids=["shuffle", "set_index", "merge"],
+)
+@pytest.mark.parametrize("method", ["p2p", "disk"])
+def test_rows_keep_their_labels_and_weights_after_a_shuffle(client, rearrange, method):
+    table = two_classes()
+    with dask.config.set({"dataframe.shuffle.method": method} | ({"scheduler": "threads"} if method == "disk" else {})):
+        frame = rearrange(dd.from_pandas(table, 6))
+        model = tb.GaussianNB().fit(frame[["x"]], frame["y"], frame["w"])
+        assert model.theta_.tolist() == [[0], [4]]
+        assert model.class_count_.tolist() == table.groupby("y")["w"].sum().tolist()
+
+
+def test_arrays_that_were_shuffled_apart_are_refused(client):
+    frame = dd.from_pandas(two_classes(), 6).shuffle("key")
+    with pytest.raises(ValueError, match="shuffled apart"):
+        tb.GaussianNB().fit(frame[["x"]].values, frame["y"].values)
+
+
+def test_columns_of_many_parquet_files(client, tmp_path):
+    dd.from_pandas(two_classes().assign(**{f"z{j}": 0.5 for j in range(9)}), 12).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    assert tb.GaussianNB().fit(frame.drop(columns="y"), frame["y"]).theta_[:, 1].tolist() == [0, 4]
+
+
+def test_decisions_are_lazy_too(client):
+    table = two_classes(60)[["x", "y"]]
+    model, frame = tb.GaussianNB().fit(table, "y"), dd.from_pandas(table, 3)
+    costs = {0: {"go": 0, "stop": 1}, 1: {"go": 5, "stop": 0}}
+    assert model.decide(frame, costs).compute().tolist() == model.decide(table, costs).tolist()
+    assert_allclose(model.expected_cost(frame, costs).compute(), model.expected_cost(table, costs))

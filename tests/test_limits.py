@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from store_models import FIXTURES
+from store_models import FIXTURES, load
 from test_files import FORMS
+from test_model_file import forged
 
 import tallybayes as tb
-from tallybayes.persistence.archive import _digest
 
 CAPPED = """
 import resource, sys
@@ -109,30 +109,49 @@ def tampered(value, rng):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("v1/*.tb")), ids=lambda path: path.stem)
 @pytest.mark.filterwarnings("ignore")
 def test_damaged_and_forged_models(path, tmp_path):
-    rng, copy = random.Random(0), tmp_path / "m.tb"
+    rng, copy = random.Random(0), tmp_path / path.name
     rows = json.loads(path.with_suffix(".json").read_text())["rows"]
 
     def damage():
         copy.write_bytes(mutated(Path(path).read_bytes(), rng))
-        tb.load(copy).predict_proba(rows)
+        load(copy).predict_proba(rows)
 
-    def forge():
-        """With a checksum to match, so that the kernels' own guards are tried."""
-        with zipfile.ZipFile(path) as archive:
-            header, content = (json.loads(archive.read(name)) for name in ("header.json", "model.json"))
-            arrays = [np.load(archive.open(f"{index}.npy")) for index in range(header["arrays"])]
-        array = arrays[index := rng.randrange(len(arrays))]
+    def tamper(body, arrays):
+        content, array = json.loads(body), arrays[index := rng.randrange(len(arrays))]
         if rng.random() < 0.5:
             content["fitted"] = tampered(content["fitted"], rng)
         elif array.ndim and array.dtype.kind in "iuf":
             arrays[index] = rng.choice([array[1:], array[..., :1], array.T, array * 99, -array, array.astype(np.int8)])
-        body = json.dumps(content).encode()
-        with zipfile.ZipFile(copy, "w") as archive:
-            archive.writestr("header.json", json.dumps(header | {"sha256": _digest(body, arrays)}))
-            archive.writestr("model.json", body)
-            for index, array in enumerate(arrays):
-                with archive.open(f"{index}.npy", "w") as member:
-                    np.save(member, array)
-        tb.load(copy).predict_proba(rows)
+        return json.dumps(content).encode()
 
-    assert n_refusals([damage, forge] * 30) > 20
+    def forge():
+        """With a checksum to match, so that the kernels' own guards are tried."""
+        copy.write_bytes(path.read_bytes())
+        forged(copy, tamper)
+        try:
+            model = load(copy)
+        except tb.ModelFileError as error:
+            if "checksum" in str(error):
+                pytest.fail("the forgery was caught by its checksum")
+            raise
+        assert not np.isnan(model.predict_proba(rows)).any()
+
+    assert n_refusals([damage] * 30) > 20
+    # Some forgeries are other valid models. The rest get past the checksum, so only the later guards can refuse them.
+    assert n_refusals([forge] * 30) >= 8
+
+
+@pytest.mark.parametrize("model", [tb.CategoricalNB(), tb.TextNB("multinomial")], ids=str)
+def test_the_class_limit_holds_over_batches_and_merges(model):
+    X = {"x": ["a"] * 6000}
+    other = model.fit(X, range(6000)).fit_shard(X, range(6000, 12_000))
+    for grow in (lambda: model.partial_fit(X, range(6000, 12_000)), lambda: model.merge(other)):
+        with pytest.raises(ValueError, match="12,000 different labels, and the limit is 10,000"):
+            grow()
+    assert len(model.classes_) == 6000
+
+
+def test_the_table_limit_holds_when_classes_come_later():
+    model = tb.CategoricalNB().fit(np.arange(20_000)[:, None], np.zeros(20_000))
+    with pytest.raises(ValueError, match="limit is 1 GiB"):
+        model.partial_fit(np.zeros((9000, 1)), np.arange(9000))

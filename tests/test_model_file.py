@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from cases import CASES
 from numpy.testing import assert_allclose
-from store_models import FIXTURES, load
+from store_models import FIXTURES, letters, load
 
 import tallybayes as tb
+from tallybayes.persistence.archive import _digest
 from tallybayes.persistence.migrations import _TAGS_2, VERSION
 from tallybayes.stored import RECORDS
 
@@ -117,3 +118,48 @@ def test_labels_and_parameters_come_back_as_they_were(labels, tmp_path):
     loaded = tb.load(tmp_path / "m")
     assert loaded.classes_.dtype == np.asarray(labels).dtype
     assert (loaded.class_weight, loaded.alpha.tolist()) == ({labels[0]: 2}, [1, 2])
+
+
+def forged(path, change):
+    """Rewrite a file's JSON and arrays, with a checksum to match."""
+    with zipfile.ZipFile(path) as archive:
+        header, body = json.loads(archive.read("header.json")), archive.read("model.json")
+        arrays = [np.load(archive.open(f"{index}.npy")) for index in range(header["arrays"])]
+    body = change(body, arrays) or body
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("header.json", json.dumps(header | {"sha256": _digest(body, arrays)}))
+        archive.writestr("model.json", body)
+        for index, array in enumerate(arrays):
+            with archive.open(f"{index}.npy", "w") as member:
+                np.save(member, array)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda body, arrays: arrays[-1].put(3, np.nan), "NaN or infinity in counts.cells"),
+        (lambda body, arrays: arrays[-1].put(3, -0.5), "negative count in counts.cells"),
+        (lambda body, arrays: body.replace(b'{"kde": {', b'{"spline": {'), "record 'spline'.*Upgrade.*import"),
+        (lambda body, arrays: body.replace(b'"grids"', b'"knots"'), "field kde.knots.*Upgrade"),
+    ],
+)
+def test_a_file_with_a_right_checksum_and_wrong_contents_names_the_cause(saved, change, message):
+    with pytest.raises(tb.ModelFileError, match=message):
+        tb.load(forged(saved, change))
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.iterdir()), ids=lambda folder: folder.name)
+def test_another_tokenizer_is_refused_but_not_another_name_for_it(folder):
+    path = folder / "TextNB-tokenizer.tb"
+    assert tb.load(path, tokenizer=lambda text: [*letters(text)]).vocabulary_ == load(path).vocabulary_
+    for other in (str.split, list):
+        with pytest.raises(tb.ModelFileError, match=r"letters, and .* splits text differently"):
+            tb.load(path, tokenizer=other)
+
+
+@pytest.mark.filterwarnings("ignore:A model file holds no code")
+def test_tokenizers_of_one_name_are_told_apart(tmp_path):
+    tb.TextNB(tokenizer=lambda text: text.split("|")).fit(["a|b", "c|d"], [0, 1]).save(tmp_path / "m")
+    with pytest.raises(tb.ModelFileError, match="splits text differently"):
+        tb.load(tmp_path / "m", tokenizer=lambda text: text.split(";"))

@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -69,3 +70,36 @@ def test_a_refused_update_leaves_the_model_whole(cli, penguins):
     assert Path("penguins.tb").read_bytes() == before
     cli("train", penguins, "--target", "species", "--model", "boosted", "-o", "b.tb")
     assert "all its rows at once" in cli("update", "b.tb", penguins, fails=True)
+
+
+def unordered_queries(n_rows):
+    y = np.arange(n_rows) % 2
+    rows = pl.LazyFrame({"key": np.arange(n_rows), "x": 4.0 * y, "y": y})
+    return [rows.unique(), rows.group_by("key").agg(pl.all().first()), rows.join(rows.select("key"), on="key")]
+
+
+@pytest.mark.parametrize("query", [*unordered_queries(500), *unordered_queries(90_000)])
+def test_a_query_with_no_order_is_paired_in_one_run_or_refused(query):
+    for model in (tb.GaussianNB().fit(query, "y"), tb.GaussianNB().fit(query.drop("y"), query.select("y"))):
+        assert model.theta_[:, 1].tolist() == [0, 4]
+    assert model.score(query.drop("y"), query.select("y")) == 1
+    with pytest.raises(ValueError, match=r"no promised order.*columns' names"):
+        tb.GaussianNB().fit(query.drop("y"), query.collect()["y"])
+    with pytest.raises(ValueError, match=r"no promised order.*keep="):
+        model.predict(query)
+    assert model.predict(query.sort("key")).tolist() == query.sort("key").collect()["y"].to_list()
+
+
+def test_queries_that_keep_their_order_are_scored():
+    rows = pl.LazyFrame({"key": [3, 1, 2], "x": [0.0, 4.0, 0.0]})
+    model = tb.GaussianNB().fit({"x": [0.0, 4.0]}, [0, 1])
+    for query in (
+        rows.unique(maintain_order=True),
+        rows.group_by("key", maintain_order=True).first(),
+        rows.join(rows.select("key"), on="key", maintain_order="left"),
+        rows.map_batches(lambda frame: frame).filter(pl.col("key") > 0),
+        duckdb.from_arrow(rows.collect().to_arrow()).distinct().order("key % 3"),
+    ):
+        assert model.predict(query).tolist() == [0, 1, 0]
+    with pytest.raises(ValueError, match="no promised order"):
+        model.predict(duckdb.from_arrow(rows.collect().to_arrow()).distinct())

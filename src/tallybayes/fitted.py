@@ -20,9 +20,10 @@ from tallybayes.scoring.scorers import Sum
 from tallybayes.sources.partitions import map_rows
 from tallybayes.stored import first_difference, stored
 from tallybayes.tables.column import EVERY_ROW
-from tallybayes.tables.frame_adapters import as_table
+from tallybayes.tables.frame_adapters import as_table, is_named_row
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.libraries import is_dask, is_lazy
+from tallybayes.tables.libraries import is_dask, is_lazy, unwrapped
+from tallybayes.tables.row_order import check_row_order
 from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import Tallies
 from tallybayes.threads import in_threads
@@ -42,7 +43,7 @@ class Fitted:
         self.settings.check_classes(self.tallies.classes)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self.__dataclass_fields__}  # not what is derived
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not what is derived
 
     @cached_property
     def weighted(self) -> Tallies:
@@ -56,6 +57,11 @@ class Fitted:
     def scorer(self) -> Sum:
         scorer = self.plan.scorer(self.weighted, self.settings)
         return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
+
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        """Room for the fitted attributes that an estimator has derived from this value."""
+        return {}
 
     def calibrated(self, data: Labelled) -> "Fitted":
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
@@ -74,7 +80,7 @@ class Fitted:
         return {
             feature.column: levels
             for term in self.scorer.leaves()
-            if isinstance(term.source, Codes)
+            if isinstance(getattr(term, "source", None), Codes)
             for feature, levels in zip(term.source.features, term.source.levels, strict=True)
             if isinstance(levels, list)
         }
@@ -90,9 +96,16 @@ class Fitted:
                 f"These models have different plans and cannot be merged: {difference}. "
                 "Fit one under the other's plan, with fit_shard or train --plan-from."
             )
-        return replace(self, schema=self.schema.joined(other.schema.types), tallies=self.tallies + other.tallies)
+        return replace(
+            self,
+            schema=self.schema.joined(other.schema.types, other.schema.zones),
+            tallies=self.tallies + other.tallies,
+        )
 
     def raw_table(self, X: Any) -> Table:
+        """X as a table, before its columns are matched to the model's."""
+        if self.schema.takes_documents and self.schema.is_named and is_named_row(X) and self.schema.used[0] in X.index:
+            return as_table(X)  # a row of a frame, and not a Series of documents
         return as_table(X, self.schema.takes_documents)
 
     def table(self, X: Any) -> Table:
@@ -101,12 +114,16 @@ class Fitted:
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
         """A row of `output` for each row; or for `best_class`, a label."""
         classes, is_label = self.tallies.classes, output is outputs.best_class
-        if is_dask(X):
-            return map_rows(partial(self.score, output=output, n_jobs=n_jobs or 1), X, classes, gives_labels=is_label)
-        if is_lazy(X):  # only the result need fit in memory
-            from tallybayes.tables.streams import lazy_batches
+        if type(X) is not np.ndarray:
+            X = unwrapped(X)
+            check_row_order(X, "Use tallybayes.predict(model, X, keep=...), which keeps each row beside its answer")
+            if is_dask(X):
+                score = partial(self.score, output=output, n_jobs=n_jobs or 1)
+                return map_rows(score, X, classes, gives_labels=is_label)
+            if is_lazy(X):  # only the result need fit in memory
+                from tallybayes.tables.streams import lazy_batches
 
-            return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])
+                return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])
         table, scorer, log_prior = self.table(X), self.scorer, self.log_prior
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
 

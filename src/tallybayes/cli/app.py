@@ -26,7 +26,7 @@ app = App(
     help="Train and use naive Bayes classifiers on tables and text.",
     help_format="plaintext",
     version=__version__,
-    default_parameter=Parameter(negative_iterable=()),
+    default_parameter=Parameter(negative_iterable=(), json_list=False, json_dict=False),
     result_action="return_value",
 )
 COMMANDS: list[Callable[..., None]] = [

@@ -1,6 +1,6 @@
 """The input that reads columns as codes: 0 for a missing or unseen value, then 1, 2, ..."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.features import Bins, Calendar, Categories, Feature, Pooled, fixed_levels
 from tallybayes.encoding.levels import find_levels, infinity_in
 from tallybayes.kernels.coding import code_numbers
-from tallybayes.tables.cell import EXACT, to_text, type_of
+from tallybayes.tables.cell import EXACT, to_exact_number, to_text, type_of
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.table import Name, Table, compact, raise_with_column
 from tallybayes.tallies.counts import Levels, n_codes
+from tallybayes.tallies.twins import codes_by_value
 
 _DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
 
@@ -24,33 +25,67 @@ class _Index(dict[Any, int]):
         return 0 if type(value) is str else self.get(to_text(value), 0)
 
 
+class _LongIndex(dict[Any, int]):
+    """Codes by value, where some levels are whole numbers too long for a float."""
+
+    def __init__(self, codes: dict[Any, int]) -> None:
+        super().__init__(codes)
+        self._rounded = {float(level) for level in codes if level is not None and float(level) != level}
+
+    def code(self, value: Any) -> int:
+        number = to_exact_number(value)
+        if type(number) is float and number in self._rounded:
+            raise ValueError(
+                f"its categories are whole numbers too long for a float, and {number!r} has lost its last digits. "
+                "Pass them as integers, such as pandas' Int64, or as strings"
+            )
+        return self.get(number if number == number else None, 0)
+
+
 class Codes:
+    """Turns the columns of a table into the codes of some features, given what each feature's codes stand for."""
+
     def __init__(self, features: Sequence[Feature], levels: Sequence[Levels]) -> None:
         self.features = features
         self.levels = levels
-        self.sizes = [n_codes(each) for each in levels]
-        self._by_value: list[tuple[int, Name, _Index]] = []
+        self.sizes = [n_codes(feature_levels) for feature_levels in levels]
+        self._by_value: list[tuple[int, Name, Callable[[Any], int]]] = []
         self._by_date: list[tuple[int, Calendar]] = []
-        self._pooled: list[tuple[int, int, Array]] = []
+        self._recoded: list[tuple[int, int, Array]] = []  # a row of codes, the row it is made from, and the new codes
         by_number: list[tuple[int, Bins | Categories, Any]] = []
-        for row, (feature, own) in enumerate(zip(features, levels, strict=True)):
-            if fixed_levels(feature) != (own if isinstance(own, int) else None):
+        for row, (feature, values) in enumerate(zip(features, levels, strict=True)):
+            if fixed_levels(feature) != (values if isinstance(values, int) else None):
                 raise ValueError("The levels do not fit their features.")
-            if isinstance(feature, Calendar):
-                self._by_date.append((row, feature))
-            elif isinstance(feature, Pooled):
-                self._pooled.append((row, *self.pooling(feature)))
-            elif isinstance(feature, Bins):
-                by_number.append((row, feature, feature.edges))
-            elif isinstance(own, list):
-                values = own[:-1] if feature.codes_missing else own
-                if values and not isinstance(values[0], str) and values[0] > -EXACT and values[-1] < EXACT:
-                    by_number.append((row, feature, values))
-                else:
-                    index = _Index(zip(own, range(1, len(own) + 1), strict=True))
-                    index[""] = index.get(None, 0)
-                    self._by_value.append((row, feature.column, index))
+            match feature:
+                case Calendar():
+                    self._by_date.append((row, feature))
+                case Pooled():
+                    self._recoded.append((row, *self.pooling(feature)))
+                case Bins():
+                    by_number.append((row, feature, feature.edges))
+                case Categories() if isinstance(values, list):
+                    if keys := self._add_categories(row, feature, values):
+                        by_number.append((row, feature, keys))
+                case _:
+                    raise ValueError(f"There is no way to code a feature of type {type(feature).__name__}.")
         self._compile(by_number)
+
+    def _add_categories(self, row: int, feature: Categories, levels: list[Any]) -> list[Any]:
+        """Returns the sorted numbers that the kernel must find, or none where values are looked up in Python."""
+        values = levels[:-1] if feature.codes_missing else levels
+        if not values or isinstance(values[0], str):
+            index = _Index(zip(levels, range(1, len(levels) + 1), strict=True))
+            index[""] = index.get(None, 0)
+            self._by_value.append((row, feature.column, index.__getitem__))
+            return []
+        if has_long_integers(values):
+            self._by_value.append((row, feature.column, _LongIndex(codes_by_value(levels)).code))
+            return []
+        codes = codes_by_value(values)
+        keys = sorted(codes)
+        if len(keys) > len(values):  # first in line, since pooled features are made from these codes
+            self._recoded.insert(0, (row, row, np.array([0, *map(codes.get, keys), len(levels)], np.int32)))
+        return keys
 
     @classmethod
     def seen_in(cls, features: Sequence[Feature], tables: Sequence[Table]) -> "Codes":
@@ -80,15 +115,17 @@ class Codes:
         rules = []
         keys: list[float] = []
         direct: list[int] = []
-        for row, feature, own in by_number:
+        for row, feature, sorted_keys in by_number:
             position = positions.setdefault(feature.column, len(positions))
-            is_small = isinstance(own, list) and own[0] >= 0 and own[-1] < _DIRECT_REACH
-            reach = int(own[-1]) + 1 if is_small and all(level == int(level) for level in own) else 0
-            missing = (self.sizes[row] - 1) * feature.codes_missing
-            rules.append((row, position, len(keys), len(own), isinstance(feature, Bins), len(direct), reach, missing))
-            keys.extend(own)
+            is_small = isinstance(sorted_keys, list) and sorted_keys[0] >= 0 and sorted_keys[-1] < _DIRECT_REACH
+            reach = int(sorted_keys[-1]) + 1 if is_small and all(level == int(level) for level in sorted_keys) else 0
+            missing = (len(sorted_keys) + 1 + isinstance(feature, Bins)) * feature.codes_missing
+            rules.append(
+                (row, position, len(keys), len(sorted_keys), isinstance(feature, Bins), len(direct), reach, missing)
+            )
+            keys.extend(sorted_keys)
             direct.extend([0] * reach)
-            for code, level in enumerate(own if reach else (), 1):
+            for code, level in enumerate(sorted_keys if reach else (), 1):
                 direct[int(level) - reach] = code
         self._numeric = compact(list(positions))
         self._rules = np.array(rules, np.int64), np.array(keys, np.float64), np.array(direct, np.int32)
@@ -108,15 +145,22 @@ class Codes:
                 raise infinity_in(self._numeric[infinite])
         for row, feature in self._by_date:
             codes[row] = feature.codes(table.numbers((feature.column,))[:, 0])
-        for row, name, index in self._by_value:
+        for row, name, code in self._by_value:
             cells = as_cells(table.column(name))
             try:
-                codes[row] = cells.map(index.__getitem__, np.int32)
+                codes[row] = cells.map(code, np.int32)
+            except ValueError as error:
+                raise_with_column(name, error)
             except TypeError:  # a value without a hash
                 _refuse_odd_value(name, cells.values)
-        for row, source, pooled in self._pooled:
-            codes[row] = pooled.take(codes[source])
+        for row, source, new_codes in self._recoded:
+            codes[row] = new_codes.take(codes[source])
         return codes
+
+
+def has_long_integers(levels: list[Any]) -> bool:
+    """Whether some of these sorted numbers are too large for a float to tell from their neighbours."""
+    return bool(levels) and not isinstance(levels[0], str) and max(-levels[0], levels[-1]) >= EXACT
 
 
 def _refuse_odd_value(name: Name, values: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """The ways to turn a column into a few discrete codes."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -58,12 +59,18 @@ class Calendar:
     def codes(self, days: Array) -> Array:
         """January, Monday and the hour from midnight are 1."""
         known = np.abs(days) < 1e9
-        seconds = np.round(np.where(known, days, 0) * 86400.0).astype(np.int64)
+        seconds = whole_seconds(np.where(known, days, 0), np.floor, np.abs).astype(np.int64)
         if self.cycle == "month":
             steps = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
         else:
             steps = seconds // 86400 + 3 if self.cycle == "weekday" else seconds // 3600
         return (steps % self.length + 1) * known
+
+
+def whole_seconds(days: Any, floor: Callable[[Any], Any], absolute: Callable[[Any], Any]) -> Any:
+    """Seconds since 1970, in any engine's arithmetic. A full hour may have been rounded down on its way to days."""
+    seconds = days * 86400.0
+    return floor(seconds + (absolute(seconds) * 2.0**-52 + 1e-7))
 
 
 Feature: TypeAlias = Categories | Pooled | Bins | Calendar

@@ -10,10 +10,11 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import count_whole_numbers
-from tallybayes.tables.cell import EXACT, ColumnType, to_text, type_of
-from tallybayes.tables.column import Cells, as_cells, as_numbers
+from tallybayes.tables.cell import to_text
+from tallybayes.tables.column import as_cells, distinct_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Names, Table, raise_with_column
+from tallybayes.tallies.twins import without_twins
 
 _MAX_SLOTS = 2**23
 
@@ -98,21 +99,14 @@ def _listed(is_seen: Array) -> list[list[int]]:
 
 
 def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:
-    kind = tables[0].types.get(name, "number")
-    distinct = np.unique(np.concatenate([np.unique(_exact(table, name, kind)) for table in tables]))
-    levels = distinct[distinct == distinct].tolist()
-    if levels and (levels[0] == -np.inf or levels[-1] == np.inf):
+    kind, zone = tables[0].types.get(name, "number"), tables[0].zones.get(name)
+    try:
+        found = {level for table in tables for level in distinct_numbers(table.column(name), kind, zone).tolist()}
+    except ValueError as error:
+        raise_with_column(name, error)
+    if found & {-math.inf, math.inf}:
         raise infinity_in(name)
-    return [int(level) if level == int(level) else level for level in levels]
-
-
-def _exact(table: Table, name: Name, kind: ColumnType) -> Array:
-    """Like `as_numbers`, but long integers, such as account numbers, keep every digit."""
-    column = table.column(name)
-    numbers = as_numbers(column, kind)
-    if isinstance(column, Cells) and (np.abs(numbers) >= EXACT).any():
-        return np.array([value for value in column.values if type_of(value) == "number"], object)
-    return numbers
+    return without_twins(sorted(int(level) if level == int(level) else level for level in found))
 
 
 def infinity_in(name: Name) -> ValueError:

@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 from tallybayes.arrays import Array
+from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.fitted import Fitted
 from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
@@ -25,12 +26,14 @@ from tallybayes.persistence.recipe import Recipe
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
+from tallybayes.sources.memory import InMemory
+from tallybayes.sources.pairing import paired
+from tallybayes.sources.partitions import map_rows
 from tallybayes.sources.source import labelled_source
 from tallybayes.stored import first_difference
-from tallybayes.tables.frame_adapters import as_documents, as_series
-from tallybayes.tables.labelled import Labelled, check_weights, encode_labels, split_target
-from tallybayes.tables.libraries import is_dask
-from tallybayes.tables.series_adapters import read_series
+from tallybayes.tables.labelled import Labelled, check_weights, encode_labels, read_labels, split_target, split_weights
+from tallybayes.tables.libraries import is_dask, native, unwrapped
+from tallybayes.tables.row_order import check_row_order
 from tallybayes.tables.table import Name
 from tallybayes.tallies.tallies import join_classes
 from tallybayes.threads import lock_of
@@ -109,16 +112,17 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         if before is not None:
             self._check_plan_parameters()
-        if self._takes_documents and not is_dask(X):
-            X = as_documents(X) or X
-        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, streams=self._streams)
+        options = {"streams": self._streams, "takes_documents": self._takes_documents}
+        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, **options)
         if before is None:
             data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
             target = y if isinstance(y, str) else getattr(y, "name", None)
             schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
             settings = self._settings(schema)
-            data.table = schema.align(data.table)
+            data = data.viewed(schema.align)
             plan = self._plan(data, schema)
+            if data.is_whole:  # what planning has read need not be read again
+                source = InMemory(data)
         else:
             schema, plan, settings = before.schema, before.plan, self._settings(before.schema)
         schema, tallies = tally_source(source, schema, plan)
@@ -178,7 +182,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. As in `fit`, `y` may name a column of X."""
-        table, column = split_target(self._model.raw_table(X), _flat(y))
+        X, y, sample_weight = paired(X, _flat(y), sample_weight)
+        table, column = split_target(self._model.raw_table(X), y)
+        table, sample_weight = split_weights(table, sample_weight)
         classes, labels = encode_labels(column)
         if len(labels) != table.n_rows:
             raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
@@ -191,18 +197,22 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         import polars as pl
 
         actions, matrix = Costs.of(costs, self.classes_)
+        if is_dask(X := unwrapped(X)):
+            return map_rows(partial(_expected_costs, self._model, matrix), X, actions, gives_labels=False)
         return pl.DataFrame(self.predict_proba(X) @ matrix, [str(action) for action in actions.tolist()], orient="row")
 
     def decide(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> Array:
         """Each row's action of least expected cost. An action need not be a class."""
         prices = Costs.of(costs, self.classes_)
+        if is_dask(X := unwrapped(X)):
+            return map_rows(partial(copy.copy(self).decide, costs=costs), X, prices.actions, gives_labels=True)
         return prices.actions[prices.choose(self.predict_proba(X))]
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new model with a temperature and class offsets fitted to these rows, which it should not have seen."""
-        return self._holding(
-            self._model.calibrated(Labelled.of(self._model.raw_table(X), _flat(y), sample_weight, self.n_jobs))
-        )
+        X, y, sample_weight = paired(X, _flat(y), sample_weight)
+        data = Labelled.of(self._model.raw_table(X), y, sample_weight, self.n_jobs)
+        return self._holding(self._model.calibrated(data))
 
     def explain(self, X: Any) -> "pl.DataFrame":
         """A frame of `row`, `term`, `value`, `class` and `score`.
@@ -266,11 +276,21 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
     def n_features_in_(self) -> int:
         return len(self._model.schema.columns)
 
+    @fitted_attribute
+    def _feature_names(self) -> Array:
+        return np.array(self._model.schema.columns, object)
+
     @property
     def feature_names_in_(self) -> Array:
-        if not self._model.schema.is_named:
+        if not isinstance(self._model.schema.columns[0], str):
             raise AttributeError("The model was fitted on columns without names.")
-        return np.array(self._model.schema.columns, object)
+        return self._feature_names
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """shap sets None before it passes arrays, which go by position here in any case."""
+        if names is not None and not np.array_equal(names, self.feature_names_in_):
+            raise AttributeError("feature_names_in_ cannot change. Rename the columns of X instead.")
 
 
 class Updatable(Classifier):
@@ -281,7 +301,7 @@ class Updatable(Classifier):
 
         `classes` lists labels that may have no rows yet. The other parameters are those of `fit`.
         """
-        declared = None if classes is None else encode_labels(read_series(as_series(classes)))[0]
+        declared = None if classes is None else encode_labels(read_labels(_flat(classes), "classes"))[0]
         with lock_of(self):  # or one of two calls at once would overwrite the other's rows
             before = getattr(self, "_fitted", None)
             self._fitted = self._learn(X, y, sample_weight, before, declared)
@@ -314,10 +334,17 @@ def _snapshot(parameter: Any) -> Any:
     return copy.deepcopy(parameter) if isinstance(parameter, dict | list) else parameter
 
 
+def _expected_costs(fitted: Fitted, matrix: Array, X: Any) -> Array:
+    return fitted.score(X, outputs.probabilities, 1) @ matrix
+
+
 def _flat(y: Any) -> Any:
     """Labels given as a table of one column, with scikit-learn's warning."""
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
-    return column_or_1d(y, warn=True) if is_nested or len(getattr(y, "shape", ())) == 2 else y
+    is_table = len(getattr(y, "shape", ())) == 2
+    if is_table:
+        check_row_order(y, "Keep y in X and pass its column's name")
+    return column_or_1d(native(y), warn=True) if is_nested or is_table else y
 
 
 def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) -> None:

@@ -24,8 +24,9 @@ from tallybayes.models.settings import (
     check_prior,
     floor_alpha,
 )
-from tallybayes.schema.schema import Schema, types_of
+from tallybayes.schema.schema import Schema, types_of, zones_of
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import compact
 
 
 class _Classic(Updatable):
@@ -36,8 +37,9 @@ class _Classic(Updatable):
 
     def _schema(self, data: Labelled) -> Schema:
         columns = data.table.columns
-        used = columns if isinstance(columns, range) else tuple(sorted(columns))
-        return Schema(columns, used, types_of(data.table, columns), self._keeps_sparse)
+        used = columns if isinstance(columns, range) else compact(sorted(columns))
+        types = types_of(data.table, columns)
+        return Schema(columns, used, types, self._keeps_sparse, zones=zones_of(data.table, types))
 
     @property
     def _likelihood(self) -> Any:

@@ -8,7 +8,7 @@ from tallybayes.encoding.binning import Binner
 from tallybayes.estimators.base import Classifier
 from tallybayes.models.settings import check_choice, check_number
 from tallybayes.schema.kinds import infer_kinds, spelled_type
-from tallybayes.schema.schema import Schema, types_of
+from tallybayes.schema.schema import Schema, types_of, zones_of
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact, no_such_column
 
@@ -27,18 +27,18 @@ class Tabular(Classifier):
         names, given = data.table.columns, given_kinds(self.columns, data, known)
         read = [name for name in names if given.get(name) != "ignore"]
         types = types_of(data.table, read)
-        data.table = Schema(names, names, types, keeps_sparse=False).align(data.table)
-        sample = data.planning_sample
         for name in read:
             if given.get(name) in ("date", "text"):
                 types[name] = "date" if given[name] == "date" else "string"
             elif types.get(name) == "string" and given.get(name) != "categorical":
-                types[name] = "boolean" if given.get(name) == "bernoulli" else spelled_type(sample, name)
+                is_flag = given.get(name) == "bernoulli"
+                types[name] = "boolean" if is_flag else spelled_type(data.planning_sample, name)
+        sample = data.planning_sample.viewed(Schema(names, names, types, keeps_sparse=False).align)
         inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
         kinds = {name: given.get(name) or inferred[name] for name in names}
         used = compact([name for name in names if kinds[name] != "ignore"])
         types = {name: kind for name, kind in types.items() if kind != "number" and kinds[name] != "ignore"}
-        return Schema(names, used, types, keeps_sparse=False, kinds=kinds)
+        return Schema(names, used, types, keeps_sparse=False, kinds=kinds, zones=zones_of(sample.table, types))
 
     def _binner(self, data: Labelled) -> Binner:
         method = check_choice("binning", self.binning, ("mdl", "quantile"))

@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.features import Calendar
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Calendar, whole_seconds
+from tallybayes.encoding.numbers import Above, Amounts, Clipped, Fractions, Logs, Numbers
 from tallybayes.fitted import Fitted
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
 
 # Engines differ on infinity, so CERTAIN stands in for it, and a score beyond DECISIVE counts as infinite.
@@ -15,14 +19,38 @@ CERTAIN, DECISIVE = 1e280, 1e260
 LARGEST, SMALLEST = 1e100, 1e-100  # inputs and constants stay within these, so products neither overflow nor vanish
 
 
+# By exact type, since a subclass may compute something else.
+_INPUTS: dict[type, tuple[type, ...]] = {
+    Linear: (Numbers, Amounts, Fractions, Above, Logs, Clipped),
+    Quadratic: (Numbers, Amounts, Fractions, Above, Logs, Clipped),
+    Lookup: (Codes,),
+}
+
+
 def exportable(model: Any) -> Fitted:
+    """The fitted value of a model, once it is sure that the exporters know all its terms and inputs."""
     fitted = model if isinstance(model, Fitted) else model._model
-    if any(isinstance(leaf, WordScores) for leaf in fitted.scorer.leaves()):
+    _check_term(fitted.scorer, fitted)
+    return fitted
+
+
+def _check_term(term: Any, fitted: Fitted) -> None:
+    if type(term) in (Sum, Mixture, Vote):
+        for part in term.terms:
+            _check_term(part, fitted)
+    elif isinstance(term, WordScores):
         raise ValueError(
             f"A model of raw text (column {fitted.schema.texts[0]!r}) cannot be exported, since other engines split "
             "words differently. Give that column the kind 'ignore', or export a classic model fitted on word counts."
         )
-    return fitted
+    elif type(term) not in _INPUTS:
+        raise no_formula(term)
+    elif type(term.source) not in _INPUTS[type(term)]:
+        raise no_formula(term.source)
+
+
+def no_formula(part: Any) -> ValueError:
+    return ValueError(f"The model cannot be exported: the exporters have no formula for its {type(part).__name__}.")
 
 
 def clipped(values: Array) -> Array:
@@ -34,9 +62,9 @@ def tie_breakers(fitted: Fitted) -> Array:
     return np.maximum(fitted.log_prior, -1e4)
 
 
-def calendar_code(feature: Calendar, days: Any, floor: Callable[[Any], Any]) -> Any:
+def calendar_code(feature: Calendar, days: Any, floor: Callable[[Any], Any], absolute: Callable[[Any], Any]) -> Any:
     """`Calendar.codes`, in arithmetic that any engine has. `days` supports +, -, * and / with floats."""
-    seconds = floor(days * 86400.0 + 0.5)
+    seconds = whole_seconds(days, floor, absolute)
     day = floor(seconds / 86400.0)
 
     def remainder(value: Any, period: float) -> Any:

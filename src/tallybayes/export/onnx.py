@@ -1,22 +1,32 @@
 """A scorer as an ONNX graph."""
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.codes import Codes, has_long_integers
 from tallybayes.encoding.features import Bins, Calendar, Pooled
 from tallybayes.encoding.numbers import Above, Clipped, Logs
-from tallybayes.export.common import CERTAIN, DECISIVE, LARGEST, calendar_code, clipped, exportable, tie_breakers
+from tallybayes.export.common import (
+    CERTAIN,
+    DECISIVE,
+    LARGEST,
+    calendar_code,
+    clipped,
+    exportable,
+    no_formula,
+    tie_breakers,
+)
 from tallybayes.export.graph import Graph, Tensor
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.terms import Linear, Lookup
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.tables.table import Name
+from tallybayes.tallies.twins import codes_by_value
 
 MAX_BYTES = 2**31 - 2**27  # a protocol buffer holds 2 GiB
 _OUTPUTS = ("label", "probabilities")
@@ -28,7 +38,7 @@ def to_onnx(model: Any) -> ModelProto:
     """A graph with the outputs `label` and `probabilities`.
 
     A model of named columns has a 1-D input for each that it uses: double with NaN for missing, or string with "".
-    Dates are days since 1970. A model of an array has the one 2-D input `X`.
+    Dates are days since 1970, on the wall clock of the training data. A model of an array has the one 2-D input `X`.
     """
     fitted = exportable(model)
     n_classes = fitted.scorer.n_classes
@@ -85,8 +95,9 @@ class _Writer:
         odds = op("Exp", op("Max", scores - op("ReduceMax", scores, [1]), -700.0))
         op("Div", odds, op("ReduceSum", odds, [1]), output="probabilities")
         classes = self.fitted.tallies.classes
+        whole = np.uint64 if classes.dtype.kind == "u" and classes[-1] >= 2**63 else np.int64
         labels = (
-            classes.astype({"i": np.int64, "u": np.int64, "f": float, "b": bool}[classes.dtype.kind])
+            classes.astype({"i": np.int64, "u": whole, "f": float, "b": bool}[classes.dtype.kind])
             if classes.dtype.kind in "iufb"
             else classes.astype(str).astype(object)
         )
@@ -114,7 +125,9 @@ class _Writer:
                 return _sum([self.number(own) * weight for own, weight in zip(is_won, term.weights, strict=True)])
             case Lookup():
                 return self.lookup(term)
-        return self.numeric(term)
+            case Linear() | Quadratic():
+                return self.numeric(term)
+        raise no_formula(term)
 
     def number(self, tensor: Tensor) -> Tensor:
         return self.op("Cast", tensor, to=_DOUBLE)
@@ -198,11 +211,17 @@ class _Writer:
             return self.encode(self.column(feature.column), ["", *values], [missing, *range(1, len(values) + 1)], 0)
         x = self.as_number(feature.column)
         if isinstance(feature, Calendar):
-            code = calendar_code(feature, x, lambda value: op("Floor", value))
+            code = calendar_code(feature, x, partial(op, "Floor"), partial(op, "Abs"))
         elif isinstance(feature, Bins):
             code = op("ReduceSum", self.number(x > np.append(feature.edges, np.inf)), [1]) + 1.0
         else:
-            code = self.encode(x, [np.inf, *values], range(len(values) + 1), 0)
+            if has_long_integers(values):
+                raise ValueError(
+                    f"Column {feature.column!r} has categories past 2**53, which ONNX's doubles cannot tell apart. "
+                    "Train on that column as strings, or export to SQL."
+                )
+            codes = codes_by_value(values)
+            code = self.encode(x, [np.inf, *codes], [0, *codes.values()], 0)
         return op("Where", op("Equal", x, x), code, float(missing))
 
 

@@ -1,13 +1,13 @@
 """Build a SQL query out of named values, for SQLite, DuckDB or PostgreSQL."""
 
 from collections.abc import Iterable, Sequence
+from functools import partialmethod
 from typing import Any, TypeAlias
 
 from sqlglot import exp
 
 from tallybayes.arrays import Array
 from tallybayes.export.common import LARGEST, SMALLEST
-from tallybayes.tables.cell import BOOLEAN_WORDS, ColumnType
 
 Node: TypeAlias = Any  # a sqlglot expression
 
@@ -27,6 +27,10 @@ def whole(value: int) -> Node:
     return exp.Literal.number(int(value))
 
 
+def text(value: str) -> Node:
+    return exp.Literal.string(value)
+
+
 def call(name: str, *arguments: Node) -> Node:
     return exp.Anonymous(this=name, expressions=list(arguments))
 
@@ -44,6 +48,14 @@ def case(branches: Iterable[tuple[Node, Node]], default: Node, subject: Node = N
     return exp.Case(this=subject, ifs=ifs, default=default) if ifs else default
 
 
+def equals(left: Node, right: Node) -> Node:
+    return exp.EQ(this=left, expression=right)
+
+
+def is_among(value: Node, choices: Iterable[str]) -> Node:
+    return exp.In(this=value, expressions=[text(choice) for choice in sorted(choices)])
+
+
 def is_null(value: Node) -> Node:
     return exp.Is(this=value, expression=exp.Null())
 
@@ -53,6 +65,19 @@ def total(terms: Sequence[Node]) -> Node:
     if len(terms) <= 1:
         return terms[0] if terms else number(0)
     return operate(exp.Add, total(terms[: len(terms) // 2]), total(terms[len(terms) // 2 :]))
+
+
+class Arithmetic:
+    """An expression that takes +, -, * and / with floats and with others of its kind."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def _with(self, operator: type, other: Any) -> "Arithmetic":
+        return Arithmetic(operate(operator, self.node, other.node if isinstance(other, Arithmetic) else number(other)))
+
+    __add__, __sub__ = partialmethod(_with, exp.Add), partialmethod(_with, exp.Sub)
+    __mul__, __truediv__ = partialmethod(_with, exp.Mul), partialmethod(_with, exp.Div)
 
 
 class Query:
@@ -94,23 +119,6 @@ class Query:
     def exp(self, value: Node) -> Node:
         """Of a value up to 0. PostgreSQL takes underflow for an error."""
         return call("EXP", self.double(self.greatest([value, number(-600)])))
-
-    def read_number(self, name: str, kind: ColumnType) -> Node:
-        """A column as a double, or NULL. Dates are days since 1970."""
-        column = self.source(name)
-        if kind == "boolean":
-            words = BOOLEAN_WORDS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
-            branches = ((exp.Literal.string(word), number(value)) for word, value in words.items())
-            return self.double(case(branches, exp.Null(), call("LOWER", cast(column, "text"))))
-        if self.dialect == "sqlite":
-            column = call("NULLIF", column, exp.Literal.string(""))
-            if kind == "date":
-                return operate(exp.Sub, call("JULIANDAY", column), number(2440587.5))
-            return self.double(column)
-        if kind == "date":
-            seconds = call("DATE_PART", exp.Literal.string("epoch"), cast(column, "timestamp"))
-            return operate(exp.Div, self.double(seconds), number(86400))
-        return call("NULLIF", self.double(column), self.double(exp.Literal.string("NaN")))
 
     def bounded(self, x: Node) -> Node:
         limits: list[Node] = [(exp.LT(this=call("ABS", x), expression=number(SMALLEST)), number(0))]

@@ -1,22 +1,41 @@
 """A scorer as one SELECT."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, partialmethod
+from functools import cache
 from typing import Any
 
 import numpy as np
 from sqlglot import exp
 
-from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.codes import Codes, has_long_integers
 from tallybayes.encoding.features import Bins, Calendar, Pooled
 from tallybayes.encoding.numbers import Above, Clipped, Logs
-from tallybayes.export.common import DECISIVE, calendar_code, clipped, exportable, tie_breakers
-from tallybayes.export.query import MAX_COLUMNS, Node, Query, call, case, cast, is_null, number, operate, total, whole
+from tallybayes.export.common import DECISIVE, calendar_code, clipped, exportable, no_formula, tie_breakers
+from tallybayes.export.query import (
+    MAX_COLUMNS,
+    Arithmetic,
+    Node,
+    Query,
+    call,
+    case,
+    cast,
+    equals,
+    is_null,
+    number,
+    operate,
+    text,
+    total,
+    whole,
+)
+from tallybayes.export.sql_columns import SqlColumn
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.tables.cell import EXACT
 from tallybayes.tables.table import Name
+from tallybayes.tallies.twins import codes_by_value
 
 MAX_NUMBERS = 5_000_000
 MAX_PRODUCTS = 100_000
@@ -40,11 +59,32 @@ def to_sql(model: Any, table: str | Sequence[str], dialect: str, keep: Sequence[
     _check_size(fitted, dialect)
     writer = _Writer(fitted, Query(parts, dialect))
     outputs = [*((name, writer.query.define(writer.query.source(name))) for name in keep), *writer.outputs().items()]
-    names = [name for name, _ in outputs]
-    for name in [*names, *parts, *map(str, fitted.schema.used)]:
-        if "\0" in name or names.count(name) > 1:
-            raise ValueError(f"The query cannot have a column {name!r}: the name is taken, or holds a NUL.")
+    schema = fitted.schema
+    _check_names(parts, [], dialect)
+    _check_names([name for name, _ in outputs], [name for name, _ in outputs], dialect)
+    read = [*(column_label(name, schema) for name in schema.used), *keep]
+    known = {*(column_label(name, schema) for name in schema.columns), *keep, *filter(None, [schema.target])}
+    _check_names(read, sorted(known), dialect)
     return writer.query.sql(dict(outputs))
+
+
+def _check_names(names: list[str], neighbours: list[str], dialect: str) -> None:
+    """Refuse a name that the engine cannot hold, or would take for that of one of its neighbours."""
+
+    def as_seen(name: str) -> bytes | str:
+        spelled = name.encode(errors="replace")
+        return spelled[:63].decode(errors="ignore") if dialect == "postgres" else spelled.lower()
+
+    by_spelling = defaultdict(list)
+    for name in neighbours:
+        by_spelling[as_seen(name)].append(name)
+    for name in names:
+        if "\0" in name or (not name and dialect != "sqlite"):
+            raise ValueError(f"{dialect} cannot have the name {name!r}. Rename that column or class.")
+        if len(twins := by_spelling[as_seen(name)]) > 1:
+            rule = "keeps 63 bytes of a name" if dialect == "postgres" else "ignores the case of names"
+            reason = "that name is taken" if twins[0] == twins[1] else f"it has {twins[0]!r} too, and {dialect} {rule}"
+            raise ValueError(f"The query cannot have a column {twins[1]!r}: {reason}. Rename one.")
 
 
 def _check_size(fitted: Fitted, dialect: str) -> None:
@@ -115,8 +155,13 @@ class _Writer:
                 ]
             case Lookup():
                 return self.lookup(term)
+            case Linear() | Quadratic():
+                return self.numeric(term)
+        raise no_formula(term)
+
+    def numeric(self, term: Linear | Quadratic) -> list[Node]:
         inputs = [self.input(term.source, position) for position in range(len(term.source.columns))]
-        piece = self.linear if isinstance(term, Linear) else self.quadratic
+        piece: Any = self.linear if isinstance(term, Linear) else self.quadratic
         return [
             total([call("COALESCE", piece(term, x, j, c), number(0)) for j, x in enumerate(inputs)])
             for c in self.classes
@@ -185,7 +230,13 @@ class _Writer:
 
     def _column(self, name: Name) -> Node:
         schema = self.fitted.schema
-        return self.query.define(self.query.read_number(column_label(name, schema), schema.types.get(name, "number")))
+        column, kind = SqlColumn(self.query, column_label(name, schema)), schema.types.get(name)
+        value = (
+            column.as_days(schema.zones.get(name))
+            if kind == "date"
+            else column.as_number(takes_words=kind == "boolean")
+        )
+        return self.query.define(value)
 
     def _code(self, coder: Codes, row: int) -> Node:
         query, feature, levels = self.query, coder.features[row], coder.levels[row]
@@ -195,8 +246,9 @@ class _Writer:
         if isinstance(feature, Calendar):
             code = calendar_code(
                 feature,
-                _Arithmetic(self.column(feature.column)),
-                lambda own: _Arithmetic(query.define(call("FLOOR", own.node))),
+                Arithmetic(self.column(feature.column)),
+                lambda value: Arithmetic(query.define(call("FLOOR", value.node))),
+                lambda value: Arithmetic(call("ABS", value.node)),
             )
             return query.define(call("COALESCE", cast(code.node, "int"), whole(0)))
         missing = whole((coder.sizes[row] - 1) * feature.codes_missing)
@@ -207,17 +259,25 @@ class _Writer:
                 for code, edge in enumerate(feature.edges, 1)
             ]
             return query.define(case([(is_null(x), missing), *below], whole(len(below) + 1)))
-        coded = [(level, whole(code)) for code, level in enumerate(levels, 1) if level is not None]  # type: ignore[arg-type]
-        if self.fitted.schema.types.get(feature.column) in ("string", "empty"):
-            raw = query.source(column_label(feature.column, self.fitted.schema))
-            x = query.define(call("COALESCE", cast(raw, "text"), exp.Literal.string("")))
-            branches = [
-                (exp.Literal.string(level), code) for level, code in [("", missing), *coded] if "\0" not in level
-            ]
-            return query.define(case(branches, whole(0), x))
-        x = self.column(feature.column)
-        known = case([(query.exact(level), code) for level, code in coded], whole(0), x)
-        return query.define(case([(is_null(x), missing)], known))
+        assert isinstance(levels, list)
+        return query.define(self._category(feature.column, [level for level in levels if level is not None], missing))
+
+    def _category(self, name: Name, levels: list[Any], missing: Node) -> Node:
+        schema = self.fitted.schema
+        column, codes = SqlColumn(self.query, column_label(name, schema)), codes_by_value(levels)
+        if schema.types.get(name) in ("string", "empty"):
+            x = self.query.define(column.as_text(has_numerals=any(level.lstrip("-").isdecimal() for level in levels)))
+            branches = [(text(level), whole(code)) for level, code in codes.items() if "\0" not in level]
+            return case([(text(""), missing), *branches], whole(0), x)
+        x = self.column(name)
+        known = case([(self.query.exact(level), whole(code)) for level, code in codes.items()], whole(0), x)
+        if has_long_integers(levels):  # doubles would confuse them, so digits are compared where a cell has them
+            spelled = self.query.define(column.spelled)
+            is_integer = equals(call("LTRIM", spelled, text("-0123456789")), text(""))
+            is_long = exp.and_(is_integer, exp.GTE(this=call("ABS", x), expression=number(EXACT)))
+            long = [(text(str(level)), whole(code)) for level, code in codes.items() if abs(level) >= EXACT]
+            known = case([(is_long, case(long, whole(0), spelled))], known)
+        return case([(is_null(x), missing)], known)
 
 
 def _below(value: Node, limit: float) -> Node:
@@ -226,16 +286,3 @@ def _below(value: Node, limit: float) -> Node:
 
 def _above(value: Node, limit: float) -> Node:
     return exp.GT(this=value, expression=number(limit))
-
-
-class _Arithmetic:
-    def __init__(self, node: Node) -> None:
-        self.node = node
-
-    def _with(self, operator: type, other: Any) -> "_Arithmetic":
-        return _Arithmetic(
-            operate(operator, self.node, other.node if isinstance(other, _Arithmetic) else number(other))
-        )
-
-    __add__, __sub__ = partialmethod(_with, exp.Add), partialmethod(_with, exp.Sub)
-    __mul__, __truediv__ = partialmethod(_with, exp.Mul), partialmethod(_with, exp.Div)

@@ -12,8 +12,8 @@ JOIN = " × "
 
 def column_label(name: Name, schema: Schema) -> str:
     """Columns without names are x0, x1 and so on, or just "text"."""
-    if isinstance(name, str):
-        return name
+    if schema.is_named:
+        return str(name)
     return "text" if schema.takes_documents and len(schema.columns) == 1 else f"x{name}"
 
 

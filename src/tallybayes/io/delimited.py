@@ -1,12 +1,13 @@
 """CSV, TSV and their relatives."""
 
 import csv
+import importlib.util
 import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import clevercsv
 import numpy as np
@@ -20,6 +21,18 @@ from tallybayes.options import FileOptions
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # for files of one column
 _HEAD = 2**14
+
+
+def _private_csv() -> Any:
+    """A second instance of csv's parser. Its limit on a cell's length is ours to raise; that of the first is not."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_CELL_CHARACTERS)
+    return module
+
+
+_CSV = _private_csv()
 
 
 class Dialect(NamedTuple):
@@ -44,7 +57,6 @@ class Dialect(NamedTuple):
 class Delimited:
     def __init__(self, path: Path, encoding: str, options: FileOptions) -> None:
         self.path, self.encoding = path, encoding
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
         with open_text(path, encoding) as file:
             self.dialect = Dialect.detect(file.read(_HEAD) + file.readline(_HEAD), options.separator)
             file.seek(0)
@@ -84,7 +96,7 @@ class _Reader:
             yield from iter(lambda: read_line(self.file), "")
             ended.append(True)
 
-        reader = csv.reader(
+        reader = _CSV.reader(
             chain(io.StringIO(block), beyond()),
             delimiter=self.separator,
             quotechar=self.quote,
@@ -96,7 +108,7 @@ class _Reader:
             line = done + reader.line_num + 1
             try:
                 cells = next(reader)
-            except csv.Error:
+            except _CSV.Error:
                 raise ValueError(
                     f"a cell on line {line} passes the limit of {MAX_CELL_CHARACTERS:,} characters"
                 ) from None

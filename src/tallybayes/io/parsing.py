@@ -10,10 +10,8 @@ from tallybayes.io.grid import LINE
 from tallybayes.io.respelling import Seen, respelled
 from tallybayes.io.spellings import COMMA, DAY_FIRST, MONTH_FIRST, PLAIN, POINT, TEXT, Spelling
 from tallybayes.options import FileOptions
-from tallybayes.tables.cell import BOOLEAN_WORDS, ColumnType, shorten
+from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, shorten
 
-MARKERS = frozenset(["NA", "N/A", "n/a", "#N/A", "?", "NaN", "nan", "NULL", "null", "<NA>"])
-_OUTSIDE_TEXT = frozenset(["-", "--", ".", "None", "none", "na", "NaT"])  # among strings, these may be values
 _SIMPLE = r"^[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 _CODE = r"^(?:0[0-9]+|[0-9]{16,})$"  # a leading zero, or more digits than a float holds
 _DATE_SHAPE = r"^[0-9A-Za-z]{1,9}[-/. 年]+[0-9A-Za-z]{1,9}[-/., 月]+[0-9]{1,4}"
@@ -42,7 +40,7 @@ def convert(batch: pl.DataFrame, readings: Mapping[str, Reading], unit: str) -> 
     """Replace these columns' text by values. `unit` is what LINE counts."""
 
     def parsed(name: str, reading: Reading, text: pl.Expr) -> pl.Expr:
-        if reading.spelling is TEXT or not reading.missing <= MARKERS | _OUTSIDE_TEXT:  # it might parse
+        if reading.spelling is TEXT or not reading.missing <= GAPS:  # it might parse
             text = pl.when(~trimmed(name).is_in(["", *reading.missing])).then(text)
         return reading.spelling.parse(text).alias(name)
 
@@ -76,7 +74,7 @@ class Reader:
     def __init__(self, sample: pl.DataFrame, options: FileOptions, is_whole: bool) -> None:
         self.sample, self.options, self.is_whole = sample, options, is_whole
         self.markers = MARKERS if options.missing is None else frozenset(options.missing)
-        self.gaps = self.markers | _OUTSIDE_TEXT if options.missing is None else self.markers | MARKERS
+        self.gaps = GAPS if options.missing is None else self.markers | MARKERS
         self.marks_shown: set[str] = set()
 
     def readings(self, types: Mapping[str, ColumnType | None], levels: Mapping[str, Seen]) -> dict[str, Reading]:

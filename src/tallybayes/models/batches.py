@@ -18,13 +18,12 @@ def tally_source(source: Source, schema: Schema, plan: Plan) -> tuple[Schema, Ta
 
 
 def _tally_batch(schema: Schema, plan: Plan, data: Labelled) -> tuple[Schema, Tallies]:
-    data.table = schema.align(data.table)
+    data = data.viewed(schema.align)
     schema = schema.grown(data.table)
-    data.table.types = schema.types
-    return schema, tally(plan, data)
+    return schema, tally(plan, data.viewed(schema.align))
 
 
 def _add_batches(left: tuple[Schema, Tallies], right: tuple[Schema, Tallies]) -> tuple[Schema, Tallies]:
     if difference := left[0].difference(right[0]):
         raise ValueError(f"Two batches of X disagree: {difference}.")
-    return left[0].joined(right[0].types), left[1] + right[1]
+    return left[0].joined(right[0].types, right[0].zones), left[1] + right[1]

@@ -1,6 +1,7 @@
 """Tell whether a tokenizer is the one that a model was trained with. A file holds no code, so go by what it does."""
 
 import hashlib
+import re
 import string
 from collections.abc import Callable, Iterable
 
@@ -25,14 +26,15 @@ def fingerprint(tokenizer: Split, fitted: Fitted) -> str | None:
 
 
 def is_same_tokenizer(tokenizer: Split, fitted: Fitted, stored_name: str, stored_fingerprint: str | None) -> bool:
-    """Without a fingerprint, it must have the same name, or split the model's words mostly into such words."""
+    """Without a fingerprint, it must have the same name, or find a fifth of its tokens among the model's words."""
     if stored_fingerprint is not None:
         return fingerprint(tokenizer, fitted) == stored_fingerprint
     name = function_name(tokenizer).rpartition(".")[2]
     if name == stored_name.rpartition(".")[2]:
         return True
-    tokens, known = _tokens(tokenizer, " ".join(_first_words(fitted))), set(_vocabulary(fitted).words())
-    return 2 * sum(token in known for token in tokens) >= len(tokens)
+    pieces = (piece for word in _first_words(fitted) for piece in re.findall(r"\w+", word))
+    tokens = {token for piece in pieces for token in _tokens(tokenizer, piece)}
+    return 5 * len(tokens & set(_vocabulary(fitted).words())) >= len(tokens)
 
 
 def _tokens(tokenizer: Split, text: str) -> list[str]:

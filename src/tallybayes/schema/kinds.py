@@ -10,8 +10,8 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.levels import small_whole_numbers
 from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
 from tallybayes.schema.schema import types_of
-from tallybayes.tables.cell import ColumnType, to_days, to_number, to_text
-from tallybayes.tables.column import Cells, as_cells
+from tallybayes.tables.cell import EXACT, GAPS, ColumnType, to_days, to_number, to_text
+from tallybayes.tables.column import Cells, as_cells, distinct_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact, raise_with_column
 
@@ -30,7 +30,7 @@ def spelled_type(data: Labelled, name: Name) -> ColumnType:
     """
     values = as_cells(data.table.column(name)).values
     try:
-        texts = filter(None, map(to_text, values))
+        texts = (text for text in map(to_text, values) if text and text.strip() not in GAPS)
         first = next(texts, "")
     except ValueError as error:
         raise_with_column(name, error)
@@ -84,6 +84,8 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
     if not len(values):
         return "ignore" if data.is_whole else numeric
     if (values == np.round(values)).all():
+        if max(-values[0], values[-1]) >= EXACT:  # as floats, neighbours would seem to repeat
+            values = distinct_numbers(data.table.column(name), "number").astype(object)
         if _is_named_as_id(name):
             return "ignore" if _nearly_unique(len(values), rows) else "categorical"
         # Measured whole numbers would repeat by chance this often; serial numbers do not.

@@ -1,7 +1,7 @@
 """The columns that a model was fitted on, and how later tables are matched to them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,18 @@ import numpy as np
 from tallybayes.stored import stored
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cells, column_type
-from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, no_such_column, raise_with_column
+from tallybayes.tables.table import (
+    Frame,
+    Matrix,
+    Name,
+    Names,
+    Sparse,
+    Table,
+    are_positions,
+    no_such_column,
+    raise_with_column,
+)
+from tallybayes.tables.zones import is_named
 
 
 @stored("schema")
@@ -17,7 +28,8 @@ class Schema:
     """All `columns` in their first order, those `used`, and the types of those that are not numbers.
 
     `target` is the label column's name, if it had one. Models of raw tables give each column a kind.
-    With `takes_documents`, a sequence of strings stands for the table.
+    With `takes_documents`, a sequence of strings stands for the table. `zones` has the clock of each column of
+    times that came with one.
     """
 
     columns: Names
@@ -27,46 +39,64 @@ class Schema:
     target: str | None = None
     kinds: dict[Name, str] | None = None
     takes_documents: bool = False
+    zones: dict[Name, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def is_named(self) -> bool:
-        return not isinstance(self.columns, range)
+        return not are_positions(self.columns)
 
     @cached_property
     def texts(self) -> list[Name]:
         return [name for name, kind in (self.kinds or {}).items() if kind == "text"]
 
+    @cached_property
+    def _names(self) -> Names:
+        return self.columns if self.is_named else range(len(self.columns))
+
     def align(self, table: Table) -> Table:
-        """Match by name if both sides have names, or else by position."""
-        if table.columns != self.columns:
-            if self.is_named and not isinstance(table.columns, range):
-                present = table.keys if isinstance(table, Frame) else table.positions
-                for name in self.used:
-                    if name not in present:
-                        raise no_such_column(name, [own for own in table.columns if own not in self.columns])
-            elif len(table.columns) == len(self.columns):
-                table = table.renamed(self.columns)
-            elif self.takes_documents and len(table.columns) == 1:
-                table = one_document_column(table, self.used)
-            else:
-                raise ValueError(
-                    f"X has {len(table.columns)} features, but tallybayes is expecting "
-                    f"{len(self.columns)} features as input."
-                )
+        """A view of the table that has this schema's columns and reads them by its types; or the table, if it does."""
+        if table.columns != self._names:
+            table = self._matched(table)
         if not self.keeps_sparse and isinstance(table, Sparse):
             table = table.unpacked()
-        table.types = self.types
-        if self.texts and table.n_rows > 1 and not table.text_size:
-            table.text_size = text_size(table, self.texts)
-        return table
+        size = table.text_size or (text_size(table, self.texts) if self.texts and table.n_rows > 1 else 0)
+        if table.types == self.types and table.zones == self.zones and table.text_size == size:
+            return table
+        return table.read_as(self.types, self.zones, size)
 
-    def joined(self, types: dict[Name, ColumnType]) -> "Schema":
-        """The schema once more rows, of these types, have come. Only an empty column takes a new type."""
+    def _matched(self, table: Table) -> Table:
+        if self._goes_by_name(table):
+            present = table.keys if isinstance(table, Frame) else table.positions
+            for name in self.used:
+                if name not in present:
+                    raise no_such_column(name, [other for other in table.columns if other not in self.columns])
+            return table
+        if len(table.columns) == len(self.columns):
+            return table.renamed(self._names)
+        if self.takes_documents and len(table.columns) == 1:
+            return one_document_column(table, self.used)
+        raise ValueError(
+            f"X has {len(table.columns)} features, but tallybayes is expecting {len(self.columns)} features as input."
+        )
+
+    def _goes_by_name(self, table: Table) -> bool:
+        """Strings match strings and numbers match numbers. But 0, 1, 2, ... may be labels that nobody chose."""
+        ours, theirs = self.columns, table.columns
+        if isinstance(ours, range) or isinstance(theirs, range):
+            return False
+        if not theirs or isinstance(ours[0], str) or isinstance(theirs[0], str):
+            return all(isinstance(name, str) for name in (ours[0], *theirs[:1]))
+        if are_positions(theirs):
+            return self.is_named and set(ours) <= set(theirs)
+        return self.is_named or set(ours) <= set(theirs)
+
+    def joined(self, types: dict[Name, ColumnType], zones: dict[Name, str]) -> "Schema":
+        """The schema once more rows, of these types and zones, have come. Only an empty column takes a new one."""
         filled = {name: types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
         if not filled:
             return self
         known: dict[Name, ColumnType] = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
-        return replace(self, types=known)
+        return replace(self, types=known, zones=self.zones | {name: zones[name] for name in filled if name in zones})
 
     def difference(self, other: "Schema") -> str | None:
         """Why tallies made under the two cannot be added, if so."""
@@ -79,10 +109,21 @@ class Schema:
             pair = [schema.types.get(name, "number") for schema in (self, other)]
             if name in self.used and pair[0] != pair[1] and {"string", "date"} & {*pair} and "empty" not in pair:
                 return f"column {name!r} has type {pair[0]} in one and {pair[1]} in the other"
+        for name, zone in self.zones.items():
+            if (theirs := other.zones.get(name, zone)) != zone and (is_named(zone) or is_named(theirs)):
+                return f"column {name!r} is on the clock of {zone} in one and of {theirs} in the other"
         return None
 
     def grown(self, table: Table) -> "Schema":
-        return self.joined(types_of(table, [name for name, kind in self.types.items() if kind == "empty"]))
+        types = types_of(table, [name for name, kind in self.types.items() if kind == "empty"])
+        return self.joined(types, zones_of(table, types))
+
+
+def zones_of(table: Table, types: dict[Name, ColumnType]) -> dict[Name, str]:
+    """The zone of each column of times that has one."""
+    if not isinstance(table, Frame):
+        return {}
+    return {name: zone for name, kind in types.items() if kind == "date" and (zone := table.zone(name))}
 
 
 def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:

@@ -134,7 +134,7 @@ class Linear:
         x, total = x[:, None].astype(np.float64), np.zeros((len(x), self.n_classes))
         for amounts, weights in ((x, self.present), (1 - x, self.absent), (x == x, self.constants)):
             if weights is not None:
-                total += np.where(amounts > 0, weights[columns], 0) * np.nan_to_num(amounts)
+                total += np.where(np.abs(amounts) > 0, weights[columns], 0) * np.nan_to_num(amounts)
         return total
 
 

@@ -1,6 +1,7 @@
 """Single Python values as numbers, dates or text. Each conversion passes a missing value through."""
 
 import math
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -10,10 +11,15 @@ from uuid import UUID
 
 import numpy as np
 
+from tallybayes.tables import zones
+
 ColumnType = Literal["number", "boolean", "date", "string", "empty"]
 
 EXACT = 2**53  # floats tell whole numbers apart below this
 BOOLEAN_WORDS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
+MARKERS = frozenset(["NA", "N/A", "n/a", "#N/A", "?", "NaN", "nan", "NULL", "null", "<NA>"])  # of a missing cell
+GAPS = MARKERS | {"", "-", "--", ".", "None", "none", "na", "NaT"}  # among numbers and dates, these are missing too
+_EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
 class CellTypeError(ValueError, TypeError):
@@ -21,6 +27,11 @@ class CellTypeError(ValueError, TypeError):
 
     def __init__(self, value: Any) -> None:
         super().__init__(f"each argument must be a string, a date or a number, not {type(value).__name__}")
+
+
+def has_long_numbers(numbers: Any) -> bool:
+    """Whether whole numbers of this size would lose digits as floats."""
+    return bool((np.abs(numbers) >= np.float64(EXACT)).any())
 
 
 def type_of(value: Any) -> ColumnType:
@@ -34,14 +45,16 @@ def type_of(value: Any) -> ColumnType:
         return "number" if value == value else "empty"
     if isinstance(value, date | np.datetime64):
         return "date" if value == value else "empty"
-    if isinstance(value, bytes | time | UUID | Enum):
+    if isinstance(value, bytes | time | UUID | Enum) or type(value).__name__ == "Interval":  # as pandas.cut gives
         return "string"
+    if type(value).__name__ == "Period":
+        return "date"
     raise CellTypeError(value)
 
 
 def to_number(value: Any) -> float:
     kind = type_of(value)
-    if kind == "empty":
+    if kind == "empty" or (isinstance(value, str) and value.strip() in GAPS):
         return math.nan
     if isinstance(value, timedelta | np.timedelta64):
         return float(np.timedelta64(value) / np.timedelta64(1, "s"))
@@ -57,16 +70,43 @@ def to_truth(value: Any) -> float:
     return to_number(value)
 
 
-def to_days(value: Any) -> float:
-    """Days since 1970 on the value's own wall clock. A number is taken to be that already."""
-    if isinstance(value, str) and value:
-        try:
-            value = datetime.fromisoformat(value.strip())
-        except ValueError:
-            raise ValueError(f"{shorten(value)} is not a date in the form 2024-12-31") from None
+def to_exact_number(value: Any) -> float:
+    """Like `to_number`, but a whole number too long for a float keeps every digit."""
+    number = to_number(value)
+    if abs(number) >= EXACT and not isinstance(value, float | np.floating):
+        with suppress(ValueError, OverflowError):
+            return int(value)
+    return number
+
+
+def _parse_time(text: str) -> datetime | None:
+    try:
+        return None if text.strip() in GAPS else datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(f"{shorten(text)} is not a date in the form 2024-12-31") from None
+
+
+def to_days(value: Any, zone: str | None = None) -> float:
+    """Days since 1970 on the clock of a model's `zone`, or else on the value's own. A number is that already."""
+    is_text = isinstance(value, str)
+    value = _parse_time(value) if is_text else value
     if type_of(value) != "date":
         return to_number(value)
-    return float(days_since_1970(np.datetime64(value.replace(tzinfo=None) if isinstance(value, datetime) else value)))
+    if not isinstance(value, datetime):
+        return float(days_since_1970(np.datetime64(getattr(value, "start_time", value))))  # that of a pandas Period
+    if value.tzinfo and zone not in (None, zones.MIXED) and (zones.is_named(zone) or not is_text):
+        value = value.astimezone(zones.as_tzinfo(zone))
+    return (datetime.combine(value.date(), value.time()) - _EPOCH) / _DAY
+
+
+def zone_of(value: Any) -> str | None:
+    """The zone or offset that a time comes with, if any."""
+    if isinstance(value, str):
+        moment = _parse_time(value)
+        return zones.offset_name(moment) if moment and moment.tzinfo else None
+    if isinstance(value, datetime) and value.tzinfo:
+        return zones.zone_name(value.tzinfo) or zones.MIXED
+    return None
 
 
 def days_since_1970(moments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,7 +10,17 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.coding import factorize_rows
-from tallybayes.tables.cell import ColumnType, days_since_1970, to_days, to_number, to_truth, type_of
+from tallybayes.tables.cell import (
+    ColumnType,
+    days_since_1970,
+    has_long_numbers,
+    to_days,
+    to_exact_number,
+    to_number,
+    to_truth,
+    type_of,
+)
+from tallybayes.tables.zones import Instants
 
 Selection: TypeAlias = slice | Array
 EVERY_ROW = slice(None)
@@ -30,6 +41,11 @@ class Cells(NamedTuple):
 
 
 Column: TypeAlias = Array | Cells
+RawColumn: TypeAlias = Column | Instants  # as an adapter gives it, before a clock is chosen
+
+
+def on_clock(column: RawColumn, zone: str | None = None) -> Column:
+    return column.on_clock(zone) if isinstance(column, Instants) else column
 
 
 def chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
@@ -54,7 +70,9 @@ def numbered(values: list[Any]) -> Cells:
     return Cells(list(index), codes)
 
 
-def some_rows(column: Column, rows: Selection) -> Column:
+def some_rows(column: RawColumn, rows: Selection) -> RawColumn:
+    if isinstance(column, Instants):
+        return Instants(column.utc[rows], column.zone)
     if not isinstance(column, Cells):
         return column[rows]
     if column.codes is None:
@@ -110,7 +128,7 @@ def column_type(column: Column) -> ColumnType:
     return "boolean" if column.dtype.kind == "b" else "date" if column.dtype.kind == "M" else "number"
 
 
-def as_numbers(column: Column, stored_type: ColumnType) -> Array:
+def as_numbers(column: Column, stored_type: ColumnType, zone: str | None = None) -> Array:
     """Numbers, with NaN where a cell is missing and days since 1970 for dates."""
     if not isinstance(column, Cells):
         if column.dtype.kind != "M":
@@ -119,10 +137,18 @@ def as_numbers(column: Column, stored_type: ColumnType) -> Array:
             raise ValueError("it holds dates, where the model expects numbers")
         return days_since_1970(column)
     if stored_type == "date":
-        return column.map(to_days, np.float64)
+        return column.map(partial(to_days, zone=zone), np.float64)
     if set(map(type, column.values)) <= {float, int, type(None)}:
         return column.spread(np.array(column.values, np.float64))
     return column.map(to_truth if stored_type == "boolean" else to_number, np.float64)
+
+
+def distinct_numbers(column: Column, stored_type: ColumnType, zone: str | None = None) -> Array:
+    """The sorted values that are not missing. Long integers, such as account numbers, keep every digit."""
+    numbers = as_numbers(column, stored_type, zone)
+    if isinstance(column, Cells) and has_long_numbers(numbers):
+        numbers = np.array(list(map(to_exact_number, column.values)), object)
+    return np.unique(numbers[numbers == numbers])
 
 
 def count_missing(column: Column) -> int:

@@ -1,9 +1,9 @@
-"""Recognise what the user passed as `X`."""
+"""Turn whatever the user passed as `X` into a `Table`, without copying more than is quick."""
 
 import sys
 from array import array as c_array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.tables.cell import EXACT
-from tallybayes.tables.column import FEW_ROWS, Cells, Column, Selection, chosen, from_values
-from tallybayes.tables.libraries import is_dask, is_lazy, library_of
+from tallybayes.tables.cell import has_long_numbers
+from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, chosen, from_values
+from tallybayes.tables.libraries import is_dask, is_lazy, library_of, native
 from tallybayes.tables.series_adapters import (
+    as_series,
     read_arrow,
     read_numpy,
     read_pandas,
     read_polars,
     read_series,
+    unmasked,
 )
 from tallybayes.tables.table import Frame, Matrix, Names, Sparse, Table
 
@@ -31,13 +33,16 @@ _NUMBERS = frozenset([int, float, type(None)])
 
 def as_table(X: Any, takes_documents: bool = False) -> Table:
     """With `takes_documents`, a string or a sequence of them is a table of one column."""
+    if type(X) is np.ndarray and not takes_documents:
+        return _from_array(X)
+    X = native(X)
     if takes_documents and (documents := as_documents(X)) is not None:
         return documents
-    if type(X) is np.ndarray:
-        return _from_array(X)
     if isinstance(X, Table):
         return X
     if isinstance(X, list | tuple):
+        if X and is_named_row(X[0]):
+            X = [row.to_dict() if is_named_row(row) else row for row in X]
         return _from_records(X) if X and isinstance(X[0], Mapping) else _from_rows(X)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
         _check_shape_and_type(X)
@@ -50,14 +55,26 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
     if is_lazy(X):
         X = X.collect()
     if library == "pandas" and X.ndim == 2:
-        return _from_pandas(X)
+        return _with_exact_columns(_from_pandas(X), lambda place: read_pandas(X.iloc[:, place], EVERY_ROW))
+    if is_named_row(X):
+        return _from_cells([X.tolist()], _names(X.index.tolist()))
     if library == "polars" and hasattr(X, "get_columns"):
-        return _from_polars(X)
+        return _with_exact_columns(_from_polars(X), lambda place: read_polars(X[:, place], EVERY_ROW))
     if library == "pyarrow" and hasattr(X, "column_names"):
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
-    return _from_array(np.asarray(X))
+    array = unmasked(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+    return _from_array(array, _names(list(X.columns)) if hasattr(X, "columns") else None)
+
+
+def is_named_row(X: Any) -> bool:
+    """Whether this is a pandas Series with names for its cells, as `frame.iloc[0]` is."""
+    return library_of(X) == "pandas" and hasattr(X, "iloc") and X.ndim == 1 and X.index.inferred_type == "string"
+
+
+def _with_exact_columns(table: Table, read: Callable[[int], RawColumn]) -> Table:
+    if isinstance(table, Matrix):
+        table.read_exact = read
+    return table
 
 
 def as_documents(X: Any) -> Table | None:
@@ -68,15 +85,16 @@ def as_documents(X: Any) -> Table | None:
             return None
         return _frame(range(1), [X], len(X), _read_list)
     is_arrow = library_of(X) == "pyarrow" and hasattr(X, "type")
-    return _frame(range(1), [X], len(X), read_series) if is_arrow or len(getattr(X, "shape", ())) == 1 else None
+    return (
+        _frame(range(1), [as_series(X)], len(X), read_series) if is_arrow or len(getattr(X, "shape", ())) == 1 else None
+    )
 
 
 def _names(labels: Sequence[Any]) -> Names:
-    """Labels count as names if any is a string; otherwise columns go by position."""
+    """Whole numbers stay as they are if all labels are such, and otherwise labels become strings."""
     types = set(map(type, labels))
-    if not any(issubclass(each, str) for each in types):
-        return range(len(labels))
-    names = tuple(labels if types == {str} else map(str, labels))
+    are_numbers = all(issubclass(cls, int | np.integer) and cls is not bool for cls in types)
+    names: Names = tuple(labels if types in ({str}, {int}) else map(int if are_numbers else str, labels))
     if len(set(names)) < len(names):
         raise ValueError(f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one.")
     return names
@@ -115,13 +133,14 @@ def _from_rows(rows: Sequence[Any]) -> Table:
         array = np.array(rows)
     except ValueError:
         raise ValueError("The rows of X must all have the same number of cells.") from None
-    # With strings about, numpy would turn the numbers into strings too.
-    return _from_array(array if array.dtype.kind in "biufc" else np.array(rows, object))
+    # Beside strings numpy would turn numbers into strings, and beside a float it would round long integers.
+    is_exact = array.dtype.kind in "biuc" or (array.dtype.kind == "f" and not has_long_numbers(array))
+    return _from_array(array if is_exact else np.array(rows, object))
 
 
 def _as_matrix(array: Array, names: Names, *, had_integers: bool) -> Table | None:
     """All-numeric columns as one matrix, which saves a price for each; unless long integers were rounded on the way."""
-    if array.dtype.kind not in "biuf" or (had_integers and array.dtype.kind == "f" and (np.abs(array) >= EXACT).any()):
+    if array.dtype.kind not in "biuf" or (had_integers and array.dtype.kind == "f" and has_long_numbers(array)):
         return None
     return _from_array(array, names)
 
@@ -141,7 +160,7 @@ def _from_cells(rows: Iterable[Iterable[Any]], names: Names) -> Table:
     cells = list(chain.from_iterable(rows))
     n_rows, width = len(cells) // len(names), len(names)
     if matrix := _numeric_cells(cells, names):
-        return matrix
+        return _with_exact_columns(matrix, lambda place: Cells(cells[place::width]))
     if n_rows > FEW_ROWS:
         return _from_array(np.fromiter(cells, object, len(cells)).reshape(n_rows, width), names)
     return _frame(names, range(width), n_rows, lambda place, rows: _read_list(cells[place::width], rows))
@@ -154,15 +173,11 @@ def _read_list(values: Sequence[Any], rows: Selection) -> Column:
 def _from_pandas(frame: Any) -> Table:
     labels = np.asarray(frame.columns, object).tolist()
     names, n_rows = _names(labels), len(frame)
-    if labels and 0 < n_rows <= _VERY_FEW_ROWS:
-        rows = [frame.iloc[row] for row in range(n_rows)]
-        cells = [row.tolist() for row in rows]
-        if rows[0].dtype.kind != "f":
-            return _from_cells(cells, names)
-        # A row of floats may hold a rounded integer, and then the columns must be read apart.
-        if matrix := _numeric_cells(list(chain.from_iterable(cells)), names):
-            return matrix
+    if labels and 0 < n_rows <= _VERY_FEW_ROWS and (table := _from_pandas_rows(frame, names)):
+        return table
     dtypes = set(frame.dtypes.tolist())
+    if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):  # sparse columns
+        return Sparse.of(frame.sparse.to_coo(), names)
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
     is_numeric = (
         kinds and (kinds == {"b"} or kinds <= set("iuf")) and (len(dtypes) == 1 or frame.size <= _CELLS_TO_COPY)
@@ -172,12 +187,26 @@ def _from_pandas(frame: Any) -> Table:
     return _frame(names, labels, n_rows, lambda label, rows: read_pandas(frame[label], rows))
 
 
+def _from_pandas_rows(frame: Any, names: Names) -> Table | None:
+    """None if pandas, in finding one type for a row, has rounded a long integer or has refused to."""
+    try:
+        rows = [frame.iloc[row] for row in range(len(frame))]
+    except ValueError:
+        return None
+    cells = [row.tolist() for row in rows]
+    if rows[0].dtype.kind != "f":
+        return _from_cells(cells, names)
+    return _numeric_cells(list(chain.from_iterable(cells)), names)
+
+
 def _from_polars(frame: Any) -> Table:
     names, n_rows = tuple(frame.columns), frame.height
     if names and 0 < n_rows <= _VERY_FEW_ROWS:
         return _from_cells(frame.rows(), names)
     dtypes = set(frame.dtypes) if 0 < n_rows * len(names) <= _CELLS_TO_COPY else set()
-    is_numeric = dtypes and all(dtype.is_integer() or dtype.is_float() for dtype in dtypes)
+    is_numeric = dtypes and all(
+        (dtype.is_integer() and "128" not in str(dtype)) or dtype.is_float() for dtype in dtypes
+    )
     if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=any(d.is_integer() for d in dtypes))):
         return matrix
     return _frame(names, frame.get_columns(), n_rows, read_polars)
@@ -209,8 +238,3 @@ def _from_mapping(mapping: Mapping[Any, Any]) -> Table:
     if (n_rows := lengths.pop() if lengths else None) is None:
         return _from_records([mapping])
     return _frame(_names(list(mapping)), map(as_series, mapping.values()), n_rows, read_series)
-
-
-def as_series(values: Any) -> Any:
-    """Something that `read_series` takes. Lists keep the types of their values."""
-    return np.fromiter(values, object, len(values)) if isinstance(values, list | tuple | range) else values

@@ -1,8 +1,8 @@
 """A table with its labels and weights."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,12 +11,13 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import renumber
 from tallybayes.limits import check_class_count
-from tallybayes.tables.cell import shorten, type_of
-from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, factorize, numbered
-from tallybayes.tables.frame_adapters import as_series, as_table
+from tallybayes.tables.cell import shorten, to_text, type_of
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, factorize, numbered, on_clock
+from tallybayes.tables.frame_adapters import as_table
+from tallybayes.tables.libraries import native
 from tallybayes.tables.sampling import is_sampled, planning_rows
-from tallybayes.tables.series_adapters import read_series
-from tallybayes.tables.table import Frame, Matrix, Name, Table, no_such_column
+from tallybayes.tables.series_adapters import as_series, read_series
+from tallybayes.tables.table import Name, Table, no_such_column
 from tallybayes.threads import in_threads, map_in_threads
 
 Read = TypeVar("Read")
@@ -32,10 +33,14 @@ class Labelled:
     given_weights: Array | None
     n_jobs: int | None = None
     is_whole: bool = True  # false for a sample
+    _sample: "Labelled | None" = field(default=None, init=False, repr=False)
+    _chunks: "list[Labelled] | None" = field(default=None, init=False, repr=False)
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> "Labelled":
+        """`y` and `sample_weight` may each name a column of X."""
         table, column = split_target(as_table(X), y)
+        table, sample_weight = split_weights(table, sample_weight)
         if not table.columns:
             raise ValueError(f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required.")
         if not table.n_rows:
@@ -61,6 +66,14 @@ class Labelled:
         weights = None if self.given_weights is None else self.given_weights[rows]
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
 
+    def viewed(self, view: Callable[[Table], Table]) -> "Labelled":
+        """The same rows through a view of their table. A sample that is drawn already is not drawn again."""
+        if (table := view(self.table)) is self.table:
+            return self
+        other = replace(self, table=table)
+        other._sample = self._sample and self._sample.viewed(view)
+        return other
+
     def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
         """Give each thread a run of the chunks."""
         return in_threads(work, self.chunks, self._useful_jobs)
@@ -73,7 +86,7 @@ class Labelled:
         """The same rows under other weights. Their chunks keep the columns that they have read."""
         other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
         pairs = zip(self.chunks, np.split(weights, ends[:-1]), strict=True)
-        vars(other)["chunks"] = [replace(chunk, given_weights=own) for chunk, own in pairs]
+        other._chunks = [replace(chunk, given_weights=part) for chunk, part in pairs]
         return other
 
     def sample(self, size: int) -> "Labelled":
@@ -86,13 +99,21 @@ class Labelled:
         sample.is_whole = False
         return sample
 
-    @cached_property
+    @property
     def planning_sample(self) -> "Labelled":
-        return self.sample(planning_rows(len(self.table.columns))) if self.is_whole else self
+        size = planning_rows(len(self.table.columns))
+        if self._sample is None and self.is_whole and len(self.labels) > size:
+            self._sample = self.sample(size)
+        return self._sample or self
 
-    @cached_property
+    @property
     def chunks(self) -> list["Labelled"]:
-        return [self.take(span) for span in self.table.spans(self._useful_jobs)]
+        if self._chunks is None:
+            spans = self.table.spans(self._useful_jobs)
+            if spans[0] is EVERY_ROW:
+                return [self]
+            self._chunks = [self.take(span) for span in spans]
+        return self._chunks
 
     @property
     def _useful_jobs(self) -> int | None:
@@ -108,20 +129,31 @@ def split_target(table: Table, y: Any) -> tuple[Table, Column]:
     """The features and the labels, where `y` is the labels or the name of their column."""
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
-    if not isinstance(y, str):
-        if isinstance(y, list) and y and isinstance(y[0], str):
-            return table, Cells(y)
-        series = as_series(y)
-        if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
-            raise ValueError(f"y must be one column of labels, not {type(y).__name__} of shape {shape}.")
-        is_text = isinstance(series, np.ndarray) and series.dtype.kind in "US"
-        return table, series if is_text else read_series(series)
-    if y not in table.columns:
-        raise no_such_column(y, table.columns)
-    if isinstance(table, Frame):
-        return table.without(y), table.column(y)
-    others = tuple(name for name in table.columns if name != y)
-    return Matrix(table.numbers(others), others), table.column(y)
+    return _pop(table, y) if isinstance(y, str) else (table, read_labels(y, "y"))
+
+
+def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
+    """The features and the weights, where `sample_weight` is the weights, the name of their column, or None."""
+    if not isinstance(sample_weight, str):
+        return table, sample_weight
+    table, column = _pop(table, sample_weight)
+    return table, column.spread(np.array(column.values, object)) if isinstance(column, Cells) else column
+
+
+def _pop(table: Table, name: str) -> tuple[Table, Column]:
+    if name not in table.columns:
+        raise no_such_column(name, table.columns)
+    return table.pop(name)
+
+
+def read_labels(labels: Any, argument: str) -> Column:
+    if isinstance(labels, list) and labels and isinstance(labels[0], str):
+        return Cells(labels)
+    series = as_series(labels)
+    if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
+        raise ValueError(f"{argument} must be one column of labels, not {type(labels).__name__} of shape {shape}.")
+    is_text = isinstance(series, np.ndarray) and series.dtype.kind in "US"
+    return series if is_text else on_clock(read_series(series))
 
 
 def encode_labels(column: Column) -> tuple[Array, Array]:
@@ -156,16 +188,24 @@ def _label_array(values: list[Any]) -> Array:
     kinds = {"string" if isinstance(value, str) else type_of(value): value for value in values}
     if "empty" in kinds:
         raise ValueError(_MISSING_LABELS)
-    labels = np.array(values)
+    if set(kinds) == {"string"} and not any(isinstance(value, bytes) for value in values):  # such as intervals
+        return np.array(list(map(to_text, values)), str)
+    labels = np.array([_plain_number(value) for value in values])
     if labels.dtype == object or ("string" in kinds and len(kinds) > 1):
         examples = " and ".join(map(shorten, kinds.values()))
         raise ValueError(f"Unknown label type: labels must be all strings or all numbers, not {examples}.")
     return labels
 
 
+def _plain_number(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return value
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
     try:
-        weights = np.array(sample_weight, np.float64)
+        weights = np.array(native(sample_weight), np.float64)
     except (TypeError, ValueError):
         raise ValueError("sample_weight must be numbers.") from None
     if weights.ndim == 0:
@@ -177,3 +217,9 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight is zero in every row, which leaves nothing to learn from.")
     return weights
+
+
+def has_weight(batch: Any, sample_weight: Any) -> bool:
+    """Whether a batch of a larger table has a row to learn from. A wrong weight counts, so that it will be refused."""
+    weights = batch[sample_weight] if isinstance(sample_weight, str) else sample_weight
+    return bool(batch.shape[0] and (weights is None or (np.asarray(weights) != 0).any()))

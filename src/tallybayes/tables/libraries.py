@@ -1,14 +1,26 @@
-"""Tell which library made an object, without importing any of them."""
+"""Tell which library made an object, without importing any of them, and bring other libraries' frames to polars."""
 
+from functools import lru_cache
 from typing import Any
+
+_FRAMES = ("pandas", "polars", "pyarrow")
+_READ_AS_THEY_ARE = (*_FRAMES, "numpy", "scipy", "dask", "dask_expr", "tallybayes")
 
 
 def library_of(thing: Any) -> str:
     """The frame library, if any."""
-    for cls in type(thing).__mro__:
-        if (package := cls.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow"):
-            return package
-    return ""
+    return _first_package(thing, _FRAMES)
+
+
+def _first_package(thing: Any, packages: tuple[str, ...]) -> str:
+    cls: Any = type(thing)
+    return _first_package_of_class(cls, packages)
+
+
+@lru_cache(256)
+def _first_package_of_class(cls: Any, packages: tuple[str, ...]) -> str:
+    found = (base.__module__.partition(".")[0] for base in cls.__mro__)
+    return next((package for package in found if package in packages), "")
 
 
 def is_lazy(thing: Any) -> bool:
@@ -16,8 +28,35 @@ def is_lazy(thing: Any) -> bool:
 
 
 def is_stream(thing: Any) -> bool:
-    return type(thing).__module__ == "tallybayes.tables.streams"
+    return type(thing).__name__ == "Stream" and type(thing).__module__.startswith("tallybayes.")
 
 
 def is_dask(thing: Any) -> bool:
     return hasattr(type(thing), "__dask_graph__")
+
+
+def unwrapped(thing: Any) -> Any:
+    """The frame or column inside a narwhals one."""
+    return thing.to_native() if _first_package(thing, ("narwhals",)) else thing
+
+
+def native(thing: Any) -> Any:
+    """A frame or column of any library as one that the adapters read, with its names. Anything else as it is."""
+    if type(thing).__module__ == "builtins":
+        return thing
+    thing = unwrapped(thing)
+    if library_of(thing) == "pyarrow" and not hasattr(thing, "__len__"):  # a reader of batches, or a dataset
+        return thing.read_all() if hasattr(thing, "read_all") else thing.to_table()
+    if _first_package(thing, _READ_AS_THEY_ARE):
+        return thing
+    if hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__"):
+        import polars as pl
+
+        series = pl.Series(thing)
+        return series.struct.unnest() if series.dtype == pl.Struct else series
+    if hasattr(thing, "columns"):
+        import narwhals
+
+        frame = narwhals.from_native(thing, pass_through=True)
+        return thing if frame is thing else frame.lazy().collect().to_polars()
+    return thing

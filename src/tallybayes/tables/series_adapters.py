@@ -1,22 +1,48 @@
-"""Some rows of a numpy, pandas, polars or Arrow column, as a `Column`.
+"""Read some rows of a numpy, pandas, polars or Arrow column.
 
-Each library numbers its own strings. Handing them all to polars would hang in a forked worker.
+Each library numbers its own strings. Handing them all to polars would hang in a forked worker. Each also makes floats
+of integers beside a gap, so long ones are read as Python's.
 """
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, Selection, as_cells, from_values
-from tallybayes.tables.libraries import library_of
+from tallybayes.tables.cell import has_long_numbers
+from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, RawColumn, Selection, as_cells, from_values
+from tallybayes.tables.libraries import library_of, native
+from tallybayes.tables.zones import Instants, zone_name
 
 
-def read_series(series: Any, rows: Selection = EVERY_ROW) -> Column:
+def as_series(values: Any) -> Any:
+    """Something that `read_series` takes. Plain collections keep the types of their values."""
+    values = native(values)
+    if library_of(values) == "pandas" and not hasattr(values, "iloc"):  # an Index, a Categorical or another array
+        import pandas
+
+        return pandas.Series(values)
+    if isinstance(values, np.ma.MaskedArray):
+        return unmasked(values)
+    if isinstance(values, Collection | Iterator) and not hasattr(values, "__array__"):
+        return np.fromiter(values, object)
+    return values
+
+
+def unmasked(array: Any) -> Array:
+    """A masked array, with its masked cells missing."""
+    if not array.mask.any():
+        return array.data
+    is_exact = array.dtype.kind in "bf" or (array.dtype.kind in "iu" and not has_long_numbers(array.data))
+    return np.where(array.mask, np.nan, array.data if is_exact else array.data.astype(object))
+
+
+def read_series(series: Any, rows: Selection = EVERY_ROW) -> RawColumn:
     return _READERS[library_of(series)](series, rows)
 
 
-def read_numpy(series: Any, rows: Selection) -> Column:
+def read_numpy(series: Any, rows: Selection) -> RawColumn:
     array = np.asarray(series)[rows]
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
@@ -29,36 +55,42 @@ def read_numpy(series: Any, rows: Selection) -> Column:
     return array if array.dtype.kind in "biufM" else as_cells(array)
 
 
-def read_pandas(series: Any, rows: Selection) -> Column:
+def read_pandas(series: Any, rows: Selection) -> RawColumn:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return read_numpy(series.to_numpy(), rows)
     array = series.array if rows is EVERY_ROW else series.array[rows]
-    if dtype.kind == "M":
-        moments = type(series)(array)
-        if getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None:
-            moments = moments.dt.tz_localize(None)
-        return moments.astype("datetime64[us]").to_numpy()
+    if hasattr(dtype, "pyarrow_dtype"):
+        return read_arrow(array.__arrow_array__(), EVERY_ROW)
+    if hasattr(array, "to_timestamp"):  # periods count as their first moments
+        return array.to_timestamp().to_numpy()
+    if hasattr(dtype, "tz"):
+        zone = zone_name(dtype.tz)
+        return Instants(array.tz_convert(None).to_numpy(), zone) if zone else Cells(array.tolist())
     if dtype.kind in "iuf" and hasattr(dtype, "numpy_dtype"):
-        has_gaps = array.isna().any()
-        return array.to_numpy(np.float64, na_value=np.nan) if has_gaps else array.to_numpy(dtype.numpy_dtype)
+        if not array.isna().any():
+            return array.to_numpy(dtype.numpy_dtype)
+        numbers = array.to_numpy(np.float64, na_value=np.nan)
+        return Cells(array.tolist()) if dtype.kind != "f" and has_long_numbers(numbers) else numbers
     if len(array) <= FEW_ROWS:
         return Cells(array.tolist())
     codes, distinct = array.factorize()
     return _with_gaps(np.asarray(distinct, object).tolist(), codes, codes.min() < 0)
 
 
-def read_polars(series: Any, rows: Selection) -> Column:
+def read_polars(series: Any, rows: Selection) -> RawColumn:
     import polars as pl
 
     series = series if rows is EVERY_ROW else series[rows]
     dtype = series.dtype
-    if dtype == pl.Datetime:
-        series = series.dt.replace_time_zone(None)
-    if dtype.is_decimal():
-        series = series.cast(pl.Float64)
-    if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Duration):
+    if dtype == pl.Datetime and dtype.time_zone:
+        return Instants(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy(), dtype.time_zone)
+    if dtype.is_float() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return read_numpy(series.to_numpy(), EVERY_ROW)
+    if dtype.is_numeric():
+        is_wide = dtype.is_decimal() or dtype in (pl.Int128, pl.UInt128)
+        numbers = (series.cast(pl.Float64) if is_wide else series).to_numpy()
+        return Cells(series.to_list()) if numbers.dtype.kind == "f" and has_long_numbers(numbers) else numbers
     if dtype == pl.Boolean and not series.has_nulls():
         return series.to_numpy()
     if len(series) <= FEW_ROWS or dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -70,22 +102,26 @@ def read_polars(series: Any, rows: Selection) -> Column:
             codes = series.to_physical().fill_null(len(values)).to_numpy().view(np.int32)
             return _with_gaps(values, codes, series.has_nulls())
     distinct = series.unique()
-    places, numbers = (each.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for each in (distinct, series))
+    places, numbers = (part.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for part in (distinct, series))
     index = np.zeros(places.max() + 2, np.int32)
     index[places] = np.arange(len(places))
     return Cells(distinct.to_list(), index.take(numbers))
 
 
-def read_arrow(series: Any, rows: Selection) -> Column:
+def read_arrow(series: Any, rows: Selection) -> RawColumn:
     import pyarrow as pa
-    import pyarrow.compute as pc
 
     series = series[rows] if isinstance(rows, slice) else series.take(rows)
     if pa.types.is_dictionary(series.type):  # its dictionary may hold values that no row has
+        is_view = series.type.value_type == pa.string_view()  # which Arrow cannot decode
+        series = series.cast(pa.dictionary(series.type.index_type, pa.large_string())) if is_view else series
         series = series.cast(series.type.value_type)
-    if pa.types.is_timestamp(series.type):
-        series = pc.local_timestamp(series)
+    if pa.types.is_timestamp(series.type) and series.type.tz:
+        return Instants(series.cast(pa.timestamp(series.type.unit)).to_numpy(zero_copy_only=False), series.type.tz)
     if pa.types.is_primitive(series.type) and not pa.types.is_time(series.type):
+        has_gaps = series.null_count and pa.types.is_integer(series.type)
+        if has_gaps and has_long_numbers(series.drop_null().to_numpy()):
+            return Cells(series.to_pylist())
         return read_numpy(series.to_numpy(zero_copy_only=False), EVERY_ROW)
     if len(series) <= FEW_ROWS or "string" not in str(series.type).split("<")[0]:
         return Cells(series.to_pylist())

@@ -1,6 +1,5 @@
 """The forms that a table takes inside the library: a matrix, a sparse matrix, or separate columns."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -11,19 +10,25 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
-from tallybayes.tables.cell import ColumnType
-from tallybayes.tables.column import EVERY_ROW, Column, Selection, as_numbers, some_rows
+from tallybayes.tables.cell import ColumnType, zone_of
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_numbers, on_clock, some_rows
+from tallybayes.tables.zones import Instants, common_zone
 from tallybayes.threads import thread_count
 
 Name: TypeAlias = str | int
-Names: TypeAlias = Sequence[Name]  # a tuple, or a range of positions if the columns have no names
+Names: TypeAlias = Sequence[Name]  # a tuple of strings or of a frame's whole-number labels; or an array's range
 
 CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large enough to hide Python
 
 
-def compact(columns: list[Name]) -> Names:
+def are_positions(columns: Names) -> bool:
+    """Whether the columns are 0, 1, 2, ..., as in an array or in a frame that nobody has labelled."""
+    return isinstance(columns, range) or not columns or (columns[0] == 0 and list(columns) == list(range(len(columns))))
+
+
+def compact(columns: Names) -> Names:
     """A range where the columns are the positions from 0 on, since a matrix then need not be copied."""
-    return range(len(columns)) if columns == list(range(len(columns))) else tuple(columns)
+    return range(len(columns)) if are_positions(columns) else tuple(columns)
 
 
 def raise_with_column(name: Name, error: Exception) -> NoReturn:
@@ -48,6 +53,7 @@ class Table(ABC):
     columns: Names
     n_rows: int
     types: Mapping[Name, ColumnType] = {}  # as the model stored them; "number" if absent
+    zones: Mapping[Name, str] = {}  # the clock on which to read each column of times
     text_size = 0  # characters to tokenise in a row
     _scores_at_once = 2**17  # they are written and read several times, so they should stay in the cache
 
@@ -63,6 +69,20 @@ class Table(ABC):
 
     @abstractmethod
     def renamed(self, columns: Names) -> Self: ...
+
+    def read_as(self, types: Mapping[Name, ColumnType], zones: Mapping[Name, str], text_size: int = 0) -> Self:
+        """A view of the same cells that reads them as a model does."""
+        view = self.renamed(self.columns)
+        view.types, view.zones, view.text_size = types, zones, text_size
+        return view
+
+    def pop(self, name: Name) -> tuple["Table", Column]:
+        """A table of the other columns, and this one in the type that the user gave it."""
+        others = tuple(other for other in self.columns if other != name)
+        return Matrix(self.numbers(others), others), self.exact_column(name)
+
+    def exact_column(self, name: Name) -> Column:
+        return self.column(name)
 
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
         """`numbers` as kernels read them, or sparse entries.
@@ -102,6 +122,10 @@ class Table(ABC):
 
 
 class Matrix(Table):
+    """A 2-D array of numbers."""
+
+    read_exact: Callable[[int], RawColumn] | None = None  # by position, if stacking may have changed a column's type
+
     def __init__(self, array: Any, columns: Names, types: Mapping[Name, ColumnType] = Table.types) -> None:
         self.array = array
         self.columns = columns
@@ -120,6 +144,16 @@ class Matrix(Table):
 
     def column(self, name: Name) -> Column:
         return self.array[:, self.positions[name]]
+
+    def exact_column(self, name: Name) -> Column:
+        return on_clock(self.read_exact(self.positions[name])) if self.read_exact else self.column(name)
+
+    def pop(self, name: Name) -> tuple[Table, Column]:
+        others, column = super().pop(name)
+        if isinstance(others, Matrix) and (read := self.read_exact):
+            place = self.positions[name]
+            others.read_exact = lambda other: read(other + (other >= place))
+        return others, column
 
     def numbers(self, columns: Names) -> Array:
         places = self._places(columns)
@@ -182,6 +216,10 @@ class Sparse(Table):
             raise ValueError("The sparse matrix is corrupt: its indices do not fit its shape.")
         return Block(self.values, self.pattern)
 
+    def pop(self, name: Name) -> tuple[Table, Column]:
+        others = tuple(other for other in self.columns if other != name)
+        return Sparse(self.block(others, summed=False), others), self.column(name)
+
     def unpacked(self) -> Unpacked:
         return Unpacked(self.checked().to_scipy().tocsr(), self.columns)
 
@@ -221,56 +259,78 @@ class Frame(Table):
 
     _scores_at_once = 2**20
 
-    def __init__(self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], Column]) -> None:
+    def __init__(self, keys: Mapping[Name, Any], n_rows: int, read: Callable[[Any, Selection], RawColumn]) -> None:
         self.keys = keys
         self.columns: Names = tuple(keys)
         self.n_rows = n_rows
         self._read = read
         self._rows: Selection = EVERY_ROW
-        self._columns: dict[Name, Column] = {}
+        self._cache: dict[Name, RawColumn] = {}  # as read, whatever the types and zones, so views can share it
         self._whole: Frame | None = None  # of which these are some rows
 
+    def _view(self, keys: Mapping[Name, Any]) -> Self:
+        view = type(self)({}, self.n_rows, self._read)
+        view.keys, view.columns, view._rows = keys, self.columns, self._rows
+        view.types, view.zones, view.text_size = self.types, self.zones, self.text_size
+        return view
+
     def take(self, rows: Selection) -> Table:
-        part = copy.copy(self)
-        part._columns, part._whole = {}, self if self._rows is EVERY_ROW else self._whole
-        vars(part).pop("memo", None)
+        part = self._view(self.keys)
+        part._whole = self if self._rows is EVERY_ROW else self._whole
         if isinstance(rows, slice) and isinstance(self._rows, slice):
             span = range(self._rows.start or 0, (self._rows.start or 0) + self.n_rows)[rows]
             part._rows, part.n_rows = slice(span.start, span.stop), len(span)
         else:
-            own = np.arange(self.n_rows) + (self._rows.start or 0) if isinstance(self._rows, slice) else self._rows
-            part._rows = own[rows]
+            held = np.arange(self.n_rows) + (self._rows.start or 0) if isinstance(self._rows, slice) else self._rows
+            part._rows = held[rows]
             part.n_rows = len(part._rows)
         return part
 
     def renamed(self, columns: Names) -> Self:
-        frame = type(self)(dict(zip(columns, self.keys.values(), strict=True)), self.n_rows, self._read)
-        frame.columns, frame._rows = columns, self._rows
-        return frame
+        if columns is self.columns:
+            view = self._view(self.keys)
+            view._cache, view._whole = self._cache, self._whole
+        else:
+            view = self._view(dict(zip(columns, self.keys.values(), strict=True)))
+            view.columns = columns
+        return view
 
-    def without(self, name: Name) -> "Frame":
-        frame = Frame({own: key for own, key in self.keys.items() if own != name}, self.n_rows, self._read)
-        frame._rows = self._rows
-        return frame
+    def pop(self, name: Name) -> tuple[Table, Column]:
+        others = self._view({other: key for other, key in self.keys.items() if other != name})
+        others.columns = tuple(others.keys)
+        return others, self.column(name)
 
     def column(self, name: Name) -> Column:
-        column = self._columns.get(name)
+        return on_clock(self._raw_column(name), self.zones.get(name))
+
+    def zone(self, name: Name) -> str | None:
+        """The zone that a column of times comes with, if any."""
+        column = self._raw_column(name)
+        if isinstance(column, Instants):
+            return column.zone
+        try:
+            return common_zone(map(zone_of, column.values)) if isinstance(column, Cells) else None
+        except ValueError as error:
+            raise_with_column(name, error)
+
+    def _raw_column(self, name: Name) -> RawColumn:
+        column = self._cache.get(name)
         if column is None:
-            column = self._columns[name] = self._fetch(name)
+            column = self._cache[name] = self._fetch(name)
         return column
 
-    def _fetch(self, name: Name) -> Column:
+    def _fetch(self, name: Name) -> RawColumn:
         """Numbering strings is most of the work, so a sample or a chunk shares that with the whole."""
         whole = self._whole
-        if whole and (name in whole._columns or 3 * self.n_rows > 2 * whole.n_rows):
-            return some_rows(whole.column(name), self._rows)
+        if whole and (name in whole._cache or 3 * self.n_rows > 2 * whole.n_rows):
+            return some_rows(whole._raw_column(name), self._rows)
         return self._read(self.keys[name], self._rows)
 
     def numbers(self, columns: Names) -> Array:
         stacked = np.empty((len(columns), self.n_rows))
         for position, name in enumerate(columns):
             try:
-                stacked[position] = as_numbers(self.column(name), self.types.get(name, "number"))
+                stacked[position] = as_numbers(self.column(name), self.types.get(name, "number"), self.zones.get(name))
             except ValueError as error:
                 raise_with_column(name, error)
         return stacked.T

@@ -10,6 +10,7 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.cells import add_recoded, count_cells
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
+from tallybayes.tallies.twins import codes_by_value, without_twins
 
 # What a feature's codes stand for: the sorted values seen so far, perhaps then None; or a number of bins.
 Levels = list[Any] | int
@@ -89,11 +90,10 @@ class Counts:
 def _union(left: list[Any], right: list[Any]) -> list[Any]:
     levels = dict.fromkeys(left + right)
     last = [None] * (None in levels)
-    return sorted(level for level in levels if level is not None) + last
+    return without_twins(sorted(level for level in levels if level is not None)) + last
 
 
 def _recode(old: Levels, new: Levels) -> Array:
     if isinstance(old, int) or isinstance(new, int) or old is new:
         return np.arange(n_codes(old))
-    codes = {level: code for code, level in enumerate(new, 1)}
-    return np.array([0, *map(codes.__getitem__, old)])
+    return np.array([0, *map(codes_by_value(new).__getitem__, old)])

@@ -12,6 +12,7 @@ from tallybayes.encoding.features import Categories
 from tallybayes.estimators.auto import AutoNB
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.schema.schema import Schema
+from tallybayes.sources.pairing import paired
 from tallybayes.tables.frame_adapters import as_documents
 from tallybayes.tables.labelled import Labelled
 from tallybayes.workflows.cross_validation import out_of_fold
@@ -36,6 +37,7 @@ def bayes_error(X: Any, y: Any) -> BayesError:
 
     X is any table that `MixedNB` takes, or a sequence of documents; y is the labels, or the name of their column.
     """
+    X, y, _ = paired(X, y, None)
     documents = as_documents(X) if not isinstance(y, str) else None
     data = Labelled.of(documents or X, y, None, None).sample(MAX_ROWS)
     if len(data.labels) < _MIN_ROWS:

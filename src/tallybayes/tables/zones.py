@@ -1,0 +1,97 @@
+"""Time zones. A model reads every time on one wall clock, since hours and weekdays are evidence.
+
+A zone is an IANA name, a fixed offset such as "+09:00", or MIXED. With a named zone, every time that has an offset
+is moved to that zone. A fixed offset says nothing of summer time, so there, text keeps the clock that it spells.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from tallybayes.arrays import Array
+
+MIXED = "mixed"  # the training times had several offsets, and each was read on its own clock
+FIRST_YEAR, LAST_YEAR = 1850, 2199  # outside these, a zone keeps its nearest offset
+_DAY = 86_400
+
+
+class Instants(NamedTuple):
+    """A column of zoned times: datetime64 in UTC, and the zone that they came in."""
+
+    utc: Array
+    zone: str
+
+    def on_clock(self, zone: str | None) -> Array:
+        """The times that a clock in `zone` showed; without one, a clock in their own zone."""
+        utc = self.utc.astype("datetime64[us]")
+        if not len(known := utc[utc == utc]):
+            return utc
+        first, last = (int(moment.astype("datetime64[Y]").astype(int)) + 1970 for moment in (known.min(), known.max()))
+        changes, offsets = clock_changes(self.zone if zone in (None, MIXED) else zone, first, last)
+        places = np.searchsorted(np.array(changes, np.int64) * 10**6, utc.view(np.int64), "right")
+        return utc + np.array(offsets, "timedelta64[s]")[places]
+
+
+def is_named(zone: str | None) -> bool:
+    return zone is not None and zone != MIXED and zone[0] not in "+-"
+
+
+@cache
+def as_tzinfo(zone: str) -> Any:
+    if zone == "UTC":
+        return UTC
+    try:
+        return ZoneInfo(zone) if is_named(zone) else datetime.fromisoformat(f"2000-01-01T00:00{zone}").tzinfo
+    except (KeyError, ValueError):
+        raise ValueError(f"this machine does not know the time zone {zone!r}; install the package tzdata") from None
+
+
+def zone_name(zone: tzinfo) -> str | None:
+    """Of a zone from zoneinfo, pytz, dateutil or datetime; None if it has neither a name nor one offset."""
+    path = str(getattr(zone, "_filename", "")).partition("zoneinfo/")[2]
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or path:
+        return name
+    if (offset := zone.utcoffset(None)) is None:
+        return None
+    return offset_name(datetime(2000, 1, 1, tzinfo=zone)) if offset else "UTC"
+
+
+def offset_name(moment: datetime) -> str:
+    return datetime.isoformat(moment, timespec="seconds")[19:]
+
+
+def common_zone(zones: Iterable[str | None]) -> str | None:
+    found = set(zones) - {None}
+    return MIXED if len(found) > 1 else next(iter(found), None)
+
+
+def clock_changes(zone: str, first_year: int = FIRST_YEAR, last_year: int = LAST_YEAR) -> tuple[list[int], list[int]]:
+    """The seconds since 1970 at which a zone's offset changes, and its offsets in seconds before and after each."""
+    first, last = (min(max(year, FIRST_YEAR), LAST_YEAR) for year in (first_year, last_year))
+    changes = [change for year in range(first, last + 1) for change in _changes_in(zone, year)]
+    return changes, [_offset_at(zone, second) for second in (_new_year(first), *changes)]
+
+
+def _new_year(year: int) -> int:
+    return int(datetime(year, 1, 1, tzinfo=UTC).timestamp())
+
+
+def _offset_at(zone: str, second: int) -> int:
+    return int(datetime.fromtimestamp(second, as_tzinfo(zone)).utcoffset().total_seconds())  # type: ignore[union-attr]
+
+
+@cache
+def _changes_in(zone: str, year: int) -> list[int]:
+    """zoneinfo does not list them, so look at each day, and search those on which the offset changes."""
+    days = range(_new_year(year), _new_year(year + 1) + 1, _DAY)
+    offsets = [_offset_at(zone, day) for day in days]
+
+    def change_after(day: int, offset: int) -> int:
+        return day + bisect_left(range(_DAY), True, key=lambda second: _offset_at(zone, day + second) != offset)
+
+    return [change_after(day, old) for day, old, new in zip(days, offsets, offsets[1:], strict=False) if old != new]

@@ -1,0 +1,34 @@
+"""A fraction and its float32 rounding are one category, since the same column often comes in both precisions."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+
+def float32_twins(levels: list[Any]) -> dict[float, float]:
+    """For each fraction among the levels, its value in the other precision, unless several levels share that."""
+    fractions = np.array([level for level in levels if type(level) is float])
+    if not fractions.size:
+        return {}
+    with np.errstate(under="ignore"):
+        narrow = fractions.astype(np.float32)
+    decimals = narrow.astype(str).astype(np.float64)  # the shortest that round to them, so those most likely meant
+    twins = np.where(narrow == fractions, decimals, narrow)
+    # A round number such as 0.5 stands for itself, and a large one has too few digits left to stand for another.
+    has_twin = (decimals != narrow) & ((decimals == fractions) | (narrow == fractions) | (np.abs(fractions) < 1024))
+    pairs = list(zip(twins[has_twin].tolist(), fractions[has_twin].tolist(), strict=True))
+    n_sharing = Counter(twin for twin, _ in pairs)
+    return {twin: level for twin, level in pairs if n_sharing[twin] == 1}
+
+
+def without_twins(levels: list[Any]) -> list[Any]:
+    """The levels, without those that are only another's rounding to float32."""
+    roundings = {twin for twin in float32_twins(levels) if float(np.float32(twin)) == twin}
+    return [level for level in levels if level not in roundings] if roundings else levels
+
+
+def codes_by_value(levels: list[Any]) -> dict[Any, int]:
+    """The code of each level, from 1 up, and of each twin that is not a level itself."""
+    codes = {level: code for code, level in enumerate(levels, 1)}
+    return {twin: codes[level] for twin, level in float32_twins(levels).items()} | codes

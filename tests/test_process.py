@@ -1,0 +1,69 @@
+"""The library changes nothing for its neighbours in a process, and its cache of kernels can be trusted."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import tallybayes as tb
+from tallybayes.kernels.cache import kernel_files
+
+PACKAGE = Path(tb.__file__).parent
+
+
+def python(code, cwd=None, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, cwd=cwd, capture_output=True, text=True
+    )
+
+
+def test_numba_and_csv_stay_as_they_were(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n" + 'x,"' + "long " * 100_000 + '" cell\n')
+    code = """
+import csv, numba, tallybayes as tb
+from numba.experimental import jitclass
+limit = csv.field_size_limit()
+tb.GaussianNB
+assert tb.read_table("t.csv").collect().height == 1 and csv.field_size_limit() == limit
+
+@jitclass([("x", numba.int64)])
+class Box:
+    def __init__(self):
+        self.x = 7
+
+print(Box().x)
+"""
+    result = python(code, tmp_path)
+    assert result.stdout == "7\n", result.stderr
+
+
+def test_the_cache_is_keyed_on_every_file_with_compiled_code():
+    compiled = {
+        path
+        for path in PACKAGE.rglob("*.py")
+        if {"@kernel", "@helper", "@intrinsic"} & set(path.read_text().splitlines())
+    }
+    assert compiled <= set(kernel_files())
+
+
+def test_the_cache_follows_a_helpers_file_and_survives_damage(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "tallybayes", ignore=shutil.ignore_patterns("__pycache__"))
+    kernels, code = tmp_path / "tallybayes" / "kernels", "from tallybayes.kernels.outer import outer; print(outer())"
+    helper = "from tallybayes.kernels.jit import helper\n@helper\ndef inner():\n    return {}\n"
+    (kernels / "outer.py").write_text(
+        "from .inner import inner\nfrom .jit import kernel\n@kernel\ndef outer():\n    return inner()\n"
+    )
+    for answer in (1, 22):
+        (kernels / "inner.py").write_text(helper.format(answer))
+        assert python(code, tmp_path, NUMBA_CACHE_DIR="cache").stdout == f"{answer}\n"
+    for suffix in ("nbc", "nbi"):  # the machine code, and the index of it
+        (path,) = (tmp_path / "cache").rglob(f"*.{suffix}")
+        content = path.read_bytes()
+        path.write_bytes(content[: len(content) // 4] + bytes(99) + content[len(content) // 4 + 99 :])
+        assert python(code, tmp_path, NUMBA_CACHE_DIR="cache").stdout == "22\n"
+
+
+def test_without_the_compiler_a_command_says_so_in_one_line(penguins):
+    code = f"from tallybayes.cli.app import run; run(['train', {str(penguins)!r}, '--target', 'species'])"
+    assert python(code, NUMBA_DISABLE_JIT="1").stderr.endswith("only run compiled. Unset NUMBA_DISABLE_JIT.\n")
