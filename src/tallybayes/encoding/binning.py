@@ -1,4 +1,4 @@
-"""Where to cut a column of numbers into bins."""
+"""Discretisation: where to cut a column of numbers into bins, by MDL or at quantiles."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ from tallybayes.tables.table import Name
 class Histogram(NamedTuple):
     """A column's distinct values in order, and their weights by class. Cut i lies after values[i]."""
 
-    values: Array
-    counts: Array
+    values: Array  # (n_values,)
+    counts: Array  # (n_values, n_classes)
 
     @classmethod
     def of(cls, data: Labelled, name: Name) -> "Histogram":
@@ -30,16 +30,18 @@ class Histogram(NamedTuple):
         return cls(values, counts.reshape(-1, n_classes).astype(np.float64, copy=False))
 
     def mdl_cuts(self) -> Array:
+        """The cuts that Fayyad and Irani's rule accepts."""
         is_cut = np.zeros(len(self.values), bool)
         # Weights that sum to less than a row for each value would make every cut look too costly.
         mdl_cuts(self.counts * max(1.0, len(self.values) / (self.counts.sum() or 1.0)), is_cut)
         return np.flatnonzero(is_cut)
 
     def best_cut(self, cuts: Array) -> Array:
-        """The one of these cuts that says most about the class, if there are any."""
+        """The one of these cuts with the most information gain, if there are any."""
         left = self.counts.cumsum(axis=0)[cuts]
         sides = np.maximum(np.stack([left, self.counts.sum(axis=0) - left]), 1e-300)
-        return cuts[np.argsort(-(sides * np.log(sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2)))[:1]]
+        entropies = -(sides * np.log(sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2))
+        return cuts[np.argsort(entropies)[:1]]
 
     def quantile_cuts(self, n_bins: int) -> Array:
         """The cuts nearest to equal shares of the weight, or every cut if there are few values."""
@@ -61,7 +63,7 @@ class Binner(NamedTuple):
     n_bins: int
 
     def bins(self, name: Name, *, for_pairs: bool = False) -> Bins:
-        """A column that is useless alone may matter in a pair: then quantiles stand in where MDL finds no cut."""
+        """A column's bins. With `for_pairs`, quantiles stand in where MDL finds no cut: it may yet matter in a pair."""
         histogram = Histogram.of(self.sample, name)
         cuts = histogram.mdl_cuts() if self.method == "mdl" else histogram.quantile_cuts(self.n_bins)
         if for_pairs and not len(cuts):
@@ -70,6 +72,6 @@ class Binner(NamedTuple):
 
 
 def midpoints(below: Array, above: Array) -> Array:
-    """Halfway and a hair more, so that a value just halfway goes below whatever its unit."""
-    hair = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))
-    return np.where(above - below > 4 * hair, below / 2 + above / 2 + hair, below)
+    """Halfway plus a rounding margin, so that a value just halfway goes below whatever its unit."""
+    margin = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))
+    return np.where(above - below > 4 * margin, below / 2 + above / 2 + margin, below)

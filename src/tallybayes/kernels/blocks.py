@@ -1,4 +1,4 @@
-"""The blocks of numbers that kernels read, and the scans that vouch for them."""
+"""Blocks, the dense or sparse matrices of numbers that kernels read, and the scans that validate them."""
 
 from typing import Any, NamedTuple
 
@@ -46,7 +46,7 @@ class Block(NamedTuple):
 
 @kernel
 def survey(values: Array) -> int:
-    """Which of MISSING, NEGATIVE and INFINITE occur in a contiguous array, as bits."""
+    """Which of MISSING, NEGATIVE and INFINITE occur in a contiguous array of any shape, as bit flags."""
     flat = values.reshape(values.size)
     cast = values.dtype.type
     total, below = cast(0), cast(0)
@@ -62,7 +62,10 @@ def survey(values: Array) -> int:
 
 @kernel
 def is_sound(starts: Array, indices: Array, limit: int) -> bool:
-    """Whether a sparse pattern stays within its arrays, and its indices below a `limit` that is not negative."""
+    """Whether `starts` (n_lines + 1,) and `indices` (n_entries,) are a valid CSR or CSC pattern.
+
+    Indices must lie below `limit`. A negative limit leaves the indices unchecked.
+    """
     faults = int(starts[0] != 0) + int(starts[-1] != indices.size)
     for i in range(starts.size - 1):
         faults += starts[i] > starts[i + 1]
@@ -74,7 +77,7 @@ def is_sound(starts: Array, indices: Array, limit: int) -> bool:
 
 @kernel
 def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
-    """Whether a sparse pattern with sound starts lists some cell twice, or may."""
+    """Whether valid `starts` (n_lines + 1,) and `indices` (n_entries,) list a cell twice, or may do so."""
     descents = 0
     later = indices[1:]
     for i in range(later.size):
@@ -108,7 +111,7 @@ def in_row_order(values: Array, places: Array | None = None) -> Array:
 
 @kernel
 def _copy_to_rows(source: Array, places: Array, target: Array) -> None:
-    """In tiles that stay in the cache."""
+    """Copy the columns `places` of `source` to `target` (n_rows, n_places), in tiles that stay in the cache."""
     rows, columns = target.shape
     height = 512 if abs(source.strides[0]) < abs(source.strides[1]) else 4
     for first in range(0, rows, height):
@@ -134,8 +137,9 @@ def four_from(first: int, size: int) -> tuple[int, int, int, int]:
 
 @kernel
 def mark_above(values: Array, threshold: float) -> Array:
-    """1 above the threshold and 0 up to it. NaN stays."""
-    flat, marks = values.reshape(values.size), np.empty(values.size)
+    """Binarise a contiguous array of any shape: 1 above the threshold and 0 up to it. NaN stays."""
+    flat = values.reshape(values.size)
+    marks = np.empty(values.size)
     for i in range(flat.size):
         marks[i] = 1.0 if flat[i] > threshold else 0.0 if flat[i] == flat[i] else np.nan
     return marks.reshape(values.shape)
@@ -143,8 +147,9 @@ def mark_above(values: Array, threshold: float) -> Array:
 
 @kernel
 def fill_gaps(values: Array, keep: float, gap: float) -> Array:
-    """`gap` where a value is NaN, and elsewhere the value times `keep`."""
-    flat, filled = values.reshape(values.size), np.empty(values.size)
+    """For a contiguous array of any shape, `gap` where a value is NaN, and elsewhere the value times `keep`."""
+    flat = values.reshape(values.size)
+    filled = np.empty(values.size)
     for i in range(flat.size):
         filled[i] = flat[i] * keep if flat[i] == flat[i] else gap
     return filled.reshape(values.shape)
@@ -154,5 +159,5 @@ _ONES = np.ones(2**16)
 
 
 def ones(size: int) -> Array:
-    """Shared where they are few, so never to be written to."""
+    """A vector of ones. Short ones share their memory, so never write to it."""
     return _ONES[:size] if size <= len(_ONES) else np.ones(size)

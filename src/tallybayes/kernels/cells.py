@@ -1,21 +1,31 @@
 """Count and look up the cells of tables whose axes are coded features.
 
-Tables lie end to end, a row for each cell and a column for each class. Table t starts at offsets[t],
-and its axes are the features members[t] with steps strides[t]; a stride of 0 ends the list.
+Tables lie end to end in an array of shape (n_cells, n_classes), where an `Addressing` finds them.
+`codes` is (n_features, n_rows), and `labels` and `weights` are (n_rows,).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, store
+from tallybayes.kernels.layout import Addressing
 
 _TILE = 1024
 
 
+class Recoding(NamedTuple):
+    """The new code of each old code, for features that have gained levels."""
+
+    old_sizes: Array  # (n_features,)
+    new_codes: Array  # (old_sizes.sum(),), feature after feature
+
+
 @helper
 def locate(codes: Array, first: int, count: int, members: Array, strides: Array, table: int, cells: Array) -> None:
-    """Write the cell of one table, from its own start, for `count` rows from `first` on."""
+    """Fill cells[:count] with the cell in one table, counted from its start, of each row from `first` on."""
     feature, stride = unsigned(members[table, 0]), strides[table, 0]
     for r in range(count):
         cells[r] = codes[feature, unsigned(first + r)] * stride
@@ -28,29 +38,30 @@ def locate(codes: Array, first: int, count: int, members: Array, strides: Array,
 
 
 @kernel
-def count_cells(
-    codes: Array, members: Array, strides: Array, offsets: Array, labels: Array, weights: Array, counts: Array
-) -> None:
-    rows, classes = codes.shape[1], counts.shape[1]
+def count_cells(codes: Array, addressing: Addressing, labels: Array, weights: Array, counts: Array) -> None:
+    """Add each row's weight to its cell of every table, in `counts` of shape (n_cells, n_classes)."""
+    members, strides, offsets = addressing
+    n_rows, n_classes = codes.shape[1], counts.shape[1]
     flat = counts.reshape(counts.size)
     cells = np.empty(4 * _TILE, np.int32)
-    for first in range(0, rows, cells.size):
-        count = min(cells.size, rows - first)
+    for first in range(0, n_rows, cells.size):
+        count = min(cells.size, n_rows - first)
         for table in range(members.shape[0]):
             locate(codes, first, count, members, strides, table, cells)
             for r in range(count):
-                cells[r] = cells[r] * classes + labels[unsigned(first + r)]
-            base = offsets[table] * classes
+                cells[r] = cells[r] * n_classes + labels[unsigned(first + r)]
+            base = offsets[table] * n_classes
             for r in range(count):
                 flat[unsigned(base + cells[r])] += weights[unsigned(first + r)]
 
 
 @kernel
 def add_lookups(codes: Array, members: Array, strides: Array, offsets: Array, values: Array, scores: Array) -> None:
-    rows, width = scores.shape
+    """Add each row's cell of every table in `values` (n_cells, width) to `scores` (n_rows, width); both padded."""
+    n_rows, width = scores.shape
     cells = np.empty(max(64, _TILE * LANES // width // 2), np.int32)
-    for first in range(0, rows, cells.size):
-        count = min(cells.size, rows - first)
+    for first in range(0, n_rows, cells.size):
+        count = min(cells.size, n_rows - first)
         for table in range(members.shape[0]):
             locate(codes, first, count, members, strides, table, cells)
             for lane in range(0, width, LANES):
@@ -61,10 +72,9 @@ def add_lookups(codes: Array, members: Array, strides: Array, offsets: Array, va
 
 
 @kernel
-def add_own_lookups(
-    codes: Array, members: Array, strides: Array, offsets: Array, values: Array, labels: Array, scores: Array
-) -> None:
-    """Like `add_lookups`, for each row's own class alone."""
+def add_true_class_lookups(codes: Array, addressing: Addressing, values: Array, labels: Array, scores: Array) -> None:
+    """`add_lookups` for each row's true class alone: `values` is (n_cells, n_classes) and `scores` is (n_rows,)."""
+    members, strides, offsets = addressing
     cells = np.empty(_TILE, np.int32)
     for first in range(0, scores.size, cells.size):
         count = min(cells.size, scores.size - first)
@@ -77,23 +87,24 @@ def add_own_lookups(
 
 
 @kernel
-def add_recoded(
-    source: Array, members: Array, strides: Array, offsets: Array, sizes: Array, recodes: Array,
-    new_strides: Array, new_offsets: Array, target: Array,
-) -> None:  # fmt: skip
-    """Add tables to larger ones. `recodes` holds each old code's new code, feature after feature."""
+def add_recoded(source: Array, old: Addressing, recoding: Recoding, new: Addressing, target: Array) -> None:
+    """Add the tables in `source` (n_old_cells, n_classes) to the larger ones in `target` (n_new_cells, n_classes)."""
+    members, strides, offsets = old
+    _, new_strides, new_offsets = new
+    sizes, new_codes = recoding
     starts = np.cumsum(sizes) - sizes
     for table in range(members.shape[0]):
         for cell in range(offsets[table + 1] - offsets[table]):
-            total, moved = 0.0, new_offsets[table]
+            total = 0.0
             for c in range(source.shape[1]):
                 total += source[offsets[table] + cell, c]
             if not total:  # as in most cells of a deep table
                 continue
+            new_cell = new_offsets[table]
             for axis in range(members.shape[1]):
                 feature, stride = members[table, axis], strides[table, axis]
                 if stride:
                     code = cell // stride % sizes[feature]
-                    moved += recodes[starts[feature] + code] * new_strides[table, axis]
+                    new_cell += new_codes[starts[feature] + code] * new_strides[table, axis]
             for c in range(source.shape[1]):
-                target[moved, c] += source[offsets[table] + cell, c]
+                target[new_cell, c] += source[offsets[table] + cell, c]

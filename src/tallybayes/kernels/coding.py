@@ -1,4 +1,4 @@
-"""Values to small integer codes."""
+"""Turn values into small integer codes: by hashing, by binning, or by search among known levels."""
 
 import numpy as np
 
@@ -12,12 +12,13 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 @kernel
 def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array, slots: Array, bits: int) -> int:
-    """Number the distinct rows of `words` as they appear, and note the first row of each in `firsts`.
+    """Number the distinct rows of `words` (n_rows, width) in order of appearance, into `codes` (n_rows,).
 
-    Returns their count, or -1 if `firsts` is too short. `slots` is a hash table of 2**bits zeros.
-    A `width` of None is 1, known to the compiler.
+    `firsts` (capacity,) gets the first row with each code. Returns the number of codes, or -1 past that capacity.
+    `slots` is a hash table of 2**bits zeros. A `width` of None is 1, known to the compiler.
     """
-    count, n_words = 0, 1 if width is None else width
+    n_words = 1 if width is None else width
+    count = 0
     for r in range(words.shape[0]):
         mixed = unsigned(0)
         for j in range(n_words):
@@ -43,9 +44,10 @@ def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array,
 
 @kernel
 def count_whole_numbers(values: Array, labels: Array, weights: Array, counts: Array) -> None:
-    """Add each row to counts[its class, j, v] for the small whole v in column j.
+    """Count the small whole numbers in `values` (n_rows, n_columns) into `counts` (n_classes, n_columns, n_slots).
 
-    The last slot stands for NaN, and the one before it for any other number.
+    Slot v is for the number v, except that the last is for NaN, and the one before it for any other number.
+    `labels` and `weights` are (n_rows,).
     """
     is_whole_type = values.dtype.type(0.5) == 0
     other, missing = unsigned(counts.shape[2] - 2), unsigned(counts.shape[2] - 1)
@@ -70,39 +72,43 @@ def count_below(keys: Array, first: int, size: int, x: float) -> int:
 
 @kernel
 def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes: Array) -> int:
-    """Write each feature's codes from 1 up; 0 is missing or unknown. Returns a column with infinity, or -1.
+    """Code the columns of `values` (n_rows, n_columns) into `codes` (n_features, n_rows); 0 is missing or unknown.
 
-    A rule is (row of `codes`, column of `values`, first key, number of keys, whether the keys are bin
-    edges rather than levels, first entry in `direct`, number of entries, code for NaN).
-    `direct` holds the codes of the whole numbers from 0 up, which saves the search.
+    Returns a column that holds infinity, or -1. `rules` is (n_rules, 8), and each rule is: row of `codes`, column of
+    `values`, first key, number of keys, whether the keys are bin edges rather than levels, first entry in `direct`,
+    number of entries, code for NaN. `keys` holds the rules' sorted edges or levels end to end, and `direct` the codes
+    of the whole numbers from 0 up, which saves the search.
     """
-    rows, row_step = values.shape[0], values.strides[0] // values.itemsize
-    is_by_row, xs, belows = row_step > 1, np.empty(64), np.empty(64, np.int64)
-    for tile in range(0, rows, 64):
-        start, stop = unsigned(tile), unsigned(min(tile + 64, rows))
+    n_rows = values.shape[0]
+    row_step = values.strides[0] // values.itemsize
+    is_by_row = row_step > 1
+    tile_values = np.empty(64)
+    bins = np.empty(64, np.int64)
+    for tile in range(0, n_rows, 64):
+        start, stop = unsigned(tile), unsigned(min(tile + 64, n_rows))
         for rule in range(rules.shape[0]):
             feature, column = unsigned(rules[rule, 0]), unsigned(rules[rule, 1])
             first, size, are_edges = rules[rule, 2], rules[rule, 3], rules[rule, 4]
-            base, reach, missing = rules[rule, 5], rules[rule, 6], rules[rule, 7]
+            first_direct, n_direct, missing = rules[rule, 5], rules[rule, 6], rules[rule, 7]
             ahead = (tile + 64) * row_step + rule * 64
             for line in range(0, 64 * is_by_row, 8):  # the hardware does not foresee this walk
                 prefetch(values, ahead + line)
             if are_edges and size <= _FEW_EDGES:  # comparing with each vectorises, and searching does not
                 for i in range(stop - start):
-                    xs[i], belows[i] = values[start + i, column], 1
+                    tile_values[i], bins[i] = values[start + i, column], 1
                 for edge in range(first, first + size):
                     for i in range(stop - start):
-                        belows[i] += keys[unsigned(edge)] < xs[i]
+                        bins[i] += keys[unsigned(edge)] < tile_values[i]
                 n_infinite = 0
                 for i in range(stop - start):
-                    codes[feature, start + i] = belows[i] if xs[i] == xs[i] else missing
-                    n_infinite += abs(xs[i]) == np.inf
+                    codes[feature, start + i] = bins[i] if tile_values[i] == tile_values[i] else missing
+                    n_infinite += abs(tile_values[i]) == np.inf
                 if not n_infinite:
                     continue
             for r in range(start, stop):
                 x = values[r, column]
-                if reach and 0 <= x < reach and int(x) == x:
-                    codes[feature, r] = direct[unsigned(base + int(x))]
+                if n_direct and 0 <= x < n_direct and int(x) == x:
+                    codes[feature, r] = direct[unsigned(first_direct + int(x))]
                 elif abs(x) == np.inf:
                     return int(rules[rule, 1])
                 else:
@@ -114,5 +120,6 @@ def code_numbers(values: Array, rules: Array, keys: Array, direct: Array, codes:
 
 @kernel
 def renumber(codes: Array, numbers: Array) -> None:
+    """Replace each of `codes` (n_rows,) with its entry in `numbers` (n_codes,)."""
     for r in range(codes.size):
         codes[r] = numbers[unsigned(codes[r])]

@@ -15,7 +15,9 @@ from numba.extending import intrinsic, models, register_model
 from tallybayes.arrays import Array
 
 LANES = 4
-ONE_REGISTER, TWO_REGISTERS = (0,) * LANES, (0,) * (2 * LANES)  # spans
+# Spans for `load_span`. A tuple's length is part of its type, so the compiler knows it.
+ONE_REGISTER = (0,) * LANES
+TWO_REGISTERS = (0,) * (2 * LANES)
 _CACHE_LINE = 64
 
 
@@ -24,7 +26,7 @@ def padded_width(n_classes: int) -> int:
 
 
 def padded_empty(n_rows: int, n_classes: int, allocate: Callable[[int], Array] = np.empty) -> Array:
-    """At an address where no vector spans two cache lines."""
+    """Shape (n_rows, padded width), aligned so that no vector spans two cache lines."""
     width = padded_width(n_classes)
     spare = allocate(n_rows * width + _CACHE_LINE // 8)
     skip = -spare.ctypes.data % _CACHE_LINE // 8
@@ -59,7 +61,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> 
     return builder.bitcast(builder.gep(data, [args[1]]), of.as_pointer())
 
 
-def _spread(builder: Any, scalar: Any, vector: Any) -> Any:
+def _broadcast(builder: Any, scalar: Any, vector: Any) -> Any:
     first = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
@@ -87,6 +89,8 @@ def load_span(_: Any, array: Any, position: Any, span: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    """Write the lanes at a flat position of a C-ordered float64 array."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=8)
 
@@ -111,7 +115,7 @@ def add_scaled(_: Any, total: Any, x: Any, weights: Any) -> Any:
     """total + x * weights"""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add(builder, args[0], _spread(builder, args[1], args[0].type), args[2])
+        return _multiply_add(builder, args[0], _broadcast(builder, args[1], args[0].type), args[2])
 
     return total(total, types.float64, total), emit
 
@@ -121,7 +125,7 @@ def add_squared(_: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
     """total + (x - centres)² * weights, or total alone where x is NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        gap = builder.fsub(_spread(builder, args[1], args[0].type), args[2])
+        gap = builder.fsub(_broadcast(builder, args[1], args[0].type), args[2])
         square, zero = builder.fmul(gap, gap), gap.type(None)
         square = builder.select(builder.fcmp_ordered(">", square, zero), square, zero)
         return _multiply_add(builder, args[0], square, args[3])
@@ -137,11 +141,14 @@ def add_times(_: Any, total: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def times(_: Any, left: Any, right: Any) -> Any:
+    """left * right"""
     return left(left, left), lambda context, builder, signature, args: builder.fmul(*args)
 
 
 @intrinsic
 def larger(_: Any, left: Any, right: Any) -> Any:
+    """The greater of each pair of lanes, or `right` where either is NaN."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *args), *args)
 

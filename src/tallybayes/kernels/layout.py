@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,22 @@ from tallybayes.limits import MAX_TABLE_BYTES
 
 
 def as_scopes(scopes: Sequence[Sequence[int]]) -> Array:
-    """A row for each table: its features, padded with -1."""
+    """Shape (n_tables, n_axes): each table's features, padded with -1."""
     by_axis = list(zip_longest(*scopes, fillvalue=-1))
     return np.array(by_axis, np.int32).reshape(len(by_axis), len(scopes)).T.copy()
 
 
 def single_scopes(n_features: int) -> Array:
+    """A table for each feature alone."""
     return np.arange(n_features, dtype=np.int32)[:, None]
+
+
+class Addressing(NamedTuple):
+    """A layout as kernels read it. A row's cell in table t is offsets[t] + codes[members[t]] @ strides[t]."""
+
+    members: Array  # (n_tables, n_axes): the feature on each axis
+    strides: Array  # (n_tables, n_axes): 0 past a table's last axis
+    offsets: Array  # (n_tables + 1,)
 
 
 class Layout:
@@ -34,6 +44,7 @@ class Layout:
         self.members = np.maximum(scopes, 0).astype(np.int32, order="C")
         self.strides = (spans / lengths * is_axis).astype(np.int32, order="C")
         self.offsets = np.concatenate([[0], np.cumsum(spans[:, 0])]).astype(np.int64)
+        self.addressing = Addressing(self.members, self.strides, self.offsets)
         self.n_cells = int(self.offsets[-1])
 
     def scope(self, index: int) -> list[int]:

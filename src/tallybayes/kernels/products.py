@@ -1,7 +1,8 @@
-"""Add the product of a block and a padded weight matrix (columns by classes) to padded scores.
+"""Add the product of a block and a weight matrix to scores.
 
-The loops keep several sums going, to share loads and hide latency. Past the end they repeat the
-last row or lanes, which stores the same result again.
+`weights` is (n_columns, width) and `scores` is (n_rows, width), where width is the padded number of classes.
+The loops keep several sums going, to share loads and hide latency. Past the end they repeat the last row or lanes,
+which stores the same result again.
 """
 
 from tallybayes.arrays import Array
@@ -16,16 +17,17 @@ _TILE_ROWS, _TILE_COLUMNS = 64, 128  # so that a span of weights stays in the ne
 def add_linear_dense(
     values: Array, weights: Array, scores: Array, start: int, stop: int, span: tuple[int, ...]
 ) -> None:
-    """For the classes from `start` to `stop`, a span at a time."""
-    (rows, columns), width = values.shape, unsigned(scores.shape[1])
-    for top in range(0, rows, _TILE_ROWS):
-        for left in range(0, columns, _TILE_COLUMNS):
+    """Add `values` (n_rows, n_columns) @ weights for the classes from `start` to `stop`, len(span) at a time."""
+    n_rows, n_columns = values.shape
+    width = unsigned(scores.shape[1])
+    for top in range(0, n_rows, _TILE_ROWS):
+        for left in range(0, n_columns, _TILE_COLUMNS):
             for lane in range(unsigned(start), unsigned(stop), unsigned(len(span))):
-                for first in range(top, min(top + _TILE_ROWS, rows), 4):
-                    p, q, r, s = four_from(first, rows)
+                for first in range(top, min(top + _TILE_ROWS, n_rows), 4):
+                    p, q, r, s = four_from(first, n_rows)
                     a, b = load_span(scores, p * width + lane, span), load_span(scores, q * width + lane, span)
                     c, d = load_span(scores, r * width + lane, span), load_span(scores, s * width + lane, span)
-                    for j in range(unsigned(left), unsigned(min(left + _TILE_COLUMNS, columns))):
+                    for j in range(unsigned(left), unsigned(min(left + _TILE_COLUMNS, n_columns))):
                         weight = load_span(weights, j * width + lane, span)
                         a = add_scaled(a, values[p, j], weight)
                         b = add_scaled(b, values[q, j], weight)
@@ -37,9 +39,11 @@ def add_linear_dense(
 
 @kernel
 def add_quadratic_dense(values: Array, centres: Array, weights: Array, scores: Array) -> None:
-    rows, width = scores.shape[0], unsigned(scores.shape[1])
-    for first in range(0, rows, 4):
-        p, q, r, s = four_from(first, rows)
+    """Add weight * (x - centre)² for each x in `values` (n_rows, n_columns) but NaN. `centres` is like `weights`."""
+    n_rows = scores.shape[0]
+    width = unsigned(scores.shape[1])
+    for first in range(0, n_rows, 4):
+        p, q, r, s = four_from(first, n_rows)
         for lane in range(unsigned(0), width, unsigned(LANES)):
             a, b = load(scores, p * width + lane), load(scores, q * width + lane)
             c, d = load(scores, r * width + lane), load(scores, s * width + lane)
@@ -55,7 +59,9 @@ def add_quadratic_dense(values: Array, centres: Array, weights: Array, scores: A
 
 @kernel
 def add_linear_csr(values: Array, starts: Array, indices: Array, weights: Array, scores: Array) -> None:
-    width, final = scores.shape[1], unsigned(indices.size - 1)
+    """Add the product with a CSR matrix: `values` and `indices` are (n_entries,), and `starts` is (n_rows + 1,)."""
+    width = scores.shape[1]
+    final = unsigned(indices.size - 1)
     for row in range(starts.size - 1):
         for p in range(0, width, 3 * LANES):
             q, r = min(p + LANES, width - LANES), min(p + 2 * LANES, width - LANES)
@@ -65,7 +71,8 @@ def add_linear_csr(values: Array, starts: Array, indices: Array, weights: Array,
                 load(scores, row * width + r),
             )
             for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-                x, at = values[entry], indices[entry] * width
+                x = values[entry]
+                at = indices[entry] * width
                 ahead = indices[min(entry + unsigned(24), final)] * width
                 prefetch(weights, ahead + p)
                 a = add_scaled(a, x, load(weights, at + p))
@@ -79,6 +86,7 @@ def add_linear_csr(values: Array, starts: Array, indices: Array, weights: Array,
 
 @kernel
 def add_linear_csc(values: Array, starts: Array, indices: Array, weights: Array, scores: Array) -> None:
+    """Add the product with a CSC matrix: `values` and `indices` are (n_entries,), and `starts` is (n_columns + 1,)."""
     width = scores.shape[1]
     for j in range(starts.size - 1):
         if starts[j] == starts[j + 1]:

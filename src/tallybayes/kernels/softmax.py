@@ -1,4 +1,4 @@
-"""Padded log scores to probabilities."""
+"""Softmax and log-sum-exp. Log scores are (n_rows, width), where width is the padded number of classes."""
 
 import math
 
@@ -25,50 +25,56 @@ def exp(x: float) -> float:
 
 
 @kernel
-def start_scores(intercept: Array, rows: int) -> Array:
-    scores = np.empty((rows, intercept.size))
+def start_scores(intercept: Array, n_rows: int) -> Array:
+    """Scores of shape (n_rows, width), with `intercept` (width,) in every row."""
+    scores = np.empty((n_rows, intercept.size))
     for lane in range(0, intercept.size, LANES):
-        for r in range(rows):
+        for r in range(n_rows):
             store(scores, r * intercept.size + lane, load(intercept, lane))
     return scores
 
 
 @kernel
 def subtract_best(scores: Array, log_prior: Array, out: Array) -> None:
-    """Write each score less its row's best; `out` may be the scores.
+    """Write each score less its row's maximum to `out` (n_rows, n_classes or more), which may be `scores`.
 
-    Where the best is infinite, as when every class is impossible, the prior settles among those tied.
+    Where the maximum is infinite, as when every class is impossible, `log_prior` (n_classes,) settles among those tied.
     """
-    classes, width = log_prior.size, scores.shape[1]
-    in_lanes, peaks = classes - classes % LANES if classes >= 2 * LANES else 0, np.empty(2 * LANES)
+    n_classes = log_prior.size
+    width = scores.shape[1]
+    in_lanes = n_classes - n_classes % LANES if n_classes >= 2 * LANES else 0
+    spilled = np.empty(2 * LANES)
     for r in range(len(scores)):
-        best, total = -np.inf, 0.0
+        best = -np.inf
+        total = 0.0  # only to detect a NaN
         if in_lanes:
-            highs = sums = load(scores, r * width)
+            maxima = sums = load(scores, r * width)
             for lane in range(LANES, in_lanes, LANES):
-                some = load(scores, r * width + lane)
-                highs, sums = larger(some, highs), add_scaled(sums, 1.0, some)
-            store(peaks, 0, highs)
-            store(peaks, LANES, sums)
+                lanes = load(scores, r * width + lane)
+                maxima = larger(lanes, maxima)
+                sums = add_scaled(sums, 1.0, lanes)
+            store(spilled, 0, maxima)
+            store(spilled, LANES, sums)
             for lane in range(LANES):
-                best, total = peaks[lane] if peaks[lane] > best else best, total + peaks[LANES + lane]
-        for c in range(unsigned(in_lanes), unsigned(classes)):
+                best = spilled[lane] if spilled[lane] > best else best
+                total += spilled[LANES + lane]
+        for c in range(unsigned(in_lanes), unsigned(n_classes)):
             best = scores[r, c] if scores[r, c] > best else best
             total += scores[r, c]
         if abs(best) == np.inf or total != total:
             tied, best = -np.inf, -np.inf  # found again, since a NaN may have hidden a lane
-            for c in range(classes):
+            for c in range(n_classes):
                 tied = scores[r, c] if scores[r, c] > tied else tied
-            for c in range(classes):
+            for c in range(n_classes):
                 scores[r, c] = max(log_prior[c], -1e300) if scores[r, c] == tied or tied < 0 else -np.inf
                 best = max(best, scores[r, c])
-        for c in range(classes):
+        for c in range(n_classes):
             out[r, c] = scores[r, c] - best
 
 
 @kernel
 def normalise(out: Array) -> None:
-    """Turn scores whose best is 0 into probabilities, in place."""
+    """Softmax in place, of scores (n_rows, n_classes) whose maximum in each row is 0."""
     flat = out.reshape(out.size)
     for i in range(flat.size):
         flat[i] = exp(flat[i])
@@ -82,18 +88,18 @@ def normalise(out: Array) -> None:
 
 
 @kernel
-def first_best(shifted: Array, classes: int, out: Array) -> None:
-    """The first class whose score is 0, the best."""
+def first_best(shifted: Array, n_classes: int, out: Array) -> None:
+    """Argmax into `out` (n_rows,), of scores whose maximum in each row is 0. A tie goes to the first class."""
     for r in range(shifted.shape[0]):
-        best = last = np.int32(classes - 1)
-        for c in range(classes):
+        best = last = np.int32(n_classes - 1)
+        for c in range(n_classes):
             best = min(best, np.int32(c) if shifted[r, c] == 0 else last)
         out[r] = best
 
 
 @kernel
 def add_exponentials(scores: Array, peaks: Array, totals: Array) -> None:
-    """Add exp(scores) to running sums that are held as totals * exp(peaks)."""
+    """One step of a running log-sum-exp, held as totals * exp(peaks). All three arrays are (n_rows, width)."""
     new, peak, total = scores.reshape(scores.size), peaks.reshape(peaks.size), totals.reshape(totals.size)
     for i in range(new.size):
         share = exp(-abs(new[i] - peak[i]))

@@ -1,9 +1,11 @@
 """A hash table from spans of bytes to word numbers, and sums over words.
 
 Every buffer of bytes has SLACK spare ones at its end, since they are read eight at a time.
+`spans` is (n_spans, 2): starts and stops in the bytes `text`. Lines of words, such as documents, are CSR arrays:
+`values` and `words` are (n_entries,), and `starts` is (n_lines + 1,).
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -19,8 +21,18 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LONG = np.uint64(0xFF << 56)
 
 
+class HashTable(NamedTuple):
+    """Open addressing with linear probing. Word w is letters[bounds[w]:bounds[w + 1]]."""
+
+    slots: Array  # (a power of two, 2): a key and its word's number, or a key of 0 if free
+    letters: Array  # (n_bytes,)
+    bounds: Array  # (room for words + 1,)
+
+
 @intrinsic
 def eight_bytes(_: Any, array: Any, position: Any) -> Any:
+    """The bytes from a position on, as one unsigned integer."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
         return builder.load(builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(64).as_pointer()), align=1)
@@ -30,7 +42,10 @@ def eight_bytes(_: Any, array: Any, position: Any) -> Any:
 
 @kernel
 def make_keys(text: Array, spans: Array) -> Array:
-    """A span of up to 7 bytes is its own key, with its length. A longer one gets a hash that says so."""
+    """Hash keys of shape (n_spans,), none of them 0.
+
+    A span of up to 7 bytes is its own key, with its length in the top byte. A longer one is hashed, and marked there.
+    """
     keys = np.empty(len(spans), np.uint64)
     for i in range(len(spans)):
         start, size = spans[i, 0], spans[i, 1] - spans[i, 0]
@@ -47,33 +62,36 @@ def make_keys(text: Array, spans: Array) -> Array:
 
 @helper
 def _home(key: int, shift: int) -> int:
+    """The slot where probing for a key starts."""
     return ((key ^ (key >> unsigned(31))) * _MIXER) >> unsigned(shift)
 
 
 @kernel
 def find_words(
-    text: Array, spans: Array, keys: Array, first: int, numbers: Array,
-    slots: Array, letters: Array, bounds: Array, n_words: int, may_add: bool,
-) -> tuple[int, int]:  # fmt: skip
-    """Number the spans from `first` on. An unknown one is added if it may be, or else gets the number `n_words`.
+    text: Array, spans: Array, keys: Array, first: int, numbers: Array, table: HashTable, n_words: int, may_add: bool
+) -> tuple[int, int]:
+    """Look up the spans from `first` on, by their `keys` (n_spans,), and write their `numbers` (n_spans,).
 
-    A slot is (key, number); word w is letters[bounds[w]:bounds[w + 1]]. Stops early if the table must grow.
+    An unknown word is added if it may be, or else gets the number `n_words`. Stops early if the table must grow.
     Returns the next span and the number of words.
     """
-    mask, shift = unsigned(len(slots) - 1), 64 - int(np.log2(len(slots)) + 0.5)
+    slots, letters, bounds = table
+    mask = unsigned(len(slots) - 1)
+    shift = 64 - int(np.log2(len(slots)) + 0.5)
     for i in range(unsigned(first), unsigned(len(keys))):
         prefetch(slots, unsigned(2) * _home(keys[min(i + unsigned(8), unsigned(len(keys) - 1))], shift))
-        key, start, size = keys[i], spans[i, 0], spans[i, 1] - spans[i, 0]
+        key = keys[i]
+        start, size = spans[i, 0], spans[i, 1] - spans[i, 0]
         slot = _home(key, shift)
         while slots[slot, 0]:
             if slots[slot, 0] == key:
                 if size < 8:
                     break
-                own = bounds[slots[slot, 1]]
-                differ = unsigned(bounds[slots[slot, 1] + unsigned(1)] - own != size)
+                word_start = bounds[slots[slot, 1]]
+                differ = unsigned(bounds[slots[slot, 1] + unsigned(1)] - word_start != size)
                 for at in range(0, 0 if differ else size, 8):
                     step = min(at, size - 8)
-                    differ |= eight_bytes(text, start + step) ^ eight_bytes(letters, own + step)
+                    differ |= eight_bytes(text, start + step) ^ eight_bytes(letters, word_start + step)
                 if not differ:
                     break
             slot = (slot + unsigned(1)) & mask
@@ -82,20 +100,22 @@ def find_words(
             continue
         numbers[i] = n_words
         if may_add:
-            own = bounds[n_words]
-            if n_words + 1 == len(bounds) or own + size + SLACK > len(letters):
+            word_start = bounds[n_words]
+            if n_words + 1 == len(bounds) or word_start + size + SLACK > len(letters):
                 return np.int64(i), n_words  # type: ignore[return-value]
             for at in range(size):
-                letters[unsigned(own + at)] = text[unsigned(start + at)]
-            slots[slot, 0], slots[slot, 1], bounds[n_words + 1] = key, n_words, own + size
+                letters[unsigned(word_start + at)] = text[unsigned(start + at)]
+            slots[slot, 0], slots[slot, 1] = key, n_words
+            bounds[n_words + 1] = word_start + size
             n_words += 1
     return len(keys), n_words
 
 
 @kernel
 def place_keys(keys: Array, numbers: Array, slots: Array) -> None:
-    """Fill an empty table with words that are known to differ. A key of 0 is passed over."""
-    mask, shift = unsigned(len(slots) - 1), 64 - int(np.log2(len(slots)) + 0.5)
+    """Fill empty `slots` with distinct words, given their `keys` and `numbers` (n_words,). A key of 0 is skipped."""
+    mask = unsigned(len(slots) - 1)
+    shift = 64 - int(np.log2(len(slots)) + 0.5)
     for i in range(len(keys)):
         if keys[i]:
             slot = _home(keys[i], shift)
@@ -108,12 +128,14 @@ def place_keys(keys: Array, numbers: Array, slots: Array) -> None:
 def add_lines(
     values: Array, starts: Array, words: Array, order: Array, groups: Array, weights: Array, n_words: int
 ) -> tuple[Array, Array, Array]:
-    """Add up weighted CSR lines: group g is the lines order[groups[g]:groups[g + 1]]. Empty `values` are all 1.
+    """Sum groups of CSR lines under `weights` (n_lines,). Empty `values` are all 1.
 
-    Returns CSR values, starts and words, without the words from `n_words` up.
+    Group g is the lines order[groups[g]:groups[g + 1]]. Returns CSR values, starts and words with a line for each
+    group, without the words from `n_words` up.
     """
     sums, new_words = np.empty(words.size + 1), np.empty(words.size + 1, np.int32)
-    new_starts, places = np.zeros(groups.size, np.int64), np.full(n_words, -1, np.int32)
+    new_starts = np.zeros(groups.size, np.int64)
+    places = np.full(n_words, -1, np.int32)  # each word's latest entry in the result
     count = 0
     for group in range(groups.size - 1):
         first = count
@@ -125,7 +147,8 @@ def add_lines(
                     # Written so as not to branch on whether the word is new, which cannot be foreseen.
                     is_new = places[word] < first
                     place = count if is_new else places[word]
-                    sums[unsigned(count)], new_words[unsigned(count)], places[word] = 0.0, word, place
+                    sums[unsigned(count)], new_words[unsigned(count)] = 0.0, word
+                    places[word] = place
                     sums[unsigned(place)] += weight * values[entry] if values.size else weight
                     count += is_new
         new_starts[group + 1] = count
@@ -133,16 +156,21 @@ def add_lines(
 
 
 @kernel
-def to_unit_length(counts: Array, starts: Array, words: Array, rarities: Array) -> tuple[Array, Array, Array]:
-    """CSR lines of (1 + log count) * rarity with length 1, without the words whose rarity is 0."""
-    values, new_words, new_starts = np.empty(words.size + 1), np.empty(words.size + 1, np.int32), np.zeros_like(starts)
-    damped = 1 + np.log(np.maximum(np.arange(16.0), 1.0))
+def to_unit_length(counts: Array, starts: Array, words: Array, idf: Array) -> tuple[Array, Array, Array]:
+    """TF-IDF of CSR lines: (1 + log count) * idf, scaled to unit Euclidean length. `idf` is (n_words,).
+
+    Returns CSR values, starts and words, without the words whose idf is 0.
+    """
+    values, new_words = np.empty(words.size + 1), np.empty(words.size + 1, np.int32)
+    new_starts = np.zeros_like(starts)
+    sublinear_tf = 1 + np.log(np.maximum(np.arange(16.0), 1.0))
     size = 0
     for line in range(starts.size - 1):
         squares = 0.0
         for entry in range(unsigned(starts[line]), unsigned(starts[line + 1])):
             count = counts[entry]
-            value = rarities[unsigned(words[entry])] * (damped[unsigned(count)] if count < 16 else 1 + np.log(count))
+            tf = sublinear_tf[unsigned(count)] if count < 16 else 1 + np.log(count)
+            value = idf[unsigned(words[entry])] * tf
             values[unsigned(size)], new_words[unsigned(size)] = value, words[entry]
             size += value > 0
             squares += value * value
@@ -155,6 +183,7 @@ def to_unit_length(counts: Array, starts: Array, words: Array, rarities: Array) 
 
 @kernel
 def gather_lines(values: Array, starts: Array, places: Array, lines: Array, dense: Array) -> None:
+    """Add the chosen CSR `lines` (n_chosen,) to `dense` (n_chosen, n_columns). `places` are the entries' columns."""
     for row in range(lines.size):
         for entry in range(unsigned(starts[lines[row]]), unsigned(starts[lines[row] + 1])):
             dense[row, unsigned(places[entry])] += values[entry]

@@ -12,6 +12,8 @@ from tallybayes.scoring.terms import Rows, Term
 
 
 class Nested:
+    """A term that is made of other terms."""
+
     def __init__(self, terms: Sequence[Term], n_classes: int) -> None:
         if any(term.n_classes != n_classes for term in terms):
             raise ValueError("The terms do not fit the classes.")
@@ -20,6 +22,7 @@ class Nested:
         self.cost = n_classes + sum(term.cost for term in terms)
 
     def leaves(self) -> Iterator[Any]:
+        """The terms at any depth that read the input."""
         for term in self.terms:
             yield from term.leaves() if isinstance(term, Nested) else [term]
 
@@ -57,14 +60,14 @@ class Mixture(Nested):
             add_exponentials(member.scores(rows), peaks, totals)
         mixed = peaks + np.log(totals)
         if np.isinf(peaks).any():
-            is_lost = np.isinf(peaks[:, : self.n_classes]).all(axis=1)
-            mixed[is_lost] = self.fallback.scores(rows)[is_lost]
+            needs_fallback = np.isinf(peaks[:, : self.n_classes]).all(axis=1)
+            mixed[needs_fallback] = self.fallback.scores(rows)[needs_fallback]
         scores += mixed
 
     def shares(self, rows: Rows) -> Array:
-        """Each member's share of each row's posterior, and last the fallback's."""
+        """Shape (n_members + 1, n_rows): each member's share of each row's posterior, and last the fallback's."""
         totals = np.array(
-            [np.logaddexp.reduce(each.scores(rows)[:, : self.n_classes], axis=1) for each in self.members]
+            [np.logaddexp.reduce(member.scores(rows)[:, : self.n_classes], axis=1) for member in self.members]
         )
         totals = np.vstack([totals, np.where(np.isinf(totals).all(axis=0), 0, -np.inf)])
         return np.exp(totals - np.logaddexp.reduce(totals))
@@ -83,4 +86,5 @@ class Vote(Nested):
             scores[every_row, member.scores(rows)[:, : self.n_classes].argmax(axis=1)] += weight
 
     def shares(self, rows: Rows) -> Array:
+        """Shape (n_members, n_rows): each member's share of the vote."""
         return np.repeat(self.weights[:, None] / self.weights.sum(), rows.n_rows, axis=1)

@@ -1,4 +1,7 @@
-"""The kinds of term. Each adds its evidence to padded scores, and adds 0 for a missing input."""
+"""Terms: the parts of a log score that read the input.
+
+Each adds its evidence to scores of shape (n_rows, padded classes), and adds 0 for a missing input.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -21,6 +24,8 @@ class Rows(Protocol):
 
 
 class NumberInput(Protocol):
+    """Reads some columns as a block of numbers."""
+
     @property
     def columns(self) -> Sequence[Any]: ...
 
@@ -28,6 +33,8 @@ class NumberInput(Protocol):
 
 
 class CodeInput(Protocol):
+    """Reads some features as codes; feature f has `sizes[f]` of them."""
+
     sizes: list[int]
     features: Sequence[Any]
 
@@ -49,6 +56,7 @@ Typical = Callable[[], Iterable[tuple[Array, Array]]]
 
 
 def add_product(block: Block, weights: Array, scores: Array) -> None:
+    """scores += block @ weights, where `weights` is (n_columns, padded classes)."""
     if (pattern := block.pattern) is None:
         values, width = block.values, scores.shape[1]
         if wide := width - width % len(TWO_REGISTERS):
@@ -62,8 +70,8 @@ def add_product(block: Block, weights: Array, scores: Array) -> None:
 
 
 def _classes_of(n_rows: int, first: Array, *others: Array | None) -> int:
-    """The width of some weights, once it is sure that kernels can read `n_rows` rows of each."""
-    if any(each is not None and each.shape != (n_rows, first.shape[-1]) for each in (first, *others)):
+    """The number of classes in some weights, after checking that all are (n_rows, n_classes)."""
+    if any(array is not None and array.shape != (n_rows, first.shape[-1]) for array in (first, *others)):
         raise ValueError("The weights do not fit their input.")
     return first.shape[1]
 
@@ -77,15 +85,16 @@ class Affine:
         self.base = None if constants is None else padded(constants.sum(axis=0))
 
     @cached_property
-    def _refunds(self) -> Array:
+    def _negated_constants(self) -> Array:
         assert self.constants is not None
         return padded(-self.constants)
 
     def add_constants(self, scores: Array, block: Block) -> None:
+        """Add the constants of all columns at once, then take back those of the missing cells."""
         if self.base is not None:
             scores += self.base
             if block.has_missing:
-                add_product(block.gaps(), self._refunds, scores)
+                add_product(block.gaps(), self._negated_constants, scores)
 
     def add_to(self, scores: Array, block: Block) -> None:
         self.add_constants(scores, block)
@@ -171,7 +180,11 @@ class Quadratic:
 
     @cached_property
     def _expanded(self) -> tuple[Array, Affine, Array]:
-        """The columns far from 0, and the other columns' squares multiplied out, which loses no digits."""
+        """The form for sparse input, where implicit zeros must cost nothing.
+
+        Returns the columns whose centres are far from 0, which stay dense because expanding their squares would lose
+        digits; and for the others, the affine part and the weights of x².
+        """
         at_zero = self.affine.weights * self.centres**2
         far = (np.abs(at_zero) > 1e3).any(axis=1, keepdims=True)
         near = np.where(far, 0, self.affine.weights)

@@ -16,22 +16,29 @@ _BLOCK_ENTRIES = 2**16
 
 
 def in_blocks(words: Array, n_classes: int) -> list[Array]:
-    """Few enough words at a time that the arithmetic on their rows stays in the cache."""
+    """Split word numbers into blocks so small that the arithmetic on their weights stays in the cache."""
     return np.array_split(words, len(words) * n_classes // _BLOCK_ENTRIES + 1)
 
 
 class WordScores:
-    """`weigh` gives the rows of some words, by classes. `constant` goes to the documents that the source names."""
+    """A linear term over the words of a document.
+
+    `weigh` maps word numbers to their weights, (n_words, n_classes). `constant` (n_classes,) is added to the documents
+    that the source picks. `frequencies` are the words' totals in training.
+    """
 
     def __init__(self, source: Any, weigh: Callable[[Array], Array], constant: Array, frequencies: Array) -> None:
-        self.source, self.weigh, self.constant = source, weigh, padded(constant)
+        self.source = source
+        self.weigh = weigh
+        self.constant = padded(constant)
         self.n_words, self.n_classes = len(source.vocabulary), len(constant)
-        self.frequencies = frequencies  # in training
+        self.frequencies = frequencies
         self.cost = 0
 
     def weights(self, words: Array) -> Array:
         """Padded rows for sorted words, with one more row of 0 for the unknown word."""
-        table, done = padded_zeros(len(words) + 1, self.n_classes), 0
+        table = padded_zeros(len(words) + 1, self.n_classes)
+        done = 0
         for block in in_blocks(words, self.n_classes):
             table[done : done + len(block), : self.n_classes] = self.weigh(block)
             done += len(block)

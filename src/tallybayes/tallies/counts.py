@@ -1,15 +1,17 @@
 """Class counts in tables over one or more coded features."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import InitVar
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.kernels.cells import add_recoded, count_cells
+from tallybayes.kernels.cells import Recoding, add_recoded, count_cells
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
+from tallybayes.tallies.tally import Tally
 
 # What a feature's codes stand for: the sorted values seen so far, perhaps then None; or a number of bins.
 Levels = list[Any] | int
@@ -21,7 +23,7 @@ def n_codes(levels: Levels) -> int:
 
 
 @stored("counts")
-class Counts:
+class Counts(Tally):
     """One table for each scope, laid end to end in `cells`, which has a column for each class.
 
     Missing values are counted too, under code 0, so summing out an axis gives exactly the smaller table.
@@ -30,6 +32,11 @@ class Counts:
     levels: tuple[Levels, ...]
     scopes: Array
     cells: Array
+    known_layout: InitVar[Layout | None] = None  # not stored; saves deriving `layout` again
+
+    def __post_init__(self, known_layout: Layout | None) -> None:
+        if known_layout is not None:
+            object.__setattr__(self, "layout", known_layout)
 
     @classmethod
     def of(
@@ -41,22 +48,19 @@ class Counts:
     ) -> "Counts":
         """Tally (codes, labels, weights) triples."""
         counts = cls._empty(tuple(levels), scopes, n_classes)
-        layout = counts.layout
         for codes, labels, weights in blocks:
-            count_cells(codes, layout.members, layout.strides, layout.offsets, labels, weights, counts.cells)
+            count_cells(codes, counts.layout.addressing, labels, weights, counts.cells)
         return counts
 
     @classmethod
     def _empty(cls, levels: tuple[Levels, ...], scopes: Array, n_classes: int) -> "Counts":
-        layout = Layout([n_codes(each) for each in levels], scopes)
+        layout = Layout(list(map(n_codes, levels)), scopes)
         layout.check_size(layout.n_cells, n_classes)
-        counts = cls(levels, scopes, np.zeros((layout.n_cells, n_classes)))
-        vars(counts)["layout"] = layout
-        return counts
+        return cls(levels, scopes, np.zeros((layout.n_cells, n_classes)), layout)
 
     @cached_property
     def layout(self) -> Layout:
-        layout = Layout([n_codes(each) for each in self.levels], self.scopes)
+        layout = Layout(list(map(n_codes, self.levels)), self.scopes)
         if self.cells.shape[0] != layout.n_cells:
             raise ValueError("The counts do not fit their tables.")
         return layout
@@ -73,12 +77,9 @@ class Counts:
         )
         total = self._empty(levels, self.scopes, self.cells.shape[1])
         for part in (self, other):
-            old, new = part.layout, total.layout
-            recodes = np.concatenate([_recode(a, b) for a, b in zip(part.levels, levels, strict=True)])
-            add_recoded(
-                part.cells, old.members, old.strides, old.offsets, old.sizes, recodes,
-                new.strides, new.offsets, total.cells,
-            )  # fmt: skip
+            new_codes = np.concatenate([_recode(a, b) for a, b in zip(part.levels, levels, strict=True)])
+            recoding = Recoding(part.layout.sizes, new_codes)
+            add_recoded(part.cells, part.layout.addressing, recoding, total.layout.addressing, total.cells)
         return total
 
     def by_class(self, sources: Array, factors: Array) -> "Counts":

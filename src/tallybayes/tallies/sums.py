@@ -8,11 +8,12 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
+from tallybayes.tallies.tally import Tally
 
 
 @stored("sums")
-class Sums:
-    """`totals` is classes by columns. So is `missing`, the weight of missing cells, or one column of 0."""
+class Sums(Tally):
+    """`totals` is (n_classes, n_columns). So is `missing`, the weight of missing cells; or it is one column of 0."""
 
     totals: Array
     missing: Array
@@ -32,10 +33,10 @@ class Sums:
     def of_unchecked(
         cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int], threshold: float | None
     ) -> "Sums | None":
-        """In one pass, which gives up at a value that is missing or wrong. See `sum_dense` for the threshold."""
+        """Tally and validate in one pass; None at a missing or wrong value. See `sum_dense` for the threshold."""
         totals = np.zeros(shape)
-        is_plain = all(add_sums(*each, totals, threshold) for each in blocks)
-        return cls(totals, np.zeros((shape[0], 1))) if is_plain else None
+        is_valid = all(add_sums(block, labels, weights, totals, threshold) for block, labels, weights in blocks)
+        return cls(totals, np.zeros((shape[0], 1))) if is_valid else None
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.totals + other.totals, self.missing + other.missing)
@@ -53,6 +54,7 @@ class Sums:
 
 
 def add_sums(block: Block, labels: Array, weights: Array, totals: Array, threshold: float | None = None) -> bool:
+    """Add a dense or sparse block's rows to `totals` (n_classes, n_columns). Returns whether they were valid."""
     if (pattern := block.pattern) is None:
         return sum_dense(block.values, threshold, labels, weights, totals)
-    return sum_sparse(block.values, threshold, pattern.starts, pattern.indices, pattern.by_row, labels, weights, totals)
+    return sum_sparse(block.values, pattern, threshold, labels, weights, totals)

@@ -1,27 +1,18 @@
 """The tallies of one model, and how two of them add when their classes differ."""
 
-from itertools import starmap
-from typing import Any, Protocol, Self
+from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.limits import check_class_count
 from tallybayes.stored import stored
-from tallybayes.tallies.moments import Moments
-
-
-class Tally(Protocol):
-    def __add__(self, other: Self) -> Self:
-        """The tally of both sets of rows. The classes must be the same."""
-
-    def by_class(self, sources: Array, factors: Array) -> Self:
-        """The tally whose class c is this one's class sources[c], with its weights times factors[c]."""
+from tallybayes.tallies.tally import scatter_classes
 
 
 @stored("tallies")
 class Tallies:
-    """Sorted class labels, the weight of each, and one tally for each part of the model."""
+    """Sorted class labels, the weight of each, and one `Tally` for each part of the model."""
 
     classes: Array
     class_counts: Array
@@ -29,23 +20,20 @@ class Tallies:
 
     def __add__(self, other: "Tallies") -> "Tallies":
         classes = join_classes(self.classes, other.classes)
-        left, places = self.with_classes(classes), np.searchsorted(classes, other.classes)
+        left = self.with_classes(classes)
+        places = np.searchsorted(classes, other.classes)
         class_counts = left.class_counts + np.bincount(places, other.class_counts, len(classes))
-
-        def add(own: Tally, theirs: Any) -> Tally:
-            if len(places) == len(classes):
-                return own + theirs
-            if isinstance(own, Moments):
-                return own.added_at(places, theirs)
-            return own + theirs.by_class(*_spread(places, len(classes)))
-
-        return Tallies(classes, class_counts, tuple(starmap(add, zip(left.parts, other.parts, strict=True))))
+        parts = [
+            part + added if len(places) == len(classes) else part.added_at(places, len(classes), added)
+            for part, added in zip(left.parts, other.parts, strict=True)
+        ]
+        return Tallies(classes, class_counts, tuple(parts))
 
     def with_classes(self, classes: Array) -> "Tallies":
         """The same tallies over a sorted superset of the classes."""
         if len(classes) == len(self.classes):
             return self
-        return self._by_class(classes, *_spread(np.searchsorted(classes, self.classes), len(classes)))
+        return self._by_class(classes, *scatter_classes(np.searchsorted(classes, self.classes), len(classes)))
 
     def weighted(self, factors: Array) -> "Tallies":
         """As if each row's weight had been multiplied by its class's factor."""
@@ -56,14 +44,8 @@ class Tallies:
         return Tallies(classes, self.class_counts[sources] * factors, parts)
 
 
-def _spread(places: Array, n_classes: int) -> tuple[Array, Array]:
-    """What `by_class` takes to move the classes to these places."""
-    sources, factors = np.zeros(n_classes, np.intp), np.zeros(n_classes)
-    sources[places], factors[places] = np.arange(len(places)), 1.0
-    return sources, factors
-
-
 def join_classes(left: Array, right: Array) -> Array:
+    """The sorted union of two sorted arrays of labels."""
     if left is right or np.array_equal(left, right):
         return left
     (a,), (b,) = left[:1].tolist(), right[:1].tolist()

@@ -1,12 +1,13 @@
 """Words and their numbers. Distinct words never share a number."""
 
+from dataclasses import InitVar
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.kernels.words import SLACK, find_words, make_keys, place_keys
+from tallybayes.kernels.words import SLACK, HashTable, find_words, make_keys, place_keys
 from tallybayes.stored import stored
 
 
@@ -23,14 +24,17 @@ class Vocabulary:
 
     letters: Array
     bounds: Array
+    known_slots: InitVar[Array | None] = None  # not stored; saves hashing the words again
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, known_slots: Array | None) -> None:
         letters, bounds = self.letters, self.bounds
         is_typed = letters.dtype == np.uint8 and bounds.dtype == np.int64 and letters.ndim == bounds.ndim == 1
         if not (
             is_typed and bounds[0] == 0 and bounds[-1] + SLACK <= len(letters) and (bounds[1:] >= bounds[:-1]).all()
         ):
             raise ValueError("The vocabulary's bounds do not fit its letters.")
+        if known_slots is not None:
+            object.__setattr__(self, "hash_table", HashTable(known_slots, letters, bounds))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -43,19 +47,19 @@ class Vocabulary:
         return [str(view[start:stop], "utf-8", "surrogatepass") for start, stop in self.spans(numbers).spans.tolist()]
 
     def spans(self, numbers: Array | None = None) -> Spans:
-        """Of these words, or of all."""
+        """The bytes of these words, or of all."""
         return _spans(self.letters, self.bounds, np.arange(len(self)) if numbers is None else numbers)
 
     @cached_property
-    def slots(self) -> Array:
+    def hash_table(self) -> HashTable:
         slots = _empty_slots(len(self))
         place_keys(make_keys(*self.spans()), np.arange(len(self), dtype=np.uint64), slots)
-        return slots
+        return HashTable(slots, self.letters, self.bounds)
 
     def find(self, found: Spans) -> Array:
         """Each span's number, or len(self) for an unknown word."""
         numbers = np.empty(len(found.spans), np.int32)
-        find_words(*found, make_keys(*found), 0, numbers, self.slots, self.letters, self.bounds, len(self), False)
+        find_words(*found, make_keys(*found), 0, numbers, self.hash_table, len(self), False)
         return numbers
 
 
@@ -64,7 +68,7 @@ def _spans(letters: Array, bounds: Array, numbers: Array) -> Spans:
 
 
 def _empty_slots(n_words: int) -> Array:
-    """A power of two, which is never much more than two thirds full."""
+    """The slots of a hash table: a power of two, which these words fill to about two thirds at most."""
     return np.zeros((1 << max(3 * n_words // 2, 8).bit_length(), 2), np.uint64)
 
 
@@ -73,39 +77,43 @@ class Lexicon:
 
     def __init__(self, start: Vocabulary | None = None) -> None:
         start = Vocabulary(np.zeros(SLACK, np.uint8), np.zeros(1, np.int64)) if start is None else start
-        self.n_words, self._letters, self._bounds, self._slots = len(start), start.letters, start.bounds, start.slots
+        self.n_words = len(start)
+        self._table = start.hash_table
         self._needs_room = True  # so that `start` is copied before it is changed
 
     def add(self, found: Spans) -> Array:
-        """Each span's number."""
-        keys, numbers, done = make_keys(*found), np.empty(len(found.spans), np.int32), 0
+        """Each span's number. A new word gets the next one."""
+        keys = make_keys(*found)
+        numbers = np.empty(len(keys), np.int32)
+        done = 0
         while done < len(keys):
             if self._needs_room:
                 self._grow(len(keys) - done, int(found.spans[done, 1] - found.spans[done, 0]))
-            done, self.n_words = find_words(
-                *found, keys, done, numbers, self._slots, self._letters, self._bounds, self.n_words, True
-            )
+            done, self.n_words = find_words(*found, keys, done, numbers, self._table, self.n_words, True)
             self._needs_room = done < len(keys)
         return numbers
 
     def spans(self, numbers: Array) -> Spans:
-        return _spans(self._letters, self._bounds, numbers)
+        return _spans(self._table.letters, self._table.bounds, numbers)
 
     def _grow(self, n_waiting: int, next_size: int) -> None:
-        n_words, used = self.n_words, int(self._bounds[self.n_words])
+        """Copy the table, with room for some of the spans that wait, and for the bytes of the next one."""
+        old, n_words = self._table, self.n_words
+        n_bytes = int(old.bounds[n_words])
         wanted = n_words + min(n_waiting // 8, 2**14) + 1
         slots = _empty_slots(max(wanted, n_words + n_words // 8))
-        if len(slots) > len(self._slots):
-            place_keys(self._slots[:, 0], self._slots[:, 1], slots)
+        if len(slots) > len(old.slots):
+            place_keys(old.slots[:, 0], old.slots[:, 1], slots)
         else:
-            slots = self._slots.copy()
+            slots = old.slots.copy()
         bounds = np.empty(2 * len(slots) // 3 + 2, np.int64)
-        letters = np.empty(2 * used + 8 * len(bounds) + next_size + SLACK, np.uint8)
-        bounds[: n_words + 1], letters[:used] = self._bounds[: n_words + 1], self._letters[:used]
-        self._slots, self._bounds, self._letters = slots, bounds, letters
+        bounds[: n_words + 1] = old.bounds[: n_words + 1]
+        letters = np.empty(2 * n_bytes + 8 * len(bounds) + next_size + SLACK, np.uint8)
+        letters[:n_bytes] = old.letters[:n_bytes]
+        self._table = HashTable(slots, letters, bounds)
 
     def finish(self) -> Vocabulary:
-        bounds = self._bounds[: self.n_words + 1].copy()
-        vocabulary = Vocabulary(np.concatenate([self._letters[: bounds[-1]], np.zeros(SLACK, np.uint8)]), bounds)
-        vars(vocabulary)["slots"] = self._slots
-        return vocabulary
+        """The words so far. The vocabulary shares this lexicon's slots, so add no more."""
+        bounds = self._table.bounds[: self.n_words + 1].copy()
+        letters = np.concatenate([self._table.letters[: bounds[-1]], np.zeros(SLACK, np.uint8)])
+        return Vocabulary(letters, bounds, self._table.slots)

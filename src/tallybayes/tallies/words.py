@@ -10,13 +10,17 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
 from tallybayes.kernels.words import add_lines
 from tallybayes.stored import stored
+from tallybayes.tallies.tally import Tally
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
 
 EACH_ONCE = np.empty(0)
 
 
 class Lines(NamedTuple):
-    """CSR lines of words: documents or classes. With `values` of EACH_ONCE, every entry is 1."""
+    """A CSR matrix with a line for each document or class, and a column for each word.
+
+    With `values` of EACH_ONCE, every entry is 1.
+    """
 
     values: Array
     starts: Array
@@ -35,6 +39,7 @@ class Lines(NamedTuple):
         return len(self.starts) - 1
 
     def by_line(self, per_line: Array) -> Array:
+        """Repeat each line's value for each of its entries."""
         return per_line.repeat(np.diff(self.starts))
 
     def take(self, lines: Array) -> "Lines":
@@ -62,7 +67,7 @@ class Lines(NamedTuple):
 
 @stored("word_shard")
 class WordShard:
-    """A line for each class, and how often each word occurred before any transform."""
+    """Word counts as CSR arrays with a line for each class, and each word's occurrences before any transform."""
 
     vocabulary: Vocabulary
     values: Array
@@ -79,7 +84,8 @@ class WordShard:
         return Lines(self.values, self.starts, self.words)
 
     def __add__(self, other: "WordShard") -> "WordShard":
-        lexicon, n_classes = Lexicon(self.vocabulary), len(self.starts) - 1
+        lexicon = Lexicon(self.vocabulary)
+        n_classes = len(self.starts) - 1
         numbers = lexicon.add(other.vocabulary.spans())
         both = Lines.stacked([self.lines, other.lines._replace(words=numbers.take(other.words))])
         total = both.grouped(np.tile(np.arange(n_classes), 2), np.ones(2 * n_classes), n_classes, lexicon.n_words)
@@ -97,7 +103,7 @@ class WordShard:
 
 
 @stored("word_counts")
-class WordCounts:
+class WordCounts(Tally):
     """Shards of falling size, so that adding a batch costs about the batch; and each class's missing documents."""
 
     shards: tuple[WordShard, ...]
@@ -107,11 +113,19 @@ class WordCounts:
         return {"shards": self.shards, "missing": self.missing}
 
     @cached_property
+    def _fewest_shards(self) -> list[WordShard]:
+        """The shards, until `whole` puts their sum here, so that the next update does not add them up again."""
+        return list(self.shards)
+
+    @cached_property
     def whole(self) -> WordShard:
-        return reduce(lambda later, earlier: earlier + later, reversed(self.shards))
+        """The sum of the shards."""
+        total = reduce(lambda later, earlier: earlier + later, reversed(self.shards))
+        self._fewest_shards[:] = [total]
+        return total
 
     def __add__(self, other: "WordCounts") -> "WordCounts":
-        shards = [vars(self)["whole"]] if "whole" in vars(self) else list(self.shards)
+        shards = self._fewest_shards.copy()
         shards.append(other.whole)
         while len(shards) > 1 and len(shards[-2].words) <= 2 * len(shards[-1].words):
             shards[-2:] = [shards[-2] + shards[-1]]

@@ -1,6 +1,7 @@
 """Split UTF-8 text into units: words, single characters of scripts without spaces, and symbols.
 
-NUL lies between the documents of a text, and SLACK more of them end it.
+NUL lies between the documents of a text, and SLACK more of them end it. `text` is (n_bytes,), and `entries` has one
+entry for each code point.
 """
 
 import numpy as np
@@ -13,6 +14,7 @@ from tallybayes.kernels.words import SLACK, eight_bytes
 UNKNOWN, GAP, LETTER, UNSPACED, SYMBOL, MARK, INVISIBLE = range(7)
 CONTEXTUAL = 8  # how it normalises depends on its neighbours, or it folds to several characters
 _KIND = 7
+_SPACE = ord(" ")
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
 
@@ -26,7 +28,7 @@ def _decode(first: int, second: int, third: int, fourth: int) -> tuple[int, int]
 
 @kernel
 def survey_characters(text: Array, entries: Array, marks: Array) -> tuple[int, int, int]:
-    """Set marks[d] for each document that holds a contextual character.
+    """Set `marks` (n_documents,) for each document that holds a contextual character.
 
     Returns the number of documents, of contextual characters, and of characters that have no entry.
     """
@@ -40,9 +42,11 @@ def survey_characters(text: Array, entries: Array, marks: Array) -> tuple[int, i
             at += 1
         else:
             point, size = _decode(text[at], text[at + 1], text[at + 2], text[at + 3])
-            at, n_unknown = at + size, n_unknown + (entries[point] == UNKNOWN)
+            at += size
+            n_unknown += entries[point] == UNKNOWN
             if entries[point] & CONTEXTUAL and document < marks.size:
-                marks[document], n_marked = True, n_marked + 1
+                marks[document] = True
+                n_marked += 1
     return document + 1, n_marked, n_unknown
 
 
@@ -51,20 +55,25 @@ def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Ar
     """Write the folded units of each document to `stream`, where unit u is starts[u]:stops[u + 1].
 
     A space lies between units, except between neighbours in a script without spaces, so that any run of units is
-    one span. Document d's units are firsts[d]:firsts[d + 1].
+    one span. Document d's units are firsts[d]:firsts[d + 1], so `firsts` is (n_documents + 1,).
     """
     at, out, units = 0, 0, 0
     for document in range(firsts.size - 1):
-        firsts[document], current = units, GAP
+        firsts[document] = units
+        current = GAP
         while text[unsigned(at)]:
             if text[unsigned(at)] < 0x80:  # a letter or a gap; which one cannot be foreseen, so do not branch
                 entry = entries[text[unsigned(at)]]
                 kind = entry & _KIND
                 begins = (kind == LETTER) & (current != LETTER)
-                stream[unsigned(out)] = 32
+                stream[unsigned(out)] = _SPACE
                 out += begins
-                stream[unsigned(out)], starts[unsigned(units)] = entry >> 8, out
-                at, out, units, current = at + 1, out + (kind == LETTER), units + begins, kind
+                stream[unsigned(out)] = entry >> 8
+                starts[unsigned(units)] = out
+                at += 1
+                out += kind == LETTER
+                units += begins
+                current = kind
                 stops[unsigned(units)] = out
                 continue
             point, size = _decode(text[unsigned(at)], text[at + 1], text[at + 2], text[at + 3])
@@ -74,10 +83,11 @@ def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Ar
                 current = GAP
             elif kind != INVISIBLE:
                 if kind != MARK and (kind != LETTER or current != LETTER):
-                    stream[unsigned(out)] = 32
+                    stream[unsigned(out)] = _SPACE
                     out += kind != UNSPACED or current != UNSPACED
                     starts[unsigned(units)] = out
-                    units, current = units + 1, kind
+                    units += 1
+                    current = kind
                 size = 1 if point < 0x80 else 2 if point < 0x800 else 3 if point < 0x10000 else 4
                 stream[unsigned(out)] = (0xF00 >> size) * (size > 1) | point >> 6 * (size - 1)
                 for offset in range(1, size):
@@ -90,14 +100,17 @@ def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Ar
 
 @kernel
 def list_ngrams(starts: Array, stops: Array, firsts: Array, longest: int) -> tuple[Array, Array]:
-    """Each document's runs of up to `longest` units, and its unspaced pairs, as rows of (start, stop).
+    """Each document's runs of up to `longest` units, and its unspaced pairs, as spans of shape (n_spans, 2).
 
-    Also returns where each document's rows start.
+    Unit u is starts[u]:stops[u], and `firsts` (n_documents + 1,) gives each document's first unit. Also returns
+    offsets of the same shape, which give each document's first span.
     """
-    spans, offsets = np.empty((firsts[-1] * max(longest, 2), 2), np.int32), np.empty_like(firsts)
+    spans = np.empty((firsts[-1] * max(longest, 2), 2), np.int32)
+    offsets = np.empty_like(firsts)
     count = 0
     for document in range(firsts.size - 1):
-        offsets[document], last = count, firsts[document + 1]
+        offsets[document] = count
+        last = firsts[document + 1]
         for unit in range(firsts[document], last):
             start, stop = starts[unsigned(unit)], stops[unsigned(unit)]
             spans[unsigned(count), 0], spans[unsigned(count), 1] = start, stop
@@ -112,9 +125,10 @@ def list_ngrams(starts: Array, stops: Array, firsts: Array, longest: int) -> tup
 
 @kernel
 def split_documents(text: Array, entries: Array, n_documents: int, longest: int) -> tuple[Array, Array, Array]:
-    """The folded stream, and what `list_ngrams` gives."""
+    """The case-folded bytes, the n-grams' spans in them (n_spans, 2), and documents' offsets (n_documents + 1,)."""
     # A character of two bytes may fold to three, with a space on each side, and make two units with one more byte.
-    stream, firsts = np.empty(5 * text.size // 2, np.uint8), np.empty(n_documents + 1, np.int64)
+    stream = np.empty(5 * text.size // 2, np.uint8)
+    firsts = np.empty(n_documents + 1, np.int64)
     starts, stops = np.empty(2 * text.size // 3, np.int32), np.empty(2 * text.size // 3, np.int32)
     segment(text, entries, stream, starts, stops, firsts)
     spans, offsets = list_ngrams(starts, stops[1:], firsts, longest)
