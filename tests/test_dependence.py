@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from plain import Plain
 import tallybayes as tb
 from tallybayes.encoding.features import Categories
 from tallybayes.models.dependence import correlated, groups, network, superparent
-from tallybayes.models.dependence.study import Study
+from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.frequencies import Smoothing
 from tallybayes.tables.labelled import Labelled
 
@@ -48,7 +49,11 @@ def test_probabilities_equal_the_plain_reference(alpha):
     assert_plain(fit(tb.SPODE, parent="d"), superparent.SuperParent, "spode", "d")
     for min_count, weighted in [(1, False), (18, False), (1, True)]:
         assert_plain(
-            fit(tb.AODE, min_count=min_count, weighted=weighted), superparent.Averaged, "aode", min_count, weighted
+            fit(tb.AODE, min_count=min_count, weighted=weighted),
+            superparent.AveragedSuperParents,
+            "aode",
+            min_count,
+            weighted,
         )
     tree = {"a": [], "b": ["a"], "c": [], "d": ["b"]}
     assert_plain(fit(tb.TAN, parents={"b": "a", "d": "b"}), network.Network, "network", tree)
@@ -60,13 +65,13 @@ def test_probabilities_equal_the_plain_reference(alpha):
         assert_plain(fit(tb.CorrelatedNB, beta=beta), correlated.Correlated, "correlated", beta)
 
 
-def study(alpha):
+def scorer_with(alpha):
     data = Labelled.of(ROWS, Y, None, None)
     data.table.types = dict.fromkeys("abcd", "string")
-    return Study([Categories(name) for name in "abcd"], data, alpha)
+    return LeaveOneOutScorer([Categories(name) for name in "abcd"], data, alpha)
 
 
-def squared_loss(truths):
+def rms_loss(truths):
     return np.sqrt(np.mean((1 - truths) ** 2))
 
 
@@ -76,19 +81,20 @@ def test_leaving_out_by_subtraction_equals_refits(alpha):
         return Plain(ROWS, Y, alpha, structure.shrinkage).left_out(*arguments)
 
     losses = [-np.log(refits(superparent.SuperParent, "spode", name)).mean() for name in "abcd"]
-    assert_allclose(superparent.parent_losses(study(alpha)), losses)
+    assert_allclose(superparent.parent_losses(scorer_with(alpha)), losses)
     assert tb.SPODE(alpha=alpha).fit(ROWS, Y).parent_ == "abcd"[np.argmin(losses)]
 
-    assert correlated.beta_losses(study(alpha))[correlated.BETAS.index(0.2)] == pytest.approx(
-        squared_loss(refits(correlated.Correlated, "correlated", 0.2))
+    assert correlated.beta_losses(scorer_with(alpha))[correlated.BETAS.index(0.2)] == pytest.approx(
+        rms_loss(refits(correlated.Correlated, "correlated", 0.2))
     )
-    assert network.prefix_losses(study(alpha), [(2,), (1, 2), (0, 1, 2)], 2)[-1] == pytest.approx(
-        squared_loss(refits(network.Network, "network", {"c": [], "b": ["c"], "a": ["b", "c"]}))
+    assert network.prefix_losses(scorer_with(alpha), [(2,), (1, 2), (0, 1, 2)], 2)[-1] == pytest.approx(
+        rms_loss(refits(network.Network, "network", {"c": [], "b": ["c"], "a": ["b", "c"]}))
     )
-    own, smoothing = study(alpha), Smoothing(alpha, groups.Groups.shrinkage)
-    counts = own.count(np.array([[0, 1, 3], [2, -1, -1]]))
-    scores = own.prior_scores(smoothing) + own.scores(lambda each: groups.joints(counts, each), smoothing)
-    assert_allclose(own.truth(scores), refits(groups.Groups, "grouped", [["a", "b", "d"], ["c"]]))
+    scorer = scorer_with(alpha)
+    smoothing = Smoothing(alpha, groups.Groups.shrinkage)
+    counts = scorer.count(np.array([[0, 1, 3], [2, -1, -1]]))
+    scores = scorer.prior_scores(smoothing) + scorer.scores(partial(groups.joints, counts), smoothing)
+    assert_allclose(scorer.true_class_probabilities(scores), refits(groups.Groups, "grouped", [["a", "b", "d"], ["c"]]))
 
 
 def test_structures_follow_the_information():

@@ -11,11 +11,11 @@ from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.models.dependence.correlated import Correlated, select_beta
 from tallybayes.models.dependence.groups import Groups, search_groups
+from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.network import Network, chow_liu, ranked_families, select_kdb
-from tallybayes.models.dependence.nodes import DISCRETE_KINDS, Rare, plan_nodes
+from tallybayes.models.dependence.nodes import DISCRETE_KINDS, RareLevels, plan_nodes
 from tallybayes.models.dependence.structure import Structure
-from tallybayes.models.dependence.study import Study
-from tallybayes.models.dependence.superparent import Averaged, SuperParent, select_parent
+from tallybayes.models.dependence.superparent import AveragedSuperParents, SuperParent, select_parent
 from tallybayes.models.mixed import KINDS, plan_mixed
 from tallybayes.models.naive import Naive
 from tallybayes.models.plan import Plan
@@ -39,7 +39,7 @@ class _Dependent(Tabular, Updatable):
         self.n_jobs = n_jobs
 
     @abstractmethod
-    def _connect(self, study: Study) -> Structure: ...
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure: ...
 
     def _kinds(self) -> tuple[list[str], str]:
         return list(KINDS), "binned"
@@ -54,9 +54,9 @@ class _Dependent(Tabular, Updatable):
         others = plan_mixed({name: kind for name, kind in kinds.items() if kind not in DISCRETE_KINDS}, binner)
         if not (features := plan_nodes(kinds, binner)):
             return others
-        structure = self._connect(Study(features, binner.sample, self._settings(schema).alpha))
-        pools = tuple(each for each in structure.in_use() if isinstance(each, Pooled))
-        rare = (Rare(tuple(Categories(pool.column) for pool in pools), pools),) if pools else ()
+        structure = self._connect(LeaveOneOutScorer(features, binner.sample, self._settings(schema).alpha))
+        pools = tuple(feature for feature in structure.in_use() if isinstance(feature, Pooled))
+        rare = (RareLevels(tuple(Categories(pool.column) for pool in pools), pools),) if pools else ()
         return Naive((structure, *rare, *others.likelihoods), learns_prior=False)
 
     @property
@@ -67,11 +67,11 @@ class _Dependent(Tabular, Updatable):
         return first
 
 
-def _node(study: Study, name: Any) -> int:
-    names = [name_of(feature) for feature in study.features[: study.n_nodes]]
+def _node(scorer: LeaveOneOutScorer, name: Any) -> int:
+    names = [name_of(feature) for feature in scorer.features[: scorer.n_nodes]]
     if name in names:
         return names.index(name)
-    if name in study.sample.table.columns:
+    if name in scorer.sample.table.columns:
         raise ValueError(
             f"Column {name!r} is not in the structure. Give it the kind 'categorical' or 'binned' in columns=."
         )
@@ -114,8 +114,10 @@ class SPODE(_Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.parent = parent
 
-    def _connect(self, study: Study) -> Structure:
-        return SuperParent(study.features, select_parent(study) if self.parent is None else _node(study, self.parent))
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+        return SuperParent(
+            scorer.features, select_parent(scorer) if self.parent is None else _node(scorer, self.parent)
+        )
 
     @property
     def parent_(self) -> Name:
@@ -155,9 +157,9 @@ class AODE(_Dependent):
         self.min_count = min_count
         self.weighted = weighted
 
-    def _connect(self, study: Study) -> Structure:
-        study.check_pairs_fit()
-        return Averaged(study.features)
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+        scorer.check_pairs_fit()
+        return AveragedSuperParents(scorer.features)
 
     def _settings(self, schema: Schema) -> Settings:
         return replace(
@@ -199,20 +201,20 @@ class TAN(_Dependent):
         self.parents = parents
         self.prune = prune
 
-    def _connect(self, study: Study) -> Structure:
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
         if self.parents is None:
-            return Network(study.features, chow_liu(study, prune=check_flag("prune", self.prune)))
+            return Network(scorer.features, chow_liu(scorer, prune=check_flag("prune", self.prune)))
         if not isinstance(self.parents, Mapping):
             raise ValueError(f"parents must be a dict from child to parent, not {self.parents!r}.")
         given = {
-            _node(study, child): () if parent is None else (_node(study, parent),)
+            _node(scorer, child): () if parent is None else (_node(scorer, parent),)
             for child, parent in self.parents.items()
         }
         try:
             TopologicalSorter(given).prepare()
         except CycleError as error:
-            raise ValueError(f"parents has a cycle through {name_of(study.features[error.args[1][0]])!r}.") from None
-        return Network(study.features, tuple((child, *given.get(child, ())) for child in range(study.n_nodes)))
+            raise ValueError(f"parents has a cycle through {name_of(scorer.features[error.args[1][0]])!r}.") from None
+        return Network(scorer.features, tuple((child, *given.get(child, ())) for child in range(scorer.n_nodes)))
 
     @property
     def parents_(self) -> dict[Name, Name]:
@@ -248,10 +250,10 @@ class KDB(_Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.k = k
 
-    def _connect(self, study: Study) -> Structure:
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
         if self.k is None:
-            return Network(study.features, select_kdb(study))
-        return Network(study.features, tuple(ranked_families(study, check_number("k", self.k, whole=True))))
+            return Network(scorer.features, select_kdb(scorer))
+        return Network(scorer.features, tuple(ranked_families(scorer, check_number("k", self.k, whole=True))))
 
     @property
     def parents_(self) -> dict[Name, list[Name]]:
@@ -290,20 +292,20 @@ class GroupedNB(_Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.groups = groups
 
-    def _connect(self, study: Study) -> Structure:
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
         if self.groups is None:
-            return Groups(study.features, search_groups(study))
+            return Groups(scorer.features, search_groups(scorer))
         if not (
             isinstance(self.groups, list | tuple)
             and self.groups
             and all(isinstance(group, list | tuple | set) and group for group in self.groups)
         ):
             raise ValueError(f"groups must be a list of lists of columns, not {self.groups!r}.")
-        groups = sorted(tuple(sorted(_node(study, name) for name in group)) for group in self.groups)
+        groups = sorted(tuple(sorted(_node(scorer, name) for name in group)) for group in self.groups)
         members = [member for group in groups for member in group]
         if repeated := [member for member in members if members.count(member) > 1]:
-            raise ValueError(f"groups must be disjoint, but {name_of(study.features[repeated[0]])!r} is there twice.")
-        return Groups(study.features, tuple(groups))
+            raise ValueError(f"groups must be disjoint, but {name_of(scorer.features[repeated[0]])!r} is there twice.")
+        return Groups(scorer.features, tuple(groups))
 
     @property
     def groups_(self) -> list[list[Name]]:
@@ -340,9 +342,11 @@ class CorrelatedNB(_Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.beta = beta
 
-    def _connect(self, study: Study) -> Structure:
-        study.check_pairs_fit()
-        return Correlated(study.features, select_beta(study) if self.beta is None else check_number("beta", self.beta))
+    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+        scorer.check_pairs_fit()
+        return Correlated(
+            scorer.features, select_beta(scorer) if self.beta is None else check_number("beta", self.beta)
+        )
 
     @property
     def beta_(self) -> float:

@@ -1,4 +1,4 @@
-"""The likelihoods of each column kind."""
+"""The plan of `MixedNB`: which likelihoods model each kind of column."""
 
 from collections.abc import Callable, Mapping
 
@@ -39,6 +39,7 @@ KINDS: dict[str, Callable[[Names, Binner], list[Likelihood]]] = {
 
 
 def plan_mixed(kinds: Mapping[Name, str], binner: Binner) -> Naive:
+    """Naive Bayes over columns of these kinds. Columns of one kind share their likelihoods."""
     likelihoods = []
     for kind, plan in KINDS.items():
         if columns := [name for name in sorted(kinds) if kinds[name] == kind]:

@@ -16,6 +16,8 @@ from tallybayes.tallies.tallies import Tallies
 
 
 class Likelihood(Protocol):
+    """P(some columns | class): the statistics to collect, and the formula that turns them into a term."""
+
     def tally(self, chunks: Sequence[Labelled]) -> Any: ...
 
     def term(self, tally: Any, class_counts: Array, settings: Settings) -> Term: ...
@@ -23,7 +25,7 @@ class Likelihood(Protocol):
 
 @stored("naive_plan")
 class Naive:
-    """Without `learns_prior`, only a prior that the user gives counts."""
+    """The plan of a naive Bayes model. Without `learns_prior`, only a prior that the user gives counts."""
 
     likelihoods: tuple[Likelihood, ...]
     learns_prior: bool = True

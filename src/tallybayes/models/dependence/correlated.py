@@ -1,4 +1,12 @@
-"""Naive Bayes times every pair's correlation to the power beta."""
+"""Correlated naive Bayes: naive Bayes times every pair's correlation to the power beta.
+
+    score(c) = P(c) Π_j P(x_j | c) · Π_{i<j} r_ij^beta,   r_ij = P(x_i, x_j | c) / (P(x_i | c) P(x_j | c))
+
+1. Count every pair, and shrink its table towards independence, so that absent evidence gives r = 1.
+2. Choose beta from a grid by leave-one-out. The log score is linear in beta, so one pass serves the whole grid.
+
+The formula is a reconstruction from descriptions of Zhang, Wang, Huang and Chen (2007).
+"""
 
 from dataclasses import field
 from functools import partial
@@ -7,10 +15,10 @@ import numpy as np
 
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
-from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
-from tallybayes.models.dependence.structure import Structure, naive_tables
-from tallybayes.models.dependence.study import Study, Tables, n_nodes
-from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
+from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
+from tallybayes.models.dependence.structure import Structure, Tables, best_first, n_nodes, naive_tables
+from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
 
@@ -26,42 +34,50 @@ class Correlated(Structure):
         return pair_scopes(n_nodes(self.features))
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        pairs = Pairs(counts)
-        singles = naive_tables(pairs, smoothing)
+        pairs = PairCounts(counts)
+        naive = naive_tables(pairs, smoothing)
         if not self.beta or pairs.n_features == 1:
-            return singles
+            return naive
         ratios = _log_ratios(pairs, smoothing)
-        scopes = np.concatenate([np.pad(singles.scopes, [(0, 0), (0, 1)], constant_values=-1), ratios.scopes])
-        values = np.concatenate([singles.values, self.beta * ratios.values])
-        return Tables(scopes, values, np.concatenate([singles.counts, ratios.counts]))
+        scopes = np.concatenate([np.pad(naive.scopes, [(0, 0), (0, 1)], constant_values=-1), ratios.scopes])
+        values = np.concatenate([naive.values, self.beta * ratios.values])
+        return Tables(scopes, values, np.concatenate([naive.counts, ratios.counts]))
 
 
-def _log_ratios(pairs: Pairs, smoothing: Smoothing) -> Tables:
-    """log P(x_j, x_p | class) / (P(x_j | class) P(x_p | class)) for j < p; 0 if either is missing."""
-    everyone = Children(pairs.sizes, pairs.singles)
-    singles, blocks, counted = everyone.shares(pairs.singles, smoothing), [], []
+def _log_ratios(pairs: PairCounts, smoothing: Smoothing) -> Tables:
+    """log r_jp for each pair of features j < p; 0 if either is missing."""
+    features = ChildAxis(pairs.sizes, pairs.marginals)
+    marginals = features.conditional(pairs.marginals, smoothing)
+    n_classes = marginals.shape[1]
+    log_ratios, pair_counts = [], []
     for p in range(1, pairs.n_features):
-        earlier, own = slice(0, pairs.starts[p]), slice(pairs.starts[p], pairs.starts[p] + pairs.sizes[p])
-        counts = pairs.beside(p)[earlier]
-        counted.append(counts.reshape(-1, counts.shape[2]))
-        children = Children(pairs.sizes[:p], counts)
-        totals = children.totals(counts[:, 1:].sum(axis=1, keepdims=True))
-        independent = singles[earlier, None] * singles[own]
-        joint = smoothing.shares(counts, totals, children.spread(children.n_seen * everyone.n_seen[p], 3), independent)
-        applies = everyone.seen[earlier, None, None] & everyone.seen[own, None] & (independent > 0)
-        blocks.append(log(np.where(applies, joint, 1) / np.where(applies, independent, 1)).reshape(-1, joint.shape[2]))
+        earlier_codes = slice(0, pairs.starts[p])
+        p_codes = slice(pairs.starts[p], pairs.starts[p] + pairs.sizes[p])
+        counts = pairs.with_parent(p)[earlier_codes]
+        earlier = ChildAxis(pairs.sizes[:p], counts)
+        totals = earlier.totals(counts[:, 1:].sum(axis=1, keepdims=True))
+        n_cells = earlier.per_code(earlier.n_seen * features.n_seen[p], 3)
+        independent = marginals[earlier_codes, None] * marginals[p_codes]
+        joint = smoothing.estimate(counts, totals, n_cells, independent)
+        applies = features.seen[earlier_codes, None, None] & features.seen[p_codes, None] & (independent > 0)
+        ratios = np.where(applies, joint, 1) / np.where(applies, independent, 1)
+        log_ratios.append(log(ratios).reshape(-1, n_classes))
+        pair_counts.append(counts.reshape(-1, n_classes))
     scopes = pair_scopes(pairs.n_features)
-    return Tables(scopes[scopes[:, 0] < scopes[:, 1]], np.concatenate(blocks), np.concatenate(counted))
+    return Tables(scopes[scopes[:, 0] < scopes[:, 1]], np.concatenate(log_ratios), np.concatenate(pair_counts))
 
 
-def beta_losses(study: Study) -> Array:
-    """The scores are linear in beta, so one pass serves the whole grid."""
-    smoothing = Smoothing(study.alpha, Correlated.shrinkage)
-    derivations = [partial(naive_tables, study.pairs), partial(_log_ratios, study.pairs)]
-    singles, ratios = (study.scores(derive, smoothing) for derive in derivations)
-    naive = study.prior_scores(smoothing) + singles
-    return np.array(study.each(lambda beta: study.squared_loss(naive + beta * ratios if beta else naive.copy()), BETAS))
+def beta_losses(scorer: LeaveOneOutScorer) -> Array:
+    """The leave-one-out loss at each of BETAS."""
+    smoothing = Smoothing(scorer.alpha, Correlated.shrinkage)
+    naive = scorer.prior_scores(smoothing) + scorer.scores(partial(naive_tables, scorer.pairs), smoothing)
+    log_ratios = scorer.scores(partial(_log_ratios, scorer.pairs), smoothing)
+
+    def loss(beta: float) -> float:
+        return scorer.rms_loss(naive + beta * log_ratios if beta else naive.copy())
+
+    return np.array(scorer.map(loss, BETAS))
 
 
-def select_beta(study: Study) -> float:
-    return BETAS[best_first(-beta_losses(study))[0]] if study.n_nodes > 1 else 0.0
+def select_beta(scorer: LeaveOneOutScorer) -> float:
+    return BETAS[best_first(-beta_losses(scorer))[0]] if scorer.n_nodes > 1 else 0.0

@@ -1,4 +1,13 @@
-"""Disjoint groups of features: joint within a group, independent between groups."""
+"""Semi-naive Bayes: disjoint groups of features, joint within a group and independent between groups.
+
+    P(c, x) = P(c) Π_g P(x_g | c)
+
+The search is greedy, after Pazzani (1996). It keeps a move if the leave-one-out loss falls.
+
+1. Start from naive Bayes, with each feature in a group alone.
+2. For the pairs with the largest I(i; j | class), in falling order, try joining their groups.
+3. For each feature, by rising I(j; class), try dropping it.
+"""
 
 from dataclasses import field
 from functools import partial, reduce
@@ -8,10 +17,9 @@ import numpy as np
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.kernels.layout import as_scopes
-from tallybayes.models.dependence.pairs import best_first
-from tallybayes.models.dependence.structure import Structure, table_by_table
-from tallybayes.models.dependence.study import Study, Tables
-from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
+from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
+from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.weighting import FAR
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
@@ -35,65 +43,71 @@ class Groups(Structure):
 
 
 def joints(counts: Counts, smoothing: Smoothing) -> Tables:
+    """log P(members | class) for each group's table."""
     return table_by_table(_joint, counts, smoothing)
 
 
 def _joint(table: Array, smoothing: Smoothing) -> Array:
     """log P(members | class), from the rows that observe them all, summed over any that are missing or unseen."""
     axes = range(table.ndim - 1)
-    singles, seen = [], []
+    marginals, seen = [], []
     for axis in axes:
         margin = table.sum(axis=tuple(other for other in axes if other != axis))
-        member = Children(np.array([len(margin)]), margin)
+        member = ChildAxis(np.array([len(margin)]), margin)
         shape = [-1 if other == axis else 1 for other in axes]
-        singles.append(member.shares(margin, smoothing).reshape(*shape, table.shape[-1]))
+        marginals.append(member.conditional(margin, smoothing).reshape(*shape, table.shape[-1]))
         seen.append(member.seen.reshape(*shape, 1))
-    is_whole = reduce(np.logical_and, seen)
-    whole = table * is_whole
-    n_cells, totals = is_whole * 1.0, whole.sum(axis=tuple(axes))
-    all_cells = n_cells.sum()
+    is_complete = reduce(np.logical_and, seen)
+    complete = table * is_complete
+    n_cells = is_complete * 1.0  # how many complete cells each cell stands for
+    totals = complete.sum(axis=tuple(axes))
+    n_complete_cells = n_cells.sum()
     for axis in axes:
-        whole, n_cells = (np.where(seen[axis], each, each.sum(axis=axis, keepdims=True)) for each in (whole, n_cells))
-    independent = reduce(np.multiply, (np.where(mask, single, 1) for mask, single in zip(seen, singles, strict=True)))
-    if len(axes) == 1 or not all_cells:
+        complete = np.where(seen[axis], complete, complete.sum(axis=axis, keepdims=True))
+        n_cells = np.where(seen[axis], n_cells, n_cells.sum(axis=axis, keepdims=True))
+    independent = reduce(
+        np.multiply, (np.where(mask, marginal, 1) for mask, marginal in zip(seen, marginals, strict=True))
+    )
+    if len(axes) == 1 or not n_complete_cells:
         return log(independent)
-    smoothing = smoothing._replace(left_out=smoothing.left_out * is_whole)  # other rows were never counted
+    smoothing = smoothing._replace(left_out=smoothing.left_out * is_complete)  # other rows were never counted
     extra = (smoothing.alpha or 0) * (n_cells - 1)  # a cell that stands for several gets the alpha of each
-    return log(smoothing.shares(whole + extra, totals, all_cells, independent))
+    return log(smoothing.estimate(complete + extra, totals, n_complete_cells, independent))
 
 
-def search_groups(study: Study) -> tuple[Group, ...]:
-    """From naive Bayes, join the groups of strongly dependent pairs and drop groups while leave-one-out improves."""
-    smoothing = Smoothing(study.alpha, Groups.shrinkage)
+def search_groups(scorer: LeaveOneOutScorer) -> tuple[Group, ...]:
+    """The groups that the greedy search ends with."""
+    smoothing = Smoothing(scorer.alpha, Groups.shrinkage)
 
     def scores_of(group: Group) -> Array:
-        return np.maximum(study.scores(partial(joints, study.count(as_scopes([group]))), smoothing), -FAR)
+        return np.maximum(scorer.scores(partial(joints, scorer.count(as_scopes([group]))), smoothing), -FAR)
 
-    groups: list[Group] = [(feature,) for feature in range(study.n_nodes)]
-    total = sum(map(scores_of, groups), study.prior_scores(smoothing))
-    loss = study.squared_loss(total)
+    groups: list[Group] = [(feature,) for feature in range(scorer.n_nodes)]
+    total = sum(map(scores_of, groups), scorer.prior_scores(smoothing))
+    loss = scorer.rms_loss(total)
     tried: set[Group] = set()
 
-    def attempt(old: list[Group], new: list[Group]) -> None:
+    def try_replacing(old: list[Group], new: list[Group]) -> None:
         nonlocal total, loss
         trial = total + sum(map(scores_of, new)) - sum(map(scores_of, old))
-        if (trial_loss := study.squared_loss(trial)) < loss - 1e-12:
-            total, loss, groups[:] = trial, trial_loss, [group for group in groups if group not in old] + new
+        if (trial_loss := scorer.rms_loss(trial)) < loss - 1e-12:
+            total, loss = trial, trial_loss
+            groups[:] = [group for group in groups if group not in old] + new
 
-    first, second = np.triu_indices(study.n_nodes, 1)
-    for edge in best_first(study.pairs.information[first, second])[: _TRIES_PER_FEATURE * study.n_nodes]:
+    first, second = np.triu_indices(scorer.n_nodes, 1)
+    for edge in best_first(scorer.pairs.information[first, second])[: _TRIES_PER_FEATURE * scorer.n_nodes]:
         pair = [group for group in groups if first[edge] in group or second[edge] in group]
         joined = tuple(sorted(pair[0] + pair[-1]))
         if (
             len(pair) == 2
             and joined not in tried
-            and study.sizes[list(joined)].prod() * study.n_classes <= _SEARCH_ENTRIES
+            and scorer.sizes[list(joined)].prod() * scorer.n_classes <= _SEARCH_ENTRIES
         ):
             tried.add(joined)
-            attempt(pair, [joined])
-    for feature in best_first(-study.pairs.information.diagonal()).tolist():
+            try_replacing(pair, [joined])
+    for feature in best_first(-scorer.pairs.information.diagonal()).tolist():
         group = next(group for group in groups if feature in group)
         rest = tuple(member for member in group if member != feature)
         if rest or len(groups) > 1:
-            attempt([group], [rest] if rest else [])
+            try_replacing([group], [rest] if rest else [])
     return tuple(sorted(groups))

@@ -1,4 +1,20 @@
-"""Each feature depends on the class and on a few parents: TAN and KDB."""
+"""TAN and KDB: each feature depends on the class and on a few parents.
+
+    P(c, x) = P(c) Π_j P(x_j | c, parents of j)
+
+TAN (Friedman, Geiger and Goldszmidt, 1997) is the Chow-Liu tree:
+
+1. Weigh each pair of features by I(i; j | class).
+2. Take the maximum spanning tree.
+3. Direct its edges away from the feature with the largest I(j; class).
+
+KDB (Sahami, 1996):
+
+1. Rank the features by falling I(j; class).
+2. Give each, as parents, the k earlier ones with the largest I(i; j | class).
+3. Selective KDB (Martínez and others, 2016) scores the first b features with their first k parents by leave-one-out,
+   for every b and k, and keeps the best. A tie goes to fewer features, then to fewer parents.
+"""
 
 from collections.abc import Sequence
 from dataclasses import field
@@ -9,10 +25,9 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.limits import MAX_TABLE_BYTES
-from tallybayes.models.dependence.pairs import best_first
-from tallybayes.models.dependence.structure import Structure, table_by_table
-from tallybayes.models.dependence.study import Study, Tables
-from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
+from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
+from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
 
@@ -24,6 +39,8 @@ _SEARCH_ENTRIES = 2**18
 
 @stored("network")
 class Network(Structure):
+    """A directed acyclic graph over the features, with a conditional table for each family."""
+
     families: tuple[Family, ...]
     shrinkage: float = field(default=10.0, kw_only=True)
 
@@ -35,53 +52,67 @@ class Network(Structure):
 
 
 def conditionals(counts: Counts, smoothing: Smoothing) -> Tables:
+    """log P(child | parents, class) for each family's table."""
     return table_by_table(_conditional, counts, smoothing)
 
 
 def _conditional(table: Array, smoothing: Smoothing) -> Array:
-    return Children(np.array([len(table)]), table).log_shares(table, smoothing)
+    return ChildAxis(np.array([len(table)]), table).log_conditional(table, smoothing)
 
 
-def chow_liu(study: Study, *, prune: bool) -> tuple[Family, ...]:
-    """The maximum spanning tree on I(i; j | class), directed away from the feature that says most of the class."""
-    information = study.pairs.information
-    gains = information - _bic_penalties(study) if prune else information
-    first, second = np.triu_indices(study.n_nodes, 1)
-    trees = np.arange(study.n_nodes)
-    neighbours: list[list[int]] = [[] for _ in trees]
-    for edge in best_first(gains[first, second]):
+def chow_liu(scorer: LeaveOneOutScorer, *, prune: bool) -> tuple[Family, ...]:
+    """TAN's families. With `prune`, an edge must pay its BIC penalty, so the tree may become a forest."""
+    information = scorer.pairs.information
+    edge_weights = information - _bic_penalties(scorer) if prune else information
+    neighbours = _maximum_spanning_forest(edge_weights, only_positive=prune)
+    return _direct_edges(neighbours, roots=best_first(information.diagonal()).tolist())
+
+
+def _maximum_spanning_forest(weights: Array, *, only_positive: bool) -> list[list[int]]:
+    """Each node's neighbours, by Kruskal's algorithm on symmetric `weights` (n_nodes, n_nodes)."""
+    first, second = np.triu_indices(len(weights), 1)
+    components = np.arange(len(weights))
+    neighbours: list[list[int]] = [[] for _ in components]
+    for edge in best_first(weights[first, second]):
         i, j = int(first[edge]), int(second[edge])
-        if trees[i] != trees[j] and not (prune and gains[i, j] <= 0):
-            trees[trees == trees[j]] = trees[i]
+        if components[i] != components[j] and not (only_positive and weights[i, j] <= 0):
+            components[components == components[j]] = components[i]
             neighbours[i].append(j)
             neighbours[j].append(i)
+    return neighbours
+
+
+def _direct_edges(neighbours: list[list[int]], roots: list[int]) -> tuple[Family, ...]:
+    """Walk each tree breadth first, from the earliest of `roots` that is in it."""
     families: dict[int, Family] = {}
-    for root in best_first(information.diagonal()).tolist():
-        waiting: list[Family] = [(root,)]
-        for family in waiting:
-            if family[0] not in families:
-                families[family[0]] = family
-                waiting += [(child, family[0]) for child in neighbours[family[0]]]
+    for root in roots:
+        queue: list[Family] = [(root,)]
+        for family in queue:
+            if (node := family[0]) not in families:
+                families[node] = family
+                queue += [(child, node) for child in neighbours[node]]
     return tuple(sorted(families.values()))
 
 
-def _bic_penalties(study: Study) -> Array:
-    """Per row, in nats."""
-    n_rows, freedom = study.class_counts.sum(), np.maximum(study.pairs.sizes - 2, 0)
-    return study.n_classes * np.outer(freedom, freedom) * np.log(max(n_rows, 1)) / (2 * n_rows)
+def _bic_penalties(scorer: LeaveOneOutScorer) -> Array:
+    """The BIC penalty of each edge, (n_nodes, n_nodes), in nats per row."""
+    n_rows = scorer.class_counts.sum()
+    degrees = np.maximum(scorer.pairs.sizes - 2, 0)  # a size includes the missing code
+    return scorer.n_classes * np.outer(degrees, degrees) * np.log(max(n_rows, 1)) / (2 * n_rows)
 
 
-def ranked_families(study: Study, k: int, max_entries: int | None = None) -> list[Family]:
-    """Features by falling I(j; class), each with the k earlier ones of most I(i; j | class) that fit its table."""
-    information = study.pairs.information
-    max_entries = max_entries or MAX_TABLE_BYTES // 32 // study.n_nodes
+def ranked_families(scorer: LeaveOneOutScorer, k: int, max_entries: int | None = None) -> list[Family]:
+    """KDB's families in rank order. A child gets fewer than k parents if its table would pass `max_entries`."""
+    information = scorer.pairs.information
+    max_entries = max_entries or MAX_TABLE_BYTES // 32 // scorer.n_nodes
     order = best_first(information.diagonal()).tolist()
     families = []
     for rank, child in enumerate(order):
         earlier = np.sort(order[:rank]).astype(int)
-        family, entries = [child], study.sizes[child] * study.n_classes
+        family = [child]
+        entries = scorer.sizes[child] * scorer.n_classes
         for parent in earlier[best_first(information[child, earlier])][:k].tolist():
-            entries *= study.sizes[parent]
+            entries *= scorer.sizes[parent]
             if entries > max_entries and len(family) > 1:
                 break
             family.append(parent)
@@ -89,19 +120,22 @@ def ranked_families(study: Study, k: int, max_entries: int | None = None) -> lis
     return families
 
 
-def select_kdb(study: Study) -> tuple[Family, ...]:
-    """The best, by leave-one-out, of the models with the first b features and the first k parents of each."""
-    families = ranked_families(study, MAX_PARENTS, min(_SEARCH_ENTRIES, 2**23 // study.n_nodes))
+def select_kdb(scorer: LeaveOneOutScorer) -> tuple[Family, ...]:
+    """Selective KDB's families."""
+    families = ranked_families(scorer, MAX_PARENTS, min(_SEARCH_ENTRIES, 2**23 // scorer.n_nodes))
     depths = range(max(map(len, families)))
-    losses = np.array(study.each(partial(prefix_losses, study, families), depths)).T
+    losses = np.array(scorer.map(partial(prefix_losses, scorer, families), depths)).T
     last, k = divmod(int(best_first(-losses.ravel())[0]), len(depths))
     return tuple(family[: k + 1] for family in families[: last + 1])
 
 
-def prefix_losses(study: Study, families: Sequence[Family], k: int) -> list[float]:
-    smoothing = Smoothing(study.alpha, Network.shrinkage)
-    scores, losses = study.prior_scores(smoothing), []
+def prefix_losses(scorer: LeaveOneOutScorer, families: Sequence[Family], k: int) -> list[float]:
+    """The leave-one-out loss of the first family, the first two, and so on, each cut to k parents."""
+    smoothing = Smoothing(scorer.alpha, Network.shrinkage)
+    scores = scorer.prior_scores(smoothing)
+    losses = []
     for family in families:
-        scores += study.scores(partial(conditionals, study.count(as_scopes([family[: k + 1]]))), smoothing)
-        losses.append(study.squared_loss(scores))
+        counts = scorer.count(as_scopes([family[: k + 1]]))
+        scores += scorer.scores(partial(conditionals, counts), smoothing)
+        losses.append(scorer.rms_loss(scores))
     return losses

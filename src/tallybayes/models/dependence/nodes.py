@@ -1,4 +1,4 @@
-"""The discrete features of a raw table, which structures connect."""
+"""The nodes of a structure: a raw table's columns as discrete features, with rare levels pooled."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -23,7 +23,8 @@ MAX_LEVELS = 100
 
 def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
     """Features in the order of their columns' names, then the categories behind the pooled ones."""
-    sample, levels = binner.sample, categorical_levels(binner.sample, kinds)
+    sample = binner.sample
+    levels = categorical_levels(sample, kinds)
 
     def nodes_of(name: Name) -> list[Feature]:
         if name in levels:
@@ -38,20 +39,22 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
 
 
 @stored("rare_levels")
-class Rare(Categorical):
-    """What pooling loses: which rare value a row has, given that it has one, and given the class alone."""
+class RareLevels(Categorical):
+    """A naive term for what pooling loses: P(level | class, the level is rare)."""
 
     pools: tuple[Pooled, ...]
     shrinkage: float = 4.0  # pseudo-count for each rare value
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
-        coder, values = Codes(self.features, tally.levels), np.zeros_like(tally.cells)
+        coder = Codes(self.features, tally.levels)
+        values = np.zeros_like(tally.cells)
         for pool in self.pools:
             index, codes = coder.pooling(pool)
             is_rare = codes > len(pool.groups)
             counts = tally.table(index)[is_rare]
             # Pseudo-counts, spread as all classes together spread them, keep chance matches quiet.
-            rows, overall = self.shrinkage * len(counts), ratio(counts.sum(axis=1, keepdims=True), counts.sum())
-            shares = (counts + rows / counts.shape[1] * overall) / (counts.sum(axis=0) + rows / counts.shape[1])
-            tally.layout.table(values, index)[is_rare] = np.where(overall > 0, log(shares), 0)
+            pseudo_count = self.shrinkage * len(counts) / counts.shape[1]
+            overall = ratio(counts.sum(axis=1, keepdims=True), counts.sum())
+            probabilities = (counts + pseudo_count * overall) / (counts.sum(axis=0) + pseudo_count)
+            tally.layout.table(values, index)[is_rare] = np.where(overall > 0, log(probabilities), 0)
         return values

@@ -1,4 +1,4 @@
-"""Count tables for every pair of features, and the information that they hold."""
+"""Count tables for every pair of features, and the mutual information in them."""
 
 from functools import cached_property
 
@@ -8,12 +8,12 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.models.dependence.information_kernels import pair_information
-from tallybayes.models.frequencies import Children
+from tallybayes.models.frequencies import ChildAxis
 from tallybayes.tallies.counts import Counts
 
 
 def pair_scopes(n_features: int) -> Array:
-    """(j, p) for each p and each j up to p."""
+    """The scopes (j, p) for each feature p and each j up to and including p."""
     return np.stack(np.tril_indices(n_features)[::-1], axis=1).astype(np.int32)
 
 
@@ -21,34 +21,36 @@ def check_pairs_fit(sizes: list[int], n_classes: int) -> None:
     Layout.check_size(float(sum(sizes)) ** 2, padded_width(n_classes))
 
 
-class Pairs:
-    """Counts under `pair_scopes`."""
+class PairCounts:
+    """Views of counts that were tallied under `pair_scopes`. `n_codes` below is the sum of the features' sizes."""
 
     def __init__(self, counts: Counts) -> None:
         self.counts = counts
         self.n_features = int(counts.scopes[-1, 1]) + 1
         self.sizes = counts.layout.sizes[: self.n_features]
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self._owners = np.arange(self.n_features).repeat(self.sizes)
-        self._codes = np.arange(len(self._owners)) - self.starts[self._owners]
+        self._features = np.arange(self.n_features).repeat(self.sizes)
+        self._codes = np.arange(len(self._features)) - self.starts[self._features]
 
-    def beside(self, parent: int) -> Array:
-        """Every feature's codes end to end, by the parent's codes, by class."""
-        low, high = np.minimum(self._owners, parent), np.maximum(self._owners, parent)
+    def with_parent(self, parent: int) -> Array:
+        """Every feature's counts jointly with one parent, of shape (n_codes, the parent's size, n_classes)."""
+        low, high = np.minimum(self._features, parent), np.maximum(self._features, parent)
         offsets = self.counts.layout.offsets[high * (high + 1) // 2 + low]
-        is_later = self._owners > parent
-        own_steps = np.where(is_later, 1, self.sizes[parent])
-        parent_steps = np.where(is_later, self.sizes[self._owners], 1)
-        cells = (offsets + self._codes * own_steps)[:, None] + parent_steps[:, None] * np.arange(self.sizes[parent])
+        is_later = self._features > parent
+        child_strides = np.where(is_later, 1, self.sizes[parent])
+        parent_strides = np.where(is_later, self.sizes[self._features], 1)
+        child_cells = offsets + self._codes * child_strides
+        cells = child_cells[:, None] + parent_strides[:, None] * np.arange(self.sizes[parent])
         return self.counts.cells.take(cells, axis=0)
 
-    def single(self, feature: int) -> Array:
+    def marginal(self, feature: int) -> Array:
+        """One feature's counts, of shape (its size, n_classes)."""
         return self.counts.table(feature * (feature + 3) // 2).sum(axis=1)
 
     @cached_property
-    def singles(self) -> Array:
-        """Every feature's codes end to end, by class."""
-        return np.concatenate([self.single(feature) for feature in range(self.n_features)])
+    def marginals(self) -> Array:
+        """Every feature's counts, of shape (n_codes, n_classes)."""
+        return np.concatenate([self.marginal(feature) for feature in range(self.n_features)])
 
     @cached_property
     def information(self) -> Array:
@@ -58,17 +60,12 @@ class Pairs:
         return result
 
     @cached_property
-    def doubts(self) -> Array:
-        """The share of each `information` that chance alone would give: freedom over the G statistic."""
-        children, n_classes = Children(self.sizes, self.singles), self.singles.shape[1]
-        freedom = np.maximum(children.n_seen - 1, 0)
-        by_chance = n_classes * np.outer(freedom, freedom)
-        np.fill_diagonal(by_chance, (n_classes - 1) * freedom)
-        return 1 / np.maximum(2 * self.single(0).sum() * self.information / (by_chance + 1e-9), 1)
-
-
-def best_first(scores: Array) -> Array:
-    """Indices by falling score. Scores within 1e-12 tie, and a tie goes to the lower index."""
-    order = np.argsort(-scores, kind="stable")
-    ranks = np.concatenate([[0], np.cumsum(np.diff(scores[order]) < -1e-12)])[: len(order)]
-    return order[np.lexsort((order, ranks))]
+    def backoff_weights(self) -> Array:
+        """The share of `information` that chance would give: degrees of freedom over the G statistic, up to 1."""
+        children = ChildAxis(self.sizes, self.marginals)
+        n_classes = self.marginals.shape[1]
+        degrees = np.maximum(children.n_seen - 1, 0)
+        by_chance = n_classes * np.outer(degrees, degrees)
+        np.fill_diagonal(by_chance, (n_classes - 1) * degrees)
+        g_statistics = 2 * self.marginal(0).sum() * self.information
+        return 1 / np.maximum(g_statistics / (by_chance + 1e-9), 1)

@@ -1,17 +1,17 @@
-"""What the dependence models share."""
+"""The base class of the dependence structures, and what they share in deriving tables and ranking choices."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import field
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
-from tallybayes.encoding.features import Feature, name_of
+from tallybayes.encoding.features import Feature, Pooled, name_of
 from tallybayes.kernels.layout import Layout, single_scopes
-from tallybayes.models.dependence.pairs import Pairs
-from tallybayes.models.dependence.study import Tables, n_nodes
-from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.dependence.pairs import PairCounts
+from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
@@ -22,9 +22,22 @@ from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 
 
+class Tables(NamedTuple):
+    """Tables of log-probabilities, laid end to end, and the counts behind them."""
+
+    scopes: Array  # (n_tables, n_axes)
+    values: Array  # (n_cells, n_classes)
+    counts: Array  # (n_cells, n_classes)
+
+
+def n_nodes(features: Sequence[Feature]) -> int:
+    """How many of the features are nodes of the structure. After them come the categories behind each pooled one."""
+    return len(features) - sum(isinstance(feature, Pooled) for feature in features)
+
+
 @record
 class Structure:
-    """A subclass says which tables to count, and turns them into log-probabilities."""
+    """Which features depend on which. A subclass names the tables to count, and turns them into log-probabilities."""
 
     features: tuple[Feature, ...]
     shrinkage: float = field(kw_only=True)  # pseudo-count of the coarser estimate, when no alpha is given
@@ -37,9 +50,11 @@ class Structure:
         return [self.features[index] for index in np.unique(self.scopes()) if index >= 0]
 
     def scopes(self) -> Array:
+        """The features of each table to count, of shape (n_tables, n_axes)."""
         raise NotImplementedError
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
+        """The tables whose cells add up to log P(features | class)."""
         raise NotImplementedError
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
@@ -55,13 +70,22 @@ def lookup(coder: Codes, tables: Tables) -> Lookup:
     return Lookup(coder, Layout(coder.sizes, tables.scopes), tables.values, tables.counts)
 
 
-def naive_tables(pairs: Pairs, smoothing: Smoothing) -> Tables:
-    values = Children(pairs.sizes, pairs.singles).log_shares(pairs.singles, smoothing)
-    return Tables(single_scopes(pairs.n_features), values, pairs.singles)
+def naive_tables(pairs: PairCounts, smoothing: Smoothing) -> Tables:
+    """log P(x_j | class) for every feature."""
+    values = ChildAxis(pairs.sizes, pairs.marginals).log_conditional(pairs.marginals, smoothing)
+    return Tables(single_scopes(pairs.n_features), values, pairs.marginals)
 
 
 def table_by_table(formula: Callable[[Array, Smoothing], Array], counts: Counts, smoothing: Smoothing) -> Tables:
+    """Apply a formula from counts to log-probabilities to each table in turn."""
     values = np.empty_like(counts.cells)
     for index in range(len(counts.scopes)):
         counts.layout.table(values, index)[:] = formula(counts.table(index), smoothing)
     return Tables(counts.scopes, values, counts.cells)
+
+
+def best_first(scores: Array) -> Array:
+    """Indices by falling score. Scores within 1e-12 tie, and a tie goes to the lower index."""
+    order = np.argsort(-scores, kind="stable")
+    ranks = np.concatenate([[0], np.cumsum(np.diff(scores[order]) < -1e-12)])[: len(order)]
+    return order[np.lexsort((order, ranks))]

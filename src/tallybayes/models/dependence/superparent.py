@@ -1,4 +1,12 @@
-"""Every feature depends on the class and on one super-parent: SPODE, and AODE, which averages them all."""
+"""SPODE and AODE: every feature depends on the class and on one super-parent p.
+
+    P(c, x) = P(c, x_p) Π_j P(x_j | c, x_p)
+
+SPODE (Keogh and Pazzani, 1999) tries each feature as p, and keeps the one with the least leave-one-out log loss.
+
+AODE (Webb, Boughton and Wang, 2005) has no search. It counts every pair of features, and averages P(c, x) over the
+parents whose value in the row was frequent enough in training. If there is none, it is naive Bayes.
+"""
 
 from dataclasses import field
 from functools import partial
@@ -7,10 +15,10 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
-from tallybayes.models.dependence.pairs import Pairs, best_first, pair_scopes
-from tallybayes.models.dependence.structure import Structure, lookup, naive_tables
-from tallybayes.models.dependence.study import Study, Tables, n_nodes
-from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
+from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
+from tallybayes.models.dependence.structure import Structure, Tables, best_first, lookup, n_nodes, naive_tables
+from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Mixture, Sum
 from tallybayes.scoring.terms import Term
@@ -25,24 +33,30 @@ def _scopes(n_features: int, parent: int) -> Array:
 def spode_tables(
     counts: Array, sizes: Array, parent: int, smoothing: Smoothing, applies: Array | None = None
 ) -> Tables:
-    """log P(x_j | class, parent), from every feature's codes by the parent's codes by class.
+    """log P(x_j | class, parent) for every feature, from `counts` of shape (n_codes, the parent's size, n_classes).
 
-    The parent's own table holds log P(parent | class), or -inf for the codes where the model does not apply.
+    The table of the parent with itself holds log P(parent | class), or -inf for its codes where `applies` is false.
     """
-    children = Children(sizes, counts)
-    values = children.log_shares(counts, smoothing)
-    own = slice(children.starts[parent], children.starts[parent] + sizes[parent])
-    by_class, seen = counts[own].sum(axis=1), children.seen[own]
-    given_class = values[own, 0]
-    if smoothing.alpha:  # plain smoothing is over the joint table of class and parent
+    children = ChildAxis(sizes, counts)
+    values = children.log_conditional(counts, smoothing)
+    parent_codes = slice(children.starts[parent], children.starts[parent] + sizes[parent])
+    by_class = counts[parent_codes].sum(axis=1)
+    seen = children.seen[parent_codes]
+    given_class = values[parent_codes, 0]
+    if smoothing.alpha:  # additive smoothing is over the joint table of class and parent
         joint = smoothing.log_joint(by_class, by_class[1:].sum(), seen.sum() * by_class.shape[1])
         given_class = np.where(seen[:, None], joint - smoothing.log_prior(by_class.sum(axis=0)), 0)
-    values[own] = (given_class if applies is None else np.where(applies[:, None], given_class, -np.inf))[:, None].copy()
-    return Tables(_scopes(len(sizes), parent), *(each.reshape(-1, each.shape[-1]) for each in (values, counts)))
+    if applies is not None:
+        given_class = np.where(applies[:, None], given_class, -np.inf)
+    values[parent_codes] = given_class[:, None].copy()
+    n_classes = counts.shape[-1]
+    return Tables(_scopes(len(sizes), parent), values.reshape(-1, n_classes), counts.reshape(-1, n_classes))
 
 
 @stored("spode")
 class SuperParent(Structure):
+    """The structure of a SPODE."""
+
     parent: int
     shrinkage: float = field(default=5.0, kw_only=True)
 
@@ -54,24 +68,26 @@ class SuperParent(Structure):
         return spode_tables(counts.cells.reshape(sizes.sum(), sizes[self.parent], -1), sizes, self.parent, smoothing)
 
 
-def parent_losses(study: Study) -> Array:
-    pairs, smoothing = study.pairs, Smoothing(study.alpha, SuperParent.shrinkage)
-    prior = study.prior_scores(smoothing)
+def parent_losses(scorer: LeaveOneOutScorer) -> Array:
+    """The leave-one-out log loss of the SPODE with each feature as its parent."""
+    pairs = scorer.pairs
+    smoothing = Smoothing(scorer.alpha, SuperParent.shrinkage)
+    prior = scorer.prior_scores(smoothing)
 
     def loss(parent: int) -> float:
-        derive = partial(spode_tables, pairs.beside(parent), pairs.sizes, parent)
-        return study.log_loss(prior + study.scores(derive, smoothing))
+        derive = partial(spode_tables, pairs.with_parent(parent), pairs.sizes, parent)
+        return scorer.log_loss(prior + scorer.scores(derive, smoothing))
 
-    return np.array(study.each(loss, range(study.n_nodes)))
+    return np.array(scorer.map(loss, range(scorer.n_nodes)))
 
 
-def select_parent(study: Study) -> int:
-    return int(best_first(-parent_losses(study))[0])
+def select_parent(scorer: LeaveOneOutScorer) -> int:
+    return int(best_first(-parent_losses(scorer))[0])
 
 
 @stored("aode")
-class Averaged(Structure):
-    """The mean of the SPODEs whose parent's value has enough rows. If weighed, each counts by I(parent; class)."""
+class AveragedSuperParents(Structure):
+    """The structure of AODE: a mixture with a SPODE for each feature."""
 
     shrinkage: float = field(default=2.0, kw_only=True)
 
@@ -79,23 +95,34 @@ class Averaged(Structure):
         return pair_scopes(n_nodes(self.features))
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        pairs, smoothing = Pairs(tally), Smoothing(settings.alpha, self.shrinkage)
-        coder, log_prior = Codes(self.features, tally.levels), smoothing.log_prior(class_counts)
-        weights = pairs.information.diagonal() if settings.weighs_parents else np.zeros(pairs.n_features)
-        weights = weights / weights.sum() if weights.sum() > 1e-12 else np.full(len(weights), 1 / len(weights))
+        pairs = PairCounts(tally)
+        coder = Codes(self.features, tally.levels)
+        smoothing = Smoothing(settings.alpha, self.shrinkage)
+        log_prior = smoothing.log_prior(class_counts)
+        weights = _member_weights(pairs, by_information=settings.weighs_parents)
         members = []
         for parent in np.flatnonzero(weights).tolist():
-            rows = pairs.single(parent).sum(axis=1)
-            # The default limit means "seen at all", also under weights that are less than 1.
-            applies = (rows >= settings.min_parent_count if settings.min_parent_count > 1 else rows > 0) & (
-                np.arange(len(rows)) > 0
-            )
-            # Members count alike, so the noise in useless ones would drown a useful one.
-            own = (
-                smoothing._replace(doubts=(pairs.doubts.diagonal(), pairs.doubts[parent]))
-                if settings.alpha is None
-                else smoothing
-            )
-            tables = spode_tables(pairs.beside(parent), pairs.sizes, parent, own, applies)
+            applies = _frequent_codes(pairs.marginal(parent).sum(axis=1), settings.min_parent_count)
+            member_smoothing = _with_backoff(smoothing, pairs, parent) if settings.alpha is None else smoothing
+            tables = spode_tables(pairs.with_parent(parent), pairs.sizes, parent, member_smoothing, applies)
             members.append(Sum(log_prior + np.log(weights[parent]), [lookup(coder, tables)]))
         return Mixture(members, Sum(log_prior, [lookup(coder, naive_tables(pairs, smoothing))]))
+
+
+def _member_weights(pairs: PairCounts, *, by_information: bool) -> Array:
+    """Weights that sum to 1: in proportion to I(parent; class) if asked for and if there is any, or else equal."""
+    if by_information and (information := pairs.information.diagonal()).sum() > 1e-12:
+        return information / information.sum()
+    return np.full(pairs.n_features, 1 / pairs.n_features)
+
+
+def _frequent_codes(frequencies: Array, min_count: float) -> Array:
+    """Which codes of a parent pass the frequency limit. Up to 1, that means seen at all, however light the rows."""
+    is_frequent = frequencies >= min_count if min_count > 1 else frequencies > 0
+    is_frequent[0] = False  # missing
+    return is_frequent
+
+
+def _with_backoff(smoothing: Smoothing, pairs: PairCounts, parent: int) -> Smoothing:
+    """Back off where a dependence may be chance, or the noise in useless members would drown a useful one."""
+    return smoothing._replace(backoff_weights=(pairs.backoff_weights.diagonal(), pairs.backoff_weights[parent]))

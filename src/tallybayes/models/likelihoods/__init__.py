@@ -1,1 +1,1 @@
-"""One file for each way to model some columns within a class."""
+"""The distributions of columns within a class, one a file. Each says what to tally, and turns that into a term."""

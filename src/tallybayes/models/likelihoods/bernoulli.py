@@ -1,4 +1,4 @@
-"""Yes or no for each column; both count as evidence."""
+"""The Bernoulli likelihood: each column is yes or no, and both count as evidence."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from tallybayes.tallies.sums import Sums
 
 
 def bernoulli_weights(yeses: Array, observed: Array, alpha: Any) -> tuple[Array, Array]:
-    """The log-probabilities of yes and of no."""
+    """log P(yes | class) and log P(no | class), both (n_classes, n_columns)."""
     noes = observed - yeses
     noes[noes < 1e-13 * observed] = 0  # rounding in the sums of weights
     return log_shares(yeses + alpha, observed + 2 * alpha, 2), log_shares(noes + alpha, observed + 2 * alpha, 2)
@@ -23,6 +23,8 @@ def bernoulli_weights(yeses: Array, observed: Array, alpha: Any) -> tuple[Array,
 
 @stored("bernoulli")
 class Bernoulli(Summed):
+    """A value above `threshold` is a yes. With None, a value from 0 to 1 is that fraction of a yes."""
+
     threshold: float | None = 0.0
 
     def source(self) -> Numbers:
@@ -35,9 +37,8 @@ class Bernoulli(Summed):
         present, absent = self.weights(tally, class_counts, settings)
 
         def typical() -> list[tuple[Array, Array]]:
-            yeses, observed = (
-                each.sum(axis=0) / class_counts.sum() for each in (tally.totals, tally.observed(class_counts))
-            )
+            yeses = tally.totals.sum(axis=0) / class_counts.sum()
+            observed = tally.observed(class_counts).sum(axis=0) / class_counts.sum()
             return [(np.ones(len(yeses)), yeses), (np.zeros(len(yeses)), np.maximum(observed - yeses, 0))]
 
         return Linear(self.source(), typical, present.T, absent.T)

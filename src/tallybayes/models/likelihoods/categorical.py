@@ -1,4 +1,4 @@
-"""A table of frequencies for each coded feature."""
+"""The categorical likelihood: a table of smoothed frequencies for each coded feature."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature
 from tallybayes.encoding.levels import count_small_whole_numbers
 from tallybayes.kernels.layout import single_scopes
-from tallybayes.models.frequencies import Children, Smoothing
+from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
@@ -19,6 +19,7 @@ from tallybayes.tallies.counts import Counts, Levels
 
 
 def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[Labelled]) -> Counts:
+    """Find the features' levels in these rows, then count a table for each scope."""
     codes = Codes.seen_in(features, [chunk.table for chunk in chunks])
     return Counts.of(read_each(codes.encode, chunks), codes.levels, scopes, len(chunks[0].classes))
 
@@ -29,15 +30,18 @@ class Categorical:
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
         scopes = single_scopes(len(self.features))
-        columns = [each.column for each in self.features if isinstance(each, Categories) and not each.codes_missing]
+        columns = [
+            feature.column for feature in self.features if isinstance(feature, Categories) and not feature.codes_missing
+        ]
         if len(columns) == len(scopes) and (found := count_small_whole_numbers(chunks, compact(columns))):
-            return Counts(tuple(found[0]), scopes, found[1])
+            levels, cells = found
+            return Counts(tuple(levels), scopes, cells)
         return count_tables(self.features, scopes, chunks)
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
-        """Cells by classes. A code that no training row had gives no evidence."""
-        axis = Children(tally.layout.sizes, tally.cells)
-        return axis.log_shares(
+        """log P(code | class), of shape (n_cells, n_classes). A code that no training row had gives no evidence."""
+        axis = ChildAxis(tally.layout.sizes, tally.cells)
+        return axis.log_conditional(
             tally.cells, Smoothing(settings.added), n_levels=self.n_levels(tally, axis.n_seen, settings)
         )
 
@@ -61,4 +65,5 @@ class Ordinal(Categorical):
 
 
 def are_codes(levels: Levels) -> bool:
+    """Whether the levels are ordinal codes: whole numbers or booleans, none negative."""
     return isinstance(levels, list) and set(map(type, levels)) in ({int}, {bool}) and levels[0] >= 0

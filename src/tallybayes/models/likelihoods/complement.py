@@ -1,4 +1,4 @@
-"""Rennie's complement model: a word speaks for a class as far as the other classes lack it."""
+"""Complement naive Bayes (Rennie and others, 2003): a word speaks for a class as far as the other classes lack it."""
 
 from typing import Any
 
@@ -13,10 +13,12 @@ from tallybayes.tallies.sums import Sums
 
 
 def complement_weights(counts: Array, totals: Array, alpha: Any, n_words: int) -> Array:
+    """-log P(word | any other class). The arguments are those of `multinomial_weights`."""
     return -multinomial_weights(counts.sum(axis=0) - counts, totals.sum() - totals, alpha, n_words)
 
 
 def finite_sums(weights: Array) -> Array:
+    """Each class's sum of finite weights, of shape (n_classes, 1), for weight normalisation."""
     return weights.sum(axis=1, keepdims=True, where=np.isfinite(weights))
 
 

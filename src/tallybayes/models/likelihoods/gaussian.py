@@ -1,4 +1,4 @@
-"""A normal distribution for each class and column, or for the column's logarithm."""
+"""The Gaussian and lognormal likelihoods: a normal distribution for each class and column, or for its logarithm."""
 
 from collections.abc import Sequence
 
@@ -47,7 +47,7 @@ class Lognormal(Gaussian):
 
 
 def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Array]:
-    """Means and variances, classes by columns, and each column's floor under its variances.
+    """Means and variances (n_classes, n_columns), and the floor under each column's variances (n_columns,).
 
     The floor is a share of the spread within classes: the spread between them is signal, not noise.
     A class that never saw the column takes the distribution of all classes together.
@@ -55,24 +55,29 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
     scale = ratio(moments.squares.sum(axis=0), moments.weights.sum(axis=0))
     means, variances = moments.means.copy(), moments.variances()
     if moments.weights.min() == 0 or scale.min() <= _TINY:
-        pooled, seen = moments.pooled(), moments.weights > 0
+        pooled = moments.pooled()
+        seen = moments.weights > 0
         scale = np.where(scale > _TINY, scale, pooled.variances()[0])
         means, variances = np.where(seen, means, pooled.means), np.where(seen, variances, pooled.variances())
     floors = var_smoothing * scale
     np.maximum(variances, floors, out=variances)
-    return means, variances if floors.min() > _TINY else np.where(variances > _TINY, variances, 1e-9 * scale), floors
+    if not floors.min() > _TINY:
+        variances = np.where(variances > _TINY, variances, 1e-9 * scale)
+    return means, variances, floors
 
 
 def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, Array]]:
-    """Typical values: a standard deviation to each side of each class's mean."""
+    """Typical values for importances: a deviation to each side of each class's mean, each with half its share."""
     return [(x, share / 2) for sign in (-1, 1) for x, share in zip(means + sign * deviations, shares, strict=True)]
 
 
 def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term:
+    """The normal log-density, -(x - mean)² / (2 variance) - log(2π variance) / 2."""
     means, variances, _ = estimate(moments, var_smoothing)
     is_constant = variances.min(axis=0) <= _TINY  # such a column gives no evidence
     variances[:, is_constant] = 1.0
-    weights, constants = -0.5 / variances, -0.5 * np.log(2 * np.pi * variances)
+    weights = -0.5 / variances
+    constants = -0.5 * np.log(2 * np.pi * variances)
     weights[:, is_constant] = constants[:, is_constant] = 0
 
     def typical() -> list[tuple[Array, Array]]:

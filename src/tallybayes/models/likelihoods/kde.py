@@ -1,4 +1,4 @@
-"""A kernel density estimate for each class, from counts on a fixed grid so that it merges."""
+"""The kernel density likelihood: Gaussian kernels over counts on a fixed grid, so that batches add."""
 
 import numpy as np
 
@@ -53,18 +53,18 @@ def _grid(histogram: Histogram) -> Array:
 
 
 def _log_densities(grid: Array, counts: Array, alpha: float, factor: float) -> Array:
-    """Points by classes. Each class also gets alpha rows from the density of all classes together."""
+    """Log-densities from `counts`, both (n_points, n_classes), with a pseudo-count alpha of the pooled density."""
     span = grid[-1] - grid[0]
     points = (grid - grid[0]) / span
-    everyone = counts.sum(axis=1)
-    usual = factor * _bandwidth(points, everyone) or 1 / _POINTS
+    pooled_counts = counts.sum(axis=1)
+    pooled_width = factor * _bandwidth(points, pooled_counts) or 1 / _POINTS
     sums = np.empty_like(counts)
-    for c, own in enumerate(counts.T):
-        width = np.maximum(factor * _bandwidth(points, own) or usual, np.gradient(points) / 2)
-        sums[:, c] = np.exp(-0.5 * ((points[:, None] - points) / width) ** 2) @ (own / width)
-    shared = sums.sum(axis=1, keepdims=True) / everyone.sum()
-    rows = counts.sum(axis=0) + alpha
-    densities = np.where(rows > 0, ratio(sums + alpha * shared, rows), shared)
+    for c, class_counts in enumerate(counts.T):
+        width = np.maximum(factor * _bandwidth(points, class_counts) or pooled_width, np.gradient(points) / 2)
+        sums[:, c] = np.exp(-0.5 * ((points[:, None] - points) / width) ** 2) @ (class_counts / width)
+    pooled_density = sums.sum(axis=1, keepdims=True) / pooled_counts.sum()
+    totals = counts.sum(axis=0) + alpha
+    densities = np.where(totals > 0, ratio(sums + alpha * pooled_density, totals), pooled_density)
     return np.log((densities + 1e-12) / (span * np.sqrt(2 * np.pi)))
 
 

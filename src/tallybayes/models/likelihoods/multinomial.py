@@ -1,4 +1,4 @@
-"""Counts of words: each class is a bag that they are drawn from."""
+"""The multinomial likelihood: columns count words, which each class draws from its own distribution."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from tallybayes.tallies.sums import Sums
 
 
 def multinomial_weights(counts: Array, totals: Array, alpha: Any, n_words: int) -> Array:
-    """log P(word | class), classes by some words; `totals` are over all `n_words`."""
+    """log P(word | class) for `counts` (n_classes, some words). `totals` (n_classes, 1) are over all `n_words`."""
     return log_shares(counts + alpha, totals + np.mean(alpha) * n_words, n_words)
 
 

@@ -1,4 +1,4 @@
-"""A count of events, with a rate for each class and column."""
+"""The Poisson likelihood: columns count events, at a rate for each class and column."""
 
 from functools import partial
 
@@ -19,7 +19,7 @@ class Poisson(Summed):
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         observed = tally.observed(class_counts)
         overall = ratio(tally.totals.sum(axis=0), observed.sum(axis=0))
-        rows = observed + settings.added  # each class gets alpha rows at the overall rate
-        rates = np.where(rows > 0, ratio(tally.totals + settings.added * overall, rows), overall)
+        exposure = observed + settings.added  # with a pseudo-count of alpha at the overall rate
+        rates = np.where(exposure > 0, ratio(tally.totals + settings.added * overall, exposure), overall)
         typical = partial(around, rates, np.sqrt(rates), observed / class_counts.sum())
         return Linear(self.source(), typical, np.where(overall > 0, log(rates), 0).T, constants=-rates.T)

@@ -1,4 +1,4 @@
-"""A normal distribution that does not extrapolate: for how early or late a date is, or where outliers lurk."""
+"""A Gaussian likelihood on clipped values, which does not extrapolate: for dates, and for numbers with outliers."""
 
 import numpy as np
 

@@ -1,0 +1,106 @@
+"""Exact leave-one-out cross-validation of candidate structures, without refitting.
+
+Leaving a row out takes 1 from the counts of its own cells and class. So each table is derived twice, as it is and with
+1 taken from every count, and a row reads its true class from the second and the other classes from the first.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Feature
+from tallybayes.kernels.cells import add_lookups, add_true_class_lookups
+from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.layout import Layout
+from tallybayes.kernels.softmax import start_scores
+from tallybayes.models.dependence.pairs import PairCounts, check_pairs_fit, pair_scopes
+from tallybayes.models.dependence.structure import Tables, n_nodes
+from tallybayes.models.frequencies import Smoothing
+from tallybayes.scoring import outputs
+from tallybayes.scoring.metrics import CLIP
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tallies.counts import Counts
+from tallybayes.threads import map_in_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class LeaveOneOutScorer:
+    """The coded sample on which a structure is chosen. Scores are (n_rows, padded classes)."""
+
+    def __init__(self, features: Sequence[Feature], sample: Labelled, alpha: float | None) -> None:
+        self.features = tuple(features)
+        self.sample = sample
+        self.alpha = alpha
+        self.n_nodes = n_nodes(features)
+        self.n_classes = len(sample.classes)
+        self.coder = Codes.seen_in(features, [sample.table])
+        self.sizes = np.array(self.coder.sizes)
+        self.labels, self.weights = sample.labels, sample.weights
+        self.class_counts = np.bincount(self.labels, self.weights, self.n_classes)
+
+    @cached_property
+    def codes(self) -> Array:
+        return self.coder.encode(self.sample.table)
+
+    def count(self, scopes: Array) -> Counts:
+        return Counts.of([(self.codes, self.labels, self.weights)], self.coder.levels, scopes, self.n_classes)
+
+    def check_pairs_fit(self) -> None:
+        check_pairs_fit(self.coder.sizes[: self.n_nodes], self.n_classes)
+
+    @cached_property
+    def pairs(self) -> PairCounts:
+        self.check_pairs_fit()
+        scopes = pair_scopes(self.n_nodes)
+        cells = self.map(lambda batch: self.count(batch).cells, np.array_split(scopes, min(8, len(scopes))))
+        return PairCounts(Counts(tuple(self.coder.levels), scopes, np.concatenate(cells)))
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`work` on each item, in threads if the sample is large."""
+        return map_in_threads(work, items, self.sample.n_jobs if self.codes.size > 50_000 else 1)
+
+    def prior_scores(self, smoothing: Smoothing) -> Array:
+        """Each row's log prior, from the other rows."""
+        scores = start_scores(padded(smoothing.log_prior(self.class_counts)), len(self.labels))
+        held_out = smoothing._replace(left_out=1).log_prior(self.class_counts)
+        scores[np.arange(len(scores)), self.labels] = held_out[self.labels]
+        return scores
+
+    def scores(self, derive: Callable[[Smoothing], Tables], smoothing: Smoothing) -> Array:
+        """Each row's log-likelihoods under the tables that `derive` would make from the other rows."""
+        full = derive(smoothing)
+        held_out = derive(smoothing._replace(left_out=1))
+        addressing = Layout(self.sizes, full.scopes).addressing
+        values = padded(full.values)
+        scores = np.zeros((len(self.labels), values.shape[1]))
+        add_lookups(self.codes, *addressing, values, scores)
+        true_scores = np.zeros(len(self.labels))
+        add_true_class_lookups(self.codes, addressing, np.ascontiguousarray(held_out.values), self.labels, true_scores)
+        scores.ravel()[self._true_class_cells(scores.shape[1])] = true_scores
+        return scores
+
+    def _true_class_cells(self, width: int) -> Array:
+        """The flat index of each row's true class in an array of shape (n_rows, width)."""
+        return np.arange(0, len(self.labels) * width, width) + self.labels
+
+    def true_class_probabilities(self, scores: Array) -> Array:
+        """P(true class | row), of shape (n_rows,)."""
+        probabilities = np.empty((len(scores), self.n_classes))
+        outputs.probabilities(scores, np.zeros(self.n_classes), probabilities)
+        return probabilities.take(self._true_class_cells(self.n_classes))
+
+    def log_loss(self, scores: Array) -> float:
+        """The weighted mean of -log P(true class)."""
+        logs = np.log(np.maximum(self.true_class_probabilities(scores), CLIP))
+        return float(-(self.weights * logs).sum() / self.class_counts.sum())
+
+    def rms_loss(self, scores: Array) -> float:
+        """The weighted root mean square of 1 - P(true class), as in selective KDB."""
+        squares = (1 - self.true_class_probabilities(scores)) ** 2
+        return float(np.sqrt((self.weights * squares).sum() / self.class_counts.sum()))
