@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tallybayes.estimators.auto import AutoNB as AutoNB
     from tallybayes.estimators.boosted import BoostedNB as BoostedNB
-    from tallybayes.estimators.classic import BernoulliNB as BernoulliNB
-    from tallybayes.estimators.classic import CategoricalNB as CategoricalNB
-    from tallybayes.estimators.classic import ComplementNB as ComplementNB
-    from tallybayes.estimators.classic import GaussianNB as GaussianNB
-    from tallybayes.estimators.classic import MultinomialNB as MultinomialNB
-    from tallybayes.estimators.dependence import AODE as AODE
-    from tallybayes.estimators.dependence import KDB as KDB
-    from tallybayes.estimators.dependence import SPODE as SPODE
-    from tallybayes.estimators.dependence import TAN as TAN
-    from tallybayes.estimators.dependence import CorrelatedNB as CorrelatedNB
-    from tallybayes.estimators.dependence import GroupedNB as GroupedNB
+    from tallybayes.estimators.classic.bernoulli import BernoulliNB as BernoulliNB
+    from tallybayes.estimators.classic.categorical import CategoricalNB as CategoricalNB
+    from tallybayes.estimators.classic.complement import ComplementNB as ComplementNB
+    from tallybayes.estimators.classic.gaussian import GaussianNB as GaussianNB
+    from tallybayes.estimators.classic.multinomial import MultinomialNB as MultinomialNB
+    from tallybayes.estimators.dependence.aode import AODE as AODE
+    from tallybayes.estimators.dependence.correlated import CorrelatedNB as CorrelatedNB
+    from tallybayes.estimators.dependence.grouped import GroupedNB as GroupedNB
+    from tallybayes.estimators.dependence.kdb import KDB as KDB
+    from tallybayes.estimators.dependence.spode import SPODE as SPODE
+    from tallybayes.estimators.dependence.tan import TAN as TAN
     from tallybayes.estimators.loading import load as load
     from tallybayes.estimators.mixed import MixedNB as MixedNB
     from tallybayes.estimators.text import TextNB as TextNB
@@ -30,18 +30,18 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use: scikit-learn alone takes a second.
 ESTIMATORS = {
-    "GaussianNB": "estimators.classic",
-    "MultinomialNB": "estimators.classic",
-    "ComplementNB": "estimators.classic",
-    "BernoulliNB": "estimators.classic",
-    "CategoricalNB": "estimators.classic",
+    "GaussianNB": "estimators.classic.gaussian",
+    "MultinomialNB": "estimators.classic.multinomial",
+    "ComplementNB": "estimators.classic.complement",
+    "BernoulliNB": "estimators.classic.bernoulli",
+    "CategoricalNB": "estimators.classic.categorical",
     "MixedNB": "estimators.mixed",
-    "SPODE": "estimators.dependence",
-    "AODE": "estimators.dependence",
-    "TAN": "estimators.dependence",
-    "KDB": "estimators.dependence",
-    "GroupedNB": "estimators.dependence",
-    "CorrelatedNB": "estimators.dependence",
+    "SPODE": "estimators.dependence.spode",
+    "AODE": "estimators.dependence.aode",
+    "TAN": "estimators.dependence.tan",
+    "KDB": "estimators.dependence.kdb",
+    "GroupedNB": "estimators.dependence.grouped",
+    "CorrelatedNB": "estimators.dependence.correlated",
     "BoostedNB": "estimators.boosted",
     "TextNB": "estimators.text",
     "AutoNB": "estimators.auto",

@@ -22,25 +22,58 @@ class WeightedTerm(NamedTuple):
 class AutoNB(Tabular, Updatable):
     """A weighted sum of count-table terms over single columns and their interactions. It needs no tuning.
 
-    Terms and weights are chosen on leave-one-out scores, so repeated evidence counts once and the probabilities
-    are calibrated. `partial_fit` adds counts under them.
+    Each term is a chain of columns, and says what its last column adds to the earlier ones:
+
+        log score(c) = log P(c) + offset(c) + sum_t weight_t * log(P(c | x_1 ... x_k) / P(c | x_1 ... x_k-1))
+
+    Terms and their non-negative weights are chosen on leave-one-out scores, so repeated evidence counts once and the
+    probabilities are calibrated [1]_. `partial_fit` adds counts under the same terms and weights. Below 12 rows, the
+    model is naive Bayes.
 
     Parameters
     ----------
-    max_order : int, default 6
-        The most columns in one term. With 1, this is weighted, selective naive Bayes.
-    columns : dict, optional
-        Kinds by column, as for `MixedNB`. Every numeric kind means the same here: a number.
-    class_weight : dict by label or "balanced", optional
-    n_jobs : int, optional
+    max_order : int, default=6
+        The most columns in one term, at least 1. With 1, this is a weighted, selective naive Bayes, akin to [2]_.
+    columns : dict, default=None
+        Kinds by column: "categorical", "date", "text", "ignore", or for a number "binned". "gaussian", "bernoulli",
+        "poisson", "lognormal" and "kde" also just mean a number. The other columns are inferred.
+    class_weight : dict or "balanced", default=None
+        A factor for the weight of each class's rows, as {label: factor}; a class left out gets 1. "balanced" gives
+        all classes the same total weight.
+    n_jobs : int, default=None
+        The most threads to use in fitting and predicting. None and -1 mean every usable core, and -2 all but one.
 
     Attributes
     ----------
-    terms_ : list of (columns, weight)
+    terms_ : list of named tuples (columns, weight)
+        The columns of each term, as a tuple, and its weight. A column may be in several terms.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The training rows of each class, weighted by `sample_weight` and `class_weight`.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        The log of each class's prior probability.
     columns_ : dict
+        Each column's kind, given or inferred, in the form that `columns` takes.
+    n_features_in_ : int
+        The number of columns in the training data, without the target.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+
+    See Also
+    --------
+    MixedNB : Naive Bayes with a likelihood for each column of a raw table.
+    KDB : Up to k parents for each column.
+    TextNB : For raw text, with no vectoriser.
+
+    References
+    ----------
+    .. [1] "AutoNB" in docs/models.md, which gives the model and its search.
+    .. [2] Boullé (2007). Compression-based averaging of selective naive Bayes classifiers. JMLR 8.
 
     Examples
     --------
+    >>> from tallybayes import AutoNB
     >>> X = [{"door": door, "alarm": alarm} for door in ("open", "shut") for alarm in ("on", "off")] * 20
     >>> y = [(row["door"] == "open") == (row["alarm"] == "on") for row in X]
     >>> model = AutoNB().fit(X, y)

@@ -15,21 +15,65 @@ from tallybayes.tables.labelled import Labelled
 
 
 class BoostedNB(Classifier):
-    """AdaBoost (SAMME). It stops on held-out rows, and is its base model where boosting does not help.
+    """AdaBoost (SAMME) over any other estimator of this package.
+
+    Each round refits the base model, gives it a vote by its weighted error, and raises the weights of the rows that
+    it got wrong [1]_. Held-out rows choose the number of rounds, and scale the votes and the first member's scores
+    into probabilities. Where boosting does not clearly help, or below 50 rows, the result is the base model.
+
+    It needs all rows in memory at once, and has no `partial_fit` or `merge`.
 
     Parameters
     ----------
-    estimator : a tallybayes estimator, optional
-        By default, `MixedNB(numeric="binned")`.
-    n_estimators : int, default 50
-        The most rounds to try.
-    class_weight : dict by label or "balanced", optional
-    n_jobs : int, optional
+    estimator : tallybayes estimator, default=None
+        The base model, of which only the parameters are used. None means `MixedNB(numeric="binned")`.
+    n_estimators : int, default=50
+        The most rounds to try, at least 1.
+    class_weight : dict or "balanced", default=None
+        A factor for the weight of each class's rows, as {label: factor}; a class left out gets 1. "balanced" gives
+        all classes the same total weight.
+    n_jobs : int, default=None
+        The most threads to use in fitting and predicting. None and -1 mean every usable core, and -2 all but one.
 
     Attributes
     ----------
     n_estimators_ : int
-    estimator_weights_ : array of shape (n_estimators_,)
+        The number of rounds kept. With 1, the model is its base model.
+    estimator_weights_ : ndarray of shape (n_estimators_,)
+        Each member's vote: log((1 - e) / e) + log(n_classes - 1) for its weighted error e, or 1 if it was perfect or
+        no better than chance.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The training rows of each class, weighted by `sample_weight` and `class_weight`.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        The log of each class's share of `class_count_`. Each member has a prior of its own.
+    columns_ : dict
+        Each column's kind. It exists only if the base model has this attribute.
+    n_features_in_ : int
+        The number of columns in the training data, without the target.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+
+    See Also
+    --------
+    MixedNB : Naive Bayes with a likelihood for each column of a raw table.
+    AutoNB : Finds interactions and weights by itself.
+
+    References
+    ----------
+    .. [1] Zhu and others (2009). Multi-class AdaBoost. Statistics and Its Interface 2.
+
+    Examples
+    --------
+    >>> from tallybayes import BoostedNB
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = BoostedNB(n_estimators=10).fit(X, y)
+    >>> model.n_estimators_ <= 10
+    True
+    >>> model.predict(X[:2]).tolist()
+    [0, 0]
     """
 
     _streams = False

@@ -18,39 +18,76 @@ from tallybayes.tables.table import Name
 class MixedNB(Tabular, Updatable):
     """Naive Bayes with one likelihood for each column of a raw table.
 
+    The first fit decides each column's kind, and so its likelihood. Numbers, strings, dates and free text need no
+    preprocessing, and identifiers are ignored. A missing value or an unseen level gives no evidence.
+
     Parameters
     ----------
-    columns : dict, optional
-        Kinds by column: "gaussian", "categorical", "bernoulli", "poisson", "lognormal", "kde", "binned",
-        "date", "text" or "ignore". The other columns are inferred.
-    numeric : str, default "gaussian"
-        The kind for numbers, unless they take only a few repeated values.
-    alpha : float, default 1
-        Added to every count.
-    var_smoothing : float, default 1e-3
-        No variance falls below this share of its column's mean variance within classes.
-    binning : "mdl" or "quantile", default "mdl"
-        How "binned" columns are cut.
-    n_bins : int, default 5
-        The number of quantile bins.
-    fit_prior : bool, default True
-    class_prior : array of shape (n_classes,), optional
-    class_weight : dict by label or "balanced", optional
-    n_jobs : int, optional
-        Threads. By default, all usable cores.
+    columns : dict, default=None
+        Kinds by column: "gaussian", "categorical", "bernoulli", "poisson", "lognormal", "kde", "binned", "date",
+        "text" or "ignore". The other columns are inferred.
+    numeric : str, default="gaussian"
+        The kind inferred for numbers, unless they take only a few repeated values. It may be any kind but "date" and
+        "text".
+    alpha : float, default=1.0
+        The pseudo-count added to every count of levels, bins, yeses, noes and words. For "poisson" and "kde", each
+        class gets this many rows of the estimate from all classes together.
+    var_smoothing : float, default=1e-3
+        For "gaussian", "lognormal" and "date": no variance falls below this share of its column's mean variance
+        within classes.
+    binning : {"mdl", "quantile"}, default="mdl"
+        How "binned" columns are cut: by Fayyad and Irani's supervised rule, or into `n_bins` bins of about equal
+        weight.
+    n_bins : int, default=5
+        The number of bins under `binning="quantile"`, at least 2.
+    fit_prior : bool, default=True
+        Whether the prior is each class's share of the training rows. If false, it is uniform.
+    class_prior : array-like of shape (n_classes,), default=None
+        A fixed prior, in the order of `classes_`. It overrides `fit_prior`.
+    class_weight : dict or "balanced", default=None
+        A factor for the weight of each class's rows, as {label: factor}; a class left out gets 1. "balanced" gives
+        all classes the same total weight.
+    n_jobs : int, default=None
+        The most threads to use in fitting and predicting. None and -1 mean every usable core, and -2 all but one.
 
     Attributes
     ----------
+    bin_edges_ : dict from column to ndarray of shape (n_edges,)
+        The cut points of each "binned" column. A value on an edge goes below it.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The training rows of each class, weighted by `sample_weight` and `class_weight`.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        The log of each class's prior probability.
     columns_ : dict
-        Each column's kind.
-    bin_edges_ : dict
-        The cut points of each "binned" column.
+        Each column's kind, given or inferred, in the form that `columns` takes.
+    n_features_in_ : int
+        The number of columns in the training data, without the target.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+
+    See Also
+    --------
+    AutoNB : Finds interactions and weights by itself.
+    AODE : The average of all SPODEs, with no search.
+    TextNB : For raw text, with no vectoriser.
+
+    References
+    ----------
+    .. [1] "Naive Bayes" in docs/models.md, which gives the formula of each likelihood.
+    .. [2] Fayyad and Irani (1993). Multi-interval discretization of continuous-valued attributes for classification
+       learning. IJCAI.
 
     Examples
     --------
+    >>> from tallybayes import MixedNB
     >>> rows = [{"kg": 4.1, "purrs": True}, {"kg": 3.6, "purrs": True}, {"kg": 21.0, "purrs": False}]
-    >>> MixedNB().fit(rows, ["cat", "cat", "dog"]).columns_
+    >>> model = MixedNB().fit(rows, ["cat", "cat", "dog"])
+    >>> model.columns_
     {'kg': 'gaussian', 'purrs': 'categorical'}
+    >>> model.predict([{"kg": 3.9, "purrs": None}]).tolist()
+    ['cat']
     """
 
     def __init__(

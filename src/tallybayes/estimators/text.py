@@ -22,41 +22,91 @@ _MAX_NGRAMS = 8
 
 
 class TextNB(Updatable):
-    """Classify documents in any language, with no vectoriser.
+    """Naive Bayes for raw text in any language, with no vectoriser.
 
-    X is a sequence of strings, or a table whose text columns are read as one document.
+    X is a sequence of strings, or a table whose text columns are read as one document. Text is normalised and
+    case-folded, and split into words and symbols; scripts without spaces give each character and each pair of
+    neighbours.
+
+    The default model blends multinomial and complement weights [1]_ with log-ratios that a linear SVM has scaled, as
+    in NBSVM [2]_. The blend is fitted to held-out documents, which calibrates it. Below 30 documents there is no
+    tuning.
 
     Parameters
     ----------
-    model : "auto", "multinomial", "complement" or "bernoulli", default "auto"
-        "auto" tunes and calibrates itself on held-out documents. The others are the classic models on the tokens.
-    ngrams : int, optional
-        Count runs of up to this many words. By default 1, or for "auto" whichever of 1 and 2 suits.
-    alpha : float, optional
-        Added to every count. By default 1, or for "auto" a tuned blend.
-    tokenizer : callable, optional
-        From a string to its tokens, in place of the built-in one. `load` will need it too.
-    min_count : float, default 1
-        Pass over words that occur less often.
-    max_features : int, optional
-        Use only this many of the commonest words.
-    sublinear_tf, use_idf, length_norm, norm : bool, default False
-        For "complement": Rennie's log, idf and length transforms, and his weight normalisation.
-    columns : dict, optional
-        "text" or "ignore" by column, where X is a table. The other columns are inferred.
-    fit_prior : bool, default True
-    class_prior : array of shape (n_classes,), optional
-    class_weight : dict by label or "balanced", optional
-    n_jobs : int, optional
+    model : {"auto", "multinomial", "complement", "bernoulli"}, default="auto"
+        "auto" is the tuned blend. The others are the classic models on the tokens.
+    ngrams : int, default=None
+        Count runs of up to this many words, from 1 to 8. None means 1 for the classic models, and 2 for "auto" unless
+        documents are both long and many.
+    alpha : float, default=None
+        The pseudo-count added to every count. None means 1 for the classic models, and 0.25 for "auto".
+    tokenizer : callable, default=None
+        A function from a string to its list of tokens, in place of the built-in normalising and splitting. A model
+        file holds no code, so `load` will need it too.
+    min_count : float, default=1
+        Score only the tokens that occurred at least this often in training. The others are still counted, so later
+        batches can bring them in.
+    max_features : int, default=None
+        Score only this many of the commonest tokens. With None, there is no limit.
+    sublinear_tf : bool, default=False
+        For `model="complement"` only: whether to turn each training count f into log(1 + f).
+    use_idf : bool, default=False
+        For `model="complement"` only: whether to multiply training counts by log(documents / documents with the
+        token). The first fit fixes these factors, and later tokens take the largest.
+    length_norm : bool, default=False
+        For `model="complement"` only: whether to scale each training document to Euclidean length 1.
+    norm : bool, default=False
+        For `model="complement"` only: whether to scale each class's weights to sum to 1.
+    columns : dict, default=None
+        "text" or "ignore" by column, where X is a table. The other columns are read if they look like free text.
+    fit_prior : bool, default=True
+        Whether the prior is each class's share of the training rows. If false, it is uniform. "complement" adds no
+        prior to its scores unless `class_prior` gives one.
+    class_prior : array-like of shape (n_classes,), default=None
+        A fixed prior, in the order of `classes_`. It overrides `fit_prior`.
+    class_weight : dict or "balanced", default=None
+        A factor for the weight of each class's rows, as {label: factor}; a class left out gets 1. "balanced" gives
+        all classes the same total weight.
+    n_jobs : int, default=None
+        The most threads to use in fitting and predicting. None and -1 mean every usable core, and -2 all but one.
 
     Attributes
     ----------
-    vocabulary_ : dict from each token seen to its column in `feature_count_`
+    vocabulary_ : dict from str to int
+        Each token seen, and its column in `feature_count_`. It includes those that `min_count` and `max_features`
+        leave out of the scores.
     feature_count_ : sparse array of shape (n_classes, n_tokens)
+        Weighted counts in each class: of occurrences for "multinomial", of transformed occurrences for "complement",
+        and of documents that hold the token for "bernoulli" and "auto".
     ngrams_ : int
+        The longest run of words that is counted.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The training rows of each class, weighted by `sample_weight` and `class_weight`.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        The log of each class's prior probability.
+    columns_ : dict
+        "text" for each column that is read, and "ignore" for the others.
+    n_features_in_ : int
+        The number of columns in the training data, without the target.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+
+    See Also
+    --------
+    MultinomialNB : For counts.
+    AutoNB : Finds interactions and weights by itself.
+
+    References
+    ----------
+    .. [1] Rennie and others (2003). Tackling the poor assumptions of naive Bayes text classifiers. ICML.
+    .. [2] Wang and Manning (2012). Baselines and bigrams: simple, good sentiment and topic classification. ACL.
 
     Examples
     --------
+    >>> from tallybayes import TextNB
     >>> model = TextNB().fit(["win money now", "lunch at noon?", "免费中奖"], ["spam", "ham", "spam"])
     >>> model.predict(["Lunch?", "中奖了"]).tolist()
     ['ham', 'spam']

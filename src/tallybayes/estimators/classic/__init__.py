@@ -1,0 +1,1 @@
+"""The five classic models, with scikit-learn's parameters and fitted attributes."""

@@ -1,0 +1,117 @@
+"""What the classic estimators share."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.estimators.base import Updatable
+from tallybayes.models.settings import (
+    Settings,
+    check_flag,
+    check_number,
+    check_numbers,
+    check_prior,
+    floor_alpha,
+)
+from tallybayes.schema.schema import Schema, types_of
+from tallybayes.tables.labelled import Labelled
+
+
+class Classic(Updatable):
+    """One likelihood for all columns. The plan sorts named columns, so their order changes nothing."""
+
+    _keeps_sparse: ClassVar[bool] = True
+    _has_fixed_plan = True
+
+    def _schema(self, data: Labelled) -> Schema:
+        columns = data.table.columns
+        used = columns if isinstance(columns, range) else tuple(sorted(columns))
+        return Schema(columns, used, types_of(data.table, columns), self._keeps_sparse)
+
+    @property
+    def _likelihood(self) -> Any:
+        return self._planned.likelihoods[0]
+
+    @property
+    def _tally(self) -> Any:
+        return self._model.weighted.parts[0]
+
+    def _as_given(self, by_column: Array) -> Array:
+        """Put the last axis back into the order of the user's columns."""
+        schema = self._model.schema
+        return by_column[..., np.argsort(_sorting(schema))] if schema.is_named else by_column
+
+
+def _sorting(schema: Schema) -> list[int]:
+    return sorted(range(len(schema.columns)), key=schema.columns.__getitem__)
+
+
+def per_column(name: str, values: Any, schema: Schema) -> Array:
+    """One number for each of the user's columns, in the plan's order."""
+    array = check_numbers(name, values)
+    if len(array) != len(schema.columns):
+        raise ValueError(f"{name} has {len(array)} entries, but X has {len(schema.columns)} columns.")
+    return array[_sorting(schema)] if schema.is_named else array
+
+
+class Discrete(Classic):
+    """A classic model with additive smoothing."""
+
+    _alpha_by_column: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def _settings(self, schema: Schema) -> Settings:
+        if self._alpha_by_column and not np.isscalar(self.alpha):
+            alpha = per_column("alpha", self.alpha, schema)
+        else:
+            alpha = check_number("alpha", self.alpha)
+        return replace(
+            super()._settings(schema),
+            alpha=alpha if check_flag("force_alpha", self.force_alpha) else floor_alpha(alpha),
+            fit_prior=check_flag("fit_prior", self.fit_prior),
+            class_prior=check_prior("class_prior", self.class_prior),
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class Summing(Discrete):
+    """A discrete model that tallies column sums."""
+
+    @property
+    def feature_count_(self) -> Array:
+        return self._as_given(self._tally.totals)
+
+
+class Counted(Summing):
+    """A model of counts, which are never negative."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    @property
+    def feature_log_prob_(self) -> Array:
+        return self._as_given(self._likelihood.weights(self._tally, self._model.settings))

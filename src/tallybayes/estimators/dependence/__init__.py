@@ -1,0 +1,1 @@
+"""The models in which columns depend on each other within a class."""
