@@ -77,7 +77,7 @@ def mdl_cuts(counts: Array, is_cut: Array) -> None:
 
 @helper
 def _entropy(counts: Array) -> tuple[float, float, int]:
-    """For `counts` (n_classes,): their total, that times their entropy in bits, and the number of classes n_present."""
+    """For `counts` (n_classes,): their total, that times their entropy in bits, and the number of classes present."""
     total, class_terms, n_present = 0.0, 0.0, 0
     for count in counts:
         total += count

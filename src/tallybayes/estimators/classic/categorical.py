@@ -150,4 +150,4 @@ class CategoricalNB(Discrete):
     @property
     def feature_log_prob_(self) -> list[Array]:
         smoothed = [counts + self._model.settings.alpha for counts in self.category_count_]
-        return [log_shares(each, each.sum(axis=1, keepdims=True), each.shape[1]) for each in smoothed]
+        return [log_shares(table, table.sum(axis=1, keepdims=True), table.shape[1]) for table in smoothed]
