@@ -11,7 +11,7 @@ import numpy as np
 class Plain:
     """`rows` are counted; levels and classes come from `everyone`, so that they stay fixed when a row is left out."""
 
-    doubts = False
+    backoff_weights = False
 
     def __init__(self, rows, labels, alpha, shrinkage, everyone=None):
         self.rows, self.labels, self.alpha, self.shrinkage = rows, list(labels), alpha, shrinkage
@@ -49,7 +49,7 @@ class Plain:
         coarser = self.conditional(c, row, child, parents[:-1]) if parents else None
         count, total = self.count(c, given | {child: row[child]}), self.count(c, given, [child])
         share = self.smooth(count, total, len(self.levels[child]), coarser)
-        if not self.doubts:
+        if not self.backoff_weights:
             return share
         overall = self.smooth(
             self.count(None, {child: row[child]}), self.count(None, {}, [child]), len(self.levels[child])
@@ -86,7 +86,7 @@ class Plain:
         if not parents:
             return self.network(c, row, dict.fromkeys(self.levels, ()))
         member = copy.copy(self)
-        member.doubts = self.alpha is None
+        member.backoff_weights = self.alpha is None
         return sum((self.information(name) if weighted else 1) * member.spode(c, row, name) for name in parents)
 
     def grouped(self, c, row, groups):
