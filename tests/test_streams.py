@@ -34,7 +34,7 @@ def test_a_lazy_frame_gives_the_model_of_the_whole_table(large, model):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "ndjson"])
 def test_the_commands_stream(cli, large, suffix, monkeypatch):
-    monkeypatch.setattr("tallybayes.io.decoding.read_lines.__defaults__", (2**18,))
+    monkeypatch.setattr("tallybayes.io.delimited.BLOCK_BYTES", 2**18)
     getattr(large.with_columns(c="k" + pl.col("c")), f"write_{suffix}")(f"t.{suffix}")
     assert "all 150,000 labelled rows" in cli("train", f"t.{suffix}", "--target", "y", "--model", "mixed")
     assert tb.load("t.tb").columns_["late"] == "categorical"

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tallybayes.extras import is_installed
+
 if TYPE_CHECKING:
     from tallybayes.estimators.auto import AutoNB as AutoNB
     from tallybayes.estimators.boosted import BoostedNB as BoostedNB
@@ -22,9 +24,27 @@ if TYPE_CHECKING:
     from tallybayes.estimators.text import TextNB as TextNB
     from tallybayes.export.onnx import to_onnx as to_onnx
     from tallybayes.export.sql import to_sql as to_sql
-    from tallybayes.io.read import read_table as read_table
     from tallybayes.persistence.errors import ModelFileError as ModelFileError
+    from tallybayes.report.plots import plot_confusion as plot_confusion
+    from tallybayes.report.plots import plot_distribution as plot_distribution
+    from tallybayes.report.plots import plot_explanation as plot_explanation
+    from tallybayes.report.plots import plot_importances as plot_importances
+    from tallybayes.report.plots import plot_precision_recall as plot_precision_recall
+    from tallybayes.report.plots import plot_reliability as plot_reliability
+    from tallybayes.report.plots import plot_structure as plot_structure
     from tallybayes.workflows.bayes_error import bayes_error as bayes_error
+    from tallybayes.workflows.comparison import compare as compare
+    from tallybayes.workflows.evaluation import evaluate as evaluate
+    from tallybayes.workflows.evaluation import write_report as write_report
+    from tallybayes.workflows.explaining import explain_row as explain_row
+    from tallybayes.workflows.explaining import inspect_model as inspect_model
+    from tallybayes.workflows.exporting import export_model as export_model
+    from tallybayes.workflows.prediction import predict as predict
+    from tallybayes.workflows.reading import read_costs as read_costs
+    from tallybayes.workflows.reading import read_table as read_table
+    from tallybayes.workflows.training import train as train
+    from tallybayes.workflows.updating import merge_models as merge_models
+    from tallybayes.workflows.updating import update_model as update_model
 
 __version__ = "0.1.0"
 
@@ -48,7 +68,18 @@ ESTIMATORS = {
 }
 _MODULES = ESTIMATORS | {
     "load": "estimators.loading",
-    "read_table": "io.read",
+    "read_table": "workflows.reading",
+    "read_costs": "workflows.reading",
+    "train": "workflows.training",
+    "predict": "workflows.prediction",
+    "evaluate": "workflows.evaluation",
+    "write_report": "workflows.evaluation",
+    "compare": "workflows.comparison",
+    "explain_row": "workflows.explaining",
+    "inspect_model": "workflows.explaining",
+    "update_model": "workflows.updating",
+    "merge_models": "workflows.updating",
+    "export_model": "workflows.exporting",
     "ModelFileError": "persistence.errors",
     "bayes_error": "workflows.bayes_error",
 }
@@ -65,4 +96,6 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    """Everything public, without the functions of any extra that is not installed."""
+    optional = [name for name, module in _OPTIONAL.items() if is_installed("export" if "export" in module else "plot")]
+    return [*__all__, *optional, "ESTIMATORS", "__version__"]

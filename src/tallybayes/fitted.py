@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
+from tallybayes.interface import option
 from tallybayes.models.calibration import Calibration, Offsets
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights
+from tallybayes.schema.labels import in_type_of, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
+from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.scorers import Sum
 from tallybayes.sources.partitions import map_rows
 from tallybayes.stored import first_difference, stored
@@ -65,12 +68,13 @@ class Fitted:
 
     def calibrated(self, data: Labelled) -> "Fitted":
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
-        if unknown := [label for label in data.classes.tolist() if label not in places]:
+        given = self.as_classes(data.classes).tolist()
+        if unknown := [label for label in given if label not in places]:
             raise ValueError(
                 f"The label {unknown[0]!r} is not a class of the model. Add its rows with partial_fit first."
             )
         sample = data.sample(_CALIBRATION_SCORES // len(places))
-        labels = np.array([places[label] for label in data.classes.tolist()])[sample.labels]
+        labels = np.array([places[label] for label in given])[sample.labels]
         scores = replace(self, calibration=None).score(sample.table, outputs.log_probabilities, data.n_jobs)
         (scale,), offsets = fit_weights(scores[None], labels, sample.weights)
         return replace(self, calibration=Calibration(float(1 / scale), Offsets(self.tallies.classes, offsets)))
@@ -94,13 +98,25 @@ class Fitted:
         if difference:
             raise ValueError(
                 f"These models have different plans and cannot be merged: {difference}. "
-                "Fit one under the other's plan, with fit_shard or train --plan-from."
+                f"Fit one under the other's plan, with fit_shard or with train and {option('plan_from')}."
             )
         return replace(
             self,
-            schema=self.schema.joined(other.schema.types, other.schema.zones),
-            tallies=self.tallies + other.tallies,
+            schema=self.schema.joined(other.schema),
+            tallies=self.tallies + self.adopted(other.tallies),
         )
+
+    def as_classes(self, labels: Array) -> Array:
+        """Labels as this model spells them."""
+        return in_type_of(self.tallies.classes, labels)
+
+    def adopted(self, tallies: Tallies) -> Tallies:
+        """Tallies with their labels as this model spells them."""
+        return tallies.relabelled(self.as_classes(tallies.classes))
+
+    def costs(self, costs: Any) -> Costs:
+        """From {true_class: {action: cost}}, where text may spell a class as a file would."""
+        return Costs.of(with_class_keys(costs, self.tallies.classes), self.tallies.classes)
 
     def raw_table(self, X: Any) -> Table:
         """X as a table, before its columns are matched to the model's."""
@@ -134,3 +150,14 @@ class Fitted:
         if table.n_rows:
             in_threads(work, table.spans(n_jobs, scorer.cost, len(classes)), table.useful_jobs(n_jobs))
         return classes.take(result) if is_label else result
+
+
+class HoldsModel(Protocol):
+    """A fitted estimator."""
+
+    @property
+    def _model(self) -> Fitted: ...
+
+
+def fitted_of(model: "HoldsModel | Fitted") -> Fitted:
+    return model if isinstance(model, Fitted) else model._model

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tallybayes.interface import option
+
+_CHOICES = {"decimal": ("point", "comma"), "dates": ("day-first", "month-first"), "similar_labels": ("merge", "keep")}
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
@@ -14,22 +18,50 @@ class FileOptions:
         Text encoding, such as utf-8, cp1252 or gbk. Detected by default.
     separator
         The character between cells, or "tab". Detected by default.
+    quote
+        The character around quoted cells, or "none". By default the double quote.
     header
-        Whether the first row names the columns. If not, they are column_1, column_2 and so on.
+        Whether the first row names the columns. If not, they are column_1, column_2 and so on. Detected by default.
+    skip
+        How many lines above the table to pass over. A title is detected by default.
     sheet
-        The worksheet to read. By default, the first that has cells.
+        The worksheet to read. By default, the first visible one that has cells.
     decimal
         The decimal mark, where the numbers do not show it.
     dates
         The order of day and month, where the dates do not show it.
     missing
         A word that marks a missing cell, in place of NA, ? and their like. May be repeated.
+    similar_labels
+        Whether labels that differ only in letter case, width or a last full stop are one class.
     """
 
     encoding: str | None = None
     separator: str | None = None
-    header: bool = True
+    quote: str | None = None
+    header: bool | None = None
+    skip: int | None = None
     sheet: str | None = None
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["day-first", "month-first"] | None = None
     missing: list[str] | None = None
+    similar_labels: Literal["merge", "keep"] | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise ValueError(
+                    f"{option(name)} takes {' or '.join(map(repr, choices))}, not {getattr(self, name)!r}."
+                )
+        if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
+            raise ValueError(f"{option('skip')} takes a number of lines, not {self.skip!r}.")
+
+    @property
+    def markers(self) -> tuple[str, ...] | None:
+        """`missing`, also where it is one word or holds numbers."""
+        if self.missing is None:
+            return None
+        return tuple(
+            str(word).strip()
+            for word in ([self.missing] if isinstance(self.missing, str | int | float) else self.missing)
+        )

@@ -1,8 +1,10 @@
 """Threads that end with their call, and locks that a forked child does not inherit, so that forking stays safe."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import islice
 from threading import RLock
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -48,3 +50,17 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs
     waiting = iter(list(enumerate(items)))  # a list's iterator hands each out once, also to several threads
     in_threads(lambda _: results.update((index, work(item)) for index, item in waiting), items, n_jobs)
     return [results[index] for index in range(len(items))]
+
+
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The same items, each made in another thread while the one before it is in use."""
+    waiting, context = iter(items), copy_context()
+
+    def fetch() -> list[Item]:
+        return context.run(lambda: list(islice(waiting, 1)))
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(fetch)
+        while found := coming.result():
+            coming = pool.submit(fetch)
+            yield found.pop()

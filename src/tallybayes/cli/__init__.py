@@ -1,1 +1,1 @@
-"""The command line: one file a command. Commands import what they need when they run, so --help is quick."""
+"""The command line. Each command parses its arguments, makes one public call, and prints the result."""

@@ -4,21 +4,13 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Callable
 
 from cyclopts import App, CycloptsError, Parameter
 
 from tallybayes import __version__
-from tallybayes.cli.compare import compare
-from tallybayes.cli.evaluate import evaluate
-from tallybayes.cli.explain import explain
-from tallybayes.cli.export import export
-from tallybayes.cli.inspect import inspect
-from tallybayes.cli.merge import merge
-from tallybayes.cli.predict import predict
-from tallybayes.cli.report import report
-from tallybayes.cli.train import train
-from tallybayes.cli.update import update
+from tallybayes.cli.commands import COMMANDS
+from tallybayes.cli.terminal import Terminal, write
+from tallybayes.interface import CURRENT
 from tallybayes.printable import printable
 
 app = App(
@@ -29,27 +21,17 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), json_list=False, json_dict=False),
     result_action="return_value",
 )
-COMMANDS: list[Callable[..., None]] = [
-    train,
-    predict,
-    evaluate,
-    explain,
-    inspect,
-    compare,
-    report,
-    update,
-    merge,
-    export,
-]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status."""
+    token = CURRENT.set(Terminal())
     try:
         app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except CycloptsError as error:
         return _fail(f"{error} See tallybayes --help.", 2)
     except BrokenPipeError:
@@ -62,17 +44,19 @@ def run(arguments: list[str]) -> int:
         return _fail("Out of memory. Use fewer columns or a simpler model.")
     except KeyboardInterrupt:
         return 130
+    finally:
+        CURRENT.reset(token)
     return 0
 
 
 def _fail(message: str, status: int = 1) -> int:
-    sys.stderr.write(f"error: {printable(' '.join(message.splitlines()))}\n")
+    write(f"error: {printable(' '.join(message.splitlines()))}", sys.stderr)
     return status
 
 
 class _Once(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        sys.stderr.write(f"{record.getMessage()}\n")
+        write(record.getMessage(), sys.stderr)
         self.setLevel(logging.WARNING)
 
 

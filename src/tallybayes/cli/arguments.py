@@ -1,7 +1,11 @@
-"""Arguments that several commands take."""
+"""Arguments that several commands take, and how their text is parsed."""
 
+import ast
+import json
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -10,17 +14,47 @@ from tallybayes.options import FileOptions
 File = Annotated[
     str,
     Parameter(
-        allow_leading_hyphen=True,
-        help="CSV, TSV, Parquet, JSON Lines, xlsx or ARFF file, a folder with a subfolder for each class, or -.",
+        allow_leading_hyphen=True, help="A table in any format of the manual, a folder, or - for standard input."
     ),
 ]
 ModelFile = Annotated[Path, Parameter(help="A saved model.")]
-Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+_OUTPUT = Parameter(name=["--output", "-o"], allow_leading_hyphen=True)
+Output = Annotated[Path | None, _OUTPUT]
+RequiredOutput = Annotated[Path, _OUTPUT]
 Json = Annotated[bool, Parameter(negative=(), help="Print one JSON object.")]
 Target = Annotated[str | None, Parameter(help="The column of labels. A saved model remembers its own.")]
+Weight = Annotated[str | None, Parameter(help="The column of row weights.")]
 Kinds = Annotated[list[str] | None, Parameter(help="NAME=KIND overrides one column's kind. May be repeated.")]
 CostsFile = Annotated[
-    Path | None, Parameter(help="A CSV file with a row for each true class and a column for each action.")
+    Path | None, Parameter(help="A table with a row for each true class and a column for each action.")
 ]
 Reading = Annotated[FileOptions, Parameter(name="*", group="Reading the file")]
 DETECT = FileOptions()
+
+
+def parse_kinds(columns: list[str] | None) -> dict[str, str]:
+    for column in columns or []:
+        if "=" not in column:
+            raise ValueError(f"--column takes NAME=KIND, as in --column {column}=categorical.")
+    return {name: kind for name, _, kind in (column.rpartition("=") for column in columns or [])}
+
+
+def parse_parameters(settings: list[str] | None) -> dict[str, Any]:
+    for setting in settings or []:
+        if "=" not in setting:
+            raise ValueError(f"--set takes PARAM=VALUE, as in --set {setting}=1.")
+    return {name: _literal(text) for name, _, text in (setting.partition("=") for setting in settings or [])}
+
+
+def _literal(text: str) -> Any:
+    """A Python or JSON literal, or else the text itself."""
+    for parse in (ast.literal_eval, json.loads):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return parse(text)
+    return text
+
+
+def unused_model_name(file: str) -> Path:
+    stem = ("" if file == "-" else Path(file).resolve().name.partition(".")[0]) or "model"
+    names = (Path(f"{stem}-{number}.tb" if number > 1 else f"{stem}.tb") for number in count(1))
+    return next(name for name in names if not name.exists())

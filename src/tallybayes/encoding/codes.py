@@ -1,11 +1,13 @@
 """The input that reads columns as codes: 0 for a missing or unseen value, then 1, 2, ..."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.encoding.aliases import alias_key, codes_by_alias
 from tallybayes.encoding.features import Bins, Calendar, Categories, Feature, Pooled, fixed_levels
 from tallybayes.encoding.levels import find_levels, infinity_in
 from tallybayes.kernels.coding import code_numbers
@@ -19,10 +21,15 @@ _DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
 
 
 class _Index(dict[Any, int]):
-    """Codes by value. A value of another type is tried again as text, so 7 finds "7"."""
+    """Codes by value. One that is not there is tried again as text, and then as an alias of a level."""
+
+    @cached_property
+    def _by_alias(self) -> dict[str, int]:
+        return codes_by_alias([level for level in self if level])
 
     def __missing__(self, value: Any) -> int:
-        return 0 if type(value) is str else self.get(to_text(value), 0)
+        text = to_text(value)
+        return self.get(text) or (self._by_alias.get(alias_key(text), 0) if text else 0)
 
 
 class _LongIndex(dict[Any, int]):

@@ -99,7 +99,7 @@ def _listed(is_seen: Array) -> list[list[int]]:
 
 
 def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:
-    kind, zone = tables[0].types.get(name, "number"), tables[0].zones.get(name)
+    kind, zone = tables[0].types.get(name, "number"), tables[0].reading.zones.get(name)
     try:
         found = {level for table in tables for level in distinct_numbers(table.column(name), kind, zone).tolist()}
     except ValueError as error:

@@ -23,19 +23,28 @@ from tallybayes.models.settings import Settings, check_class_weight
 from tallybayes.persistence.archive import write_model
 from tallybayes.persistence.codec import function_name
 from tallybayes.persistence.recipe import Recipe
+from tallybayes.schema.kinds import Ignored
+from tallybayes.schema.labels import in_type_of
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
-from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.pairing import paired
 from tallybayes.sources.partitions import map_rows
 from tallybayes.sources.source import labelled_source
 from tallybayes.stored import first_difference
-from tallybayes.tables.labelled import Labelled, check_weights, encode_labels, read_labels, split_target, split_weights
+from tallybayes.tables.labelled import (
+    Labelled,
+    check_weights,
+    column_name,
+    encode_labels,
+    read_labels,
+    split_target,
+    split_weights,
+)
 from tallybayes.tables.libraries import is_dask, native, unwrapped
 from tallybayes.tables.row_order import check_row_order
 from tallybayes.tables.table import Name
-from tallybayes.tallies.tallies import join_classes
+from tallybayes.tallies.tallies import check_same_type, join_classes
 from tallybayes.threads import lock_of
 
 if TYPE_CHECKING:
@@ -112,21 +121,24 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         if before is not None:
             self._check_plan_parameters()
-        options = {"streams": self._streams, "takes_documents": self._takes_documents}
-        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, **options)
+        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
+        source = source if self._streams else InMemory(source.collected())
         if before is None:
             data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
-            target = y if isinstance(y, str) else getattr(y, "name", None)
-            schema = replace(self._schema(data), target=target if isinstance(target, str) and target else None)
+            schema = replace(self._schema(data), target=column_name(y), weight=column_name(sample_weight))
+            schema = schema.with_formats_of(data.table)
             settings = self._settings(schema)
-            data = data.viewed(schema.align)
+            data = data.viewed(schema.align).on_threads(self.n_jobs)
             plan = self._plan(data, schema)
             if data.is_whole:  # what planning has read need not be read again
                 source = InMemory(data)
         else:
             schema, plan, settings = before.schema, before.plan, self._settings(before.schema)
-        schema, tallies = tally_source(source, schema, plan)
+        schema, tallies = tally_source(source, schema, plan, self.n_jobs)
+        if before is not None:
+            tallies = before.adopted(tallies)
         if classes is not None:  # make room for those that have no rows yet
+            classes = in_type_of(tallies.classes, classes)
             tallies = tallies.with_classes(join_classes(tallies.classes, classes))
         if before is None:
             return Fitted(schema, plan, settings, tallies)
@@ -188,7 +200,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         classes, labels = encode_labels(column)
         if len(labels) != table.n_rows:
             raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
-        join_classes(self.classes_, classes)
+        classes = self._model.as_classes(classes)
+        check_same_type(self.classes_, classes)
         weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
         return float(np.average(self.predict(table) == classes[labels], weights=weights))
 
@@ -196,14 +209,14 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """A frame with a column for each action. `costs` is {true_class: {action: cost}}."""
         import polars as pl
 
-        actions, matrix = Costs.of(costs, self.classes_)
+        actions, matrix = self._model.costs(costs)
         if is_dask(X := unwrapped(X)):
             return map_rows(partial(_expected_costs, self._model, matrix), X, actions, gives_labels=False)
         return pl.DataFrame(self.predict_proba(X) @ matrix, [str(action) for action in actions.tolist()], orient="row")
 
     def decide(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> Array:
         """Each row's action of least expected cost. An action need not be a class."""
-        prices = Costs.of(costs, self.classes_)
+        prices = self._model.costs(costs)
         if is_dask(X := unwrapped(X)):
             return map_rows(partial(copy.copy(self).decide, costs=costs), X, prices.actions, gives_labels=True)
         return prices.actions[prices.choose(self.predict_proba(X))]
@@ -267,10 +280,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     @property
     def columns_(self) -> dict[Name, str]:
-        """Each column's kind, in the form that `columns=` takes."""
+        """Each column's kind, in the form that `columns=` takes. An inferred "ignore" has a `reason`."""
         if (kinds := self._model.schema.kinds) is None:
             raise AttributeError("This model treats all columns alike.")
-        return dict(kinds)
+        return kinds | {name: Ignored(reason) for name, reason in self._model.schema.reasons.items()}
 
     @property
     def n_features_in_(self) -> int:

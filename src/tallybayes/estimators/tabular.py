@@ -7,10 +7,14 @@ from typing import Any
 from tallybayes.encoding.binning import Binner
 from tallybayes.estimators.base import Classifier
 from tallybayes.models.settings import check_choice, check_number
-from tallybayes.schema.kinds import infer_kinds, spelled_type
+from tallybayes.options import FileOptions
+from tallybayes.schema.format_inference import FormatInference, holds_times_of_day
+from tallybayes.schema.formats import CellFormat, usual_format
+from tallybayes.schema.kinds import TYPE_OF_KIND, infer_kinds, reasons_of
 from tallybayes.schema.schema import Schema, types_of, zones_of
+from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name, compact, no_such_column
+from tallybayes.tables.table import Frame, Name, compact, no_such_column
 
 
 class Tabular(Classifier):
@@ -27,22 +31,51 @@ class Tabular(Classifier):
         names, given = data.table.columns, given_kinds(self.columns, data, known)
         read = [name for name in names if given.get(name) != "ignore"]
         types = types_of(data.table, read)
-        for name in read:
-            if given.get(name) in ("date", "text"):
-                types[name] = "date" if given[name] == "date" else "string"
-            elif types.get(name) == "string" and given.get(name) != "categorical":
-                is_flag = given.get(name) == "bernoulli"
-                types[name] = "boolean" if is_flag else spelled_type(data.planning_sample, name)
-        sample = data.planning_sample.viewed(Schema(names, names, types, keeps_sparse=False).align)
+        formats = _formats(data, read, types, given)
+        types |= {name: found.type for name, found in formats.items()} | {
+            name: "string" for name in read if given.get(name) == "text"
+        }
+        types = {name: kind for name, kind in types.items() if kind != "number"}
+        sample = data.planning_sample.viewed(Schema(names, names, types, keeps_sparse=False, formats=formats).align)
         inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
         kinds = {name: given.get(name) or inferred[name] for name in names}
-        used = compact([name for name in names if kinds[name] != "ignore"])
-        types = {name: kind for name, kind in types.items() if kind != "number" and kinds[name] != "ignore"}
-        return Schema(names, used, types, keeps_sparse=False, kinds=kinds, zones=zones_of(sample.table, types))
+        types = {name: kind for name, kind in types.items() if kinds[name] != "ignore"}
+        return Schema(
+            names,
+            compact([name for name in names if kinds[name] != "ignore"]),
+            types,
+            keeps_sparse=False,
+            kinds={name: str(kind) for name, kind in kinds.items()},
+            zones=zones_of(sample.table, types),
+            formats={name: found for name, found in formats.items() if kinds[name] not in ("ignore", "text")},
+            reasons=reasons_of(kinds),
+        )
 
     def _binner(self, data: Labelled) -> Binner:
         method = check_choice("binning", self.binning, ("mdl", "quantile"))
         return Binner(data.planning_sample, method, check_number("n_bins", self.n_bins, low=2, whole=True))
+
+
+def _formats(
+    data: Labelled, names: list[Name], types: Mapping[Name, ColumnType], given: Mapping[Name, str]
+) -> dict[Name, CellFormat]:
+    """The formats of a frame's strings and times, where the table has brought none and the column is no document."""
+    if not isinstance(data.table, Frame):
+        return {}
+    formats, unknown, head = {}, {}, data.table.take(slice(0, 256))
+    for name in names:
+        kind, found = given.get(name, ""), types.get(name, "number")
+        if name in data.table.reading.formats or kind == "text" or (found == "empty" and kind != "date"):
+            continue
+        if found == "string":
+            unknown[name] = (
+                "string" if kind == "categorical" else "boolean" if kind == "bernoulli" else TYPE_OF_KIND.get(kind)
+            )
+        elif kind == "date":
+            formats[name] = usual_format("date")
+        elif found == "number" and holds_times_of_day(head.column(name)):
+            formats[name] = CellFormat("time")
+    return formats | FormatInference(FileOptions(), is_typed=True).formats(data.planning_sample.table, unknown)
 
 
 def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:

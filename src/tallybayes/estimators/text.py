@@ -13,10 +13,11 @@ from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
 from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
-from tallybayes.schema.kinds import text_columns
+from tallybayes.schema.kinds import document_kinds, reasons_of
 from tallybayes.schema.schema import Schema
+from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import compact
+from tallybayes.tables.table import Name, compact
 
 _COMPLEMENT_OPTIONS = ("sublinear_tf", "use_idf", "length_norm", "norm")
 _MAX_NGRAMS = 8
@@ -160,10 +161,12 @@ class TextNB(Updatable):
 
     def _schema(self, data: Labelled) -> Schema:
         names, given = data.table.columns, given_kinds(self.columns, data, ["text", "ignore"])
-        used = [name for name in names if given.get(name) == "text"]
-        used = sorted(used + text_columns(data, [name for name in names if name not in given], at_least_one=not used))
-        kinds = {name: "text" if name in used else "ignore" for name in names}
-        return Schema(names, compact(used), dict.fromkeys(used, "string"), False, kinds=kinds, takes_documents=True)
+        others = [name for name in names if name not in given]
+        found = document_kinds(data, others, at_least_one="text" not in given.values())
+        kinds = {name: str(given.get(name) or found[name]) for name in names}
+        used = sorted(name for name in names if kinds[name] == "text")
+        types: dict[Name, ColumnType] = dict.fromkeys(used, "string")
+        return Schema(names, compact(used), types, False, kinds=kinds, takes_documents=True, reasons=reasons_of(found))
 
     def _settings(self, schema: Schema) -> Settings:
         options = [name for name in _COMPLEMENT_OPTIONS if check_flag(name, getattr(self, name))]

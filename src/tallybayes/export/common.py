@@ -9,7 +9,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Calendar, whole_seconds
 from tallybayes.encoding.numbers import Above, Amounts, Clipped, Fractions, Logs, Numbers
-from tallybayes.fitted import Fitted
+from tallybayes.fitted import Fitted, fitted_of
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
@@ -29,7 +29,7 @@ _INPUTS: dict[type, tuple[type, ...]] = {
 
 def exportable(model: Any) -> Fitted:
     """The fitted value of a model, once it is sure that the exporters know all its terms and inputs."""
-    fitted = model if isinstance(model, Fitted) else model._model
+    fitted = fitted_of(model)
     _check_term(fitted.scorer, fitted)
     return fitted
 

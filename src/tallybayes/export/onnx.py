@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from tallybayes.encoding.aliases import listed_aliases
 from tallybayes.encoding.codes import Codes, has_long_integers
 from tallybayes.encoding.features import Bins, Calendar, Pooled
 from tallybayes.encoding.numbers import Above, Clipped, Logs
@@ -152,7 +153,7 @@ class _Writer:
 
     def numeric(self, term: Any) -> Tensor:
         op, source = self.op, term.source
-        if self.is_matrix and self.inputs[0].type.tensor_type.elem_type == _DOUBLE:
+        if self.is_matrix and self.inputs[0].type.tensor_type.elem_type == _DOUBLE and not self.schema.formats:
             x = op("Gather", Tensor(self.graph, "X"), np.array(source.columns), axis=1)
         else:
             x = op("Concat", *(self.as_number(name) for name in source.columns), axis=1)
@@ -183,6 +184,8 @@ class _Writer:
     def as_number(self, name: Name) -> Tensor:
         column = self.column(name)
         if self.schema.types.get(name) != "string":
+            for sentinel in self.schema.format_of(name).sentinels:
+                column = self.op("Where", self.op("Equal", column, float(sentinel)), np.nan, column)
             return column
         is_blank = self.encode(column, [""], [1], 0) > 0.0
         return self.number(self.op("Where", is_blank, np.array("NaN", object), column))
@@ -208,7 +211,9 @@ class _Writer:
         missing = (coder.sizes[row] - 1) * getattr(feature, "codes_missing", False)
         values = [level for level in levels if level is not None] if isinstance(levels, list) else []
         if isinstance(levels, list) and self.schema.types.get(feature.column) == "string":
-            return self.encode(self.column(feature.column), ["", *values], [missing, *range(1, len(values) + 1)], 0)
+            gaps = dict.fromkeys(sorted(self.schema.format_of(feature.column).gaps), missing)
+            codes = listed_aliases(values) | gaps | codes_by_value(values)
+            return self.encode(self.column(feature.column), list(codes), list(codes.values()), 0)
         x = self.as_number(feature.column)
         if isinstance(feature, Calendar):
             code = calendar_code(feature, x, partial(op, "Floor"), partial(op, "Abs"))

@@ -1,7 +1,7 @@
 """Build a SQL query out of named values, for SQLite, DuckDB or PostgreSQL."""
 
 from collections.abc import Iterable, Sequence
-from functools import partialmethod
+from functools import partialmethod, reduce
 from typing import Any, TypeAlias
 
 from sqlglot import exp
@@ -54,6 +54,14 @@ def equals(left: Node, right: Node) -> Node:
 
 def is_among(value: Node, choices: Iterable[str]) -> Node:
     return exp.In(this=value, expressions=[text(choice) for choice in sorted(choices)])
+
+
+def is_like(value: Node, pattern: str) -> Node:
+    return exp.Like(this=value, expression=text(pattern))
+
+
+def joined(*parts: Node) -> Node:
+    return exp.Paren(this=reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts))
 
 
 def is_null(value: Node) -> Node:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
+from tallybayes.encoding.aliases import listed_aliases
 from tallybayes.encoding.codes import Codes, has_long_integers
 from tallybayes.encoding.features import Bins, Calendar, Pooled
 from tallybayes.encoding.numbers import Above, Clipped, Logs
@@ -37,6 +38,7 @@ from tallybayes.tables.cell import EXACT
 from tallybayes.tables.table import Name
 from tallybayes.tallies.twins import codes_by_value
 
+_BLANKS = " \t\r\n\u00a0\u3000"
 MAX_NUMBERS = 5_000_000
 MAX_PRODUCTS = 100_000
 
@@ -228,15 +230,13 @@ class _Writer:
             value = query.bounded(x)
         return query.define(query.double(value))
 
+    def _source(self, name: Name) -> SqlColumn:
+        return SqlColumn(self.query, column_label(name, self.fitted.schema), self.fitted.schema.format_of(name))
+
     def _column(self, name: Name) -> Node:
-        schema = self.fitted.schema
-        column, kind = SqlColumn(self.query, column_label(name, schema)), schema.types.get(name)
-        value = (
-            column.as_days(schema.zones.get(name))
-            if kind == "date"
-            else column.as_number(takes_words=kind == "boolean")
-        )
-        return self.query.define(value)
+        column = self._source(name)
+        is_date = column.format.type == "date"
+        return self.query.define(column.as_days(self.fitted.schema.zones.get(name)) if is_date else column.as_number())
 
     def _code(self, coder: Codes, row: int) -> Node:
         query, feature, levels = self.query, coder.features[row], coder.levels[row]
@@ -263,12 +263,17 @@ class _Writer:
         return query.define(self._category(feature.column, [level for level in levels if level is not None], missing))
 
     def _category(self, name: Name, levels: list[Any], missing: Node) -> Node:
-        schema = self.fitted.schema
-        column, codes = SqlColumn(self.query, column_label(name, schema)), codes_by_value(levels)
-        if schema.types.get(name) in ("string", "empty"):
-            x = self.query.define(column.as_text(has_numerals=any(level.lstrip("-").isdecimal() for level in levels)))
-            branches = [(text(level), whole(code)) for level, code in codes.items() if "\0" not in level]
-            return case([(text(""), missing), *branches], whole(0), x)
+        column, codes = self._source(name), codes_by_value(levels)
+        if column.format.type == "string":
+            x = self.query.define(column.as_text())
+            exact = dict.fromkeys(sorted(column.format.gaps), missing) | {
+                level: whole(code) for level, code in codes.items()
+            }
+            aliases = {alias: whole(code) for alias, code in listed_aliases(levels, _lower_cases).items()}
+            trimmed = call("RTRIM", call("LTRIM", x, text(_BLANKS)), text(_BLANKS))
+            by_alias = _by_text(call("LOWER", trimmed), aliases, whole(0))
+            is_trimmed = self.fitted.schema.formats is not None and name in self.fitted.schema.formats
+            return _by_text(trimmed if is_trimmed else x, exact, by_alias)
         x = self.column(name)
         known = case([(self.query.exact(level), whole(code)) for level, code in codes.items()], whole(0), x)
         if has_long_integers(levels):  # doubles would confuse them, so digits are compared where a cell has them
@@ -278,6 +283,15 @@ class _Writer:
             long = [(text(str(level)), whole(code)) for level, code in codes.items() if abs(level) >= EXACT]
             known = case([(is_long, case(long, whole(0), spelled))], known)
         return case([(is_null(x), missing)], known)
+
+
+def _by_text(subject: Node, results: dict[str, Node], default: Node) -> Node:
+    return case([(text(key), result) for key, result in results.items() if "\0" not in key], default, subject)
+
+
+def _lower_cases(alias: str) -> set[str]:
+    """Some engines lower only ASCII letters."""
+    return {alias.lower(), alias.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")}
 
 
 def _below(value: Node, limit: float) -> Node:

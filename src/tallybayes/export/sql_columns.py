@@ -17,79 +17,113 @@ from tallybayes.export.query import (
     cast,
     equals,
     is_among,
+    is_like,
     is_null,
+    joined,
     number,
     text,
     whole,
 )
+from tallybayes.export.sql_spellings import iso_date, leading, plain_number
+from tallybayes.schema.formats import CellFormat
 from tallybayes.tables import zones
-from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS
+from tallybayes.tables.cell import BOOLEAN_WORDS
 
 _MICROSECONDS = 1e6  # times are whole numbers of these, which doubles add exactly
+_NOON = 12 * 3600 * _MICROSECONDS
+_NOT_A_DATE = "is not a date"
 
 
 class SqlColumn:
-    def __init__(self, query: Query, name: str) -> None:
-        self.query, self.dialect, self.name = query, query.dialect, name
+    def __init__(self, query: Query, name: str, cell_format: CellFormat) -> None:
+        self.query, self.dialect, self.name, self.format = query, query.dialect, name, cell_format
         self.raw = query.source(name)
         self.spelled = cast(self.raw, "text")
 
-    def as_text(self, *, has_numerals: bool) -> Node:
-        """With "" for NULL. Where some levels are numerals, a float 7.0 reads as "7"."""
-        spelled = self.spelled
-        if has_numerals and self.dialect != "postgres":  # which prints it so already
-            is_float = is_among(call("TYPEOF", self.raw), ["real", "DOUBLE", "FLOAT"])
-            is_whole = exp.and_(is_float, exp.Like(this=spelled, expression=text("%.0")))
-            spelled = case([(is_whole, call("RTRIM", call("RTRIM", spelled, text("0")), text(".")))], spelled)
-        return call("COALESCE", spelled, text(""))
+    def as_text(self) -> Node:
+        """With "" for NULL."""
+        return call("COALESCE", self.spelled, text(""))
 
-    def as_number(self, *, takes_words: bool) -> Node:
-        """A double or NULL. Truths are 1 and 0, and durations are seconds."""
-        double, trimmed = self.query.double, call("TRIM", self.spelled)
-        branches = [(exp.or_(is_null(self.raw), is_among(trimmed, GAPS)), exp.Null())]
-        if takes_words or self.dialect == "postgres":  # which cannot cast a boolean to a double
-            words = BOOLEAN_WORDS if takes_words else {"true": 1.0, "false": 0.0}
+    def as_number(self) -> Node:
+        """A double or NULL. Truths are 1 and 0, and durations and times of day are seconds."""
+        value = self._time_of_day() if self.format.spelling == "time" else self._number()
+        for sentinel in self.format.sentinels:
+            value = call("NULLIF", value, self.query.exact(sentinel))
+        return value
+
+    def _number(self) -> Node:
+        double, trimmed, spelling = self.query.double, call("TRIM", self.spelled), self.format.spelling
+        branches = [(exp.or_(is_null(self.raw), is_among(trimmed, self.format.gaps)), exp.Null())]
+        if spelling == "truth" or self.dialect == "postgres":  # which cannot cast a boolean to a double
+            words = BOOLEAN_WORDS if spelling == "truth" else {"true": 1.0, "false": 0.0}
             for truth in (0.0, 1.0):
                 spellings = [word for word, value in words.items() if value == truth]
                 branches.append((is_among(call("LOWER", trimmed), spellings), number(truth)))
-        if self.dialect == "sqlite":  # which would cast any other text to 0
-            is_number = equals(_cast_to(self.raw, "NUMERIC"), self.raw)
-            return double(case([(is_number, self.raw), *branches], self._refusal("is not a number")))
-        seconds = Arithmetic(call("DATE_PART", text("epoch"), _cast_to(self.spelled, "INTERVAL")))
-        exact_seconds = Arithmetic(call("FLOOR", (seconds * _MICROSECONDS + 0.5).node)) / _MICROSECONDS
-        branches.append((self._has_type("interval"), exact_seconds.node))
+        if self.dialect != "sqlite":
+            seconds = Arithmetic(call("DATE_PART", text("epoch"), _cast_to(self.spelled, "INTERVAL")))
+            branches.append((self._has_type("interval"), (_whole_microseconds(seconds) / _MICROSECONDS).node))
         if self.dialect == "postgres":  # a real's text is the shortest decimal, not its value
             branches.append((self._has_type("real"), double(_cast_to(self.spelled, "REAL"))))
-        value = case(branches, double(trimmed))
+        value = case(branches, self._parsed(trimmed))
         if self.dialect == "duckdb":  # numbers need not go through text
             value = call("COALESCE", exp.TryCast(this=self.raw, to=exp.DataType.build("double")), value)
-        return call("NULLIF", value, double(text("NaN")))
+        elif self.dialect == "sqlite":
+            value = case([(is_among(call("TYPEOF", self.raw), ["integer", "real"]), self.raw)], value)
+        if spelling in ("point", "comma"):  # a cell that has a type is never parsed again
+            is_spelled = exp.and_(self._is_text(), exp.not_(is_among(trimmed, self.format.gaps)))
+            spelled = self.query.define(case([(is_spelled, trimmed)], exp.Null()))
+            plain = self.query.define(plain_number(self.query, spelled, has_decimal_comma=spelling == "comma"))
+            typed = self.query.define(double(case([(self._is_text(), exp.Null())], value)))
+            value = call("COALESCE", typed, self._parsed(plain))
+        return double(value) if self.dialect == "sqlite" else call("NULLIF", value, double(text("NaN")))
 
-    def as_days(self, zone: str | None) -> Node:
-        """Days since 1970 on the model's clock, or NULL."""
-        define = self.query.define
+    def _parsed(self, spelled: Node) -> Node:
+        if self.dialect != "sqlite":
+            return self.query.double(spelled)
+        is_number = exp.or_(
+            is_null(spelled), equals(_cast_to(spelled, "NUMERIC"), spelled)
+        )  # any other would cast to 0
+        return case([(is_number, self.query.double(spelled))], self._refusal("is not a number", spelled))
+
+    def _time_text(self) -> Node:
         # JSON spells a time in ISO 8601 whatever the session's DateStyle.
         spelled = cast(call("TO_JSON", self.raw), "text") if self.dialect == "postgres" else self.spelled
         trimmed = call("RTRIM", call("LTRIM", spelled, text('" ')), text('" '))
-        iso = define(case([(is_among(trimmed, GAPS), exp.Null())], trimmed))
-        time = call("SUBSTR", iso, whole(12))
-        suffix = define(call("LTRIM", time, text("0123456789:. ")))
-        n_digits = exp.Sub(this=call("LENGTH", time), expression=call("LENGTH", suffix))
-        wall = self._day(iso) * (86_400 * _MICROSECONDS) + self._clock(call("SUBSTR", time, whole(1), n_digits))
-        sign = call("SUBSTR", suffix, whole(1), whole(1))
-        wall = Arithmetic(
-            case(
-                [(is_among(sign, ["", "+", "-", "Z"]), wall.node), (is_null(iso), exp.Null())],
-                self._refusal(_NOT_ISO, iso),
-            )
+        return self.query.define(case([(is_among(trimmed, self.format.gaps), exp.Null())], trimmed))
+
+    def _time_of_day(self) -> Node:
+        spelled = self._time_text()
+        clock, _ = self._clock_and_offset(spelled)
+        branches = [(is_null(spelled), exp.Null()), (is_like(spelled, "%:%"), (clock / _MICROSECONDS).node)]
+        return case(branches, self._parsed(spelled))
+
+    def _clock_and_offset(self, time: Node) -> tuple[Arithmetic, Node]:
+        """The microseconds since midnight, and the text of any offset from UTC."""
+        digits, rest = leading(self.query, time, "0123456789:. ")
+        half, offset = leading(self.query, rest, "apmAPM ")
+        clock = self.query.define(self._clock(digits).node)
+        is_late, half = exp.GTE(this=clock, expression=number(_NOON)), call("LOWER", call("TRIM", half))
+        is_pm, is_am = equals(half, text("pm")), equals(half, text("am"))
+        shift = case(
+            [(exp.and_(is_pm, exp.not_(is_late)), number(_NOON)), (exp.and_(is_am, is_late), number(-_NOON))], number(0)
         )
+        return Arithmetic(clock) + Arithmetic(shift), offset
+
+    def as_days(self, zone: str | None) -> Node:
+        """Days since 1970 on the model's clock, or NULL."""
+        define, iso = self.query.define, self._time_text()
+        if self.format.spelling != "iso":
+            iso = define(iso_date(self.query, iso, self.format.spelling))
+        clock, suffix = self._clock_and_offset(define(call("SUBSTR", iso, whole(12))))
+        sign, wall = call("SUBSTR", suffix, whole(1), whole(1)), self._day(iso) * (2 * _NOON) + clock
+        is_sound = exp.or_(is_null(iso), is_among(sign, ["", "+", "-", "Z"]))
+        wall = Arithmetic(define(case([(is_sound, wall.node)], self._refusal(_NOT_A_DATE, iso))))
         if zone is not None:
-            wall = Arithmetic(define(wall.node))
-            offset = self._clock(call("SUBSTR", suffix, whole(2))) * Arithmetic(
-                case([(text("-"), number(-1))], number(1), sign)
+            direction = Arithmetic(case([(text("-"), number(-1))], number(1), sign))
+            wall = Arithmetic(
+                self._in_zone(wall, self._clock(call("SUBSTR", suffix, whole(2))) * direction, suffix, zone)
             )
-            wall = Arithmetic(self._in_zone(wall, offset, suffix, zone))
-        return (wall / (86_400 * _MICROSECONDS)).node
+        return (wall / (2 * _NOON)).node
 
     def _in_zone(self, wall: Arithmetic, offset: Arithmetic, suffix: Node, zone: str) -> Node:
         if zones.is_named(zone):
@@ -112,33 +146,37 @@ class SqlColumn:
                 self.query.double(exp.Sub(this=cast(date, "date"), expression=cast(text("1970-01-01"), "date")))
             )
         is_date = exp.or_(is_null(iso), equals(call("DATE", date), date))
-        return Arithmetic(case([(is_date, call("JULIANDAY", date))], self._refusal(_NOT_ISO, iso))) - 2440587.5
+        return Arithmetic(case([(is_date, call("JULIANDAY", date))], self._refusal(_NOT_A_DATE, iso))) - 2440587.5
 
     def _clock(self, spelled: Node) -> Arithmetic:
-        """The microseconds in "hh:mm:ss.ffffff", whose colons and later parts are optional."""
-        digits = self.query.define(call("REPLACE", call("TRIM", spelled), text(":"), text("")))
+        """The microseconds in "hh:mm:ss.ffffff", whose first zero, colons and later parts are optional."""
+        padded = joined(case([(is_like(spelled, "_:%"), text("0"))], text("")), call("TRIM", spelled))
+        digits = self.query.define(call("REPLACE", padded, text(":"), text("")))
 
         def part(start: int, length: int) -> Arithmetic:
             spelled = call("NULLIF", call("SUBSTR", digits, whole(start), whole(length)), text(""))
             return Arithmetic(call("COALESCE", self.query.double(spelled), number(0)))
 
-        seconds = part(1, 2) * 3600.0 + part(3, 2) * 60.0 + part(5, 9)
-        return Arithmetic(call("FLOOR", (seconds * _MICROSECONDS + 0.5).node))
+        return _whole_microseconds(part(1, 2) * 3600.0 + part(3, 2) * 60.0 + part(5, 9))
+
+    def _is_text(self) -> Node:
+        if self.dialect == "postgres":
+            return exp.or_(*map(self._has_type, ("text", "character varying", "character")))
+        return is_among(call("TYPEOF", self.raw), ["text", "VARCHAR"])
 
     def _has_type(self, name: str) -> Node:
         if self.dialect == "postgres":
             return equals(call("PG_TYPEOF", self.raw), _cast_to(text(name), "REGTYPE"))
         return equals(call("TYPEOF", self.raw), text(name.upper()))
 
-    def _refusal(self, reason: str, cell: Node = None) -> Node:
+    def _refusal(self, reason: str, cell: Node) -> Node:
         """An expression that fails with this message. It holds the cell, or an engine might evaluate it up front."""
-        message = exp.DPipe(
-            this=text(f"Column {self.name} {reason}: "), expression=self.spelled if cell is None else cell
-        )
+        message = exp.DPipe(this=text(f"Column {self.name} {reason}: "), expression=cell)
         return call("JSON_EXTRACT", text("{}"), message) if self.dialect == "sqlite" else self.query.double(message)
 
 
-_NOT_ISO = "is not a time in ISO 8601"
+def _whole_microseconds(seconds: Arithmetic) -> Arithmetic:
+    return Arithmetic(call("FLOOR", (seconds * _MICROSECONDS + 0.5).node))
 
 
 def _cast_to(value: Node, name: str) -> Node:

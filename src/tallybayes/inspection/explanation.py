@@ -9,7 +9,8 @@ import polars as pl
 
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
-from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels
+from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
+from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
@@ -22,6 +23,9 @@ from tallybayes.tables.table import Name, Table
 CERTAIN = 1e4  # stands in for an infinite score, which could not be centred
 
 
+Key = str | tuple[str, ...]  # a term of ours, such as the intercept; or the labels of the user's columns
+
+
 def explain(fitted: Fitted, X: Any) -> pl.DataFrame:
     return _Explainer(fitted, fitted.table(X)).frame()
 
@@ -31,7 +35,7 @@ class _Explainer:
 
     def __init__(self, fitted: Fitted, table: Table) -> None:
         self.fitted, self.table, self.n_classes = fitted, table, len(fitted.tallies.classes)
-        self.dense: dict[str, tuple[Sequence[Name], Array]] = {}
+        self.dense: dict[Key, tuple[Sequence[Name], Array]] = {}
         self.listed: list[tuple[Array, pl.Series, pl.Series, Array]] = []
         self.is_exact = True
 
@@ -42,7 +46,10 @@ class _Explainer:
             self._visit(self.fitted.scorer, np.ones(n_rows))
         if not self.is_exact:
             self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
-        terms, every = pl.Series(list(self.dense)), np.arange(n_rows)
+        terms, every = (
+            pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense]),
+            np.arange(n_rows),
+        )
         scores = np.stack([np.broadcast_to(own, (n_rows, self.n_classes)) for _, own in self.dense.values()], axis=1)
         by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
         result = self._part(every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes))
@@ -98,12 +105,12 @@ class _Explainer:
             self.is_exact, scores = False, np.nan_to_num(scores, posinf=CERTAIN, neginf=-CERTAIN)
         return scores[..., : self.n_classes] * shares[:, None]
 
-    def _add(self, term: str, names: Sequence[Name], scores: Array, shares: Array) -> None:
+    def _add(self, term: Key, names: Sequence[Name], scores: Array, shares: Array) -> None:
         self.dense[term] = names, self._finite(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
 
     def _visit(self, term: Any, shares: Array) -> None:
         """Add a term's parts, times each row's share."""
-        match term:
+        match known(term):
             case Sum():
                 self._add(INTERCEPT, (), term.intercept, shares)
                 for part in term.terms:
@@ -118,11 +125,23 @@ class _Explainer:
                     labels = feature_labels(
                         (term.source.features[f] for f in term.layout.scope(index)), self.fitted.schema
                     )
-                    self._add(JOIN.join(labels), list(labels.values()), scores, shares)
+                    self._add(tuple(labels), list(labels.values()), scores, shares)
             case Linear() | Quadratic():
                 self._visit_numbers(term, shares)
             case WordScores():
                 self._visit_words(term, shares)
+            case _:
+                self._visit_whole(term, shares)
+
+    def _visit_whole(self, term: Any, shares: Array) -> None:
+        """A term of the user's own kind is not split among its columns."""
+        scores, names = (
+            padded_zeros(self.table.n_rows, self.n_classes),
+            getattr(getattr(term, "source", None), "columns", ()),
+        )
+        term.add_to(scores, self.table)
+        labels = tuple(column_label(name, self.fitted.schema) for name in names)
+        self._add(labels or f"({type(term).__name__})", names, scores, shares)
 
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array) -> None:
         block, columns, schema = term.source.read(self.table), term.source.columns, self.fitted.schema
@@ -130,7 +149,7 @@ class _Explainer:
             every = np.arange(len(columns))
             scores = term.evidence(every.repeat(len(shares)), block.values.T.ravel())
             for name, own in zip(columns, scores.reshape(len(columns), len(shares), -1), strict=True):
-                self._add(column_label(name, schema), [name], own, shares)
+                self._add((column_label(name, schema),), [name], own, shares)
             return
         entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
         entries.sum_duplicates()

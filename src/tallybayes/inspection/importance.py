@@ -9,21 +9,30 @@ import polars as pl
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
-from tallybayes.inspection.naming import JOIN, column_label, feature_labels
+from tallybayes.inspection.naming import JOIN, column_label, feature_labels, known
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores, in_blocks
 
 _CERTAIN = 30.0
-_SCHEMA = {"term": pl.String, "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
+_SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
 
 
 def importances(fitted: Fitted) -> pl.DataFrame:
-    """A term's importance is the root mean square, over rows and classes, of its centred score."""
-    parts = [pl.DataFrame(schema=_SCHEMA), *_visit(fitted, fitted.scorer, 1.0)]
-    terms = pl.concat(parts).group_by("term", "value").agg(pl.col("importance").sum(), pl.col("class").first())
+    """A frame of `term`, `value`, `importance` and `class`, strongest first."""
+    return ranked_terms(fitted).drop("parts")
+
+
+def ranked_terms(fitted: Fitted) -> pl.DataFrame:
+    """The same with `parts`, the columns of each term, since a name may itself hold the sign that joins them.
+
+    A term's importance is the root mean square, over rows and classes, of its centred score.
+    """
+    found = pl.concat([pl.DataFrame(schema=_SCHEMA), *_visit(fitted, fitted.scorer, 1.0)])
+    terms = found.group_by("parts", "value").agg(pl.col("importance").sum(), pl.col("class").first())
     terms = terms.with_columns(pl.Series("class", fitted.tallies.classes).gather(terms["class"]))
+    terms = terms.select(pl.col("parts").list.join(JOIN).alias("term"), "value", "importance", "class", "parts")
     return terms.sort("importance", "term", "value", descending=[True, False, False])
 
 
@@ -35,16 +44,16 @@ def _variances(scores: Array) -> Array:
     return _finite(scores).var(axis=1)
 
 
-def _part(terms: list[str], squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
-    columns = {"term": terms, "value": words, "importance": share * np.sqrt(squares), "class": favoured}
+def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
+    columns = {"parts": parts, "value": words, "importance": share * np.sqrt(squares), "class": favoured}
     return pl.DataFrame(
-        {name: [None] * len(terms) if each is None else each for name, each in columns.items()}, _SCHEMA
+        {name: [None] * len(parts) if cells is None else cells for name, cells in columns.items()}, _SCHEMA
     )
 
 
 def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
     schema, n_classes = fitted.schema, term.n_classes
-    match term:
+    match known(term):
         case Sum():
             for part in term.terms:
                 yield from _visit(fitted, part, share * term.scale)
@@ -57,16 +66,26 @@ def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
         case Linear() | Quadratic():
             every = np.arange(len(term.source.columns))
             squares = np.sum([shares * _variances(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
-            yield _part([column_label(name, schema) for name in term.source.columns], squares, share)
+            yield _part(
+                pl.Series([column_label(name, schema) for name in term.source.columns]).reshape((-1, 1)).arr.to_list(),
+                squares,
+                share,
+            )
         case WordScores():
-            label = JOIN.join(column_label(name, schema) for name in term.source.columns)
+            label = pl.Series([[column_label(name, schema) for name in term.source.columns]])
             frequencies = np.minimum(term.frequencies / fitted.weighted.class_counts.sum(), 1)
             for words in in_blocks(np.flatnonzero(frequencies), n_classes):
                 weights = term.weigh(words)
                 squares = frequencies[words] * _variances(weights * term.source.typical(words)[:, None])
                 yield _part(
-                    [label] * len(words), squares, share, term.source.vocabulary.words(words), weights.argmax(axis=1)
+                    label.new_from_index(0, len(words)),
+                    squares,
+                    share,
+                    term.source.vocabulary.words(words),
+                    weights.argmax(axis=1),
                 )
+        case _:
+            raise ValueError(f"There is no measure of importance for a term of type {type(term).__name__}.")
 
 
 def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
@@ -87,9 +106,9 @@ def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
             scores = scores - means[codes]
             alone[feature] = by_code, means + (alone[feature][1] if feature in alone else 0)
         if len(labels := feature_labels((term.source.features[feature] for feature in scope), schema)) > 1:
-            names.append(JOIN.join(labels))
+            names.append(list(labels))
             squares.append(shares @ scores.var(axis=1))
     for feature, (by_code, means) in alone.items():
-        names += feature_labels([term.source.features[feature]], schema)
+        names.append(list(feature_labels([term.source.features[feature]], schema)))
         squares.append(by_code @ (means - by_code @ means).var(axis=1))
     return _part(names, squares, share)

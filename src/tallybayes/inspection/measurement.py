@@ -1,23 +1,39 @@
 """Score a fitted model on labelled rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
 from tallybayes.scoring import outputs
+from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
-from tallybayes.tables.labelled import encode_labels, split_target
+from tallybayes.sources.pairing import paired
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tallies.tallies import check_same_type
 
 
-def measure(fitted: Fitted, X: Any, y: Any, metrics: Metrics) -> tuple[Array, Array]:
-    """Add the rows to `metrics`. Returns their true classes and their probabilities, both by its labels."""
-    table, column = split_target(fitted.raw_table(X), y)
-    classes, labels = encode_labels(column)
-    truth = np.array([metrics.place(label) for label in classes.tolist()], np.intp)[labels]
-    places = [metrics.place(label) for label in fitted.tallies.classes.tolist()]
-    probabilities = np.zeros((table.n_rows, len(metrics.labels)))
-    probabilities[:, places] = fitted.score(table, outputs.probabilities)
-    metrics.add(truth, probabilities)
-    return truth, probabilities
+class Measurement(NamedTuple):
+    """Each row's true class and its probabilities, both by the labels of the `metrics`."""
+
+    metrics: Metrics
+    truth: Array
+    probabilities: Array
+
+
+def labelled_rows(fitted: Fitted, X: Any, y: Any) -> Labelled:
+    X, y, _ = paired(X, y, None)
+    return Labelled.of(fitted.raw_table(X), y, None, None)
+
+
+def measure(fitted: Fitted, data: Labelled, costs: Costs | None = None) -> Measurement:
+    classes, labels = fitted.tallies.classes, fitted.as_classes(data.classes)
+    check_same_type(classes, labels)
+    metrics = Metrics(classes.tolist(), costs)
+    truth = np.array([metrics.place(label) for label in labels.tolist()], np.intp)[data.labels]
+    probabilities = fitted.score(data.table, outputs.probabilities)
+    if len(metrics.labels) > len(classes):
+        probabilities = np.pad(probabilities, [(0, 0), (0, len(metrics.labels) - len(classes))])
+    metrics.add(truth, probabilities, data.given_weights)
+    return Measurement(metrics, truth, probabilities)

@@ -1,13 +1,22 @@
 """Terms by the user's own names."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from tallybayes.encoding.features import Feature, suffix_of
 from tallybayes.schema.schema import Schema
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.words import WordScores
 from tallybayes.tables.table import Name
 
 INTERCEPT, REMAINDER, ZEROS = "(intercept)", "(remainder)", "(zeros)"
 JOIN = " × "
+
+
+def known(term: Any) -> Any:
+    """The term if it is exactly of a built-in kind, and else None: a subclass may compute something else."""
+    return term if type(term) in (Sum, Mixture, Vote, Lookup, Linear, Quadratic, WordScores) else None
 
 
 def column_label(name: Name, schema: Schema) -> str:

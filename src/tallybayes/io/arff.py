@@ -1,73 +1,108 @@
-"""Weka's ARFF, dense or sparse."""
+"""Weka's ARFF, dense or sparse, with its declared types, date patterns and weights."""
 
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
-from tallybayes.io.decoding import open_text, read_line
+from tallybayes.io.decoding import numbered_lines
 from tallybayes.io.grid import Header, Row, in_batches
-from tallybayes.tables.cell import ColumnType
+from tallybayes.io.opened import Opened
+from tallybayes.schema.formats import CellFormat
 
+WEIGHT = "instance_weight"
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.+)", re.IGNORECASE)
-_VALUE = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,%]*+)\s*+(,|%.*|$)")
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(\{{|\w+)(.*)", re.IGNORECASE)
+_VALUE = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,%\t]*+)[ ]*+(,|\t\s*+,?|%.*|$)")
+_WEIGHT = re.compile(r"[,\s]\s*\{\s*([0-9.eE+-]+)\s*\}\s*(?:%.*)?$")
+_FIELDS = {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j", "EEEE": "%A", "E": "%a"}
+_FIELDS |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z", "X": "%z", "z": "%Z"}
 
 
-class Arff:
+class Arff(Opened):
     def __init__(self, path: Path, encoding: str) -> None:
         self.path, self.encoding = path, encoding
-        self.types: dict[str, ColumnType] = {}
-        self.zeros: list[str] = []  # what a sparse row leaves out
-        names = []
-        for line, text in self._lines():
+        self.zeros: list[str | None] = []  # what a sparse row leaves out
+        self.date_patterns: dict[int, str] = {}
+        names, formats, lines = [], [], self._lines()
+        for line, text in lines:
             if text.lower().startswith("@data"):
                 self.data_line = line
                 break
-            if match := _ATTRIBUTE.match(text):
-                name, kind = _unquoted(match[1]), match[2]
-                names.append(name)
-                is_listed = kind.startswith("{")
-                self.zeros.append(_unquoted(_values(kind[1:].rpartition("}")[0])[0]) if is_listed else "0")
-                word = kind.lower().split()[0]
-                self.types[name] = "string" if is_listed or word == "string" else "date" if word == "date" else "number"
+            if found := _ATTRIBUTE.match(text):
+                names.append(_unquoted(found[1]) or "")
+                formats.append(self._declare(line, found[2].lower(), found[3]))
         else:
             raise ValueError("it has no @data line, which an ARFF file needs")
-        self.header = Header.find([(1, names)], has_names=True)
+        has_weights = any(_WEIGHT.search(text) for _, text in lines if "}" in text)
+        self.header = Header.of(names + [WEIGHT] * has_weights, self.data_line)
+        super().__init__(self._batches, ["ARFF", encoding], self.header.names, weight=WEIGHT if has_weights else None)
+        self.formats = dict(zip(self.header.names, formats, strict=False))
+
+    def _declare(self, line: int, kind: str, rest: str) -> CellFormat:
+        if kind == "date" and (pattern := _unquoted(_values(rest)[0])):
+            self.date_patterns[len(self.zeros)] = re.sub(r"'([^']*)'|([a-zA-Z])\2*|%", _as_strptime, pattern)
+        self.zeros.append(
+            _unquoted(_values(rest.rpartition("}")[0])[0]) if kind == "{" else None if kind == "date" else "0"
+        )
+        spelling = {"{": "text", "string": "text", "date": "iso"} | dict.fromkeys(
+            ["numeric", "real", "integer"], "plain"
+        )
+        if kind not in spelling:
+            raise ValueError(f"line {line} declares a {kind} attribute, which a flat table cannot hold")
+        return CellFormat(spelling[kind])
 
     def _lines(self) -> Iterator[tuple[int, str]]:
-        with open_text(self.path, self.encoding) as file:
-            for line, text in enumerate(iter(lambda: read_line(file), ""), 1):
-                if (text := text.strip()) and not text.startswith("%"):
-                    yield line, text
+        return (numbered for numbered in numbered_lines(self.path, self.encoding) if not numbered[1].startswith("%"))
 
     def _row(self, line: int, text: str) -> Row:
-        if not text.startswith("{"):
-            return line, [_unquoted(value) for value in _values(text)]
+        weight = _WEIGHT.search(text) if self.weight else None
+        text = text[: weight.start()].rstrip(", \t") if weight else text
+        cells = self._sparse(line, text) if text.startswith("{") else [_unquoted(value) for value in _values(text)]
+        for place, pattern in self.date_patterns.items():
+            try:
+                if place < len(cells) and (cell := cells[place]):
+                    cells[place] = datetime.strptime(cell, pattern).isoformat()
+            except ValueError:
+                raise ValueError(f"line {line} has {cell!r}, which is not a date in the declared pattern") from None
+        return line, [*cells, weight[1] if weight else "1"] if self.weight else cells
+
+    def _sparse(self, line: int, text: str) -> list[str | None]:
         cells = list(self.zeros)
         for entry in filter(None, _values(text[1:].rpartition("}")[0])):
             index, *value = entry.split(maxsplit=1)
             if not (value and index.isdecimal() and int(index) < len(cells)):
                 raise ValueError(f"line {line} has {entry!r}, which is not a column's number and its value")
             cells[int(index)] = _unquoted(value[0])
-        return line, cells
+        return cells
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def _batches(self) -> Iterator[pl.DataFrame]:
         rows = (self._row(line, text) for line, text in self._lines() if line > self.data_line)
         return map(self.header.frame, in_batches(rows))
+
+
+def _as_strptime(part: re.Match[str]) -> str:
+    """One part of a Java date pattern."""
+    if not part[2]:
+        return part[0].strip("'").replace("%", "%%")
+    if not (field := _FIELDS.get(part[0]) or _FIELDS.get(part[2])):
+        raise ValueError(f"its date pattern has the field {part[0]!r}, which is not supported")
+    return field
 
 
 def _values(text: str) -> list[str]:
     values = []
     for match in _VALUE.finditer(text):
         values.append(match[1].strip())
-        if match[2] != ",":
+        if not match[2].startswith((",", "\t")) or text.startswith("%", match.end()):
             break
     return values
 
 
-def _unquoted(value: str) -> str:
+def _unquoted(value: str) -> str | None:
+    """Only a bare question mark is missing."""
     if len(value) < 2 or value[0] not in "'\"" or value[-1] != value[0]:
-        return "" if value == "?" else value
+        return None if value == "?" else value
     return re.sub(r"\\(.)", lambda match: {"n": "\n", "r": "\r", "t": "\t"}.get(match[1], match[1]), value[1:-1])

@@ -1,37 +1,38 @@
-"""Bytes to text."""
+"""From a file's bytes, packed or not, to text."""
 
+import bz2
 import codecs
 import gzip
 import io
+import lzma
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, TextIO
 
 import chardet
 
+from tallybayes.interface import option
 from tallybayes.limits import MAX_CELL_CHARACTERS
 
-BLOCK = 2**23
-_EVIDENCE = 100_000
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
+_UNPACKERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+_EVIDENCE = 2**25
 
 
 def open_bytes(path: Path) -> Any:
     with path.open("rb") as file:
-        is_packed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if is_packed else path.open("rb")
+        start = file.read(10)
+    return next((unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), open)(path, "rb")
 
 
-def detect_encoding(file: IO[bytes]) -> str:
-    """Show chardet the first line and those that are not ASCII, wherever they are."""
-    evidence = bytearray(file.readline(_EVIDENCE))
-    while len(evidence) < _EVIDENCE and (block := file.read(BLOCK) + file.readline(BLOCK)):
-        if not block.isascii():
-            evidence += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
-        if len(block) == 2 * BLOCK and b"\n" not in block and b"\r" not in block:
-            break  # a line that may never end; the reader will say so
-    name = chardet.detect(bytes(evidence), prefer_superset=not evidence.isascii())["encoding"]
+def detect_encoding(path: Path) -> str:
+    with open_bytes(path) as file:
+        start = file.read(_EVIDENCE)
+    name = chardet.detect(start, max_bytes=_EVIDENCE, prefer_superset=not start.isascii())["encoding"]
     if name is None:
-        raise ValueError("it is not a text file. If it is, name its encoding with --encoding")
-    return codecs.lookup(name).name
+        raise ValueError(f"it is not a text file. If it is, name its encoding with {option('encoding')}")
+    return "utf-8" if name == "ascii" else codecs.lookup(name).name
 
 
 def open_text(path: Path, encoding: str) -> TextIO:
@@ -40,16 +41,20 @@ def open_text(path: Path, encoding: str) -> TextIO:
         name = codecs.lookup(encoding).name
         return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if name == "utf-8" else name)
     except LookupError:
-        raise ValueError(f"there is no encoding {encoding!r}. Give --encoding one such as utf-8 or cp1252") from None
+        raise ValueError(f"there is no encoding {encoding!r}. Give {option('encoding')} one such as utf-8") from None
 
 
-def read_line(file: TextIO) -> str:
+def read_line(file: Any) -> Any:
+    """The next line of a text or binary file, within the limit."""
     line = file.readline(MAX_CELL_CHARACTERS + 1)
     if len(line) > MAX_CELL_CHARACTERS:
         raise ValueError(f"a line is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
     return line
 
 
-def read_lines(file: TextIO, size: int = BLOCK) -> str:
-    """About `size` characters, up to a line end."""
-    return file.read(size) + read_line(file)
+def numbered_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, trimmed, with its number."""
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(iter(lambda: read_line(file), ""), 1):
+            if text := line.strip():
+                yield number, text

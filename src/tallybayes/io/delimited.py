@@ -1,157 +1,235 @@
-"""CSV, TSV and their relatives."""
+"""CSV, TSV and their relatives.
 
-import csv
-import importlib.util
+polars parses each block of lines that is regular. It would fill short rows silently and misread stray quotes, so the
+other blocks are split line by line. Where every line has the header's cells, lines are rows, whatever their quotes.
+"""
+
+import codecs
 import io
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
 
-import clevercsv
 import numpy as np
 import polars as pl
 
-from tallybayes.io.decoding import open_text, read_line, read_lines
-from tallybayes.io.grid import LINE, Header, Row
-from tallybayes.limits import MAX_CELL_CHARACTERS
+from tallybayes.interface import option
+from tallybayes.io.decoding import open_bytes, open_text, read_line
+from tallybayes.io.grid import Row
+from tallybayes.io.header import HEAD_ROWS, find_header
+from tallybayes.io.opened import LINE, Opened
+from tallybayes.io.records import NO_SEPARATOR, SPACE, Dialect, Splitter
 from tallybayes.options import FileOptions
+from tallybayes.tables.streams import Sampler
 
-_SEPARATORS = ",;\t|"
-_NO_SEPARATOR = "\x1f"  # for files of one column
-_HEAD = 2**14
-
-
-def _private_csv() -> Any:
-    """A second instance of csv's parser. Its limit on a cell's length is ours to raise; that of the first is not."""
-    spec: Any = importlib.util.find_spec("_csv")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(MAX_CELL_CHARACTERS)
-    return module
+BLOCK_BYTES = 2**23
+_HEAD_CHARACTERS = 2**18
+_LINES_TO_CLOSE_A_QUOTE = 2000
 
 
-_CSV = _private_csv()
+class _Lines:
+    """A file's lines, one at a time as text or in blocks of UTF-8. `n_read` counts them."""
+
+    def __init__(self, path: Path, encoding: str, n_skipped: int = 0) -> None:
+        with open_bytes(path) as file:
+            start = file.read(_HEAD_CHARACTERS)
+        self._is_raw = codecs.lookup(encoding).name == "utf-8" and b"\r" not in start[:-1].replace(b"\r\n", b"")
+        self._file = open_bytes(path) if self._is_raw else open_text(path, encoding)
+        if self._is_raw and start.startswith(codecs.BOM_UTF8):
+            self._file.read(len(codecs.BOM_UTF8))
+        self._waiting: deque[str] = deque()
+        self.n_read = 0
+        deque(islice(self, n_skipped), 0)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        if not self._waiting:
+            self._waiting.extend(io.StringIO(self._fetch(2**14).decode(), newline="\n"))
+        if not self._waiting:
+            raise StopIteration
+        self.n_read += 1
+        return self._waiting.popleft()
+
+    def put_back(self, lines: list[str]) -> None:
+        self._waiting.extendleft(reversed(lines))
+        self.n_read -= len(lines)
+
+    def block(self, quote: str | None) -> bytes:
+        """Whole lines, which if possible end outside quotes. The caller counts them."""
+        block = "".join(self._waiting).encode() + self._fetch(BLOCK_BYTES)
+        self._waiting.clear()
+        if quote and (mark := quote.encode()) in block and block.count(mark) % 2:
+            extra: list[bytes] = []
+            while len(extra) < _LINES_TO_CLOSE_A_QUOTE and (line := self._fetch(0)):
+                extra.append(line)
+                if line.count(mark) % 2:
+                    break
+            block += b"".join(extra)
+        return block
+
+    def _fetch(self, size: int) -> bytes:
+        block = self._file.read(size) + read_line(self._file)
+        block = block if self._is_raw else block.encode()
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+        return block if block.endswith(b"\n") or not block else block + b"\n"
 
 
-class Dialect(NamedTuple):
-    separator: str
-    quote: str | None
-    escape: str | None
-
-    @classmethod
-    def detect(cls, head: str, given: str | None) -> "Dialect":
-        given = {"tab": "\t", "\\t": "\t"}.get(given or "", given)
-        if given is not None and (len(given.encode()) != 1 or given in '"\r\n'):
-            raise ValueError(f"--separator takes one ASCII character or 'tab', not {given!r}")
-        head = head.replace("\0", "")  # which the sniffer refuses
-        found = clevercsv.Sniffer().sniff(head, list(given or _SEPARATORS)) if head.strip() else None
-        if found is None:
-            return cls(given or ",", '"', None)
-        # A quote that the detected dialect has no use for is plain text.
-        quote = found.quotechar or (None if '"' in head else '"')
-        return cls(given or found.delimiter or _NO_SEPARATOR, quote, "\\" if found.escapechar == "\\" else None)
-
-
-class Delimited:
-    def __init__(self, path: Path, encoding: str, options: FileOptions) -> None:
+class Delimited(Opened):
+    def __init__(self, path: Path, suffix: str, encoding: str, options: FileOptions, expected: Collection[str]) -> None:
         self.path, self.encoding = path, encoding
         with open_text(path, encoding) as file:
-            self.dialect = Dialect.detect(file.read(_HEAD) + file.readline(_HEAD), options.separator)
-            file.seek(0)
-            rows = list(islice(_Reader(file, self.dialect).rows(read_lines(file, 16 * _HEAD)), 200))
-        self.header = Header.find(rows, options.header)
-        separator = self.dialect.separator
-        self.notes = ["separator " + {"\t": "tab", _NO_SEPARATOR: "none"}.get(separator, repr(separator))]
-        if options.header and (line := rows[self.header.rows_above - 1][0]) > 1:
-            self.notes.append(f"header on line {line}")
-
-    def batches(self) -> Iterator[pl.DataFrame]:
-        yield self.header.frame([])
-        with open_text(self.path, self.encoding) as file:
-            reader = _Reader(file, self.dialect)
-            for _ in range(self.header.rows_above):
-                list(reader.rows(read_line(file)))
-            while block := read_lines(file):
-                frame = reader.parse_regular(block, self.header.names)
-                yield self.header.frame(reader.rows(block)) if frame is None else frame
-
-
-class _Reader:
-    """Parses blocks of whole lines, in order, and counts the lines."""
-
-    def __init__(self, file: TextIO, dialect: Dialect) -> None:
-        self.file = file
-        self.separator, self.quote, self.escape = dialect
-        self.lines_read = 0
-
-    def rows(self, block: str) -> Iterator[Row]:
-        """The rows that start in `block`. The last may run on into the rest of the file."""
-        done = self.lines_read
-        n_lines = block.count("\n") + (not block.endswith("\n"))
-        ended = []
-
-        def beyond() -> Iterator[str]:
-            yield from iter(lambda: read_line(self.file), "")
-            ended.append(True)
-
-        reader = _CSV.reader(
-            chain(io.StringIO(block), beyond()),
-            delimiter=self.separator,
-            quotechar=self.quote,
-            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            escapechar=self.escape,
-            skipinitialspace=True,
+            lines = [read_line(file) for _ in range((options.skip or 0) + 3)]
+            lines += io.StringIO(file.read(_HEAD_CHARACTERS) + read_line(file)).readlines()[: 2 * HEAD_ROWS]
+        lines = list(filter(None, lines))
+        self.dialect = Dialect.detect(lines, suffix, options, expected)
+        self.head = _first_rows(lines, self.dialect)
+        self.header, found = find_header(self.head, options, expected)
+        named = {"\t": "tab", SPACE: "space", NO_SEPARATOR: "none"}.get(
+            self.dialect.separator, repr(self.dialect.separator)
         )
-        while block and reader.line_num < n_lines:
-            line = done + reader.line_num + 1
-            try:
-                cells = next(reader)
-            except _CSV.Error:
-                raise ValueError(
-                    f"a cell on line {line} passes the limit of {MAX_CELL_CHARACTERS:,} characters"
-                ) from None
-            if ended:
-                raise ValueError(f"a quote that opens on line {line} never closes. Close it, or remove it")
-            self.lines_read = done + reader.line_num
-            yield line, cells
+        super().__init__(self.batches, ["CSV", encoding, f"separator {named}", *found], self.header.names)
+        self.n_lines_above = self.header.n_lines + sum(
+            cell.count("\n") for line, cells in self.head if line == self.header.n_lines for cell in cells
+        )
 
-    def parse_regular(self, block: str, names: list[str]) -> pl.DataFrame | None:
-        """Parse with polars, many times faster, if the block is regular enough for it to give the same rows.
+    @property
+    def _splitter(self) -> Splitter:
+        return Splitter(self.dialect, self.header.fits)
 
-        It would fill short rows silently, and it misreads stray quotes.
-        """
-        block += "" if block.endswith("\n") else "\n"
-        has_quotes = self.quote is not None and self.quote in block
-        if (self.escape and self.escape in block) or block.startswith("\ufeff"):
+    def batches(self, numbers: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        yield self.header.frame([])
+        with closing(_Lines(self.path, self.encoding, self.n_lines_above)) as lines:
+            while block := lines.block(self.dialect.quote):
+                frame = self._parse_regular(block, lines, numbers) if numbers else None
+                numbers = () if frame is None else numbers  # what failed once, as at an NA, will fail again
+                yield self._parse(block, lines) if frame is None else frame
+
+    def sample_into(self, sampler: Sampler) -> Iterator[int]:
+        """Where lines are sure to be rows, only those of the sample are parsed."""
+        sampler.add(self.header.frame([]))
+        with closing(_Lines(self.path, self.encoding, self.n_lines_above)) as lines:
+            while block := lines.block(self.dialect.quote):
+                before = sampler.n_rows
+                if not self._skim(block, lines, sampler):
+                    sampler.add(self._parse(block, lines))
+                yield sampler.n_rows - before
+
+    def _skim(self, block: bytes, lines: _Lines, sampler: Sampler) -> bool:
+        if self._has_quotes(block):
+            return False
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+        if (places := sampler.wanted(len(ends))) is None or not len(places):
+            return False
+        starts, first = np.where(places > 0, ends[places - 1], 0), lines.n_read + 1
+        chosen = b"".join([block[start:end] for start, end in zip(starts.tolist(), ends[places].tolist(), strict=True)])
+        if (frame := self._parse_regular(chosen, lines, ())) is None or frame.height != len(places):
+            lines.n_read = first - 1
+            return False
+        sampler.add(frame.with_columns(pl.Series(LINE, first + places)), places, len(ends))
+        lines.n_read = first - 1 + len(ends)
+        return True
+
+    def _has_quotes(self, block: bytes) -> bool:
+        return self.dialect.quote is not None and self.dialect.quote.encode() in block
+
+    def _parse(self, block: bytes, lines: _Lines) -> pl.DataFrame:
+        if (frame := self._parse_regular(block, lines, ())) is not None:
+            return frame
+        texts = io.StringIO(block.decode(), newline="\n").readlines()
+        lines.n_read += len(texts)
+        last = lines.n_read
+        lines.put_back(texts)
+        return self.header.frame(self._rows(lines, last))
+
+    def _rows(self, lines: _Lines, last: int) -> Iterator[Row]:
+        """Those that start on the lines up to `last`."""
+        splitter = self._splitter
+        while lines.n_read < last:
+            text, number = next(lines), lines.n_read
+            cells = splitter.whole_line(text)
+            if cells is None and not self._lines_are_rows:
+                cells, unused = splitter.many_lines(text, lines)
+                lines.put_back(unused)
+            if (cells := cells or splitter.stray_line(text)) is None:
+                if (loose := self.dialect.strictly([text])) is not None or not text.strip():
+                    cells = loose or []
+                else:
+                    raise ValueError(
+                        f"a quote that opens on line {number} never closes. Close it, or pass {option('quote', 'none')}"
+                    )
+            yield number, cells
+
+    @cached_property
+    def _lines_are_rows(self) -> bool:
+        """Asked only once a quote is left open on a line. It stops at the first line that is no row."""
+        splitter, quote = self._splitter, self.dialect.quote or ""
+        n_lines, open_lines = 0, []
+        with closing(_Lines(self.path, self.encoding, self.n_lines_above)) as lines:
+            for n_lines, text in enumerate(lines, 1):
+                if (cells := splitter.whole_line(text)) is None:
+                    cells = splitter.stray_line(text)
+                    open_lines += [n_lines] * (text.count(quote) % 2)
+                elif text.count(quote) % 2:
+                    open_lines.append(n_lines)
+                if cells is None or not self.header.fits(cells):
+                    return False
+        # Unless quotes always close on the next line, as around an address of two lines with a comma in the second.
+        spans = np.diff(open_lines)[::2]
+        return len(self.header.names) > 1 and not (
+            len(open_lines) % 2 == 0 and len(spans) and (spans == 1).all() and self.dialect.separator == ","
+        )
+
+    def _parse_regular(self, block: bytes, lines: _Lines, numbers: Collection[str]) -> pl.DataFrame | None:
+        """By polars, if it is sure to give the rows that splitting line by line would."""
+        separator, quote = self.dialect
+        if separator == SPACE or block.startswith(codecs.BOM_UTF8):
             return None
-        if has_quotes:
-            q, s = re.escape(self.quote or ""), f"\\x{ord(self.separator):02x}"
-            if not pl.Series([block]).str.contains(rf"\A(?:(?:{q}(?:[^{q}]|{q}{q})*{q}|[^{q}{s}\n]*)[{s}\n])*\z")[0]:
+        if has_quotes := self._has_quotes(block):
+            q, s = re.escape(quote or ""), f"\\x{ord(separator):02x}"
+            regular = rf"\A(?:(?:{q}(?:[^{q}]|{q}{q})*{q}|[^{q}{s}\n]*)[{s}\n])*\z"
+            if not pl.Series([block.decode()]).str.contains(regular)[0]:
                 return None
-        data = block.encode()
+        schema = {name: pl.Float64 if name in numbers else pl.String for name in self.header.names}
         try:
             frame = pl.read_csv(
-                data,
-                has_header=False,
-                separator=self.separator,
-                quote_char=self.quote,
-                schema=dict.fromkeys(names, pl.String),
+                block, has_header=False, separator=separator, quote_char=quote if has_quotes else None, schema=schema
             )
         except pl.exceptions.PolarsError:
             return None
 
         def quoted(character: str) -> pl.Series:
-            return frame.select(pl.sum_horizontal(pl.all().str.count_matches(character, literal=True))).to_series()
+            counts = pl.selectors.string().str.count_matches(character, literal=True)
+            return frame.select(pl.sum_horizontal(counts, pl.repeat(0, pl.len()))).to_series()
 
-        characters = np.frombuffer(data, np.uint8)
-        surplus = np.count_nonzero(characters == ord(self.separator)) - frame.height * (frame.width - 1)
-        if surplus != (quoted(self.separator).sum() if has_quotes else 0):
+        characters = np.frombuffer(block, np.uint8)
+        surplus = np.count_nonzero(characters == ord(separator)) - frame.height * (frame.width - 1)
+        if surplus != (quoted(separator).sum() if has_quotes else 0):
             return None
-        n_lines = int(np.count_nonzero(characters == ord("\n")))
-        lines = pl.int_range(frame.height, eager=True) + self.lines_read + 1
+        n_lines = int(np.count_nonzero(characters == ord("\n"))) if has_quotes else frame.height
+        starts = pl.int_range(lines.n_read + 1, lines.n_read + 1 + frame.height, eager=True)
         if n_lines != frame.height:
-            lines += quoted("\n").cum_sum().shift(fill_value=0)
-        self.lines_read += n_lines
-        return frame.with_columns(lines.cast(pl.Int64).alias(LINE))
+            if self._lines_are_rows:
+                return None
+            starts += quoted("\n").cum_sum().shift(fill_value=0)
+        lines.n_read += n_lines
+        return frame.hstack([starts.cast(pl.Int64).alias(LINE)])
+
+
+def _first_rows(lines: list[str], dialect: Dialect) -> list[Row]:
+    """Before the table's width is known, a line with an open quote runs on only if that makes a row in good order."""
+    rows: list[Row] = []
+    number = 0
+    while number < len(lines) and len(rows) < HEAD_ROWS:
+        cells = dialect.strictly(lines[number : number + 50]) or dialect.loosely(lines[number])
+        rows.append((number + 1, cells))
+        number += 1 + sum(cell.count("\n") for cell in cells)
+    return rows

@@ -1,36 +1,104 @@
-"""Tell a file's format, and open it as batches. Cells are strings, except in Parquet."""
+"""Tell a file's format from its first bytes and its name, and open it."""
 
+import re
+import shutil
+import zipfile
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from tallybayes.io import fasttext, libsvm
 from tallybayes.io.arff import Arff
-from tallybayes.io.decoding import detect_encoding, open_bytes, open_text
+from tallybayes.io.decoding import PACKED_SUFFIXES, detect_encoding, open_bytes, open_text
 from tallybayes.io.delimited import Delimited
-from tallybayes.io.folder import open_folder
-from tallybayes.io.grid import Opened
-from tallybayes.io.json_lines import json_batches
+from tallybayes.io.folder import open_documents
+from tallybayes.io.json_records import open_json_array, open_json_lines
+from tallybayes.io.opened import Opened
+from tallybayes.io.orange import with_orange_header
 from tallybayes.io.parquet import open_parquet
-from tallybayes.io.workbook import open_workbook
+from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.options import FileOptions
 
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_OTHER_MAGIC = {b"$FL2": "SPSS", b"$FL3": "SPSS", b"<stata_dta>": "Stata", b"HEADER RECORD*": "SAS", b"ARROW1": "Arrow"}
+_OTHER_MAGIC |= {bytes(12) + b"\xc2\xea\x81\x60": "SAS", b"SQLite format 3": "SQLite"}
+_OTHER_SUFFIXES = {".sav": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".rds": "R", ".rdata": "R"}
 
-def open_file(path: Path, name: str, options: FileOptions) -> Opened:
+
+def open_file(
+    path: Path, name: str, options: FileOptions, expected: Collection[str], scratch: Callable[[], Path]
+) -> Opened:
+    """`expected` are columns that the caller will ask for, and `scratch` gives a path for an unpacked copy."""
     if path.is_dir():
-        return open_folder(path, options)
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+        return _open_folder(path, options)
+    plain_name = Path(name.lower())
+    suffix = plain_name.with_suffix("").suffix if plain_name.suffix in PACKED_SUFFIXES else plain_name.suffix
     with open_bytes(path) as file:
-        magic = file.read(4)
-        if magic == b"PAR1" or (magic and suffix == ".parquet"):
-            return open_parquet(path)
-        if magic == b"PK\x03\x04" or (magic and suffix == ".xlsx"):
-            return open_workbook(path, options)
-        file.seek(0)
-        encoding = options.encoding or detect_encoding(file)
+        magic = file.read(64)
+    if magic.startswith(b"PAR1") or (magic and suffix == ".parquet"):
+        return open_parquet([path])
+    if magic.startswith((b"PK\x03\x04", _OLD_EXCEL)) or (magic and suffix == ".xlsx"):
+        return _open_archive(path, magic, options, expected, scratch)
+    other = next((program for start, program in _OTHER_MAGIC.items() if magic.startswith(start)), None)
+    if other := other or (b"\0" in magic and _OTHER_SUFFIXES.get(suffix)) or None:
+        raise ValueError(f"it is in the format of {other}, which tallybayes does not read. Save it as CSV or Parquet")
+    return _open_text(path, suffix, options.encoding or detect_encoding(path), options, expected)
+
+
+def _open_text(path: Path, suffix: str, encoding: str, options: FileOptions, expected: Collection[str]) -> Opened:
     with open_text(path, encoding) as file:
-        start = file.read(2**14).lstrip().lower()
-    if suffix in (".jsonl", ".ndjson") or start.startswith('{"'):
-        return Opened(lambda: json_batches(path, encoding), ["JSON Lines", encoding])
-    if suffix == ".arff" or (start.startswith(("%", "@")) and "@relation" in start):
-        arff = Arff(path, encoding)
-        return Opened(arff.batches, ["ARFF", encoding], arff.types)
-    delimited = Delimited(path, encoding, options)
-    return Opened(delimited.batches, ["CSV", encoding, *delimited.notes])
+        start = file.read(2**16).lstrip()
+    lines = [line for line in start.splitlines()[:-1] or [start] if line.strip() and not line.startswith("#")][:20]
+    if suffix in (".jsonl", ".ndjson") or re.match(r'\{\s*"', start):
+        return open_json_lines(path, encoding)
+    if re.match(r"\[\s*\{", start) or (suffix == ".json" and start.startswith("[")):
+        return open_json_array(path, encoding)
+    if suffix == ".arff" or (start.startswith(("%", "@")) and "@relation" in start.lower()):
+        return Arff(path, encoding)
+    if (
+        lines
+        and options.separator is None
+        and fasttext.LABEL.search(lines[0])
+        and not re.match(r"__label__[^\s,;]*[,;]", lines[0])
+    ):
+        return fasttext.open_fasttext(path, encoding)
+    if any(":" in line for line in lines) and all(map(libsvm.ROW.fullmatch, lines)):
+        return libsvm.open_libsvm(path)
+    delimited = Delimited(path, suffix, encoding, options, expected)
+    return with_orange_header(delimited) if suffix == ".tab" else delimited
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+
+
+def _open_folder(folder: Path, options: FileOptions) -> Opened:
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not _is_hidden(file.relative_to(folder))]
+    if parts := [file for file in files if file.suffix.lower() in (".parquet", ".parq", ".pq")]:
+        return open_parquet(parts, is_folder=True)
+    if not files:
+        raise ValueError("it has no files. Give a folder with one subfolder of documents for each class")
+    return open_documents(folder, files, options)
+
+
+def _open_archive(
+    path: Path, magic: bytes, options: FileOptions, expected: Collection[str], scratch: Callable[[], Path]
+) -> Opened:
+    """A workbook, or a zip file that holds one table."""
+    from tallybayes.io.workbook import open_workbook
+
+    if magic.startswith(_OLD_EXCEL):
+        return open_workbook(path, options, expected, has_merged_cells=True)
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB")
+        names = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(Path(name))]
+        if {"[Content_Types].xml", "content.xml"} & set(names):
+            return open_workbook(path, options, expected, has_merged_cells="xl/workbook.xml" in names)
+        tables = [name for name in names if not re.match(r"(?i)readme|licen[cs]e", Path(name).name)]
+        if len(tables) != 1 or tables[0].lower().endswith(".zip"):
+            raise ValueError(f"it holds {len(tables)} files, not one table: {tables[:5]}. Unpack it, and give one")
+        if archive.getinfo(tables[0]).flag_bits & 1:
+            raise ValueError("it has a password. Unpack it first")
+        with archive.open(tables[0]) as member, (copy := scratch()).open("wb") as file:
+            shutil.copyfileobj(member, file)
+    return open_file(copy, tables[0], options, expected, scratch)

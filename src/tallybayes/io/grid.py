@@ -1,81 +1,92 @@
-"""Rows of text cells, as in a CSV file or a worksheet, to frames of strings."""
+"""Rows of cells under a header, as in a CSV file or a worksheet, to frames."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from tallybayes.interface import option
+from tallybayes.io.opened import LINE
 from tallybayes.limits import MAX_FILE_COLUMNS
-from tallybayes.tables.cell import ColumnType
+from tallybayes.schema.spellings import read_number
+from tallybayes.tables.cell import to_text
 
-LINE = "\0line"  # a column for error messages: where each row starts
-
-Row = tuple[int, list[str]]  # a line number and its cells
-
-
-class Opened(NamedTuple):
-    """A file of any format. `notes` say what was detected; `types` are those that the file declares."""
-
-    batches: Callable[[], Iterable[pl.DataFrame]]
-    notes: list[str]
-    types: Mapping[str, ColumnType] = {}
-    is_typed: bool = False
+Row = tuple[int, list[Any]]  # a line number and its cells
 
 
 class Header(NamedTuple):
-    """The column names, how many rows lie above the data, and how many cells a row must have."""
+    """The column names, how many lines lie above the data, and how many cells a row must have."""
 
     names: list[str]
-    rows_above: int
+    n_lines: int
     n_required: int
 
     @classmethod
-    def find(cls, head: list[Row], has_names: bool) -> "Header":
-        """Pass over blank rows and titles: rows that start at the left and are at most half as full as usual."""
-        filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
-        if not any(filled):
-            raise ValueError("it is empty. Give a file with a header and some rows")
-        usual = max(Counter(filter(None, filled)).items(), key=lambda item: item[::-1])[0]
-        start = next(
-            index
-            for index, ((_, cells), count) in enumerate(zip(head, filled, strict=True))
-            if count and (2 * count > usual or not has_names or (not cells[0].strip() and count == len(cells) - 1))
-        )
-        cells = [cell.strip() if has_names else "" for cell in head[start][1]]
+    def of(cls, cells: Sequence[str], line: int) -> "Header":
+        """From the cells on a line. A blank one is named by its place."""
         check_width(len(cells))
-        names = [cell or f"column_{number}" for number, cell in enumerate(cells, 1)]
-        if (repeated := Counter(names).most_common(1)[0])[1] > 1:
+        names = [cell.strip() or f"column_{number}" for number, cell in enumerate(cells, 1)]
+        if names and (repeated := Counter(names).most_common(1)[0])[1] > 1:
             raise ValueError(
-                f"the header on line {head[start][0]} has {repeated[0]!r} more than once. "
-                "Rename one, or pass --no-header if that line is data"
+                f"the header on line {line} has {repeated[0]!r} more than once. "
+                f"Rename one, or pass {option('header', False)} if that line is data"
             )
-        named = [number for number, cell in enumerate(cells, 1) if cell]
-        return cls(names, start + has_names, named[-1] if named else len(names))
+        named = [number for number, cell in enumerate(cells, 1) if cell.strip()]
+        return cls(names, line, named[-1] if named else len(names))
 
-    def frame(self, rows: Iterable[Row]) -> pl.DataFrame:
-        lines, fitted = [], []
-        for line, cells in rows:
-            if len(cells) != len(self.names):
-                if len(cells) <= 1 < len(self.names) and not "".join(cells).strip():
-                    continue
-                cells = self._fitted(line, cells)
-            lines.append(line)
-            fitted.append(cells)
-        columns = zip(*fitted, strict=True) if fitted else [()] * len(self.names)
-        frame = pl.DataFrame(dict(zip(self.names, columns, strict=True)), dict.fromkeys(self.names, pl.String))
-        return frame.with_columns(pl.Series(LINE, lines, pl.Int64))
-
-    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+    def fits(self, cells: Sequence[Any]) -> bool:
         """Only empty cells may be surplus, and only unnamed ones absent."""
         width = len(self.names)
-        is_short = len(cells) < self.n_required and "".join(cells).strip()
-        if is_short or "".join(cells[width:]).strip():
-            raise ValueError(
-                f"line {line} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the table has {width} "
-                f"column{'s' * (width != 1)}. Mend that line, or name the right separator with --separator"
-            )
-        return (cells + [""] * width)[:width]
+        return len(cells) == width or (is_blank(cells[width:]) and (len(cells) >= self.n_required or is_blank(cells)))
+
+    def frame(self, rows: Iterable[Row], *, has_types: bool = False) -> pl.DataFrame:
+        """Of strings; or with `has_types`, of `typed_column`s."""
+        width, lines, fitted = len(self.names), [], []
+        for line, cells in rows:
+            if len(cells) != width:
+                if len(cells) <= 1 < width and is_blank(cells):
+                    continue
+                if not self.fits(cells):
+                    raise self.misfit(line, len(cells))
+                cells = (cells + [""] * width)[:width]
+            lines.append(line)
+            fitted.append(cells)
+        columns = zip(self.names, zip(*fitted, strict=True) if fitted else [()] * width, strict=True)
+        series = [typed_column(*column) if has_types else pl.Series(*column, pl.String) for column in columns]
+        return pl.DataFrame([*series, pl.Series(LINE, lines, pl.Int64)])
+
+    def misfit(self, line: int, n_cells: int) -> ValueError:
+        width = len(self.names)
+        return ValueError(
+            f"line {line} has {n_cells} cell{'s' * (n_cells != 1)}, but the table has {width} "
+            f"column{'s' * (width != 1)}. "
+            f"Mend that line, name the separator with {option('separator')}, or pass over a title with {option('skip')}"
+        )
+
+
+def is_blank(cells: Iterable[Any]) -> bool:
+    return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)
+
+
+def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Numbers if all cells are. Or else text, in which a number is spelled so that it has one reading."""
+    values = [None if cell == "" else cell for cell in cells]
+    types = set(map(type, values)) - {type(None)}
+    if types and types <= {int, float}:
+        if all(value is None or (value % 1 == 0 and abs(value) < 2**63) for value in values):
+            return pl.Series(name, [None if value is None else int(value) for value in values], pl.Int64)
+        if all(type(value) is not int or abs(value) < 2**53 for value in values):
+            return pl.Series(name, values, pl.Float64, strict=False)
+    return pl.Series(name, values if types <= {str} else list(map(_as_text, values)), pl.String)
+
+
+def _as_text(value: Any) -> str | None:
+    text = to_text(value)
+    has_two_readings = (
+        isinstance(value, float) and text and None not in (pair := read_number(text)) and pair[0] != pair[1]
+    )
+    return f"{text}0" if has_two_readings else text
 
 
 def check_width(n_columns: int) -> None:
@@ -88,7 +99,7 @@ def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
-        size += sum(map(len, row[1])) + 64 * len(row[1])
+        size += sum(len(cell) for cell in row[1] if isinstance(cell, str)) + 64 * len(row[1])
         if size > 2**25:
             yield batch
             batch, size = [], 0

@@ -1,33 +1,62 @@
-"""Excel workbooks, through calamine."""
+"""Excel and OpenDocument workbooks, through calamine."""
 
-import zipfile
+from collections.abc import Collection
+from itertools import product
 from pathlib import Path
+from typing import Any
 
-from tallybayes.io.grid import Header, Opened, in_batches
-from tallybayes.limits import MAX_UNPACKED_BYTES
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+
+from tallybayes.interface import option
+from tallybayes.io.grid import in_batches
+from tallybayes.io.header import HEAD_ROWS, find_header
+from tallybayes.io.opened import Opened
 from tallybayes.options import FileOptions
 from tallybayes.tables.cell import to_text
 
 
-def open_workbook(path: Path, options: FileOptions) -> Opened:
-    from python_calamine import CalamineError, CalamineWorkbook
-
+def open_workbook(path: Path, options: FileOptions, expected: Collection[str], *, has_merged_cells: bool) -> Opened:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB")
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
         if options.sheet not in (None, *workbook.sheet_names):
-            raise ValueError(f"it has no sheet {options.sheet!r}. Give --sheet one of {workbook.sheet_names}")
-        names = [options.sheet] if options.sheet else workbook.sheet_names
-        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            raise ValueError(f"it has no sheet {options.sheet!r}. Give {option('sheet')} one of {workbook.sheet_names}")
+        visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        names = [options.sheet] if options.sheet else visible
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=has_merged_cells) for name in names)
         sheet = next((sheet for sheet in sheets if sheet.start), None)
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"it is not a readable xlsx workbook ({error})") from None
-    values = sheet.to_python() if sheet else []
-    first = sheet.start[0] + 1 if sheet and sheet.start else 1
-    rows = [(line, [to_text(cell) or "" for cell in cells]) for line, cells in enumerate(values, first)]
-    header = Header.find(rows[:200], options.header)
-    notes = ["xlsx", f"sheet {sheet and sheet.name!r} of {len(workbook.sheet_names)}"]
-    return Opened(lambda: map(header.frame, in_batches(rows[header.rows_above :])), notes)
+    except CalamineError as error:
+        raise ValueError(f"it is not a readable workbook ({error})") from None
+    if sheet is None or sheet.start is None:
+        raise ValueError("it is empty. Give a file with a header and some rows")
+    top, left = sheet.start
+    cells: list[list[Any]] = sheet.to_python(preserve_errors=True)
+    notes = ["workbook", f"sheet {sheet.name!r} of {len(workbook.sheet_names)}", *_blank_errors(cells)]
+    rows = list(enumerate(cells, top + 1))
+    others = [name for name in visible if name != sheet.name]
+    head = [(line, [to_text(cell) or "" for cell in row]) for line, row in rows[: HEAD_ROWS + (options.skip or 0)]]
+    header, found = find_header(head, options, expected)
+    for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges if has_merged_cells else ():
+        if first_row >= max(header.n_lines, top) and first_column >= left:  # each cell of it shows the one value
+            span = range(first_row - top, min(last_row - top + 1, len(cells)))
+            for row, column in product(span, range(first_column - left, min(last_column - left + 1, len(cells[0])))):
+                cells[row][column] = cells[first_row - top][first_column - left]
+    data = [row for row in rows if row[0] > header.n_lines]
+    return Opened(
+        lambda: (header.frame(batch, has_types=True) for batch in in_batches(data)),
+        notes + found,
+        header.names,
+        unit="row",
+        hint=f" That is sheet {sheet.name!r}; {option('sheet')} picks one of {others}." if others else "",
+    )
+
+
+def _blank_errors(cells: list[list[Any]]) -> list[str]:
+    """Make cells such as #DIV/0! missing, and return a note on them."""
+    found = []
+    for row in cells:
+        for place, cell in enumerate(row):
+            if isinstance(cell, CellError):
+                found.append(cell.value)
+                row[place] = ""
+    return [f"{len(found):,} error cell{'s' * (len(found) > 1)} such as {found[0]} read as missing"] if found else []

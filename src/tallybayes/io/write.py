@@ -1,33 +1,85 @@
-"""Write batches as CSV, Parquet or JSON Lines."""
+"""Write batches as CSV, TSV, JSON Lines, Parquet or a workbook. Users' text stays text wherever it is opened."""
 
+import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
+from tallybayes.interface import option
+from tallybayes.io.atomic import PathLike, replacing
+from tallybayes.printable import printable
+from tallybayes.tables.cell import to_text
+
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^(?:[+-]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?|[=+\-@]+)$"
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 2**20, 2**14, 2**15 - 1
 
 
-def output_format(path: Path | None) -> str:
-    suffix = path.suffix.lower() if path else ""
-    if suffix not in ("", ".csv", ".txt", ".tsv", ".parquet", ".jsonl", ".ndjson"):
-        raise ValueError(f"Cannot write {suffix} files. Give -o a name that ends in .csv, .tsv, .parquet or .jsonl.")
+def output_format(path: PathLike) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in ("", ".csv", ".txt", ".tsv", ".parquet", ".jsonl", ".ndjson", ".xlsx"):
+        raise ValueError(
+            f"Cannot write {suffix} files. Give {option('output')} a name that ends in "
+            ".csv, .tsv, .parquet, .jsonl or .xlsx."
+        )
     return suffix
 
 
-def write_table(batches: Iterable[pl.DataFrame], file: BinaryIO, suffix: str) -> None:
-    if suffix == ".parquet":
-        _write_parquet(batches, file)
-        return
-    for index, batch in enumerate(batches):
-        if suffix in (".jsonl", ".ndjson"):
-            file.write(batch.write_ndjson().encode())
+def write_table(batches: Iterable[pl.DataFrame], path: PathLike) -> None:
+    suffix = output_format(path)
+    with replacing(path) as file:
+        if suffix == ".parquet":
+            _write_parquet(batches, file)
+        elif suffix == ".xlsx":
+            _write_workbook(map(_flat, batches), file)
+        elif suffix in (".jsonl", ".ndjson"):
+            for batch in batches:
+                file.write(_flat(batch, keeps_lists=True).write_ndjson().encode())
         else:
-            separator = "\t" if suffix == ".tsv" else ","
-            file.write(_for_spreadsheets(batch).write_csv(include_header=index == 0, separator=separator).encode())
+            for index, batch in enumerate(map(_flat, batches)):
+                safe = _with_text(batch, _for_terminals if file.isatty() else _for_spreadsheets)
+                safe.write_csv(file, include_header=index == 0, separator="\t" if suffix == ".tsv" else ",")
+
+
+def _flat(batch: pl.DataFrame, *, keeps_lists: bool = False) -> pl.DataFrame:
+    """With text in place of what has no form in a text file: lists as JSON, durations in seconds, and bytes."""
+
+    def flat(column: pl.Series) -> pl.Series:
+        has_bytes = "Binary" in str(column.dtype)
+        if column.dtype == pl.Duration and not keeps_lists:
+            return column.dt.total_microseconds() / 1e6
+        if not (has_bytes or (column.dtype.is_nested() and not keeps_lists)):
+            return column
+        return pl.Series(column.name, list(map(_spelled, column.to_list())), pl.String)
+
+    return pl.DataFrame(list(map(flat, batch)))
+
+
+def _spelled(value: Any) -> str | None:
+    return json.dumps(value, ensure_ascii=False, default=to_text) if isinstance(value, list | dict) else to_text(value)
+
+
+def _with_text(batch: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    """With a change made to its strings, in the cells and in the header."""
+    columns = [
+        change(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
+        for cells in batch
+    ]
+    return pl.DataFrame(list(map(pl.Series.alias, columns, change(pl.Series(batch.columns)))))
+
+
+def _for_spreadsheets(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    if not (runs := text.str.contains(_FORMULA)).any():
+        return text
+    return ("'" + text).zip_with(runs & ~text.str.contains(_HARMLESS), text)
+
+
+def _for_terminals(text: pl.Series) -> pl.Series:
+    return _for_spreadsheets(pl.Series([cell and printable(cell) for cell in text], dtype=pl.String))
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
@@ -35,14 +87,29 @@ def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for index, batch in enumerate(batches):
             batch.write_ipc(Path(folder, f"{index:09}"), compression="lz4")
-        pl.scan_ipc(sorted(Path(folder).iterdir())).sink_parquet(file)
+        pl.scan_ipc(sorted(Path(folder).iterdir()), glob=False).sink_parquet(file)
 
 
-def _for_spreadsheets(batch: pl.DataFrame) -> pl.DataFrame:
-    """Put an apostrophe before text that a spreadsheet would run, in the cells and in the header."""
-    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    neutral = pl.when(runs).then("'" + text).otherwise(text).name.keep()
-    result = batch.with_columns(neutral)
-    result.columns = pl.DataFrame({"name": batch.columns}).select(neutral)["name"].to_list()
-    return result
+def _write_workbook(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    from xlsxwriter import Workbook
+
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
+    with Workbook(file, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as workbook:
+        sheet, n_rows = workbook.add_worksheet(), 0
+        for batch in batches:
+            if n_rows + batch.height >= _SHEET_ROWS + bool(n_rows) or batch.width > _SHEET_COLUMNS:
+                raise ValueError(
+                    f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV instead."
+                )
+            for row in [*[batch.columns] * (not n_rows), *batch.iter_rows()]:
+                for place, cell in enumerate(row):
+                    if isinstance(cell, str) or (
+                        isinstance(cell, int) and abs(cell) >= 10**15
+                    ):  # Excel keeps 15 digits
+                        if sheet.write_string(n_rows, place, str(cell)):
+                            raise ValueError(
+                                f"A worksheet's cell holds {_SHEET_CHARACTERS:,} characters. Write CSV instead."
+                            )
+                    else:
+                        sheet.write(n_rows, place, cell)
+                n_rows += 1

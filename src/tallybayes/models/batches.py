@@ -9,16 +9,16 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.tallies import Tallies
 
 
-def tally_source(source: Source, schema: Schema, plan: Plan) -> tuple[Schema, Tallies]:
+def tally_source(source: Source, schema: Schema, plan: Plan, n_jobs: int | None) -> tuple[Schema, Tallies]:
     """The tallies of every batch, and the schema with the types of any columns that were empty till now."""
-    total = source.total(partial(_tally_batch, schema, plan), _add_batches)
+    total = source.total(partial(_tally_batch, schema, plan, n_jobs), _add_batches)
     if total is None:
         raise ValueError("X has no rows to learn from.")
     return total
 
 
-def _tally_batch(schema: Schema, plan: Plan, data: Labelled) -> tuple[Schema, Tallies]:
-    data = data.viewed(schema.align)
+def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> tuple[Schema, Tallies]:
+    data = data.viewed(schema.align).on_threads(n_jobs)
     schema = schema.grown(data.table)
     return schema, tally(plan, data.viewed(schema.align))
 
@@ -26,4 +26,4 @@ def _tally_batch(schema: Schema, plan: Plan, data: Labelled) -> tuple[Schema, Ta
 def _add_batches(left: tuple[Schema, Tallies], right: tuple[Schema, Tallies]) -> tuple[Schema, Tallies]:
     if difference := left[0].difference(right[0]):
         raise ValueError(f"Two batches of X disagree: {difference}.")
-    return left[0].joined(right[0].types, right[0].zones), left[1] + right[1]
+    return left[0].joined(right[0]), left[1] + right[1]

@@ -17,6 +17,8 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
     """JSON data. Every object in it has one key, which says what it is; arrays are appended to `arrays`."""
     if type(value) in _PLAIN:
         return value
+    if isinstance(value, str):
+        return str.__str__(value)
     if isinstance(value, np.generic):
         return to_plain(value.item(), arrays)
     if isinstance(value, range):

@@ -68,6 +68,7 @@ _CONSTANTS_2: dict[str, Fields] = {
     "Groups": {"shrinkage": 20.0},
     "Network": {"shrinkage": 10.0},
     "Rare": {"shrinkage": 4.0},
+    "Schema": {"formats": None},
     "SuperParent": {"shrinkage": 5.0},
     "Trend": {"reach": 2.5},
     "TunedWords": {"sharpening": 8.0, "idf_power": 0.5, "enough_rows": 20_000.0},

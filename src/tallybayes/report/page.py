@@ -14,12 +14,14 @@ from matplotlib.figure import Figure
 
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.explanation import contrast, explain
-from tallybayes.inspection.importance import importances
+from tallybayes.inspection.importance import ranked_terms
 from tallybayes.inspection.measurement import measure
-from tallybayes.inspection.naming import JOIN
+from tallybayes.inspection.naming import column_label
 from tallybayes.printable import printable
 from tallybayes.report import plots
-from tallybayes.scoring.metrics import Metrics
+from tallybayes.tables.cell import to_text
+from tallybayes.tables.column import as_cells
+from tallybayes.tables.labelled import Labelled
 
 _TOP_COLUMNS = 6
 _MISTAKES = 6
@@ -37,16 +39,16 @@ def _svg(plot: Callable[..., Any], size: tuple[float, float], *arguments: Any) -
     return Markup("<svg" + buffer.getvalue().partition("<svg")[2])
 
 
-def _mistakes(fitted: Fitted, sample: pl.DataFrame, target: str) -> list[dict[str, Any]]:
-    metrics = Metrics(fitted.tallies.classes.tolist())
-    truth, probabilities = measure(fitted, sample, target, metrics)
+def _mistakes(fitted: Fitted, sample: Labelled) -> list[dict[str, Any]]:
+    metrics, truth, probabilities = measure(fitted, sample)
     called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     wrong = np.flatnonzero((called != truth) & (truth < len(fitted.tallies.classes)))
     mistakes = []
     for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]].tolist():
-        cells, predicted, true = sample[row].drop(target), metrics.labels[called[row]], metrics.labels[truth[row]]
+        cells = fitted.table(sample.table.take(np.array([row])))
+        predicted, true = metrics.labels[called[row]], metrics.labels[truth[row]]
         terms = contrast(explain(fitted, cells), predicted, true, 6)
-        documents = [cells[name][0] for name in fitted.schema.texts if isinstance(name, str)]
+        documents = [to_text(as_cells(cells.column(name)).values[0]) for name in fitted.schema.texts]
         mistakes.append(
             {"true": true, "predicted": predicted, "probability": confidence[row], "terms": terms}
             | {
@@ -57,12 +59,14 @@ def _mistakes(fitted: Fitted, sample: pl.DataFrame, target: str) -> list[dict[st
     return mistakes
 
 
-def render(fitted: Fitted, sample: pl.DataFrame, target: str, summary: dict[str, Any], **titles: str) -> str:
+def render(fitted: Fitted, sample: Labelled, target: str, summary: dict[str, Any], **titles: str) -> str:
     """`summary` covers every row; the plots and mistakes come from `sample`."""
-    rows, n_classes = (fitted, sample, target), len(summary["labels"])
-    terms = importances(fitted).filter(pl.col("value").is_null()).head(200)["term"]
-    names = (name for term in terms for name in [term, *term.split(JOIN)])
-    columns = list(dict.fromkeys(name for name in names if name in fitted.schema.used))[:_TOP_COLUMNS]
+    rows, n_classes = (fitted, sample.table, sample.classes[sample.labels]), len(summary["labels"])
+    by_label = {column_label(name, fitted.schema): name for name in fitted.schema.used}
+    parts = ranked_terms(fitted).filter(pl.col("value").is_null()).head(200)["parts"].to_list()
+    columns = list(dict.fromkeys(by_label[label] for labels in parts for label in labels if label in by_label))[
+        :_TOP_COLUMNS
+    ]
     side = min(2 + 0.33 * n_classes, 14)
     environment = Environment(loader=PackageLoader(__package__), autoescape=True)
     environment.filters["text"] = printable
@@ -70,7 +74,7 @@ def render(fitted: Fitted, sample: pl.DataFrame, target: str, summary: dict[str,
         **titles,
         summary=summary,
         target=target,
-        n_plotted=sample.height,
+        n_plotted=len(sample.labels),
         majority=max(each["support"] for each in summary["per_class"].values()) / summary["rows"],
         confusion=_svg(plots.plot_confusion, (side, side), *rows),
         reliability=_svg(plots.plot_reliability, (4, 3.4), *rows),
@@ -78,5 +82,5 @@ def render(fitted: Fitted, sample: pl.DataFrame, target: str, summary: dict[str,
         importances=_svg(plots.plot_importances, (6, 4.2), fitted),
         distributions=[_svg(plots.plot_distribution, (3.4, 2.6), *rows, name) for name in columns],
         structure=_svg(plots.plot_structure, (8, 4.6), fitted) if plots.links(fitted) else None,
-        mistakes=_mistakes(*rows),
+        mistakes=_mistakes(fitted, sample),
     )

@@ -1,7 +1,7 @@
 """Decide what each column of a raw table is."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,42 +10,44 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.levels import small_whole_numbers
 from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
 from tallybayes.schema.schema import types_of
-from tallybayes.tables.cell import EXACT, GAPS, ColumnType, to_days, to_number, to_text
+from tallybayes.tables.cell import EXACT, ColumnType, to_text
 from tallybayes.tables.column import Cells, as_cells, distinct_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact, raise_with_column
 
 FEW_VALUES = 10
+TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
+TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
 
-_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|row_?(no|num|number)|unnamed: 0)$)|[a-z]I[Dd]$|编号|序号"
-)
-
-
-def spelled_type(data: Labelled, name: Name) -> ColumnType:
-    """What a column of strings spells: ISO dates, decimal numbers, or just strings.
-
-    Whole numbers stay strings: they may be codes.
-    """
-    values = as_cells(data.table.column(name)).values
-    try:
-        texts = (text for text in map(to_text, values) if text and text.strip() not in GAPS)
-        first = next(texts, "")
-    except ValueError as error:
-        raise_with_column(name, error)
-    if _ISO_DATE.match(first) and _all_convert(to_days, values):
-        return "date"
-    if _all_convert(to_number, values) and not all(to_number(text).is_integer() for text in (first, *texts) if text):
-        return "number"
-    return "string"
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
+_ROW_NAME = re.compile(r"(?i)row[ _.]?(no|num|number|names?)|unnamed: 0(\.\d+)?|__index_level_\d+__")
+_MEASURE_NAME = re.compile(r"(?i)(^|[\W_])(rank|position|place|age|year|month|week|day|doy|hour|time)(s|ing)?($|[\W_])")
+_HEADING_NAME = re.compile(r"(?i)(^|[\W_])(subject|title|headline|summary)($|[\W_])")
+_ROWS_TO_SEE_NUMBERING = 20
 
 
-def _all_convert(convert: Callable[[Any], float], values: list[Any]) -> bool:
-    try:
-        return all(abs(convert(value)) != np.inf for value in values)
-    except ValueError:
-        return False
+class Ignored(str):
+    """The kind "ignore", with the `reason` for it."""
+
+    reason: str
+
+    def __new__(cls, reason: str) -> "Ignored":
+        kind = super().__new__(cls, "ignore")
+        kind.reason = reason
+        return kind
+
+    def __getnewargs__(self) -> tuple[str]:
+        return (self.reason,)
+
+    def __repr__(self) -> str:
+        return f"'ignore' ({self.reason})"
+
+
+_EMPTY, _KEY = Ignored("empty"), Ignored("named like a key, and nearly unique")
+
+
+def reasons_of(kinds: Mapping[Name, str]) -> dict[Name, str]:
+    return {name: kind.reason for name, kind in kinds.items() if isinstance(kind, Ignored)}
 
 
 def infer_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, str]:
@@ -53,10 +55,12 @@ def infer_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, s
     repeats, types = np.maximum(data.weights, 1), data.table.types
     kinds = _obvious_kinds(data, [name for name in names if name not in types or types[name] == "number"], numeric)
     for name in names:
-        if (kind := types.get(name, "number")) == "string":
-            kinds[name] = _kind_of_strings(as_cells(data.table.column(name)), name, repeats)
+        if _ROW_NAME.fullmatch(str(name)):
+            kinds[name] = Ignored("the index of a saved frame")
+        elif (kind := types.get(name, "number")) == "string":
+            kinds[name] = _kind_of_strings(data, name)
         elif kind != "number":
-            kinds[name] = {"empty": "ignore", "date": "date", "boolean": "categorical"}[kind]
+            kinds[name] = {"empty": _EMPTY, "date": "date", "boolean": "categorical"}[kind]
         elif name not in kinds:
             kinds[name] = _kind_of_numbers(data, name, repeats, numeric)
     return kinds
@@ -82,31 +86,45 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
     known = numbers == numbers
     values, rows = np.unique(numbers[known].astype(np.float64)), repeats[known].sum()
     if not len(values):
-        return "ignore" if data.is_whole else numeric
+        return _EMPTY if data.is_whole else numeric
     if (values == np.round(values)).all():
         if max(-values[0], values[-1]) >= EXACT:  # as floats, neighbours would seem to repeat
             values = distinct_numbers(data.table.column(name), "number").astype(object)
-        if _is_named_as_id(name):
-            return "ignore" if _nearly_unique(len(values), rows) else "categorical"
-        # Measured whole numbers would repeat by chance this often; serial numbers do not.
-        by_chance = rows**2 / (2 * (values[-1] - values[0] + 1)) if len(values) > 1 else 0
-        if by_chance >= 10 and rows - len(values) <= min(by_chance, rows) / 20 and len(data.table.columns) > 1:
-            return "ignore"
+        if _is_named_as_key(name, data):
+            return _KEY if _nearly_unique(len(values), rows) else "categorical"
+        if _is_row_number(data, name, numbers):
+            return Ignored("a row number")
     return "categorical" if len(values) <= min(FEW_VALUES, rows**0.5) else numeric
 
 
-def _is_named_as_id(name: Name) -> bool:
-    return isinstance(name, str) and _ID_NAME.search(name) is not None
+def _is_named_as_key(name: Name, data: Labelled) -> bool:
+    if name == "column_1":  # a blank heading beside real ones, as pandas and R write over row names
+        return not all(str(other).startswith("column_") for other in data.table.columns)
+    return isinstance(name, str) and _KEY_NAME.search(name) is not None
 
 
-def _kind_of_strings(cells: Cells, name: Name, repeats: Array) -> str:
-    texts = _texts(cells, name)
-    rows = repeats[cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))].sum()
+def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
+    """Whether whole numbers count the rows in order, some of which may have been left out."""
+    if len(numbers) < _ROWS_TO_SEE_NUMBERING or len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)):
+        return False
+    steps = np.diff(numbers.astype(np.float64))
+    if not (steps > 0).all() or (data.is_whole and steps.mean() > 2):
+        return False
+    are_years = numbers[0] >= 1500 and numbers[-1] <= 2200
+    return bool(0 <= numbers[0] <= 5 * steps.mean() or (data.is_whole and not are_years))
+
+
+def _kind_of_strings(data: Labelled, name: Name) -> str:
+    cells = as_cells(data.table.column(name))
+    texts, is_key = _texts(cells, name), _is_named_as_key(name, data)
+    rows = np.maximum(data.weights, 1)[cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))].sum()
     distinct = set(texts) - {None, ""}
     length = _typical_length(texts)
-    if length >= 2 and not _is_named_as_id(name) and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 20)):
+    if length >= 2 and not is_key and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 20)):
         return "text"
-    return "ignore" if _nearly_unique(len(distinct), rows) and (rows >= 10 or _is_named_as_id(name)) else "categorical"
+    if _nearly_unique(len(distinct), rows) and (rows >= 10 or is_key):
+        return _KEY if is_key else Ignored("nearly every row has a value of its own")
+    return "categorical"
 
 
 def _texts(cells: Cells, name: Name) -> list[Any]:
@@ -122,22 +140,30 @@ def _typical_length(texts: list[Any]) -> float:
     return sum(len(text.split()) + len(UNSPACED_SCRIPTS.findall(text)) // 3 for text in some) / max(len(some), 1)
 
 
-def text_columns(data: Labelled, names: list[Name], *, at_least_one: bool) -> list[Name]:
-    """Which of these columns hold free text; failing that, if one is needed, the strings with the most words."""
+def document_kinds(data: Labelled, names: list[Name], *, at_least_one: bool) -> dict[Name, str]:
+    """Which of these columns make up a document, as "text", and why each of the others does not."""
     types = types_of(data.table, names)
     strings = [name for name in names if types.get(name) in ("string", "empty")]
     if at_least_one and not strings:
         raise ValueError("X has no text. Pass documents as strings; for word counts, use MultinomialNB.")
-    if at_least_one and len(strings) == 1:
-        return strings
-    sample = data.planning_sample
-    cells = {name: as_cells(sample.table.column(name)) for name in strings}
-    found = [name for name in strings if _kind_of_strings(cells[name], name, np.maximum(sample.weights, 1)) == "text"]
-    if found or not at_least_one:
-        return found
-    return [
-        max(sorted(strings), key=lambda name: (not _is_named_as_id(name), _typical_length(_texts(cells[name], name))))
-    ]
+    if not (at_least_one and len(strings) == 1):
+        sample = data.planning_sample
+        found = [name for name in strings if _has_words(sample, name)]
+        if not found and at_least_one:
+            lengths = {name: _typical_length(_texts(as_cells(sample.table.column(name)), name)) for name in strings}
+            found = [max(sorted(strings), key=lambda name: (not _is_named_as_key(name, data), lengths[name]))]
+        strings = found
+    return {name: "text" if name in strings else Ignored("not free text") for name in names}
+
+
+def _has_words(sample: Labelled, name: Name) -> bool:
+    """Free text, but also a short subject beside it, or one of the tokens in a list."""
+    if isinstance(name, int) or _HEADING_NAME.search(name) or _kind_of_strings(sample, name) == "text":
+        return True
+    texts = list(filter(None, _texts(as_cells(sample.table.column(name)), name)))
+    has_letters = 2 * sum(any(map(str.isalpha, text)) for text in texts[:200]) > len(texts[:200])
+    is_varied = len(set(texts)) > FEW_VALUES or _typical_length(texts) >= 1.5
+    return has_letters and is_varied and not _is_named_as_key(name, sample)
 
 
 def _nearly_unique(distinct: int, rows: float) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tallybayes.schema.formats import CellFormat, usual_format
 from tallybayes.stored import stored
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cells, column_type
@@ -14,6 +15,7 @@ from tallybayes.tables.table import (
     Matrix,
     Name,
     Names,
+    Reading,
     Sparse,
     Table,
     are_positions,
@@ -29,7 +31,8 @@ class Schema:
 
     `target` is the label column's name, if it had one. Models of raw tables give each column a kind.
     With `takes_documents`, a sequence of strings stands for the table. `zones` has the clock of each column of
-    times that came with one.
+    times that came with one, `formats` say how to read text, and `reasons` why a column is ignored. `weight` is the
+    name of the column of weights. Models of format 1 have no `formats`, and a file is then read as it suggests.
     """
 
     columns: Names
@@ -40,6 +43,9 @@ class Schema:
     kinds: dict[Name, str] | None = None
     takes_documents: bool = False
     zones: dict[Name, str] = field(default_factory=dict)
+    formats: dict[Name, CellFormat] | None = field(default_factory=dict)
+    reasons: dict[Name, str] = field(default_factory=dict)
+    weight: str | None = None
 
     @cached_property
     def is_named(self) -> bool:
@@ -53,16 +59,37 @@ class Schema:
     def _names(self) -> Names:
         return self.columns if self.is_named else range(len(self.columns))
 
+    @cached_property
+    def _reading(self) -> Reading:
+        return Reading(self.types, self.zones, self.formats or {})
+
+    @cached_property
+    def _frame_reading(self) -> Reading:
+        """Any column of a frame may hold text, so a model of raw tables has a format for each."""
+        if self.kinds is None or self.formats is None:
+            return self._reading
+        types = {name: self.types.get(name, "number") for name in self.used}
+        usual = {name: usual_format(kind) for name, kind in types.items() if kind not in ("string", "empty")}
+        return Reading(self.types, self.zones, usual | self.formats)
+
+    def format_of(self, name: Name) -> CellFormat:
+        return (self.formats or {}).get(name) or usual_format(self.types.get(name, "number"))
+
     def align(self, table: Table) -> Table:
-        """A view of the table that has this schema's columns and reads them by its types; or the table, if it does."""
+        """A view of the table that has this schema's columns and reads them as it says; or the table, if it does.
+
+        A format that the table brings with it, as from an option, overrides the stored one.
+        """
         if table.columns != self._names:
             table = self._matched(table)
         if not self.keeps_sparse and isinstance(table, Sparse):
             table = table.unpacked()
-        size = table.text_size or (text_size(table, self.texts) if self.texts and table.n_rows > 1 else 0)
-        if table.types == self.types and table.zones == self.zones and table.text_size == size:
-            return table
-        return table.read_as(self.types, self.zones, size)
+        reading, brought = self._frame_reading if isinstance(table, Frame) else self._reading, table.reading
+        if brought.formats and brought.formats is not reading.formats:
+            reading = reading._replace(formats={**reading.formats, **brought.formats})
+        if self.texts and table.n_rows > 1:
+            reading = reading._replace(text_size=brought.text_size or text_size(table, self.texts))
+        return table if brought == reading else table.read_as(reading)
 
     def _matched(self, table: Table) -> Table:
         if self._goes_by_name(table):
@@ -90,13 +117,20 @@ class Schema:
             return self.is_named and set(ours) <= set(theirs)
         return self.is_named or set(ours) <= set(theirs)
 
-    def joined(self, types: dict[Name, ColumnType], zones: dict[Name, str]) -> "Schema":
-        """The schema once more rows, of these types and zones, have come. Only an empty column takes a new one."""
-        filled = {name: types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
+    def joined(self, other: "Schema") -> "Schema":
+        """The schema once the rows of another have come. Only a column that was empty takes on what they show."""
+        filled = {name: other.types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
         if not filled:
             return self
-        known: dict[Name, ColumnType] = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
-        return replace(self, types=known, zones=self.zones | {name: zones[name] for name in filled if name in zones})
+        types: dict[Name, ColumnType] = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
+        zones = {name: zone for name, zone in other.zones.items() if name in filled}
+        formats = {name: found for name, found in (other.formats or {}).items() if filled.get(name, "empty") != "empty"}
+        return replace(
+            self,
+            types=types,
+            zones=self.zones | zones,
+            formats=None if self.formats is None else self.formats | formats,
+        )
 
     def difference(self, other: "Schema") -> str | None:
         """Why tallies made under the two cannot be added, if so."""
@@ -115,8 +149,21 @@ class Schema:
         return None
 
     def grown(self, table: Table) -> "Schema":
-        types = types_of(table, [name for name, kind in self.types.items() if kind == "empty"])
-        return self.joined(types, zones_of(table, types))
+        """The schema once the rows of an aligned table have come."""
+        if not (empty := [name for name, kind in self.types.items() if kind == "empty"]):
+            return self
+        types = types_of(table, empty)
+        return self.joined(
+            replace(self, types=types, zones=zones_of(table, types), formats=dict(table.reading.formats))
+        )
+
+    def with_formats_of(self, table: Table) -> "Schema":
+        """Also storing the formats that a training table brought with it."""
+        if not (brought := table.reading.formats):
+            return self
+        names = [name for name in (*self.used, self.target) if name in brought and name not in self.texts]
+        kept = {name: brought[name] for name in names if name is not None and self.types.get(name) != "empty"}
+        return replace(self, formats=(self.formats or {}) | kept)
 
 
 def zones_of(table: Table, types: dict[Name, ColumnType]) -> dict[Name, str]:
@@ -140,6 +187,9 @@ def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
     head = table.take(slice(0, 64)) if table.n_rows > 8192 else table  # a small table keeps what it reads
     for name in columns:
         try:
+            if (cell_format := table.reading.formats.get(name)) and cell_format.type != "string":
+                types |= {} if cell_format.type == "number" else {name: cell_format.type}
+                continue
             kind = column_type(head.column(name))
             if kind == "empty" or (kind != "string" and isinstance(head.column(name), Cells)):
                 kind = column_type(table.column(name))

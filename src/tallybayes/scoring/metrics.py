@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.scoring.decisions import Costs
 
@@ -29,17 +30,33 @@ class Metrics:
             self.confusion = np.pad(self.confusion, (0, 1))
         return self.labels.index(label)
 
-    def add(self, truth: Array, probabilities: Array) -> None:
+    def add(self, truth: Array, probabilities: Array, weights: Array | None = None) -> None:
         """`truth` holds places among the labels, and `probabilities` has a column for each."""
+        if weights is None:
+            weights = np.ones(len(truth), np.int64)
         given = probabilities[np.arange(len(truth)), truth]
-        self._surprise -= np.log(np.maximum(given, CLIP)).sum()
-        self._squares += ((probabilities**2).sum(axis=1) - 2 * given + 1).sum()
-        called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        np.add.at(self.confusion, (truth, called), 1)
+        self._surprise -= (weights * np.log(np.maximum(given, CLIP))).sum()
+        self._squares += (weights * (np.einsum("rc,rc->r", probabilities, probabilities) - 2 * given + 1)).sum()
+        called = probabilities.argmax(axis=1)
+        confidence = probabilities[np.arange(len(truth)), called]
+        self.confusion = self.confusion.astype(np.result_type(self.confusion, weights), copy=False)
+        np.add.at(self.confusion.reshape(-1), truth * len(self.labels) + called, weights)
         bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
-        self.reliability += [np.bincount(bins, each, _BINS) for each in (None, confidence, called == truth)]
+        self.reliability += [np.bincount(bins, weights * summed, _BINS) for summed in (1, confidence, called == truth)]
         if self.costs:
-            self._spent += self.costs.matrix[truth, self.costs.choose(probabilities)].sum()
+            self._spent += (weights * self.costs.matrix[truth, self.costs.choose(probabilities)]).sum()
+
+    def __add__(self, other: "Metrics") -> "Metrics":
+        total = Metrics(self.labels, self.costs)
+        places = [total.place(label) for label in other.labels]
+        total.confusion = total.confusion.astype(np.result_type(self.confusion, other.confusion))
+        total.confusion[: len(self.labels), : len(self.labels)] = self.confusion
+        total.confusion[np.ix_(places, places)] += other.confusion
+        total.reliability = self.reliability + other.reliability
+        total._surprise = self._surprise + other._surprise
+        total._squares = self._squares + other._squares
+        total._spent = self._spent + other._spent
+        return total
 
     def _mean_costs(self, costs: Costs) -> dict[str, float | None]:
         """Acting on the most probable class has a cost only if every class is an action."""
@@ -52,8 +69,9 @@ class Metrics:
         return {"mean_cost": float(self._spent / self.n_rows), "mean_cost_most_probable": naive}
 
     @property
-    def n_rows(self) -> int:
-        return int(self.confusion.sum())
+    def n_rows(self) -> float:
+        """Or their total weight."""
+        return self.confusion.sum().item()
 
     def summary(self) -> dict[str, Any]:
         hits, support, called = (
@@ -62,9 +80,9 @@ class Metrics:
             self.confusion.sum(axis=0),
         )
         scores = {
-            "precision": hits / np.maximum(called, 1),
-            "recall": hits / np.maximum(support, 1),
-            "f1": 2 * hits / np.maximum(support + called, 1),
+            "precision": ratio(hits, called),
+            "recall": ratio(hits, support),
+            "f1": ratio(2 * hits, support + called),
         }
 
         def mean(weights: Array) -> dict[str, Any]:
@@ -80,7 +98,7 @@ class Metrics:
             "calibration_error": float(np.abs(self.reliability[1] - self.reliability[2]).sum() / self.n_rows),
             **(self._mean_costs(self.costs) if self.costs else {}),
             "per_class": {
-                str(label): {name: float(values[c]) for name, values in scores.items()} | {"support": int(support[c])}
+                str(label): {name: float(values[c]) for name, values in scores.items()} | {"support": support[c].item()}
                 for c, label in enumerate(self.labels)
             },
             "macro": mean(support + called > 0),

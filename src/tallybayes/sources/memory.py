@@ -15,5 +15,8 @@ class InMemory:
     def for_planning(self, *, needs_rows: bool) -> Labelled:
         return self.data
 
+    def collected(self) -> Labelled:
+        return self.data
+
     def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
         return work(self.data)

@@ -107,11 +107,14 @@ class Partitioned:
         sample.is_whole = n_rows <= size
         return sample
 
+    def collected(self) -> Labelled:
+        raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Call X.compute() first.")
+
     def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
         from dask import delayed
 
         task = delayed(partial(_on_partition, work, self.n_jobs), name="tally", pure=False)
-        return add_in_a_tree([task(part) for part in self.parts], partial(_add_present, add)).compute()
+        return add_in_a_tree([task(part) for part in self.parts], partial(add_present, add)).compute()
 
 
 def _as_table(X: Any) -> Any:
@@ -153,7 +156,7 @@ def _on_partition(work: Callable[[Labelled], Result], n_jobs: int | None, part: 
     return work(Labelled.of(_as_table(X), y, weights, n_jobs or 1))
 
 
-def _add_present(add: Callable[[Result, Result], Result], left: Result | None, right: Result | None) -> Result | None:
+def add_present(add: Callable[[Result, Result], Result], left: Result | None, right: Result | None) -> Result | None:
     return right if left is None else left if right is None else add(left, right)
 
 

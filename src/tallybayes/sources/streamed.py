@@ -1,4 +1,4 @@
-"""Rows that come in batches, from a file or a polars LazyFrame."""
+"""Rows that come in batches, from a polars LazyFrame."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,17 +22,20 @@ class Streamed:
         if not isinstance(y, str | None):
             classes, labels = encode_labels(read_labels(y, "y"))
             self.y = classes[labels]
-            if len(labels) != stream.n_rows:
-                raise ValueError(f"X has {stream.n_rows} rows, but y has {len(labels)} labels.")
+            if len(labels) != stream.sampler.n_rows:
+                raise ValueError(f"X has {stream.sampler.n_rows} rows, but y has {len(labels)} labels.")
         if not isinstance(sample_weight, str | None):
-            self.weights = check_weights(sample_weight, stream.n_rows)
+            self.weights = check_weights(sample_weight, stream.sampler.n_rows)
 
     def _labelled(self, frame: pl.DataFrame, rows: Selection) -> Labelled:
         y, weights = (given if isinstance(given, str | None) else given[rows] for given in (self.y, self.weights))
         return Labelled.of(frame, y, weights, self.n_jobs)
 
     def for_planning(self, *, needs_rows: bool) -> Labelled:
-        return replace(self._labelled(self.stream.sample, self.stream.positions), is_whole=False)
+        return replace(self._labelled(self.stream.sampler.sample, self.stream.sampler.positions), is_whole=False)
+
+    def collected(self) -> Labelled:
+        return self._labelled(self.stream.query.collect(), slice(None))
 
     def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
         done, total = 0, None

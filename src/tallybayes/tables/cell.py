@@ -7,6 +7,7 @@ from decimal import Decimal
 from enum import Enum
 from numbers import Real
 from typing import Any, Literal
+from unicodedata import normalize
 from uuid import UUID
 
 import numpy as np
@@ -19,6 +20,7 @@ EXACT = 2**53  # floats tell whole numbers apart below this
 BOOLEAN_WORDS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 MARKERS = frozenset(["NA", "N/A", "n/a", "#N/A", "?", "NaN", "nan", "NULL", "null", "<NA>"])  # of a missing cell
 GAPS = MARKERS | {"", "-", "--", ".", "None", "none", "na", "NaT"}  # among numbers and dates, these are missing too
+_TO_SPACES = str.maketrans(dict.fromkeys("\u00a0\u2007\u202f", " "))
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
@@ -27,6 +29,20 @@ class CellTypeError(ValueError, TypeError):
 
     def __init__(self, value: Any) -> None:
         super().__init__(f"each argument must be a string, a date or a number, not {type(value).__name__}")
+
+
+class BadCell(ValueError):
+    """A cell that its column's format cannot read, or can read in two ways. The reader of a file adds its line."""
+
+    def __init__(self, column: Any, cell: Any, complaint: str, remedy: str) -> None:
+        super().__init__(column, cell, complaint, remedy)
+        self.column, self.cell, self.complaint, self.remedy = column, cell, complaint, remedy
+
+    def at(self, place: str) -> str:
+        return f"column {self.column!r} {self.complaint} {place} has {shorten(self.cell)}. {self.remedy}"
+
+    def __str__(self) -> str:
+        return f"The {self.at('a row')}. The workflows, such as tallybayes.train, take these options for a frame too."
 
 
 def has_long_numbers(numbers: Any) -> bool:
@@ -41,11 +57,11 @@ def type_of(value: Any) -> ColumnType:
         return "empty"
     if isinstance(value, bool | np.bool_):
         return "boolean"
-    if isinstance(value, float | int | Real | Decimal | timedelta):
+    if isinstance(value, float | int | Real | Decimal | timedelta | time):
         return "number" if value == value else "empty"
     if isinstance(value, date | np.datetime64):
         return "date" if value == value else "empty"
-    if isinstance(value, bytes | time | UUID | Enum) or type(value).__name__ == "Interval":  # as pandas.cut gives
+    if isinstance(value, bytes | UUID | Enum) or type(value).__name__ == "Interval":  # as pandas.cut gives
         return "string"
     if type(value).__name__ == "Period":
         return "date"
@@ -56,6 +72,8 @@ def to_number(value: Any) -> float:
     kind = type_of(value)
     if kind == "empty" or (isinstance(value, str) and value.strip() in GAPS):
         return math.nan
+    if isinstance(value, time):
+        return ((value.hour * 60 + value.minute) * 60 * 10**6 + value.second * 10**6 + value.microsecond) / 10**6
     if isinstance(value, timedelta | np.timedelta64):
         return float(np.timedelta64(value) / np.timedelta64(1, "s"))
     try:
@@ -86,17 +104,24 @@ def _parse_time(text: str) -> datetime | None:
         raise ValueError(f"{shorten(text)} is not a date in the form 2024-12-31") from None
 
 
-def to_days(value: Any, zone: str | None = None) -> float:
-    """Days since 1970 on the clock of a model's `zone`, or else on the value's own. A number is that already."""
+def to_moment(value: Any, zone: str | None = None) -> Any:
+    """A time, or its ISO 8601 text, on the clock of a model's `zone` or else on its own. Other values stay."""
     is_text = isinstance(value, str)
     value = _parse_time(value) if is_text else value
-    if type_of(value) != "date":
-        return to_number(value)
-    if not isinstance(value, datetime):
-        return float(days_since_1970(np.datetime64(getattr(value, "start_time", value))))  # that of a pandas Period
+    if not isinstance(value, datetime) or value != value:
+        return value
     if value.tzinfo and zone not in (None, zones.MIXED) and (zones.is_named(zone) or not is_text):
         value = value.astimezone(zones.as_tzinfo(zone))
-    return (datetime.combine(value.date(), value.time()) - _EPOCH) / _DAY
+    return datetime.combine(value.date(), value.time())
+
+
+def to_days(value: Any, zone: str | None = None) -> float:
+    """Days since 1970 on the clock that `to_moment` chooses. A number is that already."""
+    if type(value := to_moment(value, zone)) is datetime:
+        return (value - _EPOCH) / _DAY
+    if type_of(value) != "date":
+        return to_number(value)
+    return float(days_since_1970(np.datetime64(getattr(value, "start_time", value))))  # that of a pandas Period
 
 
 def zone_of(value: Any) -> str | None:
@@ -125,6 +150,16 @@ def to_text(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def plain_text(text: str) -> str:
+    """Trimmed, with its accents composed and its no-break spaces plain."""
+    return (text if text.isascii() else normalize("NFC", text).translate(_TO_SPACES)).strip()
+
+
+def fold(text: str) -> str:
+    """Without letter case and width."""
+    return text.lower() if text.isascii() else normalize("NFKC", normalize("NFKC", text).casefold())
 
 
 def encodable(text: str | None) -> str | None:

@@ -132,7 +132,9 @@ def _from_rows(rows: Sequence[Any]) -> Table:
     try:
         array = np.array(rows)
     except ValueError:
-        raise ValueError("The rows of X must all have the same number of cells.") from None
+        raise ValueError(
+            "The rows of X must all have the same number of cells. Join a list of tokens into one string."
+        ) from None
     # Beside strings numpy would turn numbers into strings, and beside a float it would round long integers.
     is_exact = array.dtype.kind in "biuc" or (array.dtype.kind == "f" and not has_long_numbers(array))
     return _from_array(array if is_exact else np.array(rows, object))

@@ -74,6 +74,10 @@ class Labelled:
         other._sample = self._sample and self._sample.viewed(view)
         return other
 
+    def on_threads(self, n_jobs: int | None) -> "Labelled":
+        """The same rows for an estimator that names its number of threads."""
+        return self if n_jobs in (None, self.n_jobs) else replace(self, n_jobs=n_jobs)
+
     def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
         """Give each thread a run of the chunks."""
         return in_threads(work, self.chunks, self._useful_jobs)
@@ -132,6 +136,12 @@ def split_target(table: Table, y: Any) -> tuple[Table, Column]:
     return _pop(table, y) if isinstance(y, str) else (table, read_labels(y, "y"))
 
 
+def column_name(values: Any) -> str | None:
+    """The column that labels or weights come from, if they say."""
+    name = values if isinstance(values, str) else getattr(values, "name", None)
+    return name if isinstance(name, str) and name[:1] not in ("", "\0") else None
+
+
 def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
     """The features and the weights, where `sample_weight` is the weights, the name of their column, or None."""
     if not isinstance(sample_weight, str):
@@ -147,6 +157,8 @@ def _pop(table: Table, name: str) -> tuple[Table, Column]:
 
 
 def read_labels(labels: Any, argument: str) -> Column:
+    if isinstance(labels, Cells):
+        return labels
     if isinstance(labels, list) and labels and isinstance(labels[0], str):
         return Cells(labels)
     series = as_series(labels)

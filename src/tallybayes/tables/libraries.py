@@ -27,10 +27,6 @@ def is_lazy(thing: Any) -> bool:
     return type(thing).__name__ == "LazyFrame"
 
 
-def is_stream(thing: Any) -> bool:
-    return type(thing).__name__ == "Stream" and type(thing).__module__.startswith("tallybayes.")
-
-
 def is_dask(thing: Any) -> bool:
     return hasattr(type(thing), "__dask_graph__")
 

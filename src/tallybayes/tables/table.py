@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
-from tallybayes.tables.cell import ColumnType, zone_of
+from tallybayes.tables.cell import BadCell, ColumnType, zone_of
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_numbers, on_clock, some_rows
 from tallybayes.tables.zones import Instants, common_zone
 from tallybayes.threads import thread_count
@@ -33,7 +33,7 @@ def compact(columns: Names) -> Names:
 
 def raise_with_column(name: Name, error: Exception) -> NoReturn:
     """Raise a conversion's error again, with the column's name in front."""
-    if not isinstance(error, ValueError):
+    if not isinstance(error, ValueError) or isinstance(error, BadCell):
         raise error
     error.args = (f"Column {name!r}: {error}.",)
     raise error from None
@@ -49,12 +49,28 @@ def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
     return ValueError(f"The table has no column {name!r}.{hint}")
 
 
+class Format(Protocol):
+    """Turns a column's text into values."""
+
+    @property
+    def sentinels(self) -> list[float]: ...
+
+    def read(self, column: Column, name: Name) -> Column: ...
+
+
+class Reading(NamedTuple):
+    """How to read a table's columns."""
+
+    types: Mapping[Name, ColumnType] = {}  # "number" if absent
+    zones: Mapping[Name, str] = {}  # the clock on which to read each column of times
+    formats: Mapping[Name, Any] = {}  # each a `Format`
+    text_size: int = 0  # characters to tokenise in a row
+
+
 class Table(ABC):
     columns: Names
     n_rows: int
-    types: Mapping[Name, ColumnType] = {}  # as the model stored them; "number" if absent
-    zones: Mapping[Name, str] = {}  # the clock on which to read each column of times
-    text_size = 0  # characters to tokenise in a row
+    reading = Reading()
     _scores_at_once = 2**17  # they are written and read several times, so they should stay in the cache
 
     @abstractmethod
@@ -70,16 +86,26 @@ class Table(ABC):
     @abstractmethod
     def renamed(self, columns: Names) -> Self: ...
 
-    def read_as(self, types: Mapping[Name, ColumnType], zones: Mapping[Name, str], text_size: int = 0) -> Self:
-        """A view of the same cells that reads them as a model does."""
+    def read_as(self, reading: Reading) -> "Table":
+        """A view of the same cells that reads them in this way."""
         view = self.renamed(self.columns)
-        view.types, view.zones, view.text_size = types, zones, text_size
+        view.reading = reading
         return view
+
+    @property
+    def types(self) -> Mapping[Name, ColumnType]:
+        return self.reading.types
+
+    def _renamed_reading(self, columns: Names) -> Reading:
+        if columns is self.columns or not self.reading.formats:
+            return self.reading
+        names = dict(zip(self.columns, columns, strict=True))
+        return Reading(formats={names[name]: found for name, found in self.reading.formats.items() if name in names})
 
     def pop(self, name: Name) -> tuple["Table", Column]:
         """A table of the other columns, and this one in the type that the user gave it."""
         others = tuple(other for other in self.columns if other != name)
-        return Matrix(self.numbers(others), others), self.exact_column(name)
+        return Matrix(self.numbers(others), others, self.reading), self.exact_column(name)
 
     def exact_column(self, name: Name) -> Column:
         return self.column(name)
@@ -98,13 +124,17 @@ class Table(ABC):
 
     def useful_jobs(self, n_jobs: int | None, least_chunks: int = 1) -> int | None:
         """A little text is cut into chunks to save memory, but threads would only slow it down."""
-        return 1 if 0 < self.n_rows * self.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15 else n_jobs
+        return (
+            1
+            if 0 < self.n_rows * self.reading.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15
+            else n_jobs
+        )
 
     def spans(self, n_jobs: int | None, cost: int = 0, n_scores: int = 0) -> list[slice]:
         """Cut the rows into chunks, as many for each thread, given the extra steps and the scores that a row takes."""
         if self.n_rows == 1:
             return [EVERY_ROW]
-        count = max(self._chunks_wanted(cost), self.n_rows * self.text_size // (CHUNK_CELLS // 4) + 1)
+        count = max(self._chunks_wanted(cost), self.n_rows * self.reading.text_size // (CHUNK_CELLS // 4) + 1)
         count = max(count, self.n_rows * n_scores // self._scores_at_once)
         if count <= 1:
             return [EVERY_ROW]
@@ -126,17 +156,24 @@ class Matrix(Table):
 
     read_exact: Callable[[int], RawColumn] | None = None  # by position, if stacking may have changed a column's type
 
-    def __init__(self, array: Any, columns: Names, types: Mapping[Name, ColumnType] = Table.types) -> None:
+    def __init__(self, array: Any, columns: Names, reading: Reading = Table.reading) -> None:
         self.array = array
         self.columns = columns
         self.n_rows = array.shape[0]
-        self.types = types
+        self.reading = reading
 
     def take(self, rows: Selection) -> Table:
-        return type(self)(self.array[rows], self.columns, self.types)
+        return type(self)(self.array[rows], self.columns, self.reading)
 
     def renamed(self, columns: Names) -> Self:
-        return type(self)(self.array, columns, self.types)
+        return type(self)(self.array, columns, self._renamed_reading(columns))
+
+    def read_as(self, reading: Reading) -> Table:
+        if not any(found.sentinels for found in reading.formats.values()):  # all that a format can change in numbers
+            return super().read_as(reading)
+        frame = Frame(self.positions, self.n_rows, lambda place, rows: self.dense[rows, place])
+        frame.columns = self.columns
+        return frame.read_as(reading)
 
     @property
     def dense(self) -> Array:
@@ -265,13 +302,14 @@ class Frame(Table):
         self.n_rows = n_rows
         self._read = read
         self._rows: Selection = EVERY_ROW
-        self._cache: dict[Name, RawColumn] = {}  # as read, whatever the types and zones, so views can share it
+        self._cache: dict[Name, RawColumn] = {}  # as read, whatever the reading, so views can share it
+        self._values: dict[Name, Column] = {}  # after the reading
         self._whole: Frame | None = None  # of which these are some rows
 
     def _view(self, keys: Mapping[Name, Any]) -> Self:
         view = type(self)({}, self.n_rows, self._read)
         view.keys, view.columns, view._rows = keys, self.columns, self._rows
-        view.types, view.zones, view.text_size = self.types, self.zones, self.text_size
+        view.reading = self.reading
         return view
 
     def take(self, rows: Selection) -> Table:
@@ -292,7 +330,7 @@ class Frame(Table):
             view._cache, view._whole = self._cache, self._whole
         else:
             view = self._view(dict(zip(columns, self.keys.values(), strict=True)))
-            view.columns = columns
+            view.columns, view.reading = columns, self._renamed_reading(columns)
         return view
 
     def pop(self, name: Name) -> tuple[Table, Column]:
@@ -301,13 +339,19 @@ class Frame(Table):
         return others, self.column(name)
 
     def column(self, name: Name) -> Column:
-        return on_clock(self._raw_column(name), self.zones.get(name))
+        column = self._values.get(name)
+        if column is None:
+            column = on_clock(self._raw_column(name), self.reading.zones.get(name))
+            if cell_format := self.reading.formats.get(name):
+                column = cell_format.read(column, name)
+            self._values[name] = column
+        return column
 
     def zone(self, name: Name) -> str | None:
         """The zone that a column of times comes with, if any."""
-        column = self._raw_column(name)
-        if isinstance(column, Instants):
-            return column.zone
+        if isinstance(raw := self._raw_column(name), Instants):
+            return raw.zone
+        column = self.column(name)
         try:
             return common_zone(map(zone_of, column.values)) if isinstance(column, Cells) else None
         except ValueError as error:
@@ -330,7 +374,9 @@ class Frame(Table):
         stacked = np.empty((len(columns), self.n_rows))
         for position, name in enumerate(columns):
             try:
-                stacked[position] = as_numbers(self.column(name), self.types.get(name, "number"), self.zones.get(name))
+                stacked[position] = as_numbers(
+                    self.column(name), self.types.get(name, "number"), self.reading.zones.get(name)
+                )
             except ValueError as error:
                 raise_with_column(name, error)
         return stacked.T

@@ -35,6 +35,13 @@ class Tallies:
             return self
         return self._by_class(classes, *scatter_classes(np.searchsorted(classes, self.classes), len(classes)))
 
+    def relabelled(self, labels: Array) -> "Tallies":
+        """The same tallies with a new label for each class, which may sort differently."""
+        if labels is self.classes:
+            return self
+        order = np.argsort(labels)
+        return self._by_class(labels[order], order, np.ones(len(order)))
+
     def weighted(self, factors: Array) -> "Tallies":
         """As if each row's weight had been multiplied by its class's factor."""
         return self._by_class(self.classes, np.arange(len(factors)), factors)
@@ -48,10 +55,14 @@ def join_classes(left: Array, right: Array) -> Array:
     """The sorted union of two sorted arrays of labels."""
     if left is right or np.array_equal(left, right):
         return left
-    (a,), (b,) = left[:1].tolist(), right[:1].tolist()
-    if isinstance(a, str) != isinstance(b, str):
-        raise ValueError(f"The labels mix strings and numbers, such as {a!r} and {b!r}. Use one type.")
+    check_same_type(left, right)
     classes = np.union1d(left, right)
     if len(classes) > max(len(left), len(right)):
         check_class_count(len(classes))
     return classes
+
+
+def check_same_type(left: Array, right: Array) -> None:
+    (a,), (b,) = left[:1].tolist(), right[:1].tolist()
+    if isinstance(a, str) != isinstance(b, str):
+        raise ValueError(f"The labels mix strings and numbers, such as {a!r} and {b!r}. Use one type.")

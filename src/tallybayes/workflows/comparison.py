@@ -1,48 +1,105 @@
 """Cross-validate every model that suits a table, on the same folds."""
 
+import copy
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-import tallybayes as tb
 from tallybayes.arrays import Array
+from tallybayes.interface import watch
+from tallybayes.options import FileOptions
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import N_FOLDS, deal_folds, is_sampled
 from tallybayes.workflows.bayes_error import MAX_ROWS, bracket
+from tallybayes.workflows.choice import suitable_models
 from tallybayes.workflows.cross_validation import baseline, out_of_fold, summarise
-
-_FOR_TABLES = ["AutoNB", "MixedNB", "SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
-
-
-def command_name(estimator: str) -> str:
-    return estimator.removesuffix("NB").lower()
+from tallybayes.workflows.inputs import training_rows
+from tallybayes.workflows.results import Result, TextTable, counted
 
 
-def suitable_models(data: Labelled, kinds: dict[str, str], *, is_text: bool) -> dict[str, Any]:
-    """By their names on the command line."""
-    if is_text:
-        fixed = ("multinomial", "complement", "bernoulli")
-        return {"text": tb.TextNB(columns=kinds)} | {
-            f"text --set model={name}": tb.TextNB(name, columns=kinds) for name in fixed
-        }
-    models = [getattr(tb, name)(columns=kinds) for name in _FOR_TABLES]
-    models.append(tb.BoostedNB(tb.MixedNB(columns=kinds, numeric="binned")))
-    schema = tb.MixedNB(columns=kinds)._schema(data)
-    if set((schema.kinds or {}).values()) == {"categorical"}:
-        models.append(tb.CategoricalNB())
-    if not schema.types and len(schema.used) == len(schema.columns):
-        numbers = np.nan_to_num(data.table.numbers(schema.columns))
-        models.append(tb.GaussianNB())
-        models += [tb.MultinomialNB(), tb.ComplementNB()] if numbers.min() >= 0 else []
-        models += [tb.BernoulliNB()] if numbers.min() == 0 else []
-    return {command_name(type(model).__name__): model for model in models}
+@dataclass(repr=False)
+class Comparison(Result):
+    """The models by rising log loss. `to_frame()` has a row for each.
+
+    `to_dict()` has `rows`, `folds`, `models`, `baseline`, `bayes_error`, and why any models were `refused`. A model has
+    `model`, `seconds`, `log_loss`, `accuracy`, `macro_f1`, `log_loss_std` and `accuracy_std`.
+    """
+
+    _scores: dict[str, Any]
+    _origin: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self._scores)
+
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame(self._scores["models"])
+
+    def _blocks(self) -> Iterator[str | TextTable]:
+        def line(scores: dict[str, Any]) -> list[str]:
+            forms = [
+                "{model}",
+                "{log_loss:.3f} ± {log_loss_std:.3f}",
+                "{accuracy:.1%} ± {accuracy_std:.1%}",
+                "{macro_f1:.3f}",
+            ]
+            return [
+                *(form.format_map(scores) for form in forms),
+                f"{scores['seconds']:.2f}" if "seconds" in scores else "",
+            ]
+
+        found = self._scores
+        rows = counted(found["rows"], "labelled row")
+        yield f"{found['folds']} folds of {rows} {self._origin}; ± is the standard deviation between folds."
+        models = [*found["models"], found["baseline"] | {"model": "majority-class baseline"}]
+        yield TextTable(["model", "log loss", "accuracy", "macro-F1", "seconds"], list(map(line, models)))
+        yield ""
+        yield from (f"Left out {name}: {reason}" for name, reason in found["refused"].items())
+        interval = "about {lower:.1%} to {upper:.1%} ({best})".format_map(found["bayes_error"])
+        yield f"Bayes error, the least that any classifier could reach: {interval}."
 
 
 def compare(
-    data: Labelled, models: dict[str, Any], kinds: dict[str, str], watch: Callable[[list[Any]], Iterable[Any]]
-) -> dict[str, Any]:
+    X: Any, y: Any = None, *, columns: Mapping[Any, str] | None = None, sample_weight: Any = None, **options: Any
+) -> Comparison:
+    """Cross-validate every model that suits a table on the same five folds, and rank them by log loss.
+
+    A large table is judged on its planning sample of at most 65,536 rows.
+
+    Parameters
+    ----------
+    X : table or path
+        Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
+    y : array-like of shape (n_rows,) or str, default=None
+        The labels, or the name of their column. Only a file that marks its own labels needs none.
+    columns : dict, default=None
+        Kinds by column, such as {"zip": "categorical"}. The other columns are inferred.
+    sample_weight : array-like of shape (n_rows,) or str, default=None
+        Each row's weight, or the name of their column.
+    **options : dict
+        How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
+
+    Returns
+    -------
+    comparison : Comparison
+        It prints as a table, and has `to_dict()` and `to_frame()`.
+
+    Examples
+    --------
+    >>> from tallybayes import compare
+    >>> table = {"door": ["open", "shut"] * 20, "alarm": ["on", "off"] * 20}
+    >>> compare(table, "alarm").to_frame()["accuracy"].max()
+    1.0
+    """
+    rows = training_rows(X, y, sample_weight, columns, FileOptions(**options))
+    scores = _ranked(rows.sample, suitable_models(rows.sample, rows.kinds), rows.kinds)
+    return Comparison(scores, f"{'' if rows.sample.is_whole else 'sampled '}from {rows.name}")
+
+
+def _ranked(data: Labelled, models: dict[str, Any], kinds: Mapping[Any, str]) -> dict[str, Any]:
     """The models by rising log loss, the baseline, and the Bayes error. A model that refuses the table says why."""
     folds = deal_folds(data.labels)
 
@@ -50,7 +107,8 @@ def compare(
         whole = summarise(data, probabilities, folds >= 0)
         by_fold = [summarise(data, probabilities, folds == fold) for fold in range(N_FOLDS)]
         spreads = {
-            f"{key}_std": float(np.std([each[key] for each in by_fold], ddof=1)) for key in ("log_loss", "accuracy")
+            f"{key}_std": float(np.std([summary[key] for summary in by_fold], ddof=1))
+            for key in ("log_loss", "accuracy")
         }
         return {
             "log_loss": whole["log_loss"],
@@ -61,7 +119,7 @@ def compare(
     rows = np.flatnonzero(is_sampled(np.arange(len(folds)), MAX_ROWS, len(folds)))
     results: list[dict[str, Any]] = []
     refused, held_out = {}, {}
-    for name, model in watch(list(models.items())):
+    for name, model in watch(models.items(), "Comparing", len(models)):
         start = time.perf_counter()
         try:
             probabilities = out_of_fold(model, data)

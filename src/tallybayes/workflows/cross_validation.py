@@ -1,4 +1,4 @@
-"""Held-out scores."""
+"""Cross-validation: each row's probabilities from a model that has not seen it."""
 
 from functools import reduce
 from typing import Any
@@ -19,7 +19,8 @@ def out_of_fold(estimator: Any, data: Labelled, n_folds: int = N_FOLDS) -> Array
     folds, probabilities = deal_folds(data.labels), np.full((len(data.labels), len(data.classes)), np.nan)
 
     def fit(rows: Array) -> Any:
-        return clone(estimator).fit(data.table.take(np.flatnonzero(rows)), data.classes[data.labels[rows]])
+        part = data.take(np.flatnonzero(rows))
+        return clone(estimator).fit(part.table, data.classes[part.labels], part.given_weights)
 
     # Where no plan depends on the rows, each fold is tallied once, and a model is all the tallies but one.
     is_additive = n_folds > 1 and estimator._has_fixed_plan
@@ -37,12 +38,14 @@ def out_of_fold(estimator: Any, data: Labelled, n_folds: int = N_FOLDS) -> Array
 def baseline(data: Labelled) -> Array:
     """Out-of-fold class frequencies, whose best guess is the majority class."""
     folds, counts = deal_folds(data.labels), np.zeros((N_FOLDS, len(data.classes)))
-    np.add.at(counts, (folds, data.labels), 1)
+    np.add.at(counts, (folds, data.labels), data.weights)
     others = counts.sum(axis=0) - counts
     return (others / others.sum(axis=1, keepdims=True))[folds]
 
 
 def summarise(data: Labelled, probabilities: Array, rows: Array) -> dict[str, Any]:
     metrics = Metrics(data.classes.tolist())
-    metrics.add(data.labels[rows], probabilities[rows])
+    metrics.add(
+        data.labels[rows], probabilities[rows], None if data.given_weights is None else data.given_weights[rows]
+    )
     return metrics.summary()

@@ -7,6 +7,7 @@ from unicodedata import category, combining, normalize
 import numpy as np
 
 from tallybayes.encoding.text.token_kernels import CONTEXTUAL, GAP, INVISIBLE, LETTER, MARK, SYMBOL, UNSPACED
+from tallybayes.tables.cell import fold
 
 # Thai and Lao, Myanmar, Khmer, kana and Bopomofo, Han and Yi
 UNSPACED_SCRIPTS = re.compile(
@@ -17,10 +18,6 @@ _SELECTORS = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _JOINING_JAMO = re.compile("[\u1160-\u11ff]")
 
 ENTRIES = np.zeros(0x110000, np.int32)
-
-
-def fold(text: str) -> str:
-    return normalize("NFKC", normalize("NFKC", text).casefold())
 
 
 def _kind(character: str) -> int:

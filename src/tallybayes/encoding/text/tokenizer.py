@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.text.characters import ENTRIES, fold, learn
+from tallybayes.encoding.text.characters import ENTRIES, learn
 from tallybayes.encoding.text.token_kernels import list_ngrams, split_documents, survey_characters
 from tallybayes.kernels.words import SLACK
 from tallybayes.limits import MAX_CELL_CHARACTERS
 from tallybayes.stored import stored
-from tallybayes.tables.cell import shorten, to_text
+from tallybayes.tables.cell import fold, shorten, to_text
 from tallybayes.tables.column import as_cells, chosen
 from tallybayes.tables.table import Name, Names, Table, raise_with_column
 from tallybayes.tallies.vocabulary import Spans

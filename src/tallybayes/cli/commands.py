@@ -1,0 +1,236 @@
+"""The commands, in the order of --help. The package imports lazily, so --help is quick."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import tallybayes as tb
+from tallybayes.cli.arguments import (
+    DETECT,
+    CostsFile,
+    File,
+    Json,
+    Kinds,
+    ModelFile,
+    Output,
+    Reading,
+    RequiredOutput,
+    Target,
+    Weight,
+    parse_kinds,
+    parse_parameters,
+    unused_model_name,
+)
+from tallybayes.cli.terminal import show
+
+
+def train(
+    file: File,
+    /,
+    *,
+    target: Target = None,
+    weight: Weight = None,
+    model: str | None = None,
+    column: Kinds = None,
+    set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    plan_from: Path | None = None,
+    scheduler: str | None = None,
+    output: Output = None,
+    reading: Reading = DETECT,
+) -> None:
+    """Fit a model, score it on held-out rows, and save it.
+
+    Parameters
+    ----------
+    model
+        A class name in lower case without NB, such as mixed or aode. By default auto, or text for documents.
+    set_
+        PARAM=VALUE sets a parameter of the model. May be repeated.
+    plan_from
+        A saved model whose plan and parameters to take, so that the two can be merged.
+    scheduler
+        The address of a Dask scheduler. FILE is then a glob of files that its workers can read.
+    output
+        Where to save the model. By default, a new .tb file in the current folder.
+    """
+    output = output or unused_model_name("-" if scheduler else file)
+    training = tb.train(
+        file,
+        target,
+        model=model,
+        columns=parse_kinds(column),
+        parameters=parse_parameters(set_),
+        sample_weight=weight,
+        plan_from=plan_from,
+        scheduler=scheduler,
+        output=output,
+        **asdict(reading),
+    )
+    show(training, output)
+
+
+def predict(
+    model: ModelFile,
+    file: File,
+    /,
+    *,
+    output: Output = None,
+    keep: list[str] | None = None,
+    costs: CostsFile = None,
+    reading: Reading = DETECT,
+) -> None:
+    """Write each row's prediction and the probability of each class.
+
+    Parameters
+    ----------
+    output
+        A .csv, .tsv, .parquet, .jsonl or .xlsx file. By default, CSV goes to standard output.
+    keep
+        A column to copy to the output as it is. May be repeated.
+    """
+    tb.predict(model, file, keep=keep or (), costs=costs, output=output or "-", **asdict(reading))
+
+
+def evaluate(
+    model: ModelFile,
+    file: File,
+    /,
+    *,
+    target: Target = None,
+    weight: Weight = None,
+    costs: CostsFile = None,
+    json: Json = False,
+    reading: Reading = DETECT,
+) -> None:
+    """Score a model on a labelled file."""
+    show(tb.evaluate(model, file, target, costs=costs, sample_weight=weight, **asdict(reading)), as_json=json)
+
+
+def explain(model: ModelFile, file: File, /, *, row: int = 0, top: int = 15, reading: Reading = DETECT) -> None:
+    """Draw the evidence for and against one row's prediction.
+
+    Parameters
+    ----------
+    row
+        Counted from 0, below the header.
+    top
+        How many terms to show.
+    """
+    show(tb.explain_row(model, file, row, top=top, **asdict(reading)))
+
+
+def inspect(model: ModelFile, /, *, top: int = 15) -> None:
+    """Show a model's classes, columns, structure and strongest terms.
+
+    Parameters
+    ----------
+    top
+        How many terms to show.
+    """
+    show(tb.inspect_model(model, top=top))
+
+
+def compare(
+    file: File,
+    /,
+    *,
+    target: Target = None,
+    weight: Weight = None,
+    column: Kinds = None,
+    json: Json = False,
+    reading: Reading = DETECT,
+) -> None:
+    """Cross-validate every model that suits the file, and rank them by log loss."""
+    show(tb.compare(file, target, columns=parse_kinds(column), sample_weight=weight, **asdict(reading)), as_json=json)
+
+
+def report(
+    model: ModelFile, file: File, /, *, output: RequiredOutput, target: Target = None, reading: Reading = DETECT
+) -> None:
+    """Write one self-contained page about a model on a labelled file.
+
+    Parameters
+    ----------
+    output
+        The HTML file to write.
+    """
+    tb.write_report(model, file, target, output, **asdict(reading))
+    show(f"Wrote {output}.", output)
+
+
+def update(
+    model: ModelFile,
+    file: File,
+    /,
+    *,
+    output: Output = None,
+    target: Target = None,
+    weight: Weight = None,
+    reading: Reading = DETECT,
+) -> None:
+    """Add labelled rows to a model.
+
+    Parameters
+    ----------
+    output
+        Where to save the result. By default, in place.
+    """
+    show(tb.update_model(model, file, target, sample_weight=weight, output=output, **asdict(reading)), output or model)
+
+
+def merge(*models: Path, output: RequiredOutput) -> None:
+    """Join models that share a plan, as if one had been fitted on all their rows.
+
+    Parameters
+    ----------
+    models
+        Saved models. Train the later ones with --plan-from the first.
+    output
+        Where to save the result.
+    """
+    tb.merge_models(models, output)
+    show(f"Merged {len(models):,} models into {output}.", output)
+
+
+def export(
+    model: ModelFile,
+    /,
+    *,
+    output: RequiredOutput,
+    table: str = "data",
+    dialect: Literal["sqlite", "duckdb", "postgres"] = "duckdb",
+    keep: list[str] | None = None,
+) -> None:
+    """Write a model as an ONNX graph or a SQL query.
+
+    Parameters
+    ----------
+    output
+        A .onnx or .sql file.
+    table
+        The table that the query reads.
+    dialect
+        The engine that will run the query.
+    keep
+        A column for the query to pass on. May be repeated.
+    """
+    tb.export_model(model, output, table=table, dialect=dialect, keep=keep or ())
+    is_graph = output.suffix.lower() == ".onnx"
+    show(f"Wrote {output}" + ("." if is_graph else f", a {dialect} query over the table {table}."), output)
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    train,
+    predict,
+    evaluate,
+    explain,
+    inspect,
+    compare,
+    report,
+    update,
+    merge,
+    export,
+)

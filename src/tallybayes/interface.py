@@ -1,0 +1,35 @@
+"""How the library addresses its user. In Python, messages name keywords and long jobs are quiet.
+
+The command line puts an interface of its own in `CURRENT`, which names flags and draws progress bars.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Interface:
+    def option(self, keyword: str, value: Any) -> str:
+        return f"{keyword}=" + ("" if value is None else repr(value))
+
+    def watch(
+        self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
+    ) -> Iterator[Item]:
+        return iter(items)
+
+
+CURRENT = ContextVar("interface", default=Interface())  # noqa: B039 (it has no state)
+
+
+def option(keyword: str, value: Any = None) -> str:
+    """An option as the user would type it, for a message."""
+    return CURRENT.get().option(keyword, value)
+
+
+def watch(
+    items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int] = lambda _: 1
+) -> Iterator[Item]:
+    """Pass the items of a long job through. Their sizes add up to `total`."""
+    return CURRENT.get().watch(items, title, total, size)

@@ -1,0 +1,35 @@
+"""The file of costs: a row for each true class, and a column for each action."""
+
+from typing import Any
+
+from tallybayes.io.atomic import PathLike
+from tallybayes.io.reading import FileReading
+from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.options import FileOptions
+from tallybayes.schema.labels import likeness
+from tallybayes.schema.spellings import read_number
+from tallybayes.tables.cell import plain_text, to_text
+
+
+def read_cost_table(path: PathLike, classes: list[Any]) -> dict[str, dict[str, float]]:
+    """`classes`, if they are known, help to find their column. A column without numbers holds remarks."""
+    file = TableFile(path, FileOptions(header=True, missing=[]))
+    rows = without_blank_rows(file.sampler.sample)
+    cells = {name: [plain_text(to_text(cell) or "") for cell in rows.get_column(name)] for name in file.columns}
+    has_numbers = {name: any(read_number(cell) != (None, None) for cell in column) for name, column in cells.items()}
+    named = {likeness(label) for label in classes or file.columns}
+
+    def lists_classes(name: str) -> bool:
+        return not has_numbers[name] and {likeness(cell) for cell in cells[name]} <= named
+
+    first = next(filter(lists_classes, file.columns), file.columns[0])
+    if not (actions := [name for name in file.columns if name != first and has_numbers[name]]):
+        raise ValueError(f"{path} has no actions. Give it a column of true classes, then a column for each action.")
+    if len(set(cells[first])) < len(cells[first]):
+        raise ValueError(
+            f"{path} has two rows for the true class {max(cells[first], key=cells[first].count)!r}. Keep one."
+        )
+    reading = FileReading.inferred(file, rows, dict.fromkeys(actions, "number"))
+    with reading.locating(file, rows):
+        numbers = reading.table(rows).numbers(tuple(actions)).tolist()
+    return {true: dict(zip(actions, row, strict=True)) for true, row in zip(cells[first], numbers, strict=True)}

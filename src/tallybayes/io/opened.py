@@ -1,0 +1,38 @@
+"""A file of any format, as batches of rows and what the file says of its columns."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from tallybayes.schema.formats import CellFormat
+from tallybayes.tables.streams import Sampler
+
+LINE = "\0line"  # a column of every batch, for error messages: where each row starts
+
+
+@dataclass
+class Opened:
+    """Cells are strings, except where the format has types. Without `columns`, only reading it all can tell them."""
+
+    read: Callable[[], Iterable[pl.DataFrame]]
+    notes: list[str]  # what was detected
+    columns: list[str] | None = None
+    unit: str = "line"  # what LINE counts
+    is_typed: bool = False  # whether even a string was chosen to be one
+    formats: Mapping[str, CellFormat] = field(default_factory=dict)
+    ignored: Collection[str] = ()
+    target: str | None = None
+    weight: str | None = None
+    is_sparse: bool = False  # whether a column that it lacks is all zeros
+    hint: str = ""  # where else a column that it lacks may be
+
+    def batches(self, numbers: Collection[str] = ()) -> Iterable[pl.DataFrame]:
+        """The columns in `numbers` may come as floats, if that is quicker."""
+        return self.read()
+
+    def sample_into(self, sampler: Sampler) -> Iterable[int]:
+        """Yields the number of rows that each step has covered."""
+        for batch in self.read():
+            sampler.add(batch)
+            yield batch.height

@@ -1,0 +1,196 @@
+"""From a file's raw batches to tables that a model reads: which columns, and in which formats.
+
+The formats do the parsing, as they do for frames. Only the commonest case, plain numbers, is left to polars.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tallybayes.io.opened import LINE
+from tallybayes.io.table_file import TableFile
+from tallybayes.options import FileOptions
+from tallybayes.schema.format_inference import FormatInference
+from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, CellFormat, conventions_shown, unreadable
+from tallybayes.schema.replay import replayed_formats
+from tallybayes.schema.schema import Schema
+from tallybayes.schema.spellings import read_number
+from tallybayes.tables.cell import GAPS, BadCell, ColumnType
+from tallybayes.tables.frame_adapters import as_table
+from tallybayes.tables.table import Name, Reading, Table, compact, no_such_column
+
+_SIMPLE = r"^[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # neither a code nor too long
+_MAYBE_GROUPED = r"^[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
+_SIMPLE_COMMA = r"^[+-]?[0-9]{1,15}(?:,[0-9]+)?$"
+_ROWS_TO_SHOW_A_MARK = 500
+
+
+@dataclass(frozen=True)
+class FileReading:
+    """`columns` maps the table's names to the file's. Those in `exact` hold integers too long for floats."""
+
+    columns: Mapping[Name, str]
+    formats: Mapping[Name, CellFormat]
+    exact: Collection[Name] = ()
+
+    @classmethod
+    def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> "FileReading":
+        """Of these columns, as the file declares or its sample shows. A type of None is inferred too."""
+        declared = {
+            name: found for name, found in file.opened.formats.items() if types.get(name, "") in (None, found.type)
+        }
+        if file.options.markers is not None:
+            declared = {name: replace(found, missing=file.options.markers) for name, found in declared.items()}
+        unknown: dict[Name, ColumnType | None] = {name: kind for name, kind in types.items() if name not in declared}
+        reading = cls({name: name for name in types}, {})
+        is_typed = file.opened.is_typed
+        candidates = [] if is_typed else [str(name) for name, kind in unknown.items() if kind in (None, "number")]
+        numbers, has_point = _simple_numbers(sample, candidates, file.options)
+        inference = FormatInference(file.options, is_typed=is_typed, marks_shown=[POINT] * has_point)
+        with reading.locating(file, sample):
+            frame = pl.DataFrame([numbers.get(name, sample.get_column(name)) for name in types])
+            formats = inference.formats(as_table(frame), unknown)
+        return replace(reading, formats={**declared, **formats})  # type: ignore[dict-item]
+
+    @classmethod
+    def for_model(
+        cls, file: TableFile, schema: Schema, levels: Mapping[Name, list[object]], others: Collection[str | None] = ()
+    ) -> "FileReading":
+        """As the model was trained. The file's `others`, such as its labels, are no features."""
+        columns = _matched_columns(file, schema, others)
+        present = {name: column for name, column in columns.items() if column in file.columns}
+        formats = replayed_formats(schema, present, levels, file.options)
+        for name, column in present.items():
+            if (
+                (declared := file.opened.formats.get(column))
+                and name in formats
+                and declared.type == formats[name].type
+            ):
+                formats[name] = replace(
+                    declared, missing=(*declared.missing, *(word for word in formats[name].missing if word not in GAPS))
+                )
+        if unknown := {
+            column: schema.types.get(name, "number") for name, column in present.items() if name not in formats
+        }:
+            types: dict[str, ColumnType | None] = {
+                column: None if kind == "empty" else kind for column, kind in unknown.items()
+            }
+            found = cls.inferred(file, file.sampler.sample, types).formats
+            formats |= {name: found[column] for name, column in present.items() if column in found}
+        if not file.options.decimal and schema.formats is not None:
+            formats |= _doubted(file, present, formats)
+        exact = [
+            name
+            for name, values in levels.items()
+            if any(type(value) is int and abs(value) >= 2**53 for value in values[:1] + values[-2:])
+        ]
+        return cls(columns, formats, exact)
+
+    @property
+    def numbers(self) -> set[str]:
+        """The file's columns that polars may parse."""
+        return {
+            self.columns[name]
+            for name, found in self.formats.items()
+            if self._is_quick(name) and found.spelling != "comma"
+        }
+
+    def _is_quick(self, name: Name) -> bool:
+        found = self.formats.get(name)
+        is_number = found is not None and found.spelling in ("plain", "point", "comma") and not found.is_doubted
+        return is_number and name in self.columns and name not in self.exact
+
+    def series(self, batch: pl.DataFrame, name: Name) -> pl.Series:
+        """A column, as floats if all its cells are simple numbers or gaps."""
+        if (column := self.columns[name]) not in batch:
+            return pl.zeros(batch.height, eager=True).alias(column)
+        cells = batch.get_column(column)
+        if cells.dtype != pl.String or not self._is_quick(name):
+            return cells
+        cell_format, text = self.formats[name], cells.str.strip_chars()
+        if cell_format.spelling == "comma":
+            text = text.zip_with(text.str.contains(_SIMPLE_COMMA), pl.Series([None], dtype=pl.String)).str.replace(
+                ",", ".", literal=True
+            )
+        numbers = text.cast(pl.Float64, strict=False)
+        unread = cells.filter(numbers.is_null()).drop_nulls().unique().str.strip_chars()
+        return numbers if cell_format.gaps.issuperset(unread) else cells
+
+    def table(self, batch: pl.DataFrame) -> Table:
+        columns = {name: self.series(batch, name) for name in self.columns}
+        for name, cells in columns.items():
+            if cells.dtype.is_float() and (is_infinite := cells.is_infinite()).any():
+                raise unreadable(
+                    name, batch.get_column(self.columns[name]).filter(is_infinite).cast(pl.String)[0], "finite numbers"
+                )
+        names = compact(list(columns))
+        return as_table(pl.DataFrame(list(columns.values()))).renamed(names).read_as(Reading(formats=self.formats))
+
+    @contextmanager
+    def locating(self, file: TableFile, batch: pl.DataFrame) -> Iterator[None]:
+        """Name the file and the line of a bad cell."""
+        try:
+            yield
+        except BadCell as error:
+            cells = batch.get_column(self.columns.get(error.column, error.column)).cast(pl.String)
+            lines = batch[LINE].filter(cells.str.strip_chars() == str(error.cell).strip())
+            place = f"{file.opened.unit} {lines[0]}" if len(lines) else "a row"
+            raise ValueError(f"Cannot read {file.name}: {error.at(place)}.") from None
+
+
+def expected_columns(schema: Schema) -> list[str]:
+    return [name for name in schema.used if isinstance(name, str)]
+
+
+def _matched_columns(file: TableFile, schema: Schema, others: Collection[str | None]) -> dict[Name, str]:
+    is_numbered = not isinstance(schema.columns[0], str)
+    if not schema.is_named or (is_numbered and not all(file.match(str(name)) for name in schema.used)):
+        names = [name for name in file.columns if name not in (*others, file.opened.weight)]
+        return dict(zip(schema.columns if len(names) == len(schema.columns) else range(len(names)), names, strict=True))
+    lacks_zeros = file.opened.is_sparse
+    columns = {
+        name: (file.match(str(name)) or str(name)) if lacks_zeros else file.find(str(name)) for name in schema.used
+    }
+    if len(set(columns.values())) < len(columns):
+        twins = [name for name, column in columns.items() if list(columns.values()).count(column) > 1]
+        raise no_such_column(next(name for name in twins if columns[name] != name), [])
+    return columns or {schema.columns[0]: file.columns[0]}
+
+
+def _doubted(
+    file: TableFile, columns: Mapping[Name, str], formats: Mapping[Name, CellFormat]
+) -> dict[Name, CellFormat]:
+    """The formats of numbers whose decimal mark the first rows of the file contradict, in any column."""
+    numbers = {name: found for name, found in formats.items() if SPELLINGS[found.spelling].read is read_number}
+    if not numbers or file.opened.is_typed:
+        return {}
+    head, contradicted = file.head.head(_ROWS_TO_SHOW_A_MARK), set()
+    for name, found in numbers.items():
+        if columns[name] in head and (cells := head.get_column(columns[name])).dtype == pl.String:
+            convention = SPELLINGS[found.spelling].convention
+            suspects = cells.filter(cells.str.contains("." if convention == COMMA else ",", literal=True)).unique()
+            if conventions_shown(read_number(text.strip()) for text in suspects) - {convention}:
+                contradicted.add(convention)
+    return {
+        name: replace(found, is_doubted=True)
+        for name, found in numbers.items()
+        if SPELLINGS[found.spelling].convention in contradicted
+    }
+
+
+def _simple_numbers(sample: pl.DataFrame, names: list[str], options: FileOptions) -> tuple[dict[str, pl.Series], bool]:
+    """The columns that can be nothing but plain numbers, as such, and whether one shows a decimal point."""
+    numbers, has_point, gaps = {}, False, list(GAPS | set(options.markers or ()))
+    for name in names:
+        if (cells := sample.get_column(name)).dtype != pl.String:
+            continue
+        text = cells.str.strip_chars()
+        known = text.filter(~text.is_in(gaps))
+        if known.is_empty() or not (known.head(50).str.contains(_SIMPLE).all() and known.str.contains(_SIMPLE).all()):
+            continue
+        has_marks = known.str.contains(".", literal=True).any()
+        if not has_marks or not (options.decimal == "comma" or known.str.contains(_MAYBE_GROUPED).all()):
+            numbers[name], has_point = text.cast(pl.Float64, strict=False), has_point or has_marks
+    return numbers, has_point

@@ -1,0 +1,159 @@
+"""Split the lines of a delimited file into cells, where quotes may be stray."""
+
+import csv
+import importlib.util
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+from tallybayes.interface import option
+from tallybayes.io.header import name_key
+from tallybayes.limits import MAX_CELL_CHARACTERS
+from tallybayes.options import FileOptions
+from tallybayes.schema.spellings import read_number
+
+SPACE, NO_SEPARATOR = " ", "\x1f"
+_SEPARATORS = "\t;|,"  # in a tie, the one that is least likely to lie inside cells
+_WORDS = {"tab": "\t", "\\t": "\t", "space": SPACE, "none": NO_SEPARATOR}
+_DECIMAL_COMMA = re.compile(r"-?[0-9.]+,[0-9]+")
+
+
+def _private_csv() -> Any:
+    """A second instance of csv's parser. Its limit on a cell's length is ours to raise; that of the first is not."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_CELL_CHARACTERS)
+    return module
+
+
+_CSV = _private_csv()
+
+
+class Dialect(NamedTuple):
+    """A `separator` of SPACE stands for any run of spaces and tabs."""
+
+    separator: str
+    quote: str | None
+
+    @classmethod
+    def detect(cls, lines: list[str], suffix: str, options: FileOptions, expected: Collection[str]) -> "Dialect":
+        """The separator that gives most of the first lines one number of cells."""
+        quote = _character("quote", '"' if options.quote is None else options.quote)
+        quote_or_none = None if quote == NO_SEPARATOR else quote
+        if options.separator is not None:
+            return cls(_character("separator", options.separator), quote_or_none)
+        lines = [line for line in lines[options.skip or 0 :] if line.strip()]
+        whole = cls(NO_SEPARATOR, quote_or_none)
+        present = [cls(mark, quote_or_none) for mark in _SEPARATORS if any(mark in line for line in lines)]
+        scores = {dialect: dialect._agreement(lines) for dialect in present}
+        best = max(scores, key=scores.__getitem__, default=whole)
+        first, rest = lines[0] if lines else "", [line.strip() for line in lines[1:]]
+        is_expected = name_key(first.strip().strip(quote)) in map(name_key, expected)
+        if best.separator == "," and "," not in first and (is_expected or all(map(_DECIMAL_COMMA.fullmatch, rest))):
+            return whole  # the first line is no title, but the name of the only column
+        if scores.get(best, 0) > 0.5 and (best.separator in first or scores[best] > 0.6):
+            return best
+        if (spaced := cls(SPACE, quote_or_none))._suits(lines, suffix):
+            return spaced
+        return next((dialect for dialect in present if len(dialect.loosely(first)) > 1), whole)
+
+    def _agreement(self, lines: list[str]) -> float:
+        """The share of rows that have the usual number of cells, if that is more than one."""
+        shares = [0.0]
+        for quote in {self.quote, None}:
+            widths = Counter(map(len, self._replace(quote=quote).reader(lines)))
+            shares += [count / widths.total() for width, count in widths.items() if width > 1]
+        return max(shares)
+
+    def _suits(self, lines: list[str], suffix: str) -> bool:
+        """Short phrases may have even numbers of words too, so spaces need a column of numbers or a telling name."""
+        rows = [self.loosely(line) for line in lines]
+        if len(rows) < 2 or len(rows[0]) < 2 or self._agreement(lines[1:]) < 0.95:
+            return False
+        columns = zip(*rows[1:], strict=False)
+        return suffix in (".data", ".dat") or any(
+            all(read_number(cell)[0] is not None for cell in cells) for cells in columns
+        )
+
+    def reader(self, lines: Iterable[str], **options: Any) -> Any:
+        if self.separator == SPACE:
+            lines = (line.replace("\t", SPACE).strip(" \n") + "\n" for line in lines)
+        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+        return _CSV.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, quoting=quoting, skipinitialspace=True, **options
+        )
+
+    def literally(self, line: str) -> list[str]:
+        return line.split() if self.separator == SPACE else line.removesuffix("\n").split(self.separator)
+
+    def loosely(self, line: str) -> list[str]:
+        """With quotes that close early, as in "a" b, let pass. None is open at the end."""
+        rows = self.reader([line, "\n"])
+        cells = next(rows)
+        return cells if rows.line_num == 1 else self.literally(line)
+
+    def strictly(self, lines: Iterable[str], escape: str | None = None) -> list[str] | None:
+        """The first row, if each of its quoted cells closes where it ends."""
+        try:
+            return next(self.reader(lines, strict=True, escapechar=escape))
+        except _CSV.Error:
+            return None
+
+
+def _character(keyword: str, given: str) -> str:
+    character = _WORDS.get(given, given)
+    if len(character.encode()) != 1 or character in "\r\n" or (keyword == "separator" and character == '"'):
+        words = "'none'" if keyword == "quote" else "'tab', 'space' or 'none'"
+        raise ValueError(f"{option(keyword)} takes one ASCII character or {words}, not {given!r}")
+    return character
+
+
+class Splitter(NamedTuple):
+    """Reads one row at a time. `fits` says whether some cells could be a row of the table."""
+
+    dialect: Dialect
+    fits: Callable[[list[str]], bool]
+
+    def whole_line(self, line: str) -> list[str] | None:
+        """The cells of a line whose quotes are in order."""
+        dialect = self.dialect
+        if dialect.quote is None or dialect.quote not in line:
+            return dialect.literally(line)
+        return next(self._fitting(lambda: [line]), None)
+
+    def stray_line(self, line: str) -> list[str] | None:
+        """The cells of a line whose quotes are not in order, if it fits by itself."""
+        quote = self.dialect.quote or ""
+        literal = [_unquoted(cell, quote) for cell in self.dialect.literally(line)]
+        return next(filter(self.fits, (literal, self.dialect.loosely(line))), None)
+
+    def many_lines(self, first: str, following: Iterator[str]) -> tuple[list[str] | None, list[str]]:
+        """The cells of a row with a line end inside quotes, and the lines that were read beyond it or in vain."""
+        taken: list[str] = []
+        n_used = 0
+
+        def lines() -> Iterator[str]:
+            nonlocal n_used
+            n_used = 0
+            for n_used, line in enumerate(chain([first], list(taken), following)):
+                if n_used > len(taken):
+                    taken.append(line)
+                yield line
+
+        cells = next(self._fitting(lines), None)
+        return cells, taken[n_used:] if cells else taken
+
+    def _fitting(self, lines: Callable[[], Iterable[str]]) -> Iterator[list[str]]:
+        """With quotes doubled inside cells, as the standard has it, or else with a backslash before them."""
+        for escape in (None, "\\"):
+            if (cells := self.dialect.strictly(lines(), escape)) is not None and self.fits(cells):
+                yield cells
+
+
+def _unquoted(cell: str, quote: str) -> str:
+    bare = cell.strip()
+    is_quoted = len(bare) > 1 and bare[0] == bare[-1] == quote and quote not in bare[1:-1].replace(2 * quote, "")
+    return bare[1:-1].replace(2 * quote, quote) if is_quoted else cell

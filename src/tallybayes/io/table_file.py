@@ -1,0 +1,138 @@
+"""A user's file of any format: its columns, a sample of its raw cells, and its batches."""
+
+import lzma
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from gzip import BadGzipFile
+from pathlib import Path
+
+import polars as pl
+
+from tallybayes.interface import option, watch
+from tallybayes.io.formats import open_file
+from tallybayes.io.header import name_key
+from tallybayes.io.opened import LINE
+from tallybayes.options import FileOptions
+from tallybayes.tables.streams import Sampler
+from tallybayes.tables.table import no_such_column
+from tallybayes.threads import read_ahead
+
+_DAMAGE = (ValueError, EOFError, BadGzipFile, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError)
+
+
+class TableFile:
+    """`expected` are columns that the caller will ask for, which helps to find the header. "-" is standard input."""
+
+    def __init__(self, path: str | os.PathLike[str], options: FileOptions, expected: Collection[str] = ()) -> None:
+        self.name = "standard input" if str(path) == "-" else os.fspath(path)
+        self.options = options
+        self._sampler: Sampler | None = None
+        self._folders: list[tempfile.TemporaryDirectory[str]] = []
+        with self.explaining():
+            self.opened = open_file(self._rereadable(path), self.name, options, expected, self._scratch)
+        self.columns = self.opened.columns or [name for name in self.sampler.sample.columns if name != LINE]
+        if not self.columns:
+            raise ValueError(f"Cannot read {self.name}: it is empty. Give a file with some rows.")
+
+    def _scratch(self) -> Path:
+        self._folders.append(tempfile.TemporaryDirectory())
+        return Path(self._folders[-1].name, "input")
+
+    def _rereadable(self, path: str | os.PathLike[str]) -> Path:
+        """The path, or a copy if it is a pipe."""
+        if str(path) != "-" and (Path(path).is_file() or Path(path).is_dir()):
+            return Path(path)
+        if str(path) == "-" and sys.stdin is None:
+            raise ValueError("it is closed")
+        with (
+            sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as pipe,
+            (copy := self._scratch()).open("wb") as file,
+        ):
+            shutil.copyfileobj(pipe, file)
+        return copy
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Put the file's name before an error."""
+        try:
+            yield
+        except UnicodeError as error:
+            raise ValueError(
+                f"Cannot read {self.name}: {error}. Name its encoding with {option('encoding')}."
+            ) from None
+        except _DAMAGE as error:
+            raise ValueError(f"Cannot read {self.name}: {str(error).splitlines()[0].rstrip('.')}.") from None
+
+    @property
+    def sampler(self) -> Sampler:
+        """Reads the file through on first use."""
+        if self._sampler is None:
+            sampler = Sampler()
+            with self.explaining():
+                for _ in watch(self.opened.sample_into(sampler), "Sampling", None, lambda n_rows: n_rows):
+                    pass
+            self._sampler = sampler
+        return self._sampler
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        """Some rows, as cheaply as they can be had."""
+        if self._sampler:
+            return self._sampler.sample
+        with self.explaining():
+            batches = iter(self.opened.batches())
+            first = next(batches)
+            return first if first.height else next(batches, first)
+
+    def batches(self, numbers: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        """All rows, in order and at least one batch. The columns in `numbers` may come as floats."""
+        if self._sampler and self._sampler.is_whole:
+            yield self._sampler.sample
+            return
+        n_rows = self._sampler.n_rows if self._sampler else None
+        with self.explaining():
+            for batch in watch(read_ahead(self.opened.batches(numbers)), "Reading", n_rows, len):
+                absent = set(self.columns).difference(batch.columns)  # JSON keys come and go
+                yield (
+                    batch.hstack([pl.Series(name, [None] * batch.height, pl.String) for name in absent])
+                    if absent
+                    else batch
+                )
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.columns:
+            found.setdefault(name_key(name), []).append(name)
+        return found
+
+    def match(self, name: str) -> str | None:
+        """The file's own spelling of a column's name, which may differ in case."""
+        matches = self._by_key.get(name_key(name), [])
+        return name if name in matches else matches[0] if len(matches) == 1 else None
+
+    def find(self, name: str) -> str:
+        if (found := self.match(name)) is None:
+            hint = f" If its first line names them, pass {option('header', True)}." * ("no header" in self.opened.notes)
+            raise ValueError(f"{no_such_column(name, self.columns)}{self.opened.hint}{hint}")
+        return found
+
+
+def without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
+    blank = batch
+    for name in batch.columns:  # the first column or two mostly settle it
+        if name != LINE:
+            cells = blank.get_column(name)
+            blank = blank.filter(
+                cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
+            )
+            if blank.is_empty():
+                return batch
+    return batch.filter(~batch[LINE].is_in(blank[LINE].implode()))

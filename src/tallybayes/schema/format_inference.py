@@ -1,0 +1,217 @@
+"""Decide from a sample how each column's text is spelled, in a file or a frame alike."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import time
+
+import numpy as np
+
+from tallybayes.options import FileOptions
+from tallybayes.schema.formats import COMMA, POINT, CellFormat, ambiguous, conventions_shown, unreadable, usual_format
+from tallybayes.schema.spellings import ISO_DAY, Readings, read_date, read_number, read_time
+from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, type_of
+from tallybayes.tables.column import Cells, Column, column_type
+from tallybayes.tables.table import Name, Table, raise_with_column
+
+_CODE = re.compile(r"0[0-9]+|[0-9]{16,}")  # a leading zero, or more digits than a float holds
+_DIGIT = re.compile(r"\d")
+_PROBE = 64
+_MOST_STRAY = 0.2  # with more of its cells unread, a column is text
+_FEW_NUMBERS = 10  # beside a word, so few whole numbers are categories such as 1, 2 and 3+
+
+
+@dataclass
+class _Texts:
+    """A column's distinct strings without its gaps, the rows of each, and its cells of other types."""
+
+    rows: dict[str, int]
+    others: list[object]
+    n_other_rows: int
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, cells: Cells, gaps: frozenset[str]) -> "_Texts":
+        counts = cells.spread(np.arange(len(cells.values)))
+        texts = cls({}, [], 0, has_gaps=False)
+        for value, count in zip(cells.values, np.bincount(counts).tolist(), strict=True):
+            if not isinstance(value, str):
+                if type_of(value) != "empty":
+                    texts.others.append(value)
+                    texts.n_other_rows += count
+            elif (text := value.strip()) in gaps:
+                texts.has_gaps = texts.has_gaps or bool(value)
+            else:
+                texts.rows[text] = texts.rows.get(text, 0) + count
+        return texts
+
+
+class FormatInference:
+    """`is_typed` says that the table could have held numbers, so strings of plain whole numbers may be codes.
+
+    `marks_shown` are the decimal marks of any columns that the caller has already turned into numbers.
+    """
+
+    def __init__(self, options: FileOptions, *, is_typed: bool, marks_shown: Iterable[int] = ()) -> None:
+        self.options, self.is_typed, self.marks_shown = options, is_typed, set(marks_shown)
+        self.markers = options.markers or ()
+        self.gaps = GAPS | set(self.markers)
+        self._unsettled: dict[Name, str] = {}  # a cell that only other columns can explain
+
+    def formats(self, sample: Table, types: Mapping[Name, ColumnType | None]) -> dict[Name, CellFormat]:
+        """A format for each of these columns that is not empty. A type of None is inferred too."""
+        formats = {name: found for name, given in types.items() if (found := self._format(sample, name, given))}
+        for name, cell in self._unsettled.items():
+            if self.marks_shown == {COMMA}:
+                formats[name] = replace(formats[name], spelling="comma")
+            elif "," in cell and self.marks_shown != {POINT}:
+                raise ambiguous(name, cell, "number")
+        return formats
+
+    def _format(self, sample: Table, name: Name, given: ColumnType | None) -> CellFormat | None:
+        column = sample.column(name)
+        try:
+            if not isinstance(column, Cells) or not any(isinstance(value, str) for value in column.values):
+                if holds_times_of_day(column):
+                    return self._spelled("time")
+                found = given or column_type(column)
+                return None if found == "empty" else self._usual(found, [])
+            if given == "string" or (given is None and self._is_plainly_text(column)):
+                return self._usual("string", column.values)
+            texts = _Texts.of(column, self.gaps)
+        except ValueError as error:
+            raise_with_column(name, error)
+        if given == "boolean" or not (texts.rows or texts.others):
+            return self._usual(given or "string", column.values)
+        if (
+            given is None
+            and not self.is_typed
+            and {text.lower() for text in texts.rows} <= {"true", "false"}
+            and texts.rows
+        ):
+            return self._spelled("truth")
+        spelling = self._date(name, texts, given) or self._time(name, texts, given) or self._number(name, texts, given)
+        return self._spelled(spelling) if spelling else self._usual("string", column.values)
+
+    def _is_plainly_text(self, cells: Cells) -> bool:
+        """Settles most columns of words from a few of their values."""
+        step = len(cells.values) // _PROBE + 1
+        probe = [
+            text
+            for value in cells.values[::step]
+            if isinstance(value, str) and (text := value.strip()) not in self.gaps
+        ]
+        if not self.is_typed and probe and probe[0].lower() in ("true", "false"):
+            return False
+        is_distinct = step > 1 and cells.codes is not None and len(cells.values) * 20 > len(cells.codes)
+        n_values = sum(len(text) < 60 and bool(_DIGIT.search(text)) and _is_value(text) for text in probe)
+        is_all_text = all(isinstance(value, str | None) for value in cells.values[::step])
+        return bool(probe) and is_all_text and (not n_values or (is_distinct and 4 * n_values < len(probe)))
+
+    def _spelled(self, spelling: str) -> CellFormat:
+        return CellFormat(spelling, self.markers)
+
+    def _usual(self, found: ColumnType, values: list[object]) -> CellFormat:
+        if found != "string" or self.options.markers is not None:
+            chosen = {"number": self.options.decimal, "date": self.options.dates}.get(found)
+            return self._spelled(chosen) if chosen else usual_format(found, self.markers)
+        return _TEXT_WITH_NA if _has_na_as_a_code(values) else TEXT
+
+    def _readings(
+        self, name: Name, texts: _Texts, read: Callable[[str], Readings], holds: str, *, is_given: bool
+    ) -> dict[str, Readings] | None:
+        """Those of the cells that have some, if nearly all have. A few stray words among them are an error."""
+        readings, stray, n_stray = {}, None, 0
+        most = _MOST_STRAY * (sum(texts.rows.values()) + texts.n_other_rows)
+        for text, count in texts.rows.items():
+            if (pair := read(text)) != (None, None):
+                readings[text] = pair
+            elif is_given:
+                raise unreadable(name, text, holds)
+            elif (n_stray := n_stray + count) > most:
+                return None
+            else:
+                stray = stray or text
+        if stray and holds == "numbers":
+            numbers = {*(second if first is None else first for first, second in readings.values()), *texts.others}
+            are_whole = all(isinstance(number, int | float) and number % 1 == 0 for number in numbers)
+            if are_whole and (len(numbers) <= _FEW_NUMBERS or (self.is_typed and not texts.others)):
+                return None
+        if stray:
+            raise unreadable(name, stray, holds)
+        return readings
+
+    def _date(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+        if given == "number" or (given is None and any(type_of(value) != "date" for value in texts.others)):
+            return None
+        if (readings := self._readings(name, texts, read_date, "dates", is_given=given == "date")) is None:
+            return None
+        if self.options.dates:
+            return self.options.dates
+        if len(shown := conventions_shown(readings.values())) == 1:
+            return ("day-first", "month-first")[shown.pop()]
+        if cell := _first_ambiguous(readings):
+            raise ambiguous(name, cell, "date")
+        return (
+            "iso" if all(ISO_DAY.match(text) and pair[0] == text for text, pair in readings.items()) else "year-first"
+        )
+
+    def _time(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+        if any(not isinstance(value, time) for value in texts.others):
+            return None
+        return None if self._readings(name, texts, read_time, "times of day", is_given=False) is None else "time"
+
+    def _number(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+        if given is None:
+            if any(map(_CODE.fullmatch, texts.rows)) or any(type_of(value) != "number" for value in texts.others):
+                return None
+            if (
+                self.is_typed
+                and not (texts.has_gaps or texts.others)
+                and all(text.lstrip("+-").isdecimal() for text in texts.rows)
+            ):
+                return None
+        if (readings := self._readings(name, texts, read_number, "numbers", is_given=given == "number")) is None:
+            return None
+        shown, cell = conventions_shown(readings.values()), _first_ambiguous(readings)
+        self.marks_shown |= shown
+        if self.options.decimal:
+            return self.options.decimal
+        if cell and len(shown) > 1:
+            raise ambiguous(name, cell, "number")
+        if cell and not shown:
+            self._unsettled[name] = (
+                _first_ambiguous({text: pair for text, pair in readings.items() if "," in text}) or cell
+            )
+        if COMMA in shown:
+            return "comma"
+        return "plain" if all(map(_PLAIN_NUMBER.fullmatch, readings)) else "point"
+
+
+TEXT, _TEXT_WITH_NA = (CellFormat("text", tuple(sorted(markers))) for markers in (MARKERS, MARKERS - {"NA"}))
+_PLAIN_NUMBER = re.compile(r"[0-9.eE+-]*[0-9.]|(?i:[+-]?inf(?:inity)?)")
+
+
+def holds_times_of_day(column: Column) -> bool:
+    return isinstance(column, Cells) and isinstance(
+        next((value for value in column.values if type_of(value) != "empty"), None), time
+    )
+
+
+def _is_value(text: str) -> bool:
+    return any(read(text) != (None, None) for read in (read_number, read_date, read_time))
+
+
+def _first_ambiguous(readings: Mapping[str, Readings]) -> str | None:
+    return next((text for text, pair in readings.items() if None not in pair and pair[0] != pair[1]), None)
+
+
+def _has_na_as_a_code(values: list[object]) -> bool:
+    """NA is a value among codes such as US and DE."""
+    texts = {value.strip() for value in values if isinstance(value, str)}
+    if "NA" not in texts:
+        return False
+    codes = texts - MARKERS - {""}
+    has_places = any(len(code) == 2 or code in ("EMEA", "APAC", "LATAM") for code in codes)
+    are_codes = all(code.isascii() and code.isupper() and code.isalpha() for code in codes)
+    return has_places and are_codes and not {code.lower() for code in codes} <= set(BOOLEAN_WORDS)

@@ -1,0 +1,144 @@
+"""How a column's text is read. A model stores this, so a cell means at prediction what it meant in training."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.interface import option
+from tallybayes.schema.spellings import Readings, read_date, read_number, read_time, read_truth
+from tallybayes.stored import stored
+from tallybayes.tables.cell import GAPS, BadCell, ColumnType, plain_text
+from tallybayes.tables.column import Cells, Column
+from tallybayes.tables.table import Name
+
+POINT, COMMA = DAY_FIRST, MONTH_FIRST = 0, 1  # places in a pair of readings
+
+
+class Spelling(NamedTuple):
+    """`convention` is the reading that counts where a cell has two; without one, the other cells must show it."""
+
+    type: ColumnType
+    holds: str  # in messages
+    read: Callable[[str], Readings]
+    convention: int | None = None
+
+
+SPELLINGS = {
+    "text": Spelling("string", "text", lambda text: (text, text)),
+    "plain": Spelling("number", "numbers", read_number, POINT),  # that were never seen with thousands separators
+    "point": Spelling("number", "numbers", read_number, POINT),
+    "comma": Spelling("number", "numbers", read_number, COMMA),
+    "time": Spelling("number", "times of day", read_time),
+    "truth": Spelling("boolean", "true or false", read_truth),
+    "iso": Spelling("date", "dates", read_date),
+    "year-first": Spelling("date", "dates", read_date),
+    "day-first": Spelling("date", "dates", read_date, DAY_FIRST),
+    "month-first": Spelling("date", "dates", read_date, MONTH_FIRST),
+}
+
+
+@stored("cell_format")
+class CellFormat:
+    """A key of SPELLINGS, and the words that mark a missing cell. Outside text, the usual GAPS do so too.
+
+    With `is_doubted`, other cells of the table contradict the spelling, so a cell with two readings is refused.
+    """
+
+    spelling: str
+    missing: tuple[str, ...] = ()
+    is_doubted: bool = False
+
+    def __post_init__(self) -> None:
+        if self.spelling not in SPELLINGS:
+            raise ValueError(f"There is no spelling {self.spelling!r}.")
+
+    @property
+    def type(self) -> ColumnType:
+        return SPELLINGS[self.spelling].type
+
+    @cached_property
+    def gaps(self) -> frozenset[str]:
+        return frozenset(["", *self.missing, *(() if self.spelling == "text" else GAPS)])
+
+    @cached_property
+    def sentinels(self) -> list[float]:
+        """The numbers that mark a missing cell, such as -999."""
+        numbers = (read_number(word)[self.spelling == "comma"] for word in self.missing if word not in GAPS)
+        return [number for number in numbers if number is not None]
+
+    def read(self, column: Column, name: Name) -> Column:
+        """The column with its text turned into values. Cells that have a type already are never parsed again."""
+        if isinstance(column, Cells):
+            values = self._read_text(column.values) if self.spelling == "text" else self._parse(column.values, name)
+            if self.sentinels:
+                values = [
+                    None if isinstance(value, int | float) and value in self.sentinels else value for value in values
+                ]
+            return column if values is column.values else Cells(values, column.codes)
+        if self.sentinels and column.dtype.kind in "iuf":
+            return np.where(
+                np.isin(column, np.array(self.sentinels, column.dtype if column.dtype.kind == "f" else None)),
+                np.nan,
+                column,
+            )
+        return column
+
+    def _read_text(self, values: list[Any]) -> list[Any]:
+        gaps = self.gaps
+        with suppress(TypeError):  # a value without a hash, which is refused later
+            if len(values) > 8 and gaps.isdisjoint(values) and _are_plain(values):
+                return values
+        return [
+            (None if (text := plain_text(value)) in gaps else text) if isinstance(value, str) else value
+            for value in values
+        ]
+
+    def _parse(self, values: list[Any], name: Name) -> list[Any]:
+        if not (texts := dict.fromkeys(value for value in values if isinstance(value, str))):
+            return values
+        spelling = SPELLINGS[self.spelling]
+        readings = {text: spelling.read(bare) for text in texts if (bare := text.strip()) not in self.gaps}
+        shown = conventions_shown(readings.values())
+        convention = next(iter(shown), None) if spelling.convention is None else spelling.convention
+        is_settled = convention is not None and shown <= {convention} and not self.is_doubted
+        for text, (first, second) in readings.items():
+            if first is None and second is None:
+                raise unreadable(name, text, spelling.holds)
+            is_ambiguous = first is not None and second is not None and first != second
+            if is_ambiguous and (not is_settled or (self.spelling == "plain" and "," in text)):
+                raise ambiguous(name, text, spelling.type)
+            texts[text] = second if first is None or (is_ambiguous and convention) else first
+        return [texts[value] if isinstance(value, str) else value for value in values]
+
+
+def _are_plain(values: list[Any]) -> bool:
+    """A quick test of many strings at once, that `plain_text` would change none."""
+    joined = "\0".join(filter(None, values))
+    return joined.isascii() and "\0".join(map(str.strip, filter(None, values))) == joined
+
+
+def conventions_shown(readings: Iterable[Readings]) -> set[int]:
+    """The conventions in which alone some cell has a meaning."""
+    return {int(first is None) for first, second in readings if (first is None) != (second is None)}
+
+
+def usual_format(column_type: ColumnType, missing: tuple[str, ...] = ()) -> CellFormat:
+    """For a column that was never seen as text."""
+    return CellFormat({"number": "plain", "date": "iso", "boolean": "truth"}.get(column_type, "text"), missing)
+
+
+def unreadable(name: Name, cell: Any, holds: str) -> BadCell:
+    remedy = f"Mend it, or pass {option('missing', [cell])} if it marks a missing cell, or train with "
+    return BadCell(name, cell, f"holds {holds}, but", remedy + option("columns", {name: "categorical"}))
+
+
+def ambiguous(name: Name, cell: str, column_type: ColumnType) -> BadCell:
+    if column_type == "number":
+        doubt, choices = "has a decimal comma or a thousands separator", ("decimal", "comma", "point")
+    else:
+        doubt, choices = "gives the day or the month first", ("dates", "day-first", "month-first")
+    remedy = f"Pass {option(choices[0], choices[1])} or {option(choices[0], choices[2])}"
+    return BadCell(name, cell, f"{doubt}, and it is not clear which:", remedy)

@@ -1,0 +1,72 @@
+"""Labels that mean one class though they differ in type or spelling, such as 1, "1" and "1.0"."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.tables.cell import fold, plain_text, to_exact_number
+
+
+def meaning(label: Any) -> Any:
+    """The number or truth that a label spells, or else its plain text. A code such as 007 is no number."""
+    if not isinstance(label, str):
+        return label
+    text = plain_text(label)
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    is_code = (text[:1] == "0" and text[1:2].isdigit()) or not text.isascii() or "_" in text or "e" in text.lower()
+    try:
+        return text if is_code or not math.isfinite(float(text)) else to_exact_number(text)
+    except ValueError:
+        return text
+
+
+def likeness(label: Any) -> Any:
+    """The same for labels that differ only in letter case, width or a last full stop, which may be a slip."""
+    found = meaning(label)
+    return meaning(fold(found).rstrip(".。") or found) if isinstance(found, str) else found
+
+
+def in_type_of(classes: Array, labels: Array) -> Array:
+    """Labels as the classes spell them, where one side has numbers and the other has their numerals.
+
+    A file gives its labels as text, so a model from the command has "0" where one from a frame has 0.
+    """
+    if (classes.dtype.kind == "U") == (labels.dtype.kind == "U") or "M" in (classes.dtype.kind, labels.dtype.kind):
+        return labels
+    known = {meaning(label): label for label in classes.tolist()}
+    wanted = [meaning(label) for label in labels.tolist()]
+    is_one_to_one = len(known) == len(classes) and len(set(wanted)) == len(labels)
+    if not is_one_to_one or any(isinstance(value, str) for value in [*known, *wanted]):
+        return labels  # which `join_classes` will refuse
+    return np.array([known.get(value, new_label(value, classes)) for value in wanted])
+
+
+def new_label(number: Any, classes: Array) -> Any:
+    """A number in the type of the classes, if that can hold it."""
+    number = int(number) if number % 1 == 0 and not isinstance(number, bool) else number
+    if classes.dtype.kind == "U":
+        return str(number)
+    if number % 1 or (classes.dtype.kind == "b" and number not in (0, 1)):
+        raise ValueError(f"The label {number!r} does not fit the model's classes, which are {classes[:10].tolist()}.")
+    return {"b": bool, "f": float}.get(classes.dtype.kind, int)(number)
+
+
+def with_class_keys(costs: Any, classes: Array) -> Any:
+    """Nested dicts in which each key that resembles one class alone is that class."""
+    labels, n_alike = classes.tolist(), Counter(map(likeness, classes.tolist()))
+    by_likeness = {key: label for label in labels if n_alike[key := likeness(label)] == 1}
+
+    def rekeyed(mapping: Any) -> Any:
+        if not isinstance(mapping, Mapping):
+            return mapping
+        keys = [key if key in labels else by_likeness.get(likeness(key), key) for key in mapping]
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"The costs name one class twice, among {list(mapping)}. Keep one.")
+        return dict(zip(keys, map(rekeyed, mapping.values()), strict=True))
+
+    return rekeyed(costs)

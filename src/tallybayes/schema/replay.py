@@ -1,0 +1,40 @@
+"""The formats in which a fitted model reads new text: those that it stored, unless an option says otherwise."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from tallybayes.options import FileOptions
+from tallybayes.schema.formats import CellFormat, usual_format
+from tallybayes.schema.schema import Schema
+from tallybayes.tables.cell import MARKERS
+from tallybayes.tables.table import Name
+
+
+def replayed_formats(
+    schema: Schema, names: Iterable[Name], levels: Mapping[Name, list[object]], options: FileOptions
+) -> dict[Name, CellFormat]:
+    """None for a column that was empty, or for the numbers and dates of a model that stores no formats."""
+    formats = {}
+    for name in names:
+        column_type = schema.types.get(name, "number")
+        if found := (schema.formats or {}).get(name):
+            formats[name] = overridden(found, options)
+        elif column_type == "string":
+            formats[name] = overridden(text_format(levels.get(name, [])), options)
+        elif column_type != "empty" and schema.formats is not None:
+            formats[name] = overridden(usual_format(column_type), options)
+    return formats
+
+
+def text_format(levels: list[object]) -> CellFormat:
+    """For strings with no stored format. A marker that the model has seen is a value."""
+    return CellFormat("text", tuple(sorted(MARKERS.difference(levels))))
+
+
+def overridden(stored: CellFormat, options: FileOptions) -> CellFormat:
+    chosen = {"number": options.decimal, "date": options.dates}.get(stored.type) if stored.spelling != "time" else None
+    return replace(
+        stored,
+        spelling=chosen or stored.spelling,
+        missing=stored.missing if options.markers is None else options.markers,
+    )

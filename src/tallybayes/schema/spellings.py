@@ -1,0 +1,104 @@
+"""The ways that people spell one number, date, time of day or truth value.
+
+Each reader gives a pair: what the text means in one convention and in the other, with None where it means nothing.
+For numbers those are a decimal point and a decimal comma, and for dates the day first and the month first.
+"""
+
+import math
+import re
+from datetime import datetime, time
+from typing import Any
+
+from tallybayes.tables.cell import BOOLEAN_WORDS, EXACT
+
+Readings = tuple[Any, Any]
+
+NARROW = dict(zip("０１２３４５６７８９．，－＋％／：−", "0123456789.,-+%/:-", strict=True))
+_NARROW = str.maketrans(NARROW)
+SIGNS = "$€£¥%"
+SPACES = " '’\u00a0\u202f"  # which may stand between thousands
+_SIGN = re.compile(rf"\s*[{SIGNS}]\s*")
+_ACCOUNTANTS_MINUS = re.compile(r"^\((.*)\)$|^(.*[0-9])-$")
+
+
+def _number_pattern(mark: str, separators: str) -> re.Pattern[str]:
+    fraction, separator = f"(?:[{mark}][0-9]*)?", f"[{separators}{SPACES}]"
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{2,3}})*{separator}[0-9]{{3}}{fraction}"
+    return re.compile(rf"[+-]?(?:{grouped}|(?:[0-9]+{fraction}|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))")
+
+
+_CONVENTIONS = [
+    (_number_pattern(mark, other), str.maketrans(mark, ".", other + SPACES)) for mark, other in (".,", ",.")
+]
+
+
+def read_number(text: str) -> Readings:
+    """It may have thousands separators, a currency or percent sign, or an accountant's minus."""
+    bare = _ACCOUNTANTS_MINUS.sub(r"-\1\2", _SIGN.sub("", text.translate(_NARROW)))
+    point, comma = (_number(bare.translate(plain)) if form.fullmatch(bare) else None for form, plain in _CONVENTIONS)
+    return point, comma
+
+
+def _number(digits: str) -> float:
+    number = float(digits)
+    return int(digits) if EXACT <= abs(number) < math.inf and digits.lstrip("+-").isdecimal() else number
+
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+FIRST_YEAR = 1969  # of the hundred that two digits stand for, as in POSIX
+ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_PART = rf"([0-9]{{1,2}})(?:st|nd|rd|th)?|({'|'.join(MONTHS)})[a-z]*"
+_CLOCK = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:\.([0-9]+))?)?\s*([ap]m)?"
+_TIME = re.compile(_CLOCK)
+_AFTER_DAY = rf"(?:[t ,]+({_CLOCK.replace('([', '(?:[')})\s*(z|utc|gmt|[+-][0-9]{{2}}(?::?[0-9]{{2}})?)?)?"
+_YEAR_FIRST = re.compile(rf"([0-9]{{4}})[-/.年](?:{_PART})[-/.月]([0-9]{{1,2}})(?:st|nd|rd|th)?日?{_AFTER_DAY}")
+_YEAR_LAST = re.compile(rf"(?:{_PART})[-/. ]+(?:{_PART})[-/., ]+([0-9]{{4}}|[0-9]{{2}}){_AFTER_DAY}")
+
+
+def read_date(text: str) -> Readings:
+    """As ISO 8601 text, with its offset from UTC if it has one."""
+    if ISO_DAY.match(text):
+        try:
+            datetime.fromisoformat(text)
+        except ValueError:
+            pass
+        else:
+            return text, text
+    text = text.translate(_NARROW).lower()
+    if found := _YEAR_FIRST.fullmatch(text):
+        year, month, month_name, day, *rest = found.groups()
+        return (_iso(year, month or month_name, day, *rest),) * 2
+    if found := _YEAR_LAST.fullmatch(text):
+        first, first_name, second, second_name, year, *rest = found.groups()
+        readings = _iso(year, second or second_name, first, *rest), _iso(year, first or first_name, second, *rest)
+        return (readings[0] or readings[1],) * 2 if first_name or second_name else readings  # a name settles it
+    return None, None
+
+
+def _iso(year: str, month: str, day: str | None, clock: str | None, offset: str | None) -> str | None:
+    full_year = int(year) if len(year) == 4 else FIRST_YEAR + (int(year) - FIRST_YEAR) % 100
+    try:
+        date = datetime(full_year, int(month) if month.isdecimal() else MONTHS.index(month) + 1, int(day or 0)).date()
+    except ValueError:
+        return None
+    return f"{date}T{read_time(clock)[0]}{'Z' if (offset or '').isalpha() else offset or ''}" if clock else str(date)
+
+
+def read_time(text: str) -> Readings:
+    if not (found := _TIME.fullmatch(text.translate(_NARROW).lower().strip())):
+        return None, None
+    hour, minute, second, fraction, half = found.groups("")
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    return (time(hours, int(minute), int(second or 0), int(fraction[:6].ljust(6, "0"))),) * 2
+
+
+_TRUTHS = {word: bool(value) for word, value in BOOLEAN_WORDS.items()} | {
+    "1": True,
+    "0": False,
+    "1.0": True,
+    "0.0": False,
+}
+
+
+def read_truth(text: str) -> Readings:
+    return (_TRUTHS.get(text.lower()),) * 2

@@ -1,0 +1,217 @@
+"""The labelled rows of a file, read for a new model or for a fitted one."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from tallybayes.arrays import Array
+from tallybayes.interface import option
+from tallybayes.io.opened import LINE
+from tallybayes.io.reading import FileReading
+from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.schema.formats import CellFormat
+from tallybayes.schema.kinds import TYPE_OF_KIND
+from tallybayes.schema.replay import overridden, text_format
+from tallybayes.schema.schema import Schema
+from tallybayes.sources.file_labels import FileLabels, check_is_classes
+from tallybayes.tables.cell import ColumnType
+from tallybayes.tables.column import as_cells, some_rows
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class RowReader:
+    """Turns raw batches into labelled rows. It is small, so it can travel to other files on a cluster."""
+
+    features: FileReading
+    target: str
+    labels: FileLabels
+    weights: FileReading | None  # of one column
+
+    @classmethod
+    def inferred(
+        cls, file: TableFile, sample: pl.DataFrame, target: str | None, weight: str | None, kinds: Mapping[str, str]
+    ) -> "RowReader":
+        """For a new model. `kinds` are by the file's names, and decide how their columns are read."""
+        if (target := target or file.opened.target) is None:
+            raise ValueError(f"Name the column of labels with {option('y')}, as in {option('y', file.columns[-1])}.")
+        target, weight = file.find(target), _weight_column(file, weight)
+        if not (names := [name for name in file.columns if name not in (target, weight)]):
+            raise ValueError(
+                f"{file.name} has only the column {target!r}. Add some to learn from, "
+                f"or check {option('separator')}.{file.opened.hint}"
+            )
+        if target in kinds:
+            raise ValueError(
+                f"{target!r} is the target, and has no kind. Remove {option('columns', {target: kinds[target]})}."
+            )
+        types = {name: _type_of_kind(file, sample, name, kinds.get(name)) for name in names}
+        features = FileReading.inferred(file, sample, types)
+        label_format = (
+            FileReading.inferred(file, sample, {target: "string"}).formats[target]
+            if sample.get_column(target).dtype == pl.String
+            else text_format([])
+        )
+        if file.opened.is_typed and file.options.markers is None:
+            label_format = CellFormat("text")
+        labels = FileLabels(label_format, file.options.similar_labels, is_typed=file.opened.is_typed)
+        check_is_classes(
+            target, FileLabels(label_format, "keep", is_typed=file.opened.is_typed).read(sample.get_column(target))
+        )
+        labels.read(sample.get_column(target))
+        features = replace(features, formats={**features.formats, target: label_format})  # which the model then stores
+        return cls(features, target, labels, _weights(file, sample, weight))
+
+    @classmethod
+    def for_model(
+        cls,
+        file: TableFile,
+        schema: Schema,
+        levels: Mapping[Name, list[object]],
+        classes: Array,
+        target: str | None,
+        weight: str | None,
+        *,
+        learns: bool,
+    ) -> "RowReader":
+        if (target := target or schema.target or file.opened.target) is None:
+            raise ValueError(f"The model does not know its column of labels. Name it with {option('y')}.")
+        stored = (schema.formats or {}).get(schema.target or "") or text_format(classes.tolist())
+        target = file.find(target)
+        weight = _weight_column(file, weight or (file.match(schema.weight) if learns and schema.weight else None))
+        label_format = overridden(file.opened.formats.get(target, stored), file.options)
+        labels = FileLabels(
+            replace(label_format, spelling="text"),
+            file.options.similar_labels,
+            classes,
+            is_typed=file.opened.is_typed,
+            learns=learns,
+        )
+        features = FileReading.for_model(file, schema, levels, (target, weight))
+        return cls(features, target, labels, _weights(file, file.head, weight) if weight else None)
+
+    def for_file(self, file: TableFile) -> "RowReader":
+        """The same for another file, whose names may differ in case."""
+
+        def found(reading: FileReading) -> FileReading:
+            return replace(reading, columns={name: file.find(column) for name, column in reading.columns.items()})
+
+        return RowReader(
+            found(self.features), file.find(self.target), self.labels, self.weights and found(self.weights)
+        )
+
+    @property
+    def weight(self) -> str | None:
+        return next(iter(self.weights.columns.values())) if self.weights else None
+
+    def labelled(self, batch: pl.DataFrame) -> tuple[Labelled | None, int, int]:
+        """The rows that have a label and a weight, if any; and the numbers of rows, and of rows with a label."""
+        labels, n_rows = self.labels.read(batch.get_column(self.target)), batch.height
+        if None in labels.values:
+            has_label = labels.map(lambda label: label is not None, bool)
+            n_rows = int(has_label.sum()) + without_blank_rows(batch.filter(~has_label)).height
+            batch, labels = batch.filter(has_label), as_cells(some_rows(labels, np.flatnonzero(has_label)))  # type: ignore[arg-type]
+        weights = self._read_weights(batch) if self.weights and batch.height else None
+        if not batch.height or (weights is not None and not weights.any()):
+            return None, n_rows, batch.height
+        return Labelled.of(self.features.table(batch), labels, weights, None), n_rows, batch.height
+
+    def _read_weights(self, batch: pl.DataFrame) -> Array:
+        assert self.weights is not None
+        assert self.weight is not None
+        weights = self.weights.table(batch).numbers(tuple(self.weights.columns))[:, 0].astype(np.float64)
+        if (is_wrong := ~(weights >= 0)).any():
+            place = int(is_wrong.argmax())
+            raise ValueError(
+                f"Column {self.weight!r} holds weights, but line {batch[LINE][place]} has "
+                f"{batch.get_column(self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
+            )
+        return weights
+
+
+def _weight_column(file: TableFile, weight: str | None) -> str | None:
+    return file.find(weight) if weight else file.opened.weight
+
+
+def _weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileReading | None:
+    return FileReading.inferred(file, sample, {weight: "number"}) if weight else None
+
+
+def _type_of_kind(file: TableFile, sample: pl.DataFrame, name: str, kind: str | None) -> ColumnType | None:
+    """Categories are numbers if all of them are, and else text."""
+    if kind in TYPE_OF_KIND:
+        return TYPE_OF_KIND[kind] if sample.get_column(name).dtype == pl.String else None
+    try:
+        if kind == "categorical":
+            FileReading.inferred(file, sample, {name: None})
+    except ValueError:
+        return "string"
+    return None
+
+
+class LabelledFile:
+    """A source. `n_rows` and `n_labelled` are right once it has been read through."""
+
+    def __init__(self, file: TableFile, reader: RowReader) -> None:
+        self.file, self.reader = file, reader
+        self.n_rows = self.n_labelled = 0
+
+    def for_planning(self, *, needs_rows: bool) -> Labelled:
+        return self._sample
+
+    @cached_property
+    def _sample(self) -> Labelled:
+        sampler = self.file.sampler
+        with self.reader.features.locating(self.file, sampler.sample):
+            data, *counts = self.reader.labelled(sampler.sample)
+        if sampler.is_whole:
+            self.n_rows, self.n_labelled = counts
+        elif data is None:  # labels too rare for the sample
+            return self.collected()
+        return replace(self._some(data), is_whole=sampler.is_whole)
+
+    def collected(self) -> Labelled:
+        """All the rows at once."""
+        batch = pl.concat(self.file.batches(), how="diagonal_relaxed")
+        with self.reader.features.locating(self.file, batch):
+            data, self.n_rows, self.n_labelled = self.reader.labelled(batch)
+        return self._some(data)
+
+    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
+        return self._some(self.partial_total(work, add))
+
+    def partial_total(
+        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
+    ) -> Result | None:
+        """As one of several files, which may have no rows."""
+        results = self._results(work)
+        first = next(results, None)
+        return None if first is None else reduce(add, results, first)
+
+    def _results(self, work: Callable[[Labelled], Result]) -> Iterator[Result]:
+        self.n_rows = self.n_labelled = 0
+        for batch in self.file.batches(self.reader.features.numbers):
+            with self.reader.features.locating(self.file, batch):
+                data, n_rows, n_labelled = self.reader.labelled(batch)
+                self.n_rows, self.n_labelled = self.n_rows + n_rows, self.n_labelled + n_labelled
+                if data is not None:
+                    yield work(data)
+
+    def _some(self, found: Result | None) -> Result:
+        if found is None:
+            lacks = (
+                "no rows. Add some"
+                if not self.n_rows
+                else "only weights of 0. Change them"
+                if self.n_labelled
+                else f"no labels in column {self.reader.target!r}. Fill them in"
+            )
+            raise ValueError(f"{self.file.name} has {lacks}, or give another file.")
+        return found

@@ -1,0 +1,111 @@
+"""Turn the labels in a file into classes, so that a slip in spelling never becomes a class unnoticed."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes.arrays import Array
+from tallybayes.interface import option
+from tallybayes.schema.formats import CellFormat
+from tallybayes.schema.labels import likeness, meaning, new_label
+from tallybayes.tables.cell import to_text, type_of
+from tallybayes.tables.column import Cells, as_cells, on_clock
+from tallybayes.tables.series_adapters import read_series
+
+
+class FileLabels:
+    """Remembers each class as it first comes. `classes` are those of a model, if the file is read for one.
+
+    1 and 1.0 are one class. Labels that are only alike, as yes and Yes are, stop a file that is learned from unless
+    `similar` is "merge" or "keep". But one that is like a model's class, which the file does not spell, is that class.
+    """
+
+    def __init__(
+        self,
+        cell_format: CellFormat,
+        similar: str | None,
+        classes: Array | None = None,
+        *,
+        is_typed: bool,
+        learns: bool = True,
+    ) -> None:
+        self.cell_format, self.similar, self.classes = cell_format, similar, classes
+        self.is_typed, self.learns = is_typed, learns
+        self._known: dict[Any, Any] = {label: label for label in ([] if classes is None else classes.tolist())}
+        n_alike = Counter(map(likeness, self._known))
+        self._by_likeness = {key: label for label in self._known if n_alike[key := likeness(label)] == 1}
+        self._first_spellings: dict[Any, Any] = {}  # in the file, of each class
+        self.respellings: dict[Any, Any] = {}  # labels that were read as a class which they only resemble
+
+    def read(self, cells: pl.Series) -> Cells:
+        """Each row's class, or None."""
+        if cells.dtype.is_nested():
+            raise ValueError(
+                f"Column {cells.name!r} holds lists, and a label is one value. Choose another {option('y')}."
+            )
+        if cells.dtype.is_temporal() and cells.dtype != pl.Duration:
+            cells = cells.cast(pl.String)
+        column = as_cells(on_clock(read_series(cells)))
+        keeps_type = self.is_typed and (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
+        values = [self._value(value, cells.dtype, keeps_type) for value in column.values]
+        values = as_cells(self.cell_format.read(Cells(values), cells.name)).values
+        n_rows = np.bincount(column.spread(np.arange(len(values))), minlength=len(values))
+        for place in np.argsort(-n_rows, kind="stable"):  # so that the commonest spelling names a class
+            values[place] = None if values[place] is None else self._label(values[place])
+        return Cells(values, column.codes)
+
+    def _value(self, value: Any, dtype: Any, keeps_type: bool) -> Any:
+        if type_of(value) == "empty":
+            return None
+        if keeps_type:
+            return bool(value) if dtype == pl.Boolean else int(value)
+        return str(value) if self.is_typed and dtype.is_float() else to_text(value)
+
+    def _label(self, value: Any) -> Any:
+        label = self._known.get(value)
+        if label is None:
+            label = None if self.similar == "keep" else self._by_likeness.get(likeness(value))
+            if label is None:
+                label = self._new_class(value)
+                self._by_likeness.setdefault(likeness(value), label)
+            elif meaning(label) != meaning(value):
+                self.respellings[value] = label
+            self._known[value] = label
+        first = self._first_spellings.setdefault(label, value)
+        is_same = first == value or (
+            meaning(first) == meaning(value) and (isinstance(meaning(value), str) or meaning(value) % 1 == 0)
+        )
+        if not is_same and self.learns and self.similar is None:
+            raise ValueError(
+                f"The labels {first!r} and {value!r} differ so little that they may be one class. "
+                f"Pass {option('similar_labels', 'merge')} or {option('similar_labels', 'keep')}."
+            )
+        return label
+
+    def _new_class(self, value: Any) -> Any:
+        if self.classes is None:
+            return value
+        if self.classes.dtype.kind == "U":
+            return to_text(value)
+        if isinstance(number := meaning(value), str):
+            raise ValueError(
+                f"The label {value!r} does not fit the model's classes, which are {self.classes[:10].tolist()}."
+            )
+        return new_label(number, self.classes)
+
+
+def check_is_classes(name: str, labels: Cells) -> None:
+    """Refuse a target that is a measurement."""
+    distinct = pl.Series([str(label) for label in set(labels.values) - {None}], dtype=pl.String)
+    numbers = distinct.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or numbers.is_empty():
+        return
+    has_fractions = (numbers != numbers.round()).any()
+    is_many, rows_each = len(distinct) > 20, labels.map(lambda label: label is not None, bool).sum() / len(distinct)
+    if (is_many and rows_each < 10) or (has_fractions and (is_many or rows_each < 2)) or len(distinct) > 1000:
+        raise ValueError(
+            f"The target {name!r} is a continuous number, with {len(distinct):,} different values, and a "
+            f"classifier needs classes. Choose another {option('y')}, or cut it into ranges first."
+        )

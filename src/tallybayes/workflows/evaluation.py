@@ -1,0 +1,155 @@
+"""Score a model on labelled rows, as figures or as a page."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from operator import add
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.measurement import measure
+from tallybayes.io.atomic import PathLike, check_output, replacing
+from tallybayes.options import FileOptions
+from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.metrics import Metrics
+from tallybayes.tables.labelled import Labelled
+from tallybayes.workflows.inputs import Model, Rows, model_rows, named_model
+from tallybayes.workflows.reading import costs_for
+from tallybayes.workflows.results import Result, TextTable
+
+_MEASURES = {
+    "accuracy": ("accuracy", ".1%"),
+    "log_loss": ("log loss", ".3f"),
+    "brier_score": ("Brier score", ".3f"),
+    "calibration_error": ("calibration error", ".1%"),
+    "mean_cost": ("mean cost of the decisions", ".4g"),
+    "mean_cost_most_probable": ("mean cost of the most probable class", ".4g"),
+}
+
+
+@dataclass(repr=False)
+class Evaluation(Result):
+    """A model's scores. `to_frame()` has each `class` with its `precision`, `recall`, `f1` and `support`.
+
+    `to_dict()` has `rows`, `unlabelled_rows`, `accuracy`, `log_loss`, `brier_score`, `calibration_error`, `per_class`,
+    `macro`, `weighted`, `labels`, `new_labels` and `confusion_matrix`; and with costs, `mean_cost` and
+    `mean_cost_most_probable`. With weights, every count of rows is their total weight.
+    """
+
+    _summary: dict[str, Any]
+    _description: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self._summary)
+
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame([{"class": label} | scores for label, scores in self._summary["per_class"].items()])
+
+    def _blocks(self) -> Iterator[str | TextTable]:
+        summary = self._summary
+        yield from self._description
+        if new := summary["new_labels"]:
+            yield f"The model has never seen these labels, so their rows count as mistakes: {', '.join(new[:10])}."
+        measures = [
+            (title, format(summary[key], form))
+            for key, (title, form) in _MEASURES.items()
+            if summary.get(key) is not None
+        ]
+        yield TextTable(["measure", "value"], measures)
+        classes = [
+            *summary["per_class"].items(),
+            ("macro mean", summary["macro"]),
+            ("weighted mean", summary["weighted"]),
+        ]
+        lines = [
+            (name, *(f"{scores[key]:.3f}" for key in ("precision", "recall", "f1")), round(scores["support"], 2))
+            for name, scores in classes
+        ]
+        yield TextTable(["class", "precision", "recall", "F1", "support"], lines)
+        matrix = zip(summary["labels"], summary["confusion_matrix"], strict=True)
+        counts = [(label, *(round(count, 2) for count in row)) for label, row in matrix]
+        yield TextTable(["confusion: true \\ predicted", *summary["labels"]], counts)
+
+
+def evaluate(
+    model: Model, X: Any, y: Any = None, *, costs: Any = None, sample_weight: Any = None, **options: Any
+) -> Evaluation:
+    """Score a model on labelled rows, which it should not have been trained on.
+
+    Parameters
+    ----------
+    model : estimator or path
+        A fitted model, or the file of one.
+    X : table or path
+        Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
+    y : array-like of shape (n_rows,) or str, default=None
+        The labels, or the name of their column. By default, the column that the model was trained on.
+    costs : dict or path, default=None
+        {true_class: {action: cost}}, or a file for `read_costs`. It adds the mean cost of the decisions.
+    sample_weight : array-like of shape (n_rows,) or str, default=None
+        Each row's weight, or the name of their column.
+    **options : dict
+        How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
+
+    Returns
+    -------
+    evaluation : Evaluation
+        Accuracy, log loss, Brier score, calibration error, scores by class and the confusion matrix. It prints as
+        tables, and has `to_dict()` and `to_frame()`.
+
+    Examples
+    --------
+    >>> from tallybayes import GaussianNB, evaluate
+    >>> model = GaussianNB().fit([[1.0], [2.0], [8.0], [9.0]], list("aabb"))
+    >>> evaluate(model, [[0.0], [7.0], [3.0], [9.5]], list("abbb"))["accuracy"]
+    0.75
+    """
+    _, fitted = named_model(model)
+    prices = costs_for(fitted, costs)
+    rows = model_rows(fitted, X, y, sample_weight, FileOptions(**options), learns=False)
+    return Evaluation(_summary(fitted, rows, prices), rows.description())
+
+
+def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -> None:
+    """Write one HTML page about a model on labelled rows. It needs the extra [plot], and no other file or network.
+
+    Parameters
+    ----------
+    model : estimator or path
+        A fitted model, or the file of one.
+    X : table or path
+        Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
+    y : array-like of shape (n_rows,), str or None
+        The labels, or the name of their column. None stands for the column that the model was trained on.
+    path : path
+        The page to write.
+    **options : dict
+        How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
+    """
+    from tallybayes.report.page import render
+
+    check_output(path, model, X)
+    name, fitted = named_model(model)
+    rows = model_rows(fitted, X, y, None, FileOptions(**options), learns=False)
+    sample, summary = rows.sample, _summary(fitted, rows, None)
+    page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _summary(fitted: Fitted, rows: Rows, costs: Costs | None) -> dict[str, Any]:
+    if (metrics := rows.source.total(partial(_metrics, fitted, costs), add)) is None:
+        raise ValueError("X has no rows to score.")
+    summary = metrics.summary()
+    return summary | {
+        "unlabelled_rows": rows.n_unlabelled,
+        "new_labels": summary["labels"][len(fitted.tallies.classes) :],
+    }
+
+
+def _metrics(fitted: Fitted, costs: Costs | None, data: Labelled) -> Metrics:
+    return measure(fitted, data, costs).metrics

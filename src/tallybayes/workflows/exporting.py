@@ -1,0 +1,43 @@
+"""Write a model as a file that another engine runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import tallybayes as tb
+from tallybayes.interface import option
+from tallybayes.io.atomic import PathLike, check_output, is_standard_output, replacing
+from tallybayes.workflows.inputs import Model, named_model
+
+
+def export_model(
+    model: Model, output: PathLike, *, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()
+) -> None:
+    """Write what `to_onnx` or `to_sql` gives. It needs the extra [export].
+
+    Parameters
+    ----------
+    model : estimator or path
+        A fitted model, or the file of one.
+    output : path
+        A .onnx or .sql file, or "-" for SQL on standard output.
+    table : str, default="data"
+        The table that the query reads.
+    dialect : {"sqlite", "duckdb", "postgres"}, default="duckdb"
+        The engine that will run the query.
+    keep : list of str, default=()
+        Columns for the query to pass on.
+    """
+    check_output(output, model)
+    suffix = Path(output).suffix.lower() or ".sql" * is_standard_output(output)
+    if suffix not in (".onnx", ".sql"):
+        raise ValueError(
+            f"Cannot tell the format of {output}. Give {option('output')} a name that ends in .onnx or .sql."
+        )
+    _, fitted = named_model(model)
+    content = (
+        tb.to_onnx(fitted).SerializeToString()
+        if suffix == ".onnx"
+        else f"{tb.to_sql(fitted, table, dialect, keep)}\n".encode()
+    )
+    with replacing(output) as file:
+        file.write(content)

@@ -1,0 +1,161 @@
+"""Read a table or a table of costs from a file."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from tallybayes.fitted import Fitted
+from tallybayes.io.atomic import PathLike, is_path
+from tallybayes.io.costs import read_cost_table
+from tallybayes.io.frames import narrowed, typed_series
+from tallybayes.io.reading import FileReading, expected_columns
+from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.options import FileOptions
+from tallybayes.schema.labels import with_class_keys
+from tallybayes.scoring.decisions import Costs
+from tallybayes.sources.file import RowReader
+from tallybayes.tables.cell import ColumnType
+from tallybayes.workflows.inputs import Model, named_model
+
+Convert = Callable[[pl.DataFrame], list[pl.Series]]
+
+
+def read_table(
+    path: PathLike, *, like: Model | None = None, types: Mapping[str, ColumnType] | None = None, **options: Any
+) -> pl.LazyFrame:
+    """Read a file of any format in docs/files.md, with typed columns and missing cells as nulls.
+
+    Parameters
+    ----------
+    path : path
+        A file, a folder of documents or of Parquet parts, or "-" for standard input.
+    like : estimator or path, default=None
+        A fitted model, or the file of one. Its columns and labels are named and read as in its training, and any
+        other columns stay as the file has them.
+    types : dict, default=None
+        "string", "number", "date" or "boolean" by column. The other columns are inferred.
+    **options : dict
+        Where detection is wrong or cannot tell: `encoding`; `separator`, a character or "tab", "space" or "none";
+        `quote`, a character or "none"; `header`, a bool; `skip`, the lines above the table; `sheet`; `decimal`, "point"
+        or "comma"; `dates`, "day-first" or "month-first"; `missing`, a list of words; and `similar_labels`, "merge" or
+        "keep".
+
+    Returns
+    -------
+    table : polars.LazyFrame
+        A large file is read again, batch by batch, each time that it is collected.
+    """
+    fitted = None if like is None else named_model(like)[1]
+    if fitted and types:
+        raise ValueError("The model in like= decides the types. Leave out types=.")
+    file = TableFile(path, FileOptions(**options), expected_columns(fitted.schema) if fitted else ())
+    convert = _like(file, fitted) if fitted else _inferred(file, types or {})
+
+    def tidied(batch: pl.DataFrame) -> pl.DataFrame:
+        return batch if file.opened.is_typed else without_blank_rows(batch)
+
+    columns = convert(sample := tidied(file.sampler.sample))
+    if file.sampler.is_whole:
+        raw = (sample.get_column(file.match(column.name) or column.name, default=column) for column in columns)
+        return pl.LazyFrame(list(map(narrowed, columns, raw)))
+    is_open = not file.opened.is_typed  # whether a later row may have a fraction
+    schema = pl.Schema(
+        {column.name: pl.Float64 if is_open and _may_be_float(column, fitted) else column.dtype for column in columns}
+    )
+
+    def scan(names: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: Any) -> Iterator[pl.DataFrame]:
+        for raw_batch in file.batches():
+            batch = pl.DataFrame([column.cast(schema[column.name]) for column in convert(tidied(raw_batch))])
+            if n_rows is not None:
+                batch, n_rows = batch.head(n_rows), max(n_rows - batch.height, 0)
+            batch = batch if predicate is None else batch.filter(predicate)
+            yield batch if names is None else pl.DataFrame(list(map(batch.get_column, names)))
+            if n_rows == 0:
+                return
+
+    return register_io_source(scan, schema=schema)
+
+
+def _may_be_float(column: pl.Series, fitted: Fitted | None) -> bool:
+    is_label = fitted is not None and column.name == fitted.schema.target
+    return column.dtype == pl.Int64 and not is_label and (column.abs() < 2**53).all()
+
+
+def _typed(
+    file: TableFile, reading: FileReading, zones: Mapping[Any, str], batch: pl.DataFrame
+) -> dict[str, pl.Series]:
+    """The columns of a reading, by the file's names."""
+    columns = {}
+    with reading.locating(file, batch):
+        for name, column in reading.columns.items():
+            cells, cell_format = reading.series(batch, name), reading.formats.get(name)
+            if cell_format and (cells.dtype == pl.String or cell_format.type != "string" or not file.opened.is_typed):
+                cells = typed_series(cells, name, cell_format, zones.get(name), is_exact=name in reading.exact)
+            columns[column] = cells.alias(name if isinstance(name, str) else column)
+    return columns
+
+
+def _inferred(file: TableFile, types: Mapping[str, ColumnType]) -> Convert:
+    given = {file.find(name): kind for name, kind in types.items()}
+    if file.opened.is_typed and file.options == FileOptions():  # its cells are what they were saved as
+        wanted: dict[str, ColumnType | None] = {name: kind for name, kind in given.items() if kind != "string"}
+    else:
+        wanted = dict.fromkeys(file.columns) | given
+    reading = FileReading.inferred(file, file.sampler.sample, wanted) if wanted else FileReading({}, {})
+
+    def convert(batch: pl.DataFrame) -> list[pl.Series]:
+        typed = _typed(file, reading, {}, batch)
+        return [typed[name] if name in typed else batch.get_column(name) for name in file.columns]
+
+    return convert
+
+
+def _like(file: TableFile, fitted: Fitted) -> Convert:
+    schema, classes, labels = fitted.schema, fitted.tallies.classes, None
+    if target := file.match(schema.target or file.opened.target or "\0"):
+        reader = RowReader.for_model(file, schema, fitted.levels(), classes, target, None, learns=False)
+        reading, labels = reader.features, reader.labels
+    else:
+        reading = FileReading.for_model(file, schema, fitted.levels())
+
+    def convert(batch: pl.DataFrame) -> list[pl.Series]:
+        columns = {name: batch.get_column(name) for name in file.columns} | _typed(file, reading, schema.zones, batch)
+        if labels and target:
+            cells, dtype = labels.read(batch.get_column(target)), pl.Series(classes[:1]).dtype
+            columns[target] = pl.Series(schema.target or target, cells.values, dtype).gather(
+                cells.spread(np.arange(len(cells.values)))
+            )
+        return list(columns.values())
+
+    return convert
+
+
+def read_costs(path: PathLike, *, like: Model | None = None) -> dict[Any, dict[Any, float]]:
+    """Read a table of costs, with a row for each true class and a column for each action.
+
+    Parameters
+    ----------
+    path : path
+        A file that `read_table` reads. Columns without numbers, such as remarks, are passed over.
+    like : estimator or path, default=None
+        A fitted model, or the file of one, whose spelling of the classes to use for the keys.
+
+    Returns
+    -------
+    costs : dict
+        {true_class: {action: cost}}, as `decide`, `expected_cost`, `predict` and `evaluate` take it.
+    """
+    if like is None:
+        return read_cost_table(path, [])
+    classes = named_model(like)[1].tallies.classes
+    return with_class_keys(read_cost_table(path, classes.tolist()), classes)
+
+
+def costs_for(fitted: Fitted, costs: Any) -> Costs | None:
+    """From a dict, a path or None."""
+    if costs is None:
+        return None
+    return fitted.costs(read_cost_table(costs, fitted.tallies.classes.tolist()) if is_path(costs) else costs)
