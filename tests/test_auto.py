@@ -7,17 +7,17 @@ from sklearn.metrics import log_loss
 
 import tallybayes as tb
 from tallybayes.encoding.features import Categories
-from tallybayes.models.auto.candidates import ROOT, Candidates, Link
+from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
 from tallybayes.tables.labelled import Labelled
 
 
-def plain_evidence(X, y, weights, query, scope, rows, prior):
+def plain_evidence(X, y, weights, query, scope, shrinkage, prior):
     """log P(class | scope) - log P(class | scope without its last column), shrinking each to the one before."""
     shares, matches = [prior], np.ones(len(X), bool)
     for column in scope:
         matches &= X[:, column] == query[column]
         counts = np.bincount(y[matches], weights[matches], len(prior))
-        shares.append((counts + rows * shares[-1]) / (counts.sum() + rows))
+        shares.append((counts + shrinkage * shares[-1]) / (counts.sum() + shrinkage))
     return np.log(shares[-1] / shares[-2])
 
 
@@ -34,20 +34,20 @@ def test_probabilities_are_the_weighted_sum_of_plain_terms():
     counts, plan = np.bincount(y), model._model.plan
     prior = (counts + 0.5) / (counts + 0.5).sum()
     scores = np.log(counts) + plan.offsets.values
-    for (columns, weight), rows in zip(model.terms_, plan.likelihoods[0].shrinkages, strict=True):
+    for (columns, weight), shrinkage in zip(model.terms_, plan.likelihoods[0].shrinkages, strict=True):
         scores = scores + weight * np.array(
-            [plain_evidence(X, y, np.ones(len(y)), q, columns, rows, prior) for q in queries]
+            [plain_evidence(X, y, np.ones(len(y)), q, columns, shrinkage, prior) for q in queries]
         )
     assert_allclose(model.predict_proba(queries), softmax(scores, axis=1), atol=1e-12)
 
 
 def test_leave_one_out_scores_equal_refits():
     X, y = parity(80)
-    chains = Candidates([Categories(column) for column in range(3)], Labelled.of(X, y, None, None), 2, 0)
+    chains = CandidateScores([Categories(column) for column in range(3)], Labelled.of(X, y, None, None), 2, 0)
     term, prior = ROOT, chains.prior
     for column in range(3):
-        (term,) = chains.extend([Link(term, column, 5.0)])
-    scores = chains.pool.sum_of(np.array([term]), np.ones(1))[:, :3]
+        (term,) = chains.add_chains([Extension(term, column, 5.0)])
+    scores = chains.passes.weighted_sum(np.array([term]), np.ones(1))[:, :3]
     refits = [plain_evidence(X, y, 1.0 * (np.arange(80) != r), X[r], range(3), 5, prior) for r in range(80)]
     assert_allclose(softmax(scores, axis=1), softmax(refits, axis=1), atol=1e-6)
 

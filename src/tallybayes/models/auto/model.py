@@ -23,13 +23,13 @@ from tallybayes.tallies.counts import Counts
 from tallybayes.tallies.tallies import Tallies
 
 
-def blurred(counts: Array, codes: Array, feature: Feature, radius: float) -> Array:
-    """Counts of some codes, where each bin also takes a share of its neighbours' rows."""
-    if not (radius and isinstance(feature, Bins)):
+def kernel_smoothed(counts: Array, codes: Array, feature: Feature, bandwidth: float) -> Array:
+    """Counts (len(codes), n_classes) under a Gaussian kernel: each bin takes a share of its neighbours' rows."""
+    if not (bandwidth and isinstance(feature, Bins)):
         return counts
     places = np.where(codes <= len(feature.edges) + 1, codes, 10**6) * 1.0  # the bin for missing cells has no neighbour
     places[codes == 0] = -(10**6)
-    return np.einsum("ab,bc->ac", np.exp(-0.5 * ((places[:, None] - places) / radius) ** 2), counts)
+    return np.einsum("ab,bc->ac", np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2), counts)
 
 
 def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
@@ -38,7 +38,7 @@ def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
 
 @stored("chains")
 class Chains:
-    """One table for each row of `scopes`, with its weight, its rows of shrinkage and its radius of blur."""
+    """One table for each row of `scopes`, with its weight, its shrinkage (a pseudo-count) and its kernel bandwidth."""
 
     features: tuple[Feature, ...]
     scopes: Array
@@ -51,20 +51,19 @@ class Chains:
         return count_tables(self.features, self.scopes, chunks)
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        layout, prior, values = (
-            tally.layout,
-            smoothed_prior(class_counts, self.prior_count),
-            padded_zeros(*tally.cells.shape),
-        )
+        layout = tally.layout
+        prior = smoothed_prior(class_counts, self.prior_count)
+        values = padded_zeros(*tally.cells.shape)
         if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
             raise ValueError("The counts do not fit their terms.")
         terms = zip(self.weights.tolist(), self.shrinkages.tolist(), self.bandwidths.tolist(), strict=True)
-        for index, (weight, rows, radius) in enumerate(terms):
-            scope, cells = layout.scope(index), slice(layout.offsets[index], layout.offsets[index + 1])
+        for index, (weight, shrinkage, bandwidth) in enumerate(terms):
+            scope = layout.scope(index)
+            cells = slice(layout.offsets[index], layout.offsets[index + 1])
             counts = tally.cells[cells]
-            if radius and len(scope) == 1:
-                counts = blurred(counts, np.arange(len(counts)), self.features[scope[0]], radius)
-            chain_values(counts, layout.sizes[scope], prior, rows, weight, values[cells])
+            if bandwidth and len(scope) == 1:
+                counts = kernel_smoothed(counts, np.arange(len(counts)), self.features[scope[0]], bandwidth)
+            chain_values(counts, layout.sizes[scope], prior, shrinkage, weight, values[cells])
         return Lookup(Codes(self.features, tally.levels), layout, values, tally.cells, is_padded=True)
 
 
@@ -80,7 +79,8 @@ class Weighted:
         return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
 
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
-        counts, terms = tallies.class_counts, []
+        counts = tallies.class_counts
+        terms = []
         for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
             term = likelihood.term(tally, counts, settings)
             terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))

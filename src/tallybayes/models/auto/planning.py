@@ -1,9 +1,16 @@
-"""From a sample to AutoNB's plan."""
+"""From a sample to AutoNB's plan.
+
+1. Encode each column in several ways (`encodings`).
+2. Get held-out scores for the terms that are not tables: a text model for each text column, and a Gaussian.
+3. Search for chains of features, and weight all terms together (`search`).
+4. Keep the terms that have weight. The plan holds no counts: those come from all rows.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +18,11 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.features import Categories, Pooled
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
-from tallybayes.models.auto.candidates import ROOT
+from tallybayes.models.auto.candidates import ROOT, CandidateScores
+from tallybayes.models.auto.encodings import CandidateEncoding, candidate_encodings
+from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import Chains, Weighted
-from tallybayes.models.auto.search import NAIVE, Search
-from tallybayes.models.auto.views import View, views_of
-from tallybayes.models.auto.weights import Penalty
+from tallybayes.models.auto.search import Search
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.trend import Trend
 from tallybayes.models.naive import Likelihood
@@ -24,88 +31,99 @@ from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import N_FOLDS, deal_folds
-from tallybayes.tables.table import Matrix, Name, compact
+from tallybayes.tables.table import Matrix, Name, Names, compact
 
-_MIN_ROWS = 12
-_MAX_SEARCHED_COLUMNS = 80
-_NORMAL = Penalty(0.3, 1.0)
+
+class _ReadyMade(NamedTuple):
+    """A term that is not a table, with its held-out scores of shape (n_rows, n_classes)."""
+
+    likelihood: Likelihood
+    scores: Array
+    penalty: Penalty
 
 
 def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> Weighted:
-    n_classes = len(sample.classes)
-    others: list[tuple[Likelihood, Array, Penalty]] = []
-    for name in sorted(name for name, kind in kinds.items() if kind == "text"):
-        tuning = Tuning(choose_ngrams(Tokenizer((name,)), sample), sample, ALPHA, every_row=True)
-        others.append((tuning.model, tuning.scores, NAIVE))
+    encodings = candidate_encodings(kinds, sample)
+    ready_made = [_text_term(name, sample) for name in sorted(kinds) if kinds[name] == "text"]
     numbers = compact(sorted(name for name, kind in kinds.items() if kind == "binned"))
-    normal = [Trend(numbers)] if numbers else []
-    if len(sample.labels) < _MIN_ROWS or n_classes < 2:  # too few rows to leave one out: naive Bayes
-        views = [view for view in views_of(kinds, sample) if view.is_main and view.feature.column not in numbers]
-        tables = [_naive_tables(views)] if views else []
-        parts: tuple[Likelihood, ...] = (*tables, *normal, *(likelihood for likelihood, *_ in others))
-        return Weighted(parts, np.ones(len(parts)), Offsets(sample.classes, np.zeros(n_classes)))
-    others += [(likelihood, _held_out_scores(likelihood, sample), _NORMAL) for likelihood in normal]
-    search = Search(_narrowed(views_of(kinds, sample), sample), sample, len(others))
-    terms = [search.add_scores(scores, penalty) for _, scores, penalty in others]
+    if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
+        mains = [e for e in encodings if e.is_main and e.feature.column not in numbers]
+        ones = np.ones(len(mains))
+        tables = (
+            [Chains(tuple(e.feature for e in mains), single_scopes(len(mains)), ones, 2 * ones, 0 * ones)]
+            if mains
+            else []
+        )
+        parts = (*tables, *([Trend(numbers)] if numbers else []), *(term.likelihood for term in ready_made))
+        return Weighted(parts, np.ones(len(parts)), Offsets(sample.classes, np.zeros(len(sample.classes))))
+    if numbers:
+        ready_made.append(_gaussian_term(numbers, sample))
+
+    search = Search(_narrowed(encodings, sample), sample, len(ready_made))
+    terms = [search.add_scores(term.scores, term.penalty) for term in ready_made]
     weights = search.run(terms, max_order)
-    weighted = [(other[0], weights[term]) for other, term in zip(others, terms, strict=True) if weights[term]]
-    if weights[list(search.chains.links)].any():
-        weighted.insert(0, (_tables(search, weights, sample.weights.mean()), 1.0))
+    kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
+    if weights[list(search.candidates.extensions)].any():
+        kept.insert(0, (_weighted_chains(search.candidates, weights, sample.weights.mean()), 1.0))
     return Weighted(
-        tuple(part for part, _ in weighted),
-        np.array([own for _, own in weighted]),
-        Offsets(sample.classes, search.weights.offsets),
+        tuple(likelihood for likelihood, _ in kept),
+        np.array([weight for _, weight in kept]),
+        Offsets(sample.classes, search.solver.offsets),
     )
 
 
-def _naive_tables(views: list[View]) -> Chains:
-    ones = np.ones(len(views))
-    return Chains(tuple(view.feature for view in views), single_scopes(len(views)), ones, 2 * ones, 0 * ones)
+def _text_term(name: Name, sample: Labelled) -> _ReadyMade:
+    tuning = Tuning(choose_ngrams(Tokenizer((name,)), sample), sample, ALPHA, every_row=True)
+    return _ReadyMade(tuning.model, tuning.scores, HYPER.naive_penalty)
 
 
-def _held_out_scores(likelihood: Trend, sample: Labelled) -> Array:
-    """Each fold's scores from the tallies of the other folds."""
-    numbers = np.ascontiguousarray(sample.table.numbers(likelihood.columns))
-    data, folds = replace(sample, table=Matrix(numbers, likelihood.columns)), deal_folds(sample.labels)
+def _gaussian_term(columns: Names, sample: Labelled) -> _ReadyMade:
+    """Each fold's scores come from the tallies of the other folds."""
+    likelihood = Trend(columns)
+    data = replace(sample, table=Matrix(np.ascontiguousarray(sample.table.numbers(columns)), columns))
+    folds = deal_folds(sample.labels)
     rows = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS)]
     parts = list(map(data.take, rows))
-    tallies, zeros = [likelihood.tally([part]) for part in parts], np.zeros(len(data.classes))
+    tallies = [likelihood.tally([part]) for part in parts]
+    zeros = np.zeros(len(data.classes))
     scores = np.empty((len(folds), len(zeros)))
     for fold, part in enumerate(parts):
         term = likelihood.term(reduce(add, tallies[:fold] + tallies[fold + 1 :]), zeros, Settings())
         scores[rows[fold]] = Sum(zeros, [term]).scores(part.table)[:, : len(zeros)]
-    return scores
+    return _ReadyMade(likelihood, scores, HYPER.gaussian_penalty)
 
 
-def _narrowed(views: list[View], sample: Labelled) -> list[View]:
-    """In a wide table, only the most promising columns get weights of their own and a place in interactions."""
-    mains = [view for view in views if view.is_main]
-    if len(mains) <= _MAX_SEARCHED_COLUMNS:
-        return views
-    search = Search(mains, sample)
-    (promises,) = search.promises(np.array([ROOT]), np.arange(len(mains))[None])
-    best = {mains[index].feature.column for index in np.argsort(-promises, kind="stable")[:_MAX_SEARCHED_COLUMNS]}
+def _narrowed(encodings: list[CandidateEncoding], sample: Labelled) -> list[CandidateEncoding]:
+    """In a wide table, only the most telling columns get weights of their own and a place in interactions."""
+    mains = [encoding for encoding in encodings if encoding.is_main]
+    if len(mains) <= HYPER.max_searched_columns:
+        return encodings
+    (statistics,) = Search(mains, sample).score_statistics(np.array([ROOT]), np.arange(len(mains))[None])
+    ranking = np.argsort(-statistics, kind="stable")
+    best = {mains[index].feature.column for index in ranking[: HYPER.max_searched_columns]}
     return [
-        view
-        if view.feature.column in best
-        else view._replace(radii=view.radii[-1:], stands_alone=False, is_linkable=False)
-        for view in views
-        if view.is_main or view.feature.column in best
+        encoding
+        if encoding.feature.column in best
+        else encoding._replace(bandwidths=encoding.bandwidths[-1:], stands_alone=False, can_interact=False)
+        for encoding in encodings
+        if encoding.is_main or encoding.feature.column in best
     ]
 
 
-def _tables(search: Search, weights: Array, row_weight: float) -> Chains:
-    features = [view.feature for view in search.views]
-    links = {term: link for term, link in search.chains.links.items() if weights[term]}
-    scopes = [search.chains.scopes[term] for term in links]
+def _weighted_chains(candidates: CandidateScores, weights: Array, mean_row_weight: float) -> Chains:
+    """The chains that have weight, over just the features that they need."""
+    features = candidates.features
+    extensions = {term: extension for term, extension in candidates.extensions.items() if weights[term]}
+    scopes = [candidates.scopes[term] for term in extensions]
     used = {index for scope in scopes for index in scope}
+    # A pooled column keeps its plain categories, which tell a rare level from an unseen one.
     pooled = {features[index].column for index in used if isinstance(features[index], Pooled)}
-    used |= {index for index, each in enumerate(features) if isinstance(each, Categories) and each.column in pooled}
+    used |= {i for i, feature in enumerate(features) if isinstance(feature, Categories) and feature.column in pooled}
     places = {index: place for place, index in enumerate(sorted(used))}
     return Chains(
         tuple(features[index] for index in places),
         as_scopes([[places[index] for index in scope] for scope in scopes]),
-        weights[list(links)],
-        np.array([link.shrinkage * row_weight for link in links.values()]),
-        np.array([link.radius for link in links.values()], float),
+        weights[list(extensions)],
+        np.array([extension.shrinkage * mean_row_weight for extension in extensions.values()]),
+        np.array([extension.bandwidth for extension in extensions.values()], float),
     )

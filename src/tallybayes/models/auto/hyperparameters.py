@@ -1,0 +1,94 @@
+"""Every tuned number of AutoNB's learning.
+
+They are empirical, not derived: `python -m benchmarks auto` judges a change. Each comment says what its number trades
+off. None of them acts on a stored model.
+"""
+
+from typing import NamedTuple
+
+
+class Penalty(NamedTuple):
+    """An elastic net on a weight w: `l1` standard errors for each unit of w, plus l2 (w - centre)² / 2."""
+
+    l1: float
+    l2: float
+    centre: float = 0.0
+
+
+class Hyperparameters(NamedTuple):
+    # Encodings of a column
+    fine_bins: int = 32  # more follow a sharp threshold better, with fewer rows in each
+    coarse_bins: tuple[int, ...] = (2, 4, 10)  # quantiles for interactions, whose cells multiply
+    max_interacting_cuts: int = 19  # finer bins would spread an interaction's rows too thinly
+    bandwidth: float = 3.0  # in bins, at `fine_bins`; wider is steadier and blunter
+    min_bandwidth: float = 0.75  # narrower would only repeat the unsmoothed term
+    ordinal_bandwidth: float = 1.5  # in levels, for categories that are numbers
+    min_ordinal_levels: int = 4  # with fewer, order adds little to the categories
+    pooled_levels: int = 16  # what a column of over twice as many levels is cut to, to fit in interactions
+    min_missing_rows: int = 3  # fewer missing cells are too few for a level of their own
+
+    # Shrinkage: the pseudo-count that pulls a cell towards its parent. More is steadier, and slower to learn.
+    shrinkage: float = 12.0  # for two even classes
+    imbalance_power: float = 0.3  # one row of a rare class moves a cell's odds far, so uneven classes get more
+    single_shrinkage: float = 0.5  # times as much for one column, whose cells are fuller
+    many_levels: int = 12  # past this many codes, a column gets a second term for its thin cells
+    many_levels_shrinkage: float = 5.0  # times as much for that term
+
+    # Penalties. Larger ones resist noise, and lose weak signal.
+    single_penalty: Penalty = Penalty(0.25, 6.0)
+    interaction_penalty: Penalty = Penalty(0.15, 45.0)  # many small weights average out their noise
+    naive_penalty: Penalty = Penalty(0.0, 10.0, 0.8)  # a whole model is trusted until the rows say otherwise
+    gaussian_penalty: Penalty = Penalty(0.3, 1.0)  # its scores are large, so a little L2 would not hold it anyway
+    offset_penalty: Penalty = Penalty(0.0, 1.0)  # a standard normal prior, which only a rare class feels
+    # With u the share of the prior's error that is unexplained, penalties are stiff on noisy tables, loose on clean.
+    l1_growth: float = 8.0  # L1 is multiplied by 1 + this * u²
+    l2_floor: float = 0.15  # L2 is multiplied by this + u / (`l2_pole` - u)
+    l2_pole: float = 1.02  # so by about 50 on pure noise
+    # The best of hundreds of useless chains score two or three standard errors, and must pay that back.
+    chance_statistic: float = 4.0  # a chain with this score statistic pays half a standard error
+    chance_power: float = 4.0  # how sharply that falls for larger statistics
+    free_columns: int = 64  # past this many to choose from, each term pays log(columns / this) more
+
+    # The search. More of each finds more interactions, in more time.
+    n_rounds: int = 8
+    terms_per_round: int = 50
+    terms_per_parent: int = 3  # in a round, so that one strong parent does not fill it
+    tries_per_round: int = 550
+    tries_per_parent: int = 20
+    first_tries_per_round: int = 1500
+    first_tries_per_parent: int = 64  # enough to meet a pair whose columns say nothing alone
+    max_searched_columns: int = 80
+    min_statistic: float = 1.0  # a weaker chain would rarely earn a weight
+    max_table_entries: int = 2**15  # cells times classes of an interaction: memory and cache misses
+    max_cells_per_row: int = 4  # a larger table would be nearly empty
+    min_rows_per_parent_cell: int = 2  # emptier cells are not worth splitting
+    # Parents are tried in order of their evidence. These trade that against exploring.
+    base_priority: float = 0.02  # so that a parent without evidence gets its turn
+    single_priority_divisor: float = 3.0  # a column's evidence is shared among its several encodings
+    min_priority_jitter: float = 0.5  # each priority is multiplied by a random number from this to 1
+    # Score statistics come from a draw of errors. More draws are more exact, and slower.
+    min_screening_draws: int = 1000
+    screening_draws_per_error: int = 4
+    max_screening_draws: int = 6000
+
+    # Newton's method. These trade exact weights against time.
+    hessian_draws: int = 3000
+    hessian_damping: float = 1.001  # on the diagonal, since terms may repeat each other
+    multiclass_boost: float = 3.0  # with over two classes, p(true) counts as (1 + this * p) / (1 + this)
+    first_newton_steps: int = 4  # from zero weights, which are far from the optimum
+    newton_steps: int = 2
+    rough_newton_steps: int = 1  # enough to show which errors are left, while more terms are to come
+    n_exact_rounds: int = 2  # the last rounds, which take `newton_steps`
+    n_single_fits: int = 2  # each with a fresh Hessian, before the search starts
+    revival_period: int = 3  # every so many rounds, single terms at weight 0 get another chance
+    max_halvings: int = 12  # of a step that raises the loss
+    newton_tolerance: float = 0.1  # in nats over all rows
+    max_sweeps: int = 200  # of coordinate descent
+    sweep_tolerance: float = 1e-3
+
+    # Few rows
+    min_rows: int = 12  # with fewer, leave-one-out scores are too noisy to choose weights
+    unfitted_shrinkage: float = 2.0  # then, about Laplace's rule for two classes
+
+
+HYPER = Hyperparameters()

@@ -1,0 +1,135 @@
+"""Fit non-negative weights for the candidate terms, and an offset for each class, by penalised log loss.
+
+This is a proximal Newton method, as in glmnet: estimate the Hessian from a draw of the errors, minimise the penalised
+quadratic by coordinate descent, and halve the step until the true loss falls.
+
+Terms are chosen on the same rows that weight them, so some look good by chance. The penalties therefore follow the
+share of the prior's error that is still unexplained: stiff on a noisy table, and loose on a clean one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.softmax import start_scores
+from tallybayes.models.auto.hyperparameters import HYPER, Penalty
+from tallybayes.models.auto.newton_kernels import ErrorDraw, coordinate_descent, log_loss, systematic_sample
+from tallybayes.models.auto.passes import Passes
+from tallybayes.scoring import outputs
+
+
+class _Predictions(NamedTuple):
+    scores: Array  # (n_rows, padded classes)
+    loss: float
+    wrong_probabilities: Array  # like `scores`: times the row's weight, and 0 for its label
+    label_probabilities: Array  # (n_rows,)
+
+
+class NewtonSolver:
+    """The terms' `weights` and the classes' `offsets`, with the predictions that they give. Only it writes them."""
+
+    def __init__(self, passes: Passes, row_weights: Array, prior: Array, max_terms: int) -> None:
+        self.weights = np.zeros(max_terms)
+        self.offsets = np.zeros(passes.n_classes)
+        self.spreads = np.zeros(max_terms)  # of each term's scores, where the errors are
+        self._passes = passes
+        self._row_weights = row_weights
+        self._penalties = np.zeros((max_terms, len(Penalty._fields)))
+        self._selection_penalties = np.zeros(max_terms)
+        self._rng = np.random.default_rng(0)
+        self._predictions = self._predict(start_scores(padded(np.log(prior)), len(row_weights)))
+        self._prior_errors = self.expected_errors + 1e-9
+
+    @property
+    def expected_errors(self) -> float:
+        """The sum of the wrong-class probabilities."""
+        return self._predictions.wrong_probabilities.sum()
+
+    def penalise(self, terms: Array | int, penalty: Penalty, selection_penalty: Array | float = 0.0) -> None:
+        """The selection penalty is more L1, in standard errors, that does not loosen on a clean table."""
+        self._penalties[terms] = penalty
+        self._selection_penalties[terms] = selection_penalty
+
+    def draw_errors(self, size: int) -> ErrorDraw:
+        return self._draw(self._predictions.wrong_probabilities, size)
+
+    def refit(self, terms: Array, n_steps: int = HYPER.newton_steps) -> None:
+        """Newton steps on these terms and the offsets, under one estimate of the Hessian."""
+        passes, n_terms = self._passes, len(terms)
+        hessian = passes.gram(self._hessian_factor(terms))
+        standard_errors = np.sqrt(hessian.diagonal())  # of the gradient
+        self.spreads[terms] = standard_errors[:n_terms] / np.sqrt((standard_errors[n_terms:] ** 2).sum() + 1e-9)
+        l1, l2, centre = self._current_penalties(terms)
+        l1 = l1 * standard_errors
+        np.fill_diagonal(hessian, HYPER.hessian_damping * standard_errors**2 + l2)
+
+        def objective(predictions: _Predictions, point: Array) -> float:
+            return predictions.loss + (l1 * point + l2 * (point - centre) ** 2 / 2).sum()
+
+        point = np.concatenate([self.weights[terms], self.offsets])
+        for _ in range(n_steps):
+            before = objective(self._predictions, point)
+            gradient = self._gradient(terms) + l1 + l2 * (point - centre)
+            target = point.copy()
+            coordinate_descent(hessian, gradient, target, n_terms, HYPER.max_sweeps, HYPER.sweep_tolerance)
+            step = target - point
+            change = passes.weighted_sum(terms, step[:n_terms]) + padded(step[n_terms:])
+            for _ in range(HYPER.max_halvings):
+                predictions = self._predict(self._predictions.scores + change)
+                if objective(predictions, point + step) <= before:
+                    self._predictions = predictions
+                    point = point + step
+                    break
+                change, step = change / 2, step / 2
+            if before - objective(self._predictions, point) < HYPER.newton_tolerance:
+                break
+        self.weights[terms] = point[:n_terms]
+        self.offsets = point[n_terms:]
+
+    def is_harmful(self, terms: Array, weight: float) -> Array:
+        """Whether the loss would fall if each term, which counts with this weight, were taken away alone."""
+        hessian_diagonal = (self._hessian_factor(terms)[: len(terms)] ** 2).sum(axis=1)
+        return self._gradient(terms)[: len(terms)] > weight * hessian_diagonal / 2
+
+    def _current_penalties(self, terms: Array) -> tuple[Array, Array, Array]:
+        """The L1 and L2 strengths and the centres, for the terms and then the offsets."""
+        n_terms = len(terms)
+        unexplained = min(self.expected_errors / self._prior_errors, 1.0)
+        l1, l2, centre = np.concatenate([self._penalties[terms], [HYPER.offset_penalty] * len(self.offsets)]).T
+        l1 *= 1 + HYPER.l1_growth * unexplained**2
+        l1[:n_terms] += self._selection_penalties[terms]
+        # Noise is no reason to pull harder towards a centre above 0.
+        l2[:n_terms] *= np.where(centre[:n_terms], 1, HYPER.l2_floor + unexplained / (HYPER.l2_pole - unexplained))
+        return l1, l2, centre
+
+    def _predict(self, scores: Array) -> _Predictions:
+        n_rows, n_classes = len(scores), self._passes.n_classes
+        probabilities = np.empty((n_rows, n_classes))
+        outputs.probabilities(scores, np.zeros(n_classes), probabilities)
+        of_wrong_classes = np.zeros(scores.shape)
+        of_labels = np.empty(n_rows)
+        loss = log_loss(probabilities, self._passes.labels, self._row_weights, of_wrong_classes, of_labels)
+        return _Predictions(scores, loss, of_wrong_classes, of_labels)
+
+    def _gradient(self, terms: Array) -> Array:
+        label_residuals = (self._predictions.label_probabilities - 1) * self._row_weights
+        residuals = self._predictions.wrong_probabilities.copy()
+        residuals[np.arange(len(residuals)), self._passes.labels] = label_residuals
+        return self._passes.gradient(terms, residuals, label_residuals)
+
+    def _hessian_factor(self, terms: Array) -> Array:
+        # The Hessian sums over pairs of classes, by the product of their probabilities. Only pairs with the label are
+        # drawn, so these are also charged for the pairs of two wrong classes.
+        of_labels = self._predictions.label_probabilities
+        if self._passes.n_classes > 2:
+            of_labels = (1 + HYPER.multiclass_boost * of_labels) / (1 + HYPER.multiclass_boost)
+        draw = self._draw(self._predictions.wrong_probabilities * of_labels[:, None], HYPER.hessian_draws)
+        return self._passes.hessian_factor(terms, draw)
+
+    def _draw(self, sampling_weights: Array, size: int) -> ErrorDraw:
+        """About `size` entries at most, of an array of shape (n_rows, padded classes)."""
+        entries, weights = systematic_sample(sampling_weights.ravel(), size, self._rng.random())
+        rows, classes = np.divmod(entries, sampling_weights.shape[1])
+        return ErrorDraw(rows, classes, weights)
