@@ -44,20 +44,20 @@ class Presences(Words):
 
 
 @dataclass(frozen=True, eq=False)
-class Profiles(Words):
-    """1 + log count, times the word's rarity, scaled to unit length. It takes a known word to get the constant."""
+class TfIdf(Words):
+    """(1 + log count) * idf, scaled to unit length. It takes a known word to get the constant."""
 
-    rarities: Array
+    idf: Array
     typical_length: float
 
     def typical(self, words: Array) -> Array:
-        return self.rarities[words] / self.typical_length
+        return self.idf[words] / self.typical_length
 
     def transform(self, lines: Lines, documents: list[str | None]) -> tuple[Lines, Array | None]:
-        return profiles(lines.distinct(len(self.vocabulary)), self.rarities)
+        return tf_idf(lines.distinct(len(self.vocabulary)), self.idf)
 
 
-def profiles(distinct: Lines, rarities: Array) -> tuple[Lines, Array]:
-    """Also which documents have a word whose rarity is not 0. Other words are dropped."""
-    lines = Lines(*to_unit_length(*distinct, rarities))
+def tf_idf(distinct: Lines, idf: Array) -> tuple[Lines, Array]:
+    """Documents at unit length, without the words whose idf is 0, and which documents have a word left."""
+    lines = Lines(*to_unit_length(*distinct, idf))
     return lines, lines.starts[1:] > lines.starts[:-1]

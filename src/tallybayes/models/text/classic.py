@@ -36,7 +36,9 @@ class MultinomialWords:
     def tally(self, chunks: Sequence[Labelled]) -> WordCounts:
         n_classes = len(chunks[0].classes)
         lexicon, pieces = read_pieces(self.tokenizer, chunks)
-        sums, missing, occurrences = [], np.zeros(n_classes), np.zeros(0)
+        sums = []
+        missing = np.zeros(n_classes)
+        occurrences = np.zeros(0)
         for chunk, (documents, is_missing) in zip(chunks, pieces, strict=True):
             counted = self.transform(documents, lexicon)
             sums.append(counted.grouped(chunk.labels, chunk.weights, n_classes, lexicon.n_words))
@@ -47,8 +49,8 @@ class MultinomialWords:
             )
             if len(occurrences) < lexicon.n_words:
                 occurrences = np.concatenate([occurrences, np.zeros(lexicon.n_words)])
-            every = np.zeros(raw.n_lines, np.int32), np.ones(raw.n_lines)
-            add_sums(raw.block(lexicon.n_words), *every, occurrences[None])
+            as_one_class = np.zeros(raw.n_lines, np.int32), np.ones(raw.n_lines)
+            add_sums(raw.block(lexicon.n_words), *as_one_class, occurrences[None])
             if is_missing is not None:
                 missing += np.bincount(chunk.labels, chunk.weights * is_missing, n_classes)
         total = Lines.stacked(sums)
@@ -134,12 +136,13 @@ class BernoulliWords(MultinomialWords):
         return documents.distinct(lexicon.n_words)._replace(values=EACH_ONCE)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
-        table, observed = WordTable.of(tally.whole, settings), np.maximum(class_counts - tally.missing, 0)[:, None]
+        table = WordTable.of(tally.whole, settings)
+        observed = np.maximum(class_counts - tally.missing, 0)[:, None]
         alpha = max(settings.added, 1e-30)  # a present word takes back its absence, which must be finite for that
 
-        def both(words: Array) -> tuple[Array, Array]:
+        def present_and_absent(words: Array) -> tuple[Array, Array]:
             return bernoulli_weights(table.counts(words), observed, alpha)
 
-        all_absent = sum_over_words(table, lambda words: both(words)[1])[:, 0]
+        all_absent = sum_over_words(table, lambda words: present_and_absent(words)[1])[:, 0]
         source = Presences(self.tokenizer, tally.whole.vocabulary)
-        return word_term(source, table, lambda words: np.subtract(*both(words)), all_absent)
+        return word_term(source, table, lambda words: np.subtract(*present_and_absent(words)), all_absent)

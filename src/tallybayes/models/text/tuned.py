@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.text.words import Profiles
+from tallybayes.encoding.text.words import TfIdf
 from tallybayes.models.likelihoods.complement import complement_weights
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
 from tallybayes.models.settings import Settings
@@ -44,7 +44,7 @@ def log_ratio_parts(counts: Array, table: WordTable, alpha: float) -> tuple[Arra
     return multinomial_weights(*arguments), complement_weights(*arguments)
 
 
-def rarities(table: WordTable, n_rows: float, power: float) -> Array:
+def smoothed_idf(table: WordTable, n_rows: float, power: float) -> Array:
     """A power of the smoothed idf; 0 for a word that is not kept."""
     idf = np.log((1 + n_rows) / (1 + np.minimum(table.word_totals, n_rows))) + 1
     return idf**power * table.is_kept
@@ -88,12 +88,14 @@ class TunedWords(BernoulliWords):
     enough_rows: float = 20_000.0  # gains that were learned on this many never fade
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
-        table, vocabulary = WordTable.of(tally.whole, settings), tally.whole.vocabulary
+        table = WordTable.of(tally.whole, settings)
+        vocabulary = tally.whole.vocabulary
         # The gains know only the first batch. They fade as it is outgrown, and cannot judge a new class.
         has_same_classes = len(class_counts) == len(self.classes)
         trust = has_same_classes * min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1))
         weights = (trust * self.tuned.weights + (1 - trust) * self.plain.weights)[is_phrase(vocabulary)]
-        offsets, gain_rows = np.zeros(len(class_counts)), np.full(len(vocabulary) + 1, -1)
+        offsets = np.zeros(len(class_counts))
+        gain_rows = np.full(len(vocabulary) + 1, -1)
         if has_same_classes:
             offsets = trust * self.tuned.offsets + (1 - trust) * self.plain.offsets
             gain_rows[vocabulary.find(self.gains.vocabulary.spans())] = np.arange(len(self.gains.vocabulary))
@@ -106,6 +108,6 @@ class TunedWords(BernoulliWords):
                 blended[:, gained] += gains * (estimates.multinomial[:, gained] + estimates.complement[:, gained])
             return blended
 
-        own = rarities(table, class_counts.sum(), self.idf_power)
-        length = np.sqrt((table.word_totals * own**2).sum() / max(class_counts.sum(), 1e-300))
-        return word_term(Profiles(self.tokenizer, vocabulary, own, length), table, weigh, offsets)
+        idf = smoothed_idf(table, class_counts.sum(), self.idf_power)
+        length = np.sqrt((table.word_totals * idf**2).sum() / max(class_counts.sum(), 1e-300))
+        return word_term(TfIdf(self.tokenizer, vocabulary, idf, length), table, weigh, offsets)

@@ -1,4 +1,9 @@
-"""Choose the default text model's n-grams, gains and blend on held-out documents."""
+"""Learn the default text model's gains and blend.
+
+1. Fit linear SVMs on tf-idf scaled by each word's log-ratios, as in NBSVM. Their weights are the gains.
+2. Cross-validate: score held-out documents by each count estimate and by the gains, all learned from the other folds.
+3. Fit the blend of those sources to the held-out log loss, once with the gains and once without.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -10,11 +15,11 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.encoding.text.corpus import read_corpus
 from tallybayes.encoding.text.tokenizer import Tokenizer
-from tallybayes.encoding.text.words import profiles
+from tallybayes.encoding.text.words import tf_idf
 from tallybayes.kernels.lanes import padded, padded_zeros
-from tallybayes.models.text.svm_kernels import widen_margins
+from tallybayes.models.text.svm_kernels import SvmProblem, dual_coordinate_descent
 from tallybayes.models.text.table import WordTable
-from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is_phrase, log_ratio_parts, rarities
+from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is_phrase, log_ratio_parts, smoothed_idf
 from tallybayes.models.weighting import fit_weights
 from tallybayes.scoring.terms import add_product
 from tallybayes.scoring.words import DENSE_ENTRIES, in_blocks
@@ -25,8 +30,8 @@ from tallybayes.tallies.words import EACH_ONCE, Lines
 from tallybayes.threads import map_in_threads
 
 ALPHA = 0.25
-_PENALTY = 0.5
-_EPOCHS = 3
+_SVM_COST = 0.5
+_SVM_EPOCHS = 3
 _MIN_ROWS = 30
 _HELD_OUT_ROWS = 800
 _LEAST_WEIGHT = 0.1  # of the multinomial estimate, so that words which come later have a say
@@ -43,7 +48,9 @@ class Tuning:
     """The `model`, and its held-out `scores`: for `every_row`, or for just enough rows to fit the blend."""
 
     def __init__(self, tokenizer: Tokenizer, data: Labelled, alpha: float, *, every_row: bool = False) -> None:
-        self.data, self.alpha, self.n_classes = data, max(alpha, 1e-10), len(data.classes)
+        self.data = data
+        self.alpha = max(alpha, 1e-10)
+        self.n_classes = len(data.classes)
         n_rows = len(data.labels)
         self.scores = np.zeros((n_rows, self.n_classes))
         if n_rows < _MIN_ROWS or self.n_classes < 2:
@@ -52,23 +59,28 @@ class Tuning:
             self.model = TunedWords(tokenizer, self.alpha, data.classes[:0], 0.0, blend, blend, gains)
             return
         vocabulary, self.documents = read_corpus(tokenizer, data)
-        self.n_words, self.is_phrase = len(vocabulary), is_phrase(vocabulary)
+        self.n_words = len(vocabulary)
+        self.is_phrase = is_phrase(vocabulary)
         folds = deal_folds(data.labels)
         n_folds = N_FOLDS if every_row else min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows))
         tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
 
         n_jobs = data.n_jobs if len(self.documents.words) > 20_000 else 1
-        tasks: list[Any] = [*(partial(self._rehearse, test) for test in tests), partial(self._gains, data.weights)]
-        *rehearsals, (_, words, gains) = map_in_threads(call, tasks, n_jobs)
-        rows, evidence = np.concatenate(tests), np.concatenate(rehearsals, axis=1)
-        plain, _ = self._blend(rows, evidence[:-1])
-        tuned, self.scores[rows] = self._blend(rows, evidence)
+        tasks: list[Any] = [
+            *(partial(self._cross_validate, test) for test in tests),
+            partial(self._fit_gains, data.weights),
+        ]
+        *by_fold, (_, words, gains) = map_in_threads(call, tasks, n_jobs)
+        rows = np.concatenate(tests)
+        evidence = np.concatenate(by_fold, axis=1)
+        plain, _ = self._fit_blend(rows, evidence[:-1])
+        tuned, self.scores[rows] = self._fit_blend(rows, evidence)
         lexicon = Lexicon()
         lexicon.add(vocabulary.spans(words))
         found = Gains(lexicon.finish(), gains.astype(np.float32))
         self.model = TunedWords(tokenizer, self.alpha, data.classes, float(data.weights.sum()), plain, tuned, found)
 
-    def _gains(self, weights: Array) -> tuple[WordTable, Array, Array]:
+    def _fit_gains(self, weights: Array) -> tuple[WordTable, Array, Array]:
         """From the rows that have weight: their counts, the words that get gains, and those gains."""
         labels, n_classes = self.data.labels, self.n_classes
         presences = self.documents._replace(values=EACH_ONCE)
@@ -79,38 +91,47 @@ class Tuning:
         # A word of one document would only learn that document's label.
         words = np.flatnonzero(table.word_totals > 1.5 * weights[rows].mean())
         words = words[np.argsort(-table.word_totals[words], kind="stable")[: DENSE_ENTRIES // n_classes]]
-        documents = self._profiles(self.documents, table, weights.sum(), words)
+        documents = self._tf_idf(self.documents, table, weights.sum(), words)
 
-        ratios, done = padded_zeros(len(words), n_classes), 0
+        ratios = padded_zeros(len(words), n_classes)
+        done = 0
         for block in in_blocks(words, n_classes):
             ratios[done : done + len(block), :n_classes] = np.add(
                 *log_ratio_parts(table.counts(block), table, self.alpha)
             ).T
             done += len(block)
-        squares, learned = padded(ratios**2), padded_zeros(len(words), n_classes)
-        curvatures = padded_zeros(len(labels), n_classes)
-        add_product(documents._replace(values=documents.values**2).block(len(words)), squares, curvatures)
-        shuffle = np.random.default_rng(0).permutation
-        order = np.concatenate([shuffle(rows) for _ in range(_EPOCHS)])
-        slack = 0.5 / _PENALTY / np.maximum(relative, 1e-12)
-        widen_margins(*documents, labels, slack, order, squares, curvatures[:, :n_classes].copy(), learned)
-        return table, words, (learned * ratios / (squares + 1e-6))[:, :n_classes]
+        squared_ratios = padded(ratios**2)
+        squared_norms = padded_zeros(len(labels), n_classes)
+        add_product(documents._replace(values=documents.values**2).block(len(words)), squared_ratios, squared_norms)
+        ridges = 0.5 / _SVM_COST / np.maximum(relative, 1e-12)
+        problem = SvmProblem(labels, ridges, squared_ratios, squared_norms[:, :n_classes].copy())
 
-    def _profiles(self, documents: Lines, table: WordTable, n_rows: float, words: Array) -> Lines:
+        shuffle = np.random.default_rng(0).permutation
+        order = np.concatenate([shuffle(rows) for _ in range(_SVM_EPOCHS)])
+        svm_weights = padded_zeros(len(words), n_classes)
+        dual_coordinate_descent(documents, problem, order, svm_weights)
+        return table, words, (svm_weights * ratios / (squared_ratios + 1e-6))[:, :n_classes]
+
+    def _tf_idf(self, documents: Lines, table: WordTable, n_rows: float, words: Array) -> Lines:
         """The documents over these words alone, numbered by their place."""
-        own, places = np.zeros(self.n_words), np.zeros(self.n_words, np.int32)
-        own[words], places[words] = rarities(table, n_rows, TunedWords.idf_power)[words], np.arange(len(words))
-        lines, _ = profiles(documents, own)
+        idf = np.zeros(self.n_words)
+        idf[words] = smoothed_idf(table, n_rows, TunedWords.idf_power)[words]
+        places = np.zeros(self.n_words, np.int32)
+        places[words] = np.arange(len(words))
+        lines, _ = tf_idf(documents, idf)
         return lines._replace(words=places.take(lines.words))
 
-    def _rehearse(self, test: Array) -> Array:
-        """Sources by `test` rows by classes: each estimate for words, then for phrases, then the gains."""
+    def _cross_validate(self, test: Array) -> Array:
+        """One fold's held-out scores, of shape (n_sources, len(test), n_classes).
+
+        The sources are each estimate for words, then for phrases if there are any, then the gains.
+        """
         weights = self.data.weights.copy()
         weights[test] = 0
-        table, gained, gains = self._gains(weights)
+        table, gained, gains = self._fit_gains(weights)
         documents = self.documents.take(test)
         words = np.flatnonzero(np.bincount(documents.words, minlength=self.n_words) * table.is_kept)
-        block = self._profiles(documents, table, weights.sum(), words).block(len(words))
+        block = self._tf_idf(documents, table, weights.sum(), words).block(len(words))
         estimates = Estimates.of(table, words, self.alpha, TunedWords.sharpening)
         gain_rows = np.full(self.n_words, len(gained))
         gain_rows[gained] = np.arange(len(gained))
@@ -127,7 +148,7 @@ class Tuning:
             add_product(block, padded(source.T), scores)
         return evidence[..., : self.n_classes]
 
-    def _blend(self, rows: Array, evidence: Array) -> tuple[Blend, Array]:
+    def _fit_blend(self, rows: Array, evidence: Array) -> tuple[Blend, Array]:
         """The best blend of these sources, and the scores that it gives."""
         labels, weights, n_estimates = self.data.labels, self.data.weights, len(Estimates._fields)
         n_plain = len(evidence) // n_estimates * n_estimates
