@@ -10,10 +10,9 @@ import numpy as np
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
-from tallybayes.models.calibration import Calibration, Offsets
+from tallybayes.models.calibration import Calibration
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
-from tallybayes.models.weighting import fit_weights
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Sum
@@ -66,8 +65,8 @@ class Fitted:
         sample = data.sample(_CALIBRATION_SCORES // len(places))
         labels = np.array([places[label] for label in data.classes.tolist()])[sample.labels]
         scores = replace(self, calibration=None).score(sample.table, outputs.log_probabilities, data.n_jobs)
-        (scale,), offsets = fit_weights(scores[None], labels, sample.weights)
-        return replace(self, calibration=Calibration(float(1 / scale), Offsets(self.tallies.classes, offsets)))
+        calibration = Calibration.of(scores, labels, sample.weights, self.tallies.classes, self.log_prior)
+        return replace(self, calibration=calibration)
 
     def levels(self) -> dict[Name, list[Any]]:
         """The values seen in each categorical column."""

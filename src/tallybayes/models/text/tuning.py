@@ -20,7 +20,7 @@ from tallybayes.kernels.lanes import padded, padded_zeros
 from tallybayes.models.text.svm_kernels import SvmProblem, dual_coordinate_descent
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is_phrase, log_ratio_parts, smoothed_idf
-from tallybayes.models.weighting import fit_weights
+from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights
 from tallybayes.scoring.terms import add_product
 from tallybayes.scoring.words import DENSE_ENTRIES, in_blocks
 from tallybayes.tables.labelled import Labelled
@@ -30,11 +30,11 @@ from tallybayes.tallies.words import EACH_ONCE, Lines
 from tallybayes.threads import map_in_threads
 
 ALPHA = 0.25
-_SVM_COST = 0.5
+_SVM_COST = 0.5  # C
 _SVM_EPOCHS = 3
-_MIN_ROWS = 30
-_HELD_OUT_ROWS = 800
-_LEAST_WEIGHT = 0.1  # of the multinomial estimate, so that words which come later have a say
+_FEW_ROWS = 30  # so few documents share so few words that the priors on the blend must be stiffer
+_HELD_OUT_ROWS = 800  # enough to fit a handful of weights
+_LEAST_WEIGHT = 0.1  # of the sharp estimate, so that words which come later have a say
 
 
 def choose_ngrams(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
@@ -53,7 +53,7 @@ class Tuning:
         self.n_classes = len(data.classes)
         n_rows = len(data.labels)
         self.scores = np.zeros((n_rows, self.n_classes))
-        if n_rows < _MIN_ROWS or self.n_classes < 2:
+        if self.n_classes < 2:
             blend = Blend(np.array([[1.0, 0, 0]] * 2), 0.0, np.zeros(0))
             gains = Gains(Lexicon().finish(), np.zeros((0, 0), np.float32))
             self.model = TunedWords(tokenizer, self.alpha, data.classes[:0], 0.0, blend, blend, gains)
@@ -63,7 +63,7 @@ class Tuning:
         self.is_phrase = is_phrase(vocabulary)
         folds = deal_folds(data.labels)
         n_folds = N_FOLDS if every_row else min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows))
-        tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
+        tests = [np.flatnonzero(folds == fold) for fold in range(min(n_folds, n_rows))]
 
         n_jobs = data.n_jobs if len(self.documents.words) > 20_000 else 1
         tasks: list[Any] = [
@@ -73,8 +73,10 @@ class Tuning:
         *by_fold, (_, words, gains) = map_in_threads(call, tasks, n_jobs)
         rows = np.concatenate(tests)
         evidence = np.concatenate(by_fold, axis=1)
-        plain, _ = self._fit_blend(rows, evidence[:-1])
-        tuned, self.scores[rows] = self._fit_blend(rows, evidence)
+        # Where few rows say little, `tuned` stays near the prior. `plain` takes over as the counts grow, so it stays
+        # near multinomial naive Bayes.
+        plain, _ = self._fit_blend(rows, evidence[:-1], multinomial_centre=1.0)
+        tuned, self.scores[rows] = self._fit_blend(rows, evidence, multinomial_centre=0.0)
         lexicon = Lexicon()
         lexicon.add(vocabulary.spans(words))
         found = Gains(lexicon.finish(), gains.astype(np.float32))
@@ -148,17 +150,24 @@ class Tuning:
             add_product(block, padded(source.T), scores)
         return evidence[..., : self.n_classes]
 
-    def _fit_blend(self, rows: Array, evidence: Array) -> tuple[Blend, Array]:
-        """The best blend of these sources, and the scores that it gives."""
-        labels, weights, n_estimates = self.data.labels, self.data.weights, len(Estimates._fields)
+    def _fit_blend(self, rows: Array, evidence: Array, *, multinomial_centre: float) -> tuple[Blend, Array]:
+        """The best blend of these sources, and the scores that it gives. Other sources' priors centre on 0."""
+        labels, weights = self.data.labels, self.data.weights
+        n_estimates = len(Estimates._fields)
         n_plain = len(evidence) // n_estimates * n_estimates
         least = np.zeros(len(evidence))
         least[Estimates._fields.index("sharp") : n_plain : n_estimates] = _LEAST_WEIGHT
         # The gains have already learned much of the prior, so how much more of it to add is fitted too.
         log_prior = np.log(np.bincount(labels, weights) / weights.sum())
         sources = np.concatenate([evidence, np.broadcast_to(log_prior, (1, *evidence.shape[1:]))])
-        found, offsets = fit_weights(sources, labels[rows], weights[rows], base=np.einsum("s,src->rc", least, evidence))
-        found, offsets = found[:-1], offsets + (found[-1] - 1) * log_prior
-        found += least
+        centres = np.zeros(len(sources))
+        centres[Estimates._fields.index("multinomial") : n_plain : n_estimates] = multinomial_centre
+        centres[-1] = 1
+        base = np.einsum("s,src->rc", least, evidence)
+        precision = WEIGHT_PRECISION + _FEW_ROWS / len(rows)
+        relative = weights[rows] / weights.mean()
+        found, offsets = fit_weights(sources, labels[rows], relative, centres=centres, precision=precision, base=base)
+        offsets += (found[-1] - 1) * log_prior
+        found = found[:-1] + least
         by_kind = np.resize(found[:n_plain], (2, n_estimates))
         return Blend(by_kind, float(found[n_plain:].sum()), offsets), np.einsum("s,src->rc", found, evidence) + offsets
