@@ -88,7 +88,7 @@ class Hyperparameters(NamedTuple):
 
     # Few rows
     min_rows: int = 12  # with fewer, leave-one-out scores are too noisy to choose weights
-    unfitted_shrinkage: float = 2.0  # then, about Laplace's rule for two classes
+    min_gaussian_rows: int = 100  # with fewer, a variance can be near 0 by chance without a held-out row showing it
 
 
 HYPER = Hyperparameters()

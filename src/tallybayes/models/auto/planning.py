@@ -45,18 +45,10 @@ class _ReadyMade(NamedTuple):
 def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> Weighted:
     encodings = candidate_encodings(kinds, sample)
     ready_made = [_text_term(name, sample) for name in sorted(kinds) if kinds[name] == "text"]
-    numbers = compact(sorted(name for name, kind in kinds.items() if kind == "binned"))
     if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
-        mains = [e for e in encodings if e.is_main and e.feature.column not in numbers]
-        ones = np.ones(len(mains))
-        tables = (
-            [Chains(tuple(e.feature for e in mains), single_scopes(len(mains)), ones, 2 * ones, 0 * ones)]
-            if mains
-            else []
-        )
-        parts = (*tables, *([Trend(numbers)] if numbers else []), *(term.likelihood for term in ready_made))
-        return Weighted(parts, np.ones(len(parts)), Offsets(sample.classes, np.zeros(len(sample.classes))))
-    if numbers:
+        return _tempered_naive_bayes(encodings, [term.likelihood for term in ready_made], sample)
+    numbers = compact(sorted(name for name, kind in kinds.items() if kind == "binned"))
+    if numbers and len(sample.labels) >= HYPER.min_gaussian_rows:
         ready_made.append(_gaussian_term(numbers, sample))
 
     search = Search(_narrowed(encodings, sample), sample, len(ready_made))
@@ -69,6 +61,23 @@ def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> We
         tuple(likelihood for likelihood, _ in kept),
         np.array([weight for _, weight in kept]),
         Offsets(sample.classes, search.solver.offsets),
+    )
+
+
+def _tempered_naive_bayes(encodings: list[CandidateEncoding], texts: list[Likelihood], sample: Labelled) -> Weighted:
+    """The plan for too few rows to fit weights: each of d columns counts 1 / √d, so their noise does not add up."""
+    mains = [encoding for encoding in encodings if encoding.is_main]
+    weight = 1 / np.sqrt(max(len(mains) + len(texts), 1))
+    chains = Chains(
+        tuple(encoding.feature for encoding in mains),
+        single_scopes(len(mains)),
+        np.ones(len(mains)),
+        np.full(len(mains), HYPER.shrinkage * sample.weights.mean()),
+        np.array([encoding.bandwidths[-1] for encoding in mains], float),
+    )
+    likelihoods: tuple[Likelihood, ...] = (chains, *texts) if mains else tuple(texts)
+    return Weighted(
+        likelihoods, np.full(len(likelihoods), weight), Offsets(sample.classes, np.zeros(len(sample.classes)))
     )
 
 
