@@ -38,10 +38,31 @@ def test_boosting_helps_and_its_probabilities_are_usable(base, tmp_path):
     assert_allclose(tb.load(tmp_path / "m").predict_proba(new_X), model.predict_proba(new_X))
 
 
-def test_under_label_noise_it_is_its_base_model():
+def test_under_label_noise_it_predicts_as_its_base_model():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 2000)
     X, noisy = rng.normal(y[:, None], 1, (2000, 6)), y ^ (rng.random(2000) < 0.25)
     model = tb.BoostedNB(tb.GaussianNB()).fit(X, noisy)
-    assert_allclose(model.predict_proba(X), tb.GaussianNB().fit(X, noisy).predict_proba(X))
+    assert (model.predict(X) == tb.GaussianNB().fit(X, noisy).predict(X)).all()
     assert not hasattr(model, "partial_fit")
+
+
+def test_a_base_model_that_is_right_is_left_as_it_is():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 2000)
+    X = rng.normal(y[:, None], 1, (2000, 6))
+    model = tb.BoostedNB(tb.GaussianNB()).fit(X, y)
+    assert_allclose(model.predict_proba(X), tb.GaussianNB().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("n_rows", [20, 400])
+def test_an_overconfident_base_model_is_tempered_and_keeps_its_labels(n_rows, tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 2000)
+    X = np.tile(rng.normal(y)[:, None], 20)
+    model, alone = (new.fit(X[:n_rows], y[:n_rows]) for new in (tb.BoostedNB(tb.GaussianNB()), tb.GaussianNB()))
+    assert model.n_estimators_ == 1
+    assert (model.predict(X) == alone.predict(X)).all()
+    assert log_loss(y, model.predict_proba(X)) < 0.75 < log_loss(y, alone.predict_proba(X))
+    model.save(tmp_path / "m")
+    assert_allclose(tb.load(tmp_path / "m").predict_proba(X), model.predict_proba(X))

@@ -15,7 +15,7 @@ from tallybayes.tables.labelled import Labelled
 
 
 class BoostedNB(Classifier):
-    """AdaBoost (SAMME). It stops on held-out rows, and is its base model where boosting does not help.
+    """AdaBoost (SAMME). It stops on held-out rows, and predicts as its base model where boosting does not help.
 
     Parameters
     ----------
@@ -65,7 +65,7 @@ class BoostedNB(Classifier):
 
     @property
     def estimator_weights_(self) -> Array:
-        return np.array([member.weight for member in self._planned.members])
+        return np.array([member.weight for member in self._planned.members if member.weight])
 
     @property
     def n_estimators_(self) -> int:

@@ -1,4 +1,10 @@
-"""AdaBoost (SAMME) over any model."""
+"""AdaBoost (SAMME) over any model.
+
+1. Fit the base model, give it a vote by its weighted error, raise the weights of its mistakes, and repeat.
+2. Cross-validate that, all folds in step, and choose the number of rounds by the held-out error.
+3. Fit the scales of the vote and of the base model's scores to the held-out log loss.
+4. Run that many rounds on all rows.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,16 +16,18 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.models.plan import Plan, scores_of, tally
 from tallybayes.models.settings import Settings
-from tallybayes.models.weighting import fit_weights
+from tallybayes.models.weighting import fit_weights, mean_log_loss
 from tallybayes.scoring.scorers import Sum, Vote
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import deal_folds
+from tallybayes.tables.sampling import N_FOLDS, deal_folds
 from tallybayes.tallies.tallies import Tallies
 
-_MIN_ROWS = 50
-_HELD_OUT_ROWS = 3000
-_PATIENCE = 8
+_MIN_ROWS = 50  # fewer can neither choose the rounds nor show how wrong the base model may be
+_HELD_OUT_ROWS = 3000  # folds beyond these add time and little precision
+_MIN_TEMPERING_GAIN = 0.02  # in nats a row; less is not worth the vote's cost in prediction
+_TIE_BREAKING_SCALE = 1e-9  # of the base model's scores: enough to rank the rows
+_PATIENCE = 8  # rounds without a gain
 
 
 @stored("boosted_member")
@@ -51,17 +59,20 @@ class Boosted:
         scorers = [member.scorer() for member in self.members]
         if len(scorers) == 1:
             return scorers[0]
-        weights, zeros = np.array([member.weight for member in self.members]), np.zeros(len(tallies.classes))
+        zeros = np.zeros(len(tallies.classes))
+        weights = np.array([member.weight for member in self.members])
         return Sum(zeros, [Sum(zeros, scorers[:1], self.base_scale), Vote(scorers, self.vote_scale * weights)])
 
 
 def rounds(data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings) -> Iterator[Member]:
     """Members in turn, until one is perfect or no better than chance. Weights keep their sum, as smoothing needs."""
-    weights, n_classes, is_first = data.weights, len(data.classes), True
+    weights = data.weights
+    n_classes = len(data.classes)
+    is_first = True
     while True:
         weighted = data.reweighted(weights)
-        own_plan = plan(weighted)
-        member = Member(own_plan, settings, tally(own_plan, weighted), 1.0)
+        member_plan = plan(weighted)
+        member = Member(member_plan, settings, tally(member_plan, weighted), 1.0)
         is_wrong = scores_of(member.scorer(), data).argmax(axis=1) != data.labels
         error = weights[is_wrong].sum() / weights.sum()
         if not 0 < error < 1 - 1 / n_classes - 1e-9:
@@ -71,55 +82,69 @@ def rounds(data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings)
         odds = (1 - error) / error * (n_classes - 1)
         yield replace(member, weight=float(np.log(odds)))
         raised = np.where(is_wrong, weights * odds, weights)
-        weights, is_first = np.maximum(raised * (weights.sum() / raised.sum()), 1e-100), False
+        weights = np.maximum(raised * (weights.sum() / raised.sum()), 1e-100)
+        is_first = False
 
 
 def boost(data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings, max_rounds: int) -> Boosted:
     """As many rounds as help on held-out rows, which also set the two scales."""
     n_rounds, vote_scale, base_scale = 1, 0.0, 1.0
-    if len(data.labels) >= _MIN_ROWS and max_rounds > 1:
-        n_rounds, vote_scale, base_scale = _rehearse(data.planning_sample, plan, settings, max_rounds)
+    if max_rounds > 1 and len(data.classes) > 1:
+        n_rounds, vote_scale, base_scale = _cross_validate(data.planning_sample, plan, settings, max_rounds)
     members = tuple(islice(rounds(data, plan, settings), n_rounds))
+    if len(members) == 1 and vote_scale:
+        # A plan of one member is that member as it is, so a tempered one gets a second that has no vote.
+        members += (replace(members[0], weight=0.0),)
     return Boosted(members, vote_scale / sum(member.weight for member in members), base_scale)
 
 
-def _rehearse(
+def _cross_validate(
     data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings, max_rounds: int
 ) -> tuple[int, float, float]:
+    """The best number of rounds, and its scales for the vote shares and the base model."""
     folds = deal_folds(data.labels)
-    tests = [np.flatnonzero(folds == fold) for fold in range(min(5, -(-5 * _HELD_OUT_ROWS // len(folds))))]
-    trials = [
+    n_folds = min(N_FOLDS, len(folds), -(-N_FOLDS * _HELD_OUT_ROWS // len(folds)))
+    tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
+    by_fold = [
         _staged(rounds(data.take(np.setdiff1d(np.arange(len(folds)), test)), plan, settings), data.take(test))
         for test in tests
     ]
     held = data.take(np.concatenate(tests))
-    best, best_error, best_scales = 1, np.inf, (0.0, 1.0)
-    for count, stages in enumerate(islice(zip(*trials, strict=True), max_rounds), 1):
-        votes, base = (np.concatenate(each) for each in zip(*stages, strict=True))
-        scales = (
-            fit_weights(np.stack([votes, base]), held.labels, held.weights, with_offsets=False)[0]
-            if count > 1
-            else (0, 1)
-        )
-        error = held.weights[(scales[0] * votes + scales[1] * base).argmax(axis=1) != held.labels].sum()
-        if error < best_error:
-            # Noise alone gives small gains, so the base model keeps its place unless it is clearly beaten.
-            best, best_error = count, error - (count == 1) * np.sqrt(error * held.weights.mean()) / 2
-            best_scales = float(scales[0]), float(scales[1])
-        if count - best >= _PATIENCE or best_error <= 0:
+    weights = held.weights / held.weights.mean()
+    stages = (np.concatenate(stage, axis=1) for stage in zip(*by_fold, strict=True))
+    if len(folds) < _MIN_ROWS:
+        (vote_scale,), _ = fit_weights(next(stages)[:1], held.labels, weights, with_offsets=False)
+        return 1, float(vote_scale), _TIE_BREAKING_SCALE
+
+    best = 1, 0.0, 1.0
+    best_error = np.inf
+    for n_rounds, stage in enumerate(islice(stages, max_rounds), 1):
+        votes, base = stage
+        (vote_scale, base_scale), _ = fit_weights(stage, held.labels, weights, with_offsets=False)
+        scores = vote_scale * votes + base_scale * base
+        error = weights[scores.argmax(axis=1) != held.labels].sum()
+        if n_rounds == 1:
+            gain = mean_log_loss(base, held.labels, weights) - mean_log_loss(scores, held.labels, weights)
+            if gain > _MIN_TEMPERING_GAIN:
+                best = 1, float(vote_scale), float(base_scale)
+            best_error = error - np.sqrt(error) / 2  # noise alone gives small gains
+        elif error < best_error:
+            best = n_rounds, float(vote_scale), float(base_scale)
+            best_error = error
+        if n_rounds - best[0] >= _PATIENCE or best_error <= 0:
             break
-    return best, *best_scales
+    return best
 
 
-def _staged(members: Iterator[Member], held: Labelled) -> Iterator[tuple[Array, Array]]:
-    """After each round, the shares of the vote and the first member's scores. The last stage repeats for ever."""
+def _staged(members: Iterator[Member], held: Labelled) -> Iterator[Array]:
+    """After each round, the vote shares and the first member's scores, as (2, n_rows, n_classes). The last repeats."""
     base, votes = None, None
     for member in members:
         scores = scores_of(member.scorer(), held)
         if base is None or votes is None:
             base, votes = scores, np.zeros_like(scores)
         votes[np.arange(len(votes)), scores.argmax(axis=1)] += member.weight
-        stage = votes / votes.sum(axis=1, keepdims=True), base
+        stage = np.stack([votes / votes.sum(axis=1, keepdims=True), base])
         yield stage
     while True:
         yield stage
