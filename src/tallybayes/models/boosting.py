@@ -26,6 +26,7 @@ from tallybayes.tallies.tallies import Tallies
 _MIN_ROWS = 50  # fewer can neither choose the rounds nor show how wrong the base model may be
 _HELD_OUT_ROWS = 3000  # folds beyond these add time and little precision
 _MIN_TEMPERING_GAIN = 0.02  # in nats a row; less is not worth the vote's cost in prediction
+_MIN_ROWS_UNTEMPERED = 500  # fewer may miss a base model's rare, large mistakes
 _TIE_BREAKING_SCALE = 1e-9  # of the base model's scores: enough to rank the rows
 _PATIENCE = 8  # rounds without a gain
 
@@ -125,7 +126,7 @@ def _cross_validate(
         error = weights[scores.argmax(axis=1) != held.labels].sum()
         if n_rounds == 1:
             gain = mean_log_loss(base, held.labels, weights) - mean_log_loss(scores, held.labels, weights)
-            if gain > _MIN_TEMPERING_GAIN:
+            if gain > _MIN_TEMPERING_GAIN or len(folds) < _MIN_ROWS_UNTEMPERED:
                 best = 1, float(vote_scale), float(base_scale)
             best_error = error - np.sqrt(error) / 2  # noise alone gives small gains
         elif error < best_error:

@@ -32,7 +32,7 @@ class Calibration:
         Only the evidence is tempered, so few rows leave the model near its prior and not near even odds.
         """
         log_prior = np.where(np.isfinite(log_prior), log_prior, 0)  # a class without rows is ruled out by its score
-        (scale,), offsets = fit_weights((scores - log_prior)[None], labels, weights, centres=1.0, base=log_prior)
+        (scale,), offsets = fit_weights((scores - log_prior)[None], labels, weights, base=log_prior)
         return cls(float(1 / scale), Offsets(classes, offsets + (1 - scale) * log_prior))
 
     def applied_to(self, scorer: Sum, classes: Array) -> Sum:
