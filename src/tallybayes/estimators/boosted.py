@@ -20,7 +20,7 @@ class BoostedNB(Classifier):
 
     Each round refits the base model, gives it a vote by its weighted error, and raises the weights of the rows that
     it got wrong [1]_. Held-out rows choose the number of rounds, and scale the votes and the first member's scores
-    into probabilities. Where boosting does not clearly help, or below 50 rows, the result is the base model.
+    into probabilities. Where boosting does not clearly help, it predicts the base model's labels.
 
     It needs all rows in memory at once, and has no `partial_fit` or `merge`.
 
@@ -110,7 +110,7 @@ class BoostedNB(Classifier):
 
     @fitted_attribute
     def estimator_weights_(self) -> Array:
-        return np.array([member.weight for member in self._planned.members])
+        return np.array([member.weight for member in self._planned.members if member.weight])
 
     @fitted_attribute
     def n_estimators_(self) -> int:
