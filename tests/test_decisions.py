@@ -36,7 +36,8 @@ def test_the_cheapest_action_is_chosen_and_may_abstain():
     ("costs", "message"),
     [
         ({"ok": COSTS["ok"]}, "lacks the true class 'fraud'"),
-        (COSTS | {"Fraud": COSTS["ok"]}, "has the true class 'Fraud'"),
+        (COSTS | {"theft": COSTS["ok"]}, "has the true class 'theft'"),
+        (COSTS | {"Fraud": COSTS["ok"]}, "name one class twice"),
         (COSTS | {"ok": {"ok": 0, "fraud": 1}}, "lacks the action 'review' for the true class 'ok'"),
         (COSTS | {"ok": COSTS["ok"] | {"ok": np.nan}}, "not a finite number"),
         ([[0, 1], [1, 0]], "keyed by label"),

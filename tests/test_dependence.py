@@ -16,6 +16,7 @@ from tallybayes.models.dependence import correlated, groups, network, superparen
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.frequencies import Smoothing
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Reading
 
 SIX = ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
 smoothings = pytest.mark.parametrize("alpha", [None, 0.7])
@@ -67,7 +68,7 @@ def test_probabilities_equal_the_plain_reference(alpha):
 
 def scorer_with(alpha):
     data = Labelled.of(ROWS, Y, None, None)
-    data.table.types = dict.fromkeys("abcd", "string")
+    data = data.viewed(lambda table: table.read_as(Reading(dict.fromkeys("abcd", "string"))))
     return LeaveOneOutScorer([Categories(name) for name in "abcd"], data, alpha)
 
 

@@ -2,12 +2,16 @@
 
 import ast
 import inspect
+from typing import Any
 
 import pytest
 from cases import CASES
+from conftest import ROOT
 from docstring_parser import DocstringStyle, parse
 
 import tallybayes as tb
+from tallybayes.estimators.base import Classifier
+from tallybayes.estimators.updatable import Updatable
 
 estimators = pytest.mark.parametrize("name", tb.ESTIMATORS)
 
@@ -52,3 +56,28 @@ def test_references_and_examples_exist(name):
     docstring = parse(getattr(tb, name).__doc__, DocstringStyle.NUMPYDOC)
     assert any(section.args == ["references"] and section.description for section in docstring.meta)
     assert any(f"{name}(" in (example.snippet or "") for example in docstring.examples)
+
+
+FUNCTIONS = [name for name in dir(tb) if name.islower() and not name.startswith("_")]
+METHODS = [
+    method
+    for cls in (Classifier, Updatable)
+    for name, method in vars(cls).items()
+    if inspect.isfunction(method) and name[0] != "_"
+]
+
+
+@pytest.mark.parametrize(
+    "function", [*(getattr(tb, name) for name in FUNCTIONS), *METHODS], ids=lambda function: function.__name__
+)
+def test_functions_and_methods_match_their_signatures(function):
+    check_parameters(function)
+    returns = inspect.signature(function).return_annotation
+    assert returns not in (inspect.Signature.empty, Any)
+    assert (parse(inspect.getdoc(function), DocstringStyle.NUMPYDOC).returns is None) == (returns is None)
+
+
+def test_dir_and_the_reference_list_everything_public():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert {"to_sql", "plot_structure", "evaluate", "load"} < set(FUNCTIONS)
+    assert [name for name in [*FUNCTIONS, *tb.ESTIMATORS] if f"`{name}" not in reference] == []

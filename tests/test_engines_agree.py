@@ -97,7 +97,7 @@ def column(kind, rng, y):
             values = [None if rng.random() < 0.3 else round(value, 2) for value in rng.normal(y).tolist()]
             return Column(values, "text", [str(rng.choice(["", "NA", " ?"])) if x is None else f" {x}" for x in values])
         case "strings":
-            return Column([["", " ", "NA", "a", "A"][code] for code in noisy + rng.integers(0, 3, len(y))], "text")
+            return Column([str(rng.choice([["", "a"], ["NA", "A"], ["é", "b"]][code])) for code in noisy], "text")
 
 
 KINDS = [

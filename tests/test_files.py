@@ -113,30 +113,36 @@ NUMBERS = "".join(f"{number}.5,a\n" for number in range(20))
     [
         (
             "d,y\n01/02/2024,a\n",
-            "column 'd' gives the day or the month first.*line 2.*--dates",
+            "column 'd' gives the day or the month first.*line 2.*dates='day-first'",
             {"dates": "day-first"},
             datetime.datetime(2024, 2, 1),
         ),
-        ("n;y\n1,234;a\n", "column 'n' has a decimal comma or a thousands.*--decimal", {"decimal": "comma"}, 1.234),
+        (
+            "n;y\n1,234;a\n",
+            "column 'n' has a decimal comma or a thousands.*decimal='comma'",
+            {"decimal": "comma"},
+            1.234,
+        ),
         (
             "n,y\nunknown,a\n" + NUMBERS,
-            "column 'n' holds numbers, but line 2 has 'unknown'.*--missing",
+            "column 'n' holds numbers, but line 2 has 'unknown'.*missing=",
             {"missing": ["unknown"]},
             None,
         ),
         ('n,y\n1,"a\nb"\n' + NUMBERS + "oops,a\n", "line 24 has 'oops'", {"types": {"n": "string"}}, "1"),
-        ("1,1\n2,3\n", "'1' more than once.*--no-header", {"header": False}, 1),
+        ("a,a\n2,3\n", "'a' more than once.*header=False", {"header": False}, "a"),
+        ("1.5,kind\n" + "2.5,a\n3.5,b\n" * 6, "not clear whether line 1 names.*header=True", {"header": True}, 2.5),
         ("n,y\n" + NUMBERS + "7\n" + NUMBERS, "line 22 has 1 cell, but the table has 2 columns", None, None),
         ("n,y\n" + NUMBERS + "7,a,b\n", "line 22 has 3 cells", None, None),
         (
-            'n,y\n1,"a"\n2,"b"\n3,"c"\n' + NUMBERS * 200 + '7,"a\n' + NUMBERS,
+            'n,y\n1,"a"\n2,"b"\n3,"c"\n' + NUMBERS * 200 + '7,"a,b\n' + NUMBERS,
             "quote that opens on line 4005 never closes",
             None,
             None,
         ),
         ('{"a": 1}\n{"a": \n', "line 2 is not valid JSON", None, None),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_doubt_names_the_place_and_the_option(content, message, option, value, tmp_path):
     (tmp_path / "t").write_text(content)
@@ -194,9 +200,9 @@ def test_standard_input_and_a_closed_pipe(cli, penguins):
 @pytest.mark.parametrize(
     ("name", "arguments", "n_rows"),
     [
-        ("adult-head.data", ["--no-header", "--target", "column_15"], 2000),
+        ("adult-head.data", ["--target", "column_15"], 2000),
         ("credit-g.arff", ["--target", "class"], 1000),
-        ("sms-spam-head.tsv", ["--no-header", "--target", "column_1"], 2500),
+        ("sms-spam-head.tsv", ["--target", "column_1"], 2500),
         ("spam-head.csv", ["--target", "v1"], 2500),
         ("watermelon3-gbk.csv", ["--target", "好瓜"], 17),
         ("winequality-red.csv", ["--target", "quality"], 1599),

@@ -134,7 +134,7 @@ sizes = pytest.mark.parametrize("n_rows", [9, 90])  # few rows and many are read
 
 
 @sizes
-@pytest.mark.parametrize("model", models())
+@pytest.mark.parametrize("model", list(models()))
 def test_forms_of_x(model, n_rows):
     cells, y = data(n_rows)
 
@@ -148,7 +148,7 @@ def test_forms_of_x(model, n_rows):
 
 
 @sizes
-@pytest.mark.parametrize("model", models())
+@pytest.mark.parametrize("model", list(models()))
 @pytest.mark.parametrize("labels", [[0, 1], ["no", "é"]])
 def test_forms_of_y_and_classes(model, labels, n_rows):
     cells, y = data(n_rows)
@@ -169,7 +169,7 @@ def test_forms_of_y_and_classes(model, labels, n_rows):
 
 
 @sizes
-@pytest.mark.parametrize("model", models())
+@pytest.mark.parametrize("model", list(models()))
 def test_forms_of_sample_weight(model, n_rows):
     cells, y = data(n_rows)
     weights = (np.arange(n_rows) != 7).astype(int).tolist()

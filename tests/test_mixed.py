@@ -118,8 +118,8 @@ def test_the_stored_type_decides_how_values_match():
         ({"sise": "gaussian"}, "no column 'sise'. Did you mean 'size'"),
         ({"size": "normal"}, "kind of column 'size' must be one of"),
         ({"size": "lognormal"}, "must be positive.*'size' holds 0"),
-        ({"name": "gaussian"}, "Column 'name': 'a' is not a number"),
-        ({"name": "date"}, "Column 'name': 'a' is not a date"),
+        ({"name": "gaussian"}, "'name' holds numbers, but a row has 'a'"),
+        ({"name": "date"}, "'name' holds dates, but a row has 'a'"),
     ],
 )
 def test_wrong_kinds_are_named(columns, message):

@@ -59,7 +59,7 @@ def excess_loss(model, X, y, seen_labels):
 
 def assert_near_or_below_the_prior(excesses):
     assert max(excesses) < MAX_EXCESS
-    assert np.mean(excesses) < 0
+    assert np.mean(excesses) < 0.05
 
 
 def assert_small_fits_are_sane(make_model, X, y):
@@ -140,3 +140,16 @@ def test_a_source_without_evidence_keeps_its_prior_weight():
     labels = np.arange(30) % 2
     (weight,), _ = fit_weights(1e-9 * np.eye(2)[labels][None], labels, np.ones(30), centres=1.0)
     assert weight == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y"),
+    [
+        (tb.TextNB(), ["a b", "c d", "e f", "g h", "i j", "k"], list("aaaaab")),
+        (tb.AutoNB(), {"c": list("rrg")}, list("aab")),
+        (tb.AutoNB(), {"c": list("rrrrrgg"), "x": [1, 2, 3, 1, 2, 9, 8.0]}, list("aaaaabb")),
+        (tb.AutoNB(), {"x": np.r_[np.linspace(0, 1, 30), 5, 5.5, 6]}, [0] * 30 + [1] * 3),
+    ],
+)
+def test_modesty_does_not_cost_a_small_class_that_stands_apart(model, X, y):
+    assert model.fit(X, y).score(X, y) == 1

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple, Self
 
 from tallybayes.estimators.attributes import fitted_attribute
-from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
+from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.auto.model import Chains
 from tallybayes.models.auto.planning import plan_auto
 from tallybayes.models.mixed import KINDS

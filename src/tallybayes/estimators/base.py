@@ -1,4 +1,4 @@
-"""What all estimators share."""
+"""What all estimators share: `fit`, the predictions, explanations, `save`, and the common fitted attributes."""
 
 import copy
 import os
@@ -37,7 +37,6 @@ from tallybayes.tables.labelled import (
     check_weights,
     column_name,
     encode_labels,
-    read_labels,
     split_target,
     split_weights,
 )
@@ -94,10 +93,18 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
         Parameters
         ----------
-        X : array, sparse matrix, pandas, polars or Arrow table, or list of dicts
-        y : labels of shape (n_rows,), or the name of a column of X
-        sample_weight : array of shape (n_rows,), optional
-            Weight 0 drops a row and weight 2 repeats it.
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. A polars LazyFrame is streamed, and Dask rows stay on their workers.
+        y : array-like of shape (n_rows,) or str
+            The labels, or the name of their column in X.
+        sample_weight : array-like of shape (n_rows,) or str, default=None
+            Each row's weight, or the name of their column in X. Weight 0 drops a row, and weight 2 repeats it.
+
+        Returns
+        -------
+        self : estimator
+            The fitted model. If the call fails, the model stays as it was.
         """
         fitted = self._learn(X, y, sample_weight)
         if isinstance(self.class_weight, Mapping):
@@ -121,7 +128,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         if before is not None:
             self._check_plan_parameters()
-        source = labelled_source(X, _flat(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
+        source = labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
         source = source if self._streams else InMemory(source.collected())
         if before is None:
             data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
@@ -177,24 +184,88 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
     def predict(self, X: Any) -> Array:
-        """The most probable class of each row."""
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_rows,)
+            For a Dask collection, a lazy one of the same kind.
+        """
         return self._model.score(X, outputs.best_class, self.n_jobs)
 
     def predict_proba(self, X: Any) -> Array:
-        """Probabilities of shape (n_rows, n_classes), in the order of `classes_`."""
+        """The probability of each class for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return self._model.score(X, outputs.probabilities, self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithms of `predict_proba`, exact where it would round to 0."""
+        """The logarithms of `predict_proba`, exact where it would round to 0.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return self._model.score(X, outputs.log_probabilities, self.n_jobs)
 
     def predict_joint_log_proba(self, X: Any) -> Array:
-        """Log scores before normalising, of shape (n_rows, n_classes)."""
+        """Log scores before normalising: log P(class, row), for a model that is not reweighted.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         return self._model.score(X, outputs.joint, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. As in `fit`, `y` may name a column of X."""
-        X, y, sample_weight = paired(X, _flat(y), sample_weight)
+        """Accuracy. `tallybayes.evaluate` gives many more measures.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        y : array-like of shape (n_rows,) or str
+            The labels, or the name of their column in X.
+        sample_weight : array-like of shape (n_rows,) or str, default=None
+            Each row's weight, or the name of their column in X. Weight 0 drops a row, and weight 2 repeats it.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of rows whose class is predicted.
+        """
+        X, y, sample_weight = paired(X, flat_labels(y), sample_weight)
         table, column = split_target(self._model.raw_table(X), y)
         table, sample_weight = split_weights(table, sample_weight)
         classes, labels = encode_labels(column)
@@ -206,7 +277,21 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return float(np.average(self.predict(table) == classes[labels], weights=weights))
 
     def expected_cost(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> "pl.DataFrame":
-        """A frame with a column for each action. `costs` is {true_class: {action: cost}}."""
+        """What each action would cost on average, given each row's probabilities.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        costs : dict
+            {true_class: {action: cost}}, with every action for every class. An action need not be a class.
+
+        Returns
+        -------
+        costs : polars.DataFrame of shape (n_rows, n_actions)
+            For a Dask collection, a lazy one of the same kind.
+        """
         import polars as pl
 
         actions, matrix = self._model.costs(costs)
@@ -215,31 +300,73 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return pl.DataFrame(self.predict_proba(X) @ matrix, [str(action) for action in actions.tolist()], orient="row")
 
     def decide(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> Array:
-        """Each row's action of least expected cost. An action need not be a class."""
+        """Each row's action of least expected cost.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        costs : dict
+            {true_class: {action: cost}}, with every action for every class. An action need not be a class.
+
+        Returns
+        -------
+        actions : ndarray of shape (n_rows,)
+            For a Dask collection, a lazy one of the same kind.
+        """
         prices = self._model.costs(costs)
         if is_dask(X := unwrapped(X)):
             return map_rows(partial(copy.copy(self).decide, costs=costs), X, prices.actions, gives_labels=True)
         return prices.actions[prices.choose(self.predict_proba(X))]
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A new model with a temperature and class offsets fitted to these rows, which it should not have seen."""
-        X, y, sample_weight = paired(X, _flat(y), sample_weight)
+        """Fit a temperature and class offsets to rows that the model has not seen.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        y : array-like of shape (n_rows,) or str
+            The labels, or the name of their column in X.
+        sample_weight : array-like of shape (n_rows,) or str, default=None
+            Each row's weight, or the name of their column in X. Weight 0 drops a row, and weight 2 repeats it.
+
+        Returns
+        -------
+        model : estimator
+            A new model with honest probabilities. This one stays as it is.
+        """
+        X, y, sample_weight = paired(X, flat_labels(y), sample_weight)
         data = Labelled.of(self._model.raw_table(X), y, sample_weight, self.n_jobs)
         return self._holding(self._model.calibrated(data))
 
     def explain(self, X: Any) -> "pl.DataFrame":
-        """A frame of `row`, `term`, `value`, `class` and `score`.
+        """Split each row's scores into terms. The softmax of their sums by class is its `predict_proba`.
 
-        Scores are centred across classes. The softmax of a row's scores, summed by class, is its `predict_proba`.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        terms : polars.DataFrame
+            With the columns `row`, `term`, `value`, `class` and `score`. Scores are centred across classes.
         """
         from tallybayes.inspection.explanation import explain
 
         return explain(self._model, X)
 
     def importances(self) -> "pl.DataFrame":
-        """Columns, interactions and words by their typical evidence between classes, strongest first.
+        """Rank columns, interactions and words by their typical evidence between classes.
 
-        The frame has `term`, `importance` and, for a word, its `value` and the `class` that it speaks for.
+        Returns
+        -------
+        terms : polars.DataFrame
+            Strongest first, with `term`, `importance` and, for a word, its `value` and the `class` it speaks for.
         """
         from tallybayes.inspection.importance import importances
 
@@ -251,7 +378,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         return other
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that `tallybayes.load` reads. A failure leaves an older file whole."""
+        """Write the model to a file that `tallybayes.load` reads.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. A failure leaves an older one whole.
+        """
         fitted, recipe = self._model, self._fitted_recipe
         adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
         write_model(path, replace(recipe, parameters=recipe.parameters | adjusted), fitted)
@@ -306,31 +439,19 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             raise AttributeError("feature_names_in_ cannot change. Rename the columns of X instead.")
 
 
-class Updatable(Classifier):
-    """A classifier whose tallies can grow."""
+def _expected_costs(fitted: Fitted, matrix: Array, X: Any) -> Array:
+    return fitted.score(X, outputs.probabilities, 1) @ matrix
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows. New classes and categories are welcome; the first batch fixes the plan.
 
-        `classes` lists labels that may have no rows yet. The other parameters are those of `fit`.
-        """
-        declared = None if classes is None else encode_labels(read_labels(_flat(classes), "classes"))[0]
-        with lock_of(self):  # or one of two calls at once would overwrite the other's rows
-            before = getattr(self, "_fitted", None)
-            self._fitted = self._learn(X, y, sample_weight, before, declared)
-            if before is None:
-                self._fitted_recipe = self._recipe()
-        return self
-
-    def merge(self, other: Self) -> Self:
-        """A new model, as if fitted on the rows of both. It has this model's parameters."""
-        if type(other) is not type(self):
-            raise ValueError(f"A {type(self).__name__} cannot be merged with a {type(other).__name__}.")
-        return self._holding(self._model.merged(other._model))
-
-    def fit_shard(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A new model with this one's plan, fitted on these rows alone. Such shards merge with each other."""
-        return self._holding(self._learn(X, y, sample_weight, self._model, adds=False))
+def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) -> None:
+    """A label that matches no class, beside a class that has no weight, is most likely misspelt."""
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown[0]!r}, but the classes are {labels}. "
+            "If that class comes later, give every class a weight."
+        )
 
 
 @cache
@@ -347,25 +468,10 @@ def _snapshot(parameter: Any) -> Any:
     return copy.deepcopy(parameter) if isinstance(parameter, dict | list) else parameter
 
 
-def _expected_costs(fitted: Fitted, matrix: Array, X: Any) -> Array:
-    return fitted.score(X, outputs.probabilities, 1) @ matrix
-
-
-def _flat(y: Any) -> Any:
+def flat_labels(y: Any) -> Any:
     """Labels given as a table of one column, with scikit-learn's warning."""
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
     is_table = len(getattr(y, "shape", ())) == 2
     if is_table:
         check_row_order(y, "Keep y in X and pass its column's name")
     return column_or_1d(native(y), warn=True) if is_nested or is_table else y
-
-
-def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) -> None:
-    """A label that matches no class, beside a class that has no weight, is most likely misspelt."""
-    labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
-    if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(
-            f"class_weight names {unknown[0]!r}, but the classes are {labels}. "
-            "If that class comes later, give every class a weight."
-        )

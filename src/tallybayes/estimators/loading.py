@@ -1,16 +1,31 @@
 """An estimator from its file."""
 
 import os
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tallybayes
+from tallybayes.estimators.base import Classifier
 from tallybayes.persistence.archive import read_model
 from tallybayes.persistence.errors import ModelFileError
 from tallybayes.persistence.recipe import Recipe
 
 
-def load(path: str | os.PathLike[str], *, tokenizer: Any = None) -> Any:
-    """Read a model that `save` or `tallybayes train` wrote. If it had a `tokenizer` of its own, pass that."""
+def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[str]] | None = None) -> Classifier:
+    """Read a model that `save` or `train` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : path
+        The model's file. A damaged or newer one raises `ModelFileError`.
+    tokenizer : callable, default=None
+        The tokenizer that it was trained with, if that was your own.
+
+    Returns
+    -------
+    model : estimator
+        Fitted, and of the class that was saved.
+    """
     recipe, fitted = read_model(path, tokenizer)
     try:
         estimator = _build(recipe)

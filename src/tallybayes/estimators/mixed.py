@@ -6,8 +6,8 @@ from typing import Any
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Bins
 from tallybayes.estimators.attributes import fitted_attribute
-from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
+from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.mixed import KINDS, plan_mixed
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior

@@ -6,8 +6,8 @@ from typing import Any
 
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.estimators.attributes import fitted_attribute
-from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import given_kinds
+from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.naive import Naive
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior

@@ -22,7 +22,7 @@ from tallybayes.export.common import (
     tie_breakers,
 )
 from tallybayes.export.graph import Graph, Tensor
-from tallybayes.fitted import Fitted
+from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
@@ -35,11 +35,21 @@ _DOUBLE, _INDEX, _STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.ST
 _TABLES_AT_ONCE = 8
 
 
-def to_onnx(model: Any) -> ModelProto:
-    """A graph with the outputs `label` and `probabilities`.
+def to_onnx(model: HoldsModel | Fitted) -> ModelProto:
+    """Write a model as an ONNX graph. It needs the extra [export].
 
     A model of named columns has a 1-D input for each that it uses: double with NaN for missing, or string with "".
     Dates are days since 1970, on the wall clock of the training data. A model of an array has the one 2-D input `X`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model of tables or arrays. One of raw text is refused.
+
+    Returns
+    -------
+    graph : onnx.ModelProto
+        With the outputs `label` and `probabilities`.
     """
     fitted = exportable(model)
     n_classes = fitted.scorer.n_classes

@@ -30,7 +30,7 @@ from tallybayes.export.query import (
     whole,
 )
 from tallybayes.export.sql_columns import SqlColumn
-from tallybayes.fitted import Fitted
+from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
@@ -43,14 +43,24 @@ MAX_NUMBERS = 5_000_000
 MAX_PRODUCTS = 100_000
 
 
-def to_sql(model: Any, table: str | Sequence[str], dialect: str, keep: Sequence[str] = ()) -> str:
-    """One SELECT that gives the `keep` columns, `prediction`, and `p_<class>` for each class.
+def to_sql(model: HoldsModel | Fitted, table: str | Sequence[str], dialect: str, keep: Sequence[str] = ()) -> str:
+    """Write a model as one SELECT over the raw columns. It needs the extra [export].
 
     Parameters
     ----------
+    model : estimator
+        A fitted model of tables or arrays. One of raw text is refused.
     table : str or sequence of str
-        Dots part a schema from its table. In a sequence, each name stands as it is.
-    dialect : "sqlite", "duckdb" or "postgres"
+        The table to read. Dots part a schema from its table; in a sequence, each name stands as it is.
+    dialect : {"sqlite", "duckdb", "postgres"}
+        The engine that will run the query.
+    keep : list of str, default=()
+        Columns to pass on.
+
+    Returns
+    -------
+    query : str
+        It gives the kept columns, `prediction`, and `p_<class>` for each class.
     """
     fitted, keep = exportable(model), [keep] if isinstance(keep, str) else list(keep)
     if dialect not in MAX_COLUMNS:

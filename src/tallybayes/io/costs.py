@@ -9,13 +9,14 @@ from tallybayes.options import FileOptions
 from tallybayes.schema.labels import likeness
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import plain_text, to_text
+from tallybayes.tables.libraries import cells_of
 
 
 def read_cost_table(path: PathLike, classes: list[Any]) -> dict[str, dict[str, float]]:
     """`classes`, if they are known, help to find their column. A column without numbers holds remarks."""
     file = TableFile(path, FileOptions(header=True, missing=[]))
     rows = without_blank_rows(file.sampler.sample)
-    cells = {name: [plain_text(to_text(cell) or "") for cell in rows.get_column(name)] for name in file.columns}
+    cells = {name: [plain_text(to_text(cell) or "") for cell in cells_of(rows, name)] for name in file.columns}
     has_numbers = {name: any(read_number(cell) != (None, None) for cell in column) for name, column in cells.items()}
     named = {likeness(label) for label in classes or file.columns}
 

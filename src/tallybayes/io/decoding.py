@@ -5,7 +5,9 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,6 +20,9 @@ _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open
 _UNPACKERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _EVIDENCE = 2**25
+_HEAD_START = 0.03
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x40-\xff]*")
+_MOST_WORDS = 20_000
 
 
 def open_bytes(path: Path) -> Any:
@@ -29,10 +34,29 @@ def open_bytes(path: Path) -> Any:
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as file:
         start = file.read(_EVIDENCE)
-    name = chardet.detect(start, max_bytes=_EVIDENCE, prefer_superset=not start.isascii())["encoding"]
-    if name is None:
+    options: dict[str, Any] = {
+        "ignore_threshold": True,
+        "exclude_encodings": ["mac-latin2"],
+    }  # which claims curly quotes
+    guesses = chardet.detect_all(_telling(start), prefer_superset=not start.isascii(), **options)
+    # An accent or two fit dozens of code pages equally, and the Western one is far the commonest.
+    name = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))[
+        "encoding"
+    ]
+    if name is None and b"\0" in start:  # other control characters occur in text
         raise ValueError(f"it is not a text file. If it is, name its encoding with {option('encoding')}")
-    return "utf-8" if name == "ascii" else codecs.lookup(name).name
+    return "utf-8" if name is None or name == "ascii" else codecs.lookup(name).name
+
+
+def _telling(start: bytes) -> bytes:
+    """The distinct words beyond ASCII. On a whole table, chardet misses even a Chinese header among the numbers."""
+    if start.isascii() or b"\0" in start[:4096] or start.startswith((codecs.BOM_UTF8, b"\xff\xfe", b"\xfe\xff")):
+        return start
+    found = islice(
+        _BEYOND_ASCII.finditer(start, 0, start.rfind(b"\n") if len(start) == _EVIDENCE else len(start)), _MOST_WORDS
+    )
+    words = (re.split(rb"[^A-Za-z]", start[max(word.start() - 12, 0) : word.start()])[-1] + word[0] for word in found)
+    return b" ".join(dict.fromkeys(words)) + b"\n"
 
 
 def open_text(path: Path, encoding: str) -> TextIO:

@@ -172,21 +172,19 @@ class Delimited(Opened):
     def _lines_are_rows(self) -> bool:
         """Asked only once a quote is left open on a line. It stops at the first line that is no row."""
         splitter, quote = self._splitter, self.dialect.quote or ""
-        n_lines, open_lines = 0, []
+        opening, odd = [], set()
         with closing(_Lines(self.path, self.encoding, self.n_lines_above)) as lines:
-            for n_lines, text in enumerate(lines, 1):
+            for number, text in enumerate(lines):
                 if (cells := splitter.whole_line(text)) is None:
                     cells = splitter.stray_line(text)
-                    open_lines += [n_lines] * (text.count(quote) % 2)
+                    opening.append(number)
                 elif text.count(quote) % 2:
-                    open_lines.append(n_lines)
+                    odd.add(number)
                 if cells is None or not self.header.fits(cells):
                     return False
         # Unless quotes always close on the next line, as around an address of two lines with a comma in the second.
-        spans = np.diff(open_lines)[::2]
-        return len(self.header.names) > 1 and not (
-            len(open_lines) % 2 == 0 and len(spans) and (spans == 1).all() and self.dialect.separator == ","
-        )
+        are_pairs = self.dialect.separator == "," and all(number + 1 in odd for number in opening)
+        return len(self.header.names) > 1 and not are_pairs
 
     def _parse_regular(self, block: bytes, lines: _Lines, numbers: Collection[str]) -> pl.DataFrame | None:
         """By polars, if it is sure to give the rows that splitting line by line would."""
@@ -207,8 +205,11 @@ class Delimited(Opened):
             return None
 
         def quoted(character: str) -> pl.Series:
-            counts = pl.selectors.string().str.count_matches(character, literal=True)
-            return frame.select(pl.sum_horizontal(counts, pl.repeat(0, pl.len()))).to_series()
+            texts = (cells.alias("") for cells in frame if cells.dtype == pl.String)
+            return sum(
+                (cells.str.count_matches(character, literal=True).fill_null(0) for cells in texts),
+                pl.zeros(frame.height, pl.Int64, eager=True),
+            )
 
         characters = np.frombuffer(block, np.uint8)
         surplus = np.count_nonzero(characters == ord(separator)) - frame.height * (frame.width - 1)

@@ -13,6 +13,23 @@ from tallybayes.schema.spellings import read_date, read_number, read_time
 from tallybayes.tables.cell import GAPS, fold
 
 HEAD_ROWS = 200
+_USUAL_NAMES = frozenset(
+    [
+        "body",
+        "class",
+        "comment",
+        "content",
+        "id",
+        "label",
+        "message",
+        "name",
+        "review",
+        "sentence",
+        "subject",
+        "text",
+        "title",
+    ]
+)
 _JUDGED_ROWS, _JUDGED_COLUMNS = 60, 100
 
 
@@ -83,7 +100,11 @@ def _has_row_names(cells: list[str], below: list[list[str]]) -> bool:
 
 
 class _Evidence(NamedTuple):
-    """Counts of a row's cells: words above numbers or dates, strangers above repeating words, and the opposites."""
+    """Counts of a row's cells.
+
+    For a header speak `words`, which stand above numbers or dates or are usual names, and `strangers` above words that
+    repeat. For data speak `values`, which are numbers or dates, and `repeats`, which occur again below.
+    """
 
     words: int
     strangers: int
@@ -102,7 +123,9 @@ class _Evidence(NamedTuple):
                 continue
             if cell in known:
                 repeats += 1
-            elif sum(map(_is_value, known[:_JUDGED_ROWS])) >= 0.9 * len(known[:_JUDGED_ROWS]):
+            elif name_key(cell) in _USUAL_NAMES or sum(map(_is_value, known[:_JUDGED_ROWS])) >= 0.9 * len(
+                known[:_JUDGED_ROWS]
+            ):
                 words += 1
             else:
                 strangers += 4 * len(set(known)) <= len(known) and min(Counter(known).values()) > 1
@@ -133,7 +156,7 @@ def _is_header(line: int, cells: list[str], below: list[list[str]]) -> bool:
         return True
     if evidence.is_data:
         return False
-    if evidence.strangers >= 3 * (evidence.values + evidence.repeats):
+    if evidence.strangers >= 3 * evidence.values + evidence.repeats:
         return True
     raise ValueError(
         f"it is not clear whether line {line} names the columns or is data. "

@@ -19,6 +19,7 @@ from tallybayes.schema.schema import Schema
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import GAPS, BadCell, ColumnType
 from tallybayes.tables.frame_adapters import as_table
+from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.table import Name, Reading, Table, compact, no_such_column
 
 _SIMPLE = r"^[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # neither a code nor too long
@@ -50,7 +51,7 @@ class FileReading:
         numbers, has_point = _simple_numbers(sample, candidates, file.options)
         inference = FormatInference(file.options, is_typed=is_typed, marks_shown=[POINT] * has_point)
         with reading.locating(file, sample):
-            frame = pl.DataFrame([numbers.get(name, sample.get_column(name)) for name in types])
+            frame = pl.DataFrame([numbers.get(name, cells_of(sample, name)).alias(name) for name in types])
             formats = inference.formats(as_table(frame), unknown)
         return replace(reading, formats={**declared, **formats})  # type: ignore[dict-item]
 
@@ -105,8 +106,8 @@ class FileReading:
     def series(self, batch: pl.DataFrame, name: Name) -> pl.Series:
         """A column, as floats if all its cells are simple numbers or gaps."""
         if (column := self.columns[name]) not in batch:
-            return pl.zeros(batch.height, eager=True).alias(column)
-        cells = batch.get_column(column)
+            return pl.zeros(batch.height, eager=True)
+        cells = cells_of(batch, column)
         if cells.dtype != pl.String or not self._is_quick(name):
             return cells
         cell_format, text = self.formats[name], cells.str.strip_chars()
@@ -123,10 +124,14 @@ class FileReading:
         for name, cells in columns.items():
             if cells.dtype.is_float() and (is_infinite := cells.is_infinite()).any():
                 raise unreadable(
-                    name, batch.get_column(self.columns[name]).filter(is_infinite).cast(pl.String)[0], "finite numbers"
+                    name, cells_of(batch, self.columns[name]).filter(is_infinite).cast(pl.String)[0], "finite numbers"
                 )
         names = compact(list(columns))
-        return as_table(pl.DataFrame(list(columns.values()))).renamed(names).read_as(Reading(formats=self.formats))
+        return (
+            as_table(pl.DataFrame([cells.alias(self.columns[name]) for name, cells in columns.items()]))
+            .renamed(names)
+            .read_as(Reading(formats=self.formats))
+        )
 
     @contextmanager
     def locating(self, file: TableFile, batch: pl.DataFrame) -> Iterator[None]:
@@ -134,7 +139,7 @@ class FileReading:
         try:
             yield
         except BadCell as error:
-            cells = batch.get_column(self.columns.get(error.column, error.column)).cast(pl.String)
+            cells = cells_of(batch, self.columns.get(error.column, error.column)).cast(pl.String)
             lines = batch[LINE].filter(cells.str.strip_chars() == str(error.cell).strip())
             place = f"{file.opened.unit} {lines[0]}" if len(lines) else "a row"
             raise ValueError(f"Cannot read {file.name}: {error.at(place)}.") from None
@@ -168,7 +173,7 @@ def _doubted(
         return {}
     head, contradicted = file.head.head(_ROWS_TO_SHOW_A_MARK), set()
     for name, found in numbers.items():
-        if columns[name] in head and (cells := head.get_column(columns[name])).dtype == pl.String:
+        if columns[name] in head and (cells := cells_of(head, columns[name])).dtype == pl.String:
             convention = SPELLINGS[found.spelling].convention
             suspects = cells.filter(cells.str.contains("." if convention == COMMA else ",", literal=True)).unique()
             if conventions_shown(read_number(text.strip()) for text in suspects) - {convention}:
@@ -184,7 +189,7 @@ def _simple_numbers(sample: pl.DataFrame, names: list[str], options: FileOptions
     """The columns that can be nothing but plain numbers, as such, and whether one shows a decimal point."""
     numbers, has_point, gaps = {}, False, list(GAPS | set(options.markers or ()))
     for name in names:
-        if (cells := sample.get_column(name)).dtype != pl.String:
+        if (cells := cells_of(sample, name)).dtype != pl.String:
             continue
         text = cells.str.strip_chars()
         known = text.filter(~text.is_in(gaps))

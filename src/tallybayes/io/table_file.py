@@ -20,6 +20,7 @@ from tallybayes.io.formats import open_file
 from tallybayes.io.header import name_key
 from tallybayes.io.opened import LINE
 from tallybayes.options import FileOptions
+from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.streams import Sampler
 from tallybayes.tables.table import no_such_column
 from tallybayes.threads import read_ahead
@@ -129,7 +130,7 @@ def without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
     blank = batch
     for name in batch.columns:  # the first column or two mostly settle it
         if name != LINE:
-            cells = blank.get_column(name)
+            cells = cells_of(blank, name)
             blank = blank.filter(
                 cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
             )

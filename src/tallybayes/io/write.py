@@ -1,5 +1,6 @@
 """Write batches as CSV, TSV, JSON Lines, Parquet or a workbook. Users' text stays text wherever it is opened."""
 
+import io
 import json
 import tempfile
 from collections.abc import Callable, Iterable
@@ -41,7 +42,11 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike) -> None:
         else:
             for index, batch in enumerate(map(_flat, batches)):
                 safe = _with_text(batch, _for_terminals if file.isatty() else _for_spreadsheets)
-                safe.write_csv(file, include_header=index == 0, separator="\t" if suffix == ".tsv" else ",")
+                # Through a buffer, since polars would hide what kind of error a closed pipe or a full disk gives.
+                safe.write_csv(
+                    buffer := io.BytesIO(), include_header=index == 0, separator="\t" if suffix == ".tsv" else ","
+                )
+                file.write(buffer.getbuffer())
 
 
 def _flat(batch: pl.DataFrame, *, keeps_lists: bool = False) -> pl.DataFrame:
@@ -50,7 +55,7 @@ def _flat(batch: pl.DataFrame, *, keeps_lists: bool = False) -> pl.DataFrame:
     def flat(column: pl.Series) -> pl.Series:
         has_bytes = "Binary" in str(column.dtype)
         if column.dtype == pl.Duration and not keeps_lists:
-            return column.dt.total_microseconds() / 1e6
+            return (column.alias("").dt.total_microseconds() / 1e6).alias(column.name)
         if not (has_bytes or (column.dtype.is_nested() and not keeps_lists)):
             return column
         return pl.Series(column.name, list(map(_spelled, column.to_list())), pl.String)
@@ -65,7 +70,7 @@ def _spelled(value: Any) -> str | None:
 def _with_text(batch: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
     """With a change made to its strings, in the cells and in the header."""
     columns = [
-        change(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
+        change(cells.alias("").cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
         for cells in batch
     ]
     return pl.DataFrame(list(map(pl.Series.alias, columns, change(pl.Series(batch.columns)))))

@@ -70,7 +70,7 @@ _CONSTANTS_2: dict[str, Fields] = {
     "Rare": {"shrinkage": 4.0},
     "Schema": {"formats": None},
     "SuperParent": {"shrinkage": 5.0},
-    "Trend": {"reach": 2.5},
+    "Trend": {"reach": 2.5, "shrinkage": 0.0},
     "TunedWords": {"sharpening": 8.0, "idf_power": 0.5, "enough_rows": 20_000.0},
 }
 _NOW_SETTINGS_2 = {

@@ -109,7 +109,7 @@ class FormatInference:
         return bool(probe) and is_all_text and (not n_values or (is_distinct and 4 * n_values < len(probe)))
 
     def _spelled(self, spelling: str) -> CellFormat:
-        return CellFormat(spelling, self.markers)
+        return CellFormat(spelling, self.markers, is_given=spelling in (self.options.decimal, self.options.dates))
 
     def _usual(self, found: ColumnType, values: list[object]) -> CellFormat:
         if found != "string" or self.options.markers is not None:

@@ -45,11 +45,13 @@ class CellFormat:
     """A key of SPELLINGS, and the words that mark a missing cell. Outside text, the usual GAPS do so too.
 
     With `is_doubted`, other cells of the table contradict the spelling, so a cell with two readings is refused.
+    With `is_given`, an option has named the spelling, and no cell can contradict it.
     """
 
     spelling: str
     missing: tuple[str, ...] = ()
     is_doubted: bool = False
+    is_given: bool = False
 
     def __post_init__(self) -> None:
         if self.spelling not in SPELLINGS:
@@ -68,6 +70,10 @@ class CellFormat:
         """The numbers that mark a missing cell, such as -999."""
         numbers = (read_number(word)[self.spelling == "comma"] for word in self.missing if word not in GAPS)
         return [number for number in numbers if number is not None]
+
+    def as_stored(self) -> "CellFormat":
+        """Without what holds for one file only."""
+        return CellFormat(self.spelling, self.missing)
 
     def read(self, column: Column, name: Name) -> Column:
         """The column with its text turned into values. Cells that have a type already are never parsed again."""
@@ -103,7 +109,7 @@ class CellFormat:
         readings = {text: spelling.read(bare) for text in texts if (bare := text.strip()) not in self.gaps}
         shown = conventions_shown(readings.values())
         convention = next(iter(shown), None) if spelling.convention is None else spelling.convention
-        is_settled = convention is not None and shown <= {convention} and not self.is_doubted
+        is_settled = self.is_given or (convention is not None and shown <= {convention} and not self.is_doubted)
         for text, (first, second) in readings.items():
             if first is None and second is None:
                 raise unreadable(name, text, spelling.holds)

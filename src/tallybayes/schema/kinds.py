@@ -19,7 +19,7 @@ FEW_VALUES = 10
 TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
 TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
 
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
 _ROW_NAME = re.compile(r"(?i)row[ _.]?(no|num|number|names?)|unnamed: 0(\.\d+)?|__index_level_\d+__")
 _MEASURE_NAME = re.compile(r"(?i)(^|[\W_])(rank|position|place|age|year|month|week|day|doy|hour|time)(s|ing)?($|[\W_])")
 _HEADING_NAME = re.compile(r"(?i)(^|[\W_])(subject|title|headline|summary)($|[\W_])")
@@ -162,7 +162,7 @@ def _has_words(sample: Labelled, name: Name) -> bool:
         return True
     texts = list(filter(None, _texts(as_cells(sample.table.column(name)), name)))
     has_letters = 2 * sum(any(map(str.isalpha, text)) for text in texts[:200]) > len(texts[:200])
-    is_varied = len(set(texts)) > FEW_VALUES or _typical_length(texts) >= 1.5
+    is_varied = len(set(texts)) > FEW_VALUES or _typical_length(texts) >= 3
     return has_letters and is_varied and not _is_named_as_key(name, sample)
 
 

@@ -36,5 +36,6 @@ def overridden(stored: CellFormat, options: FileOptions) -> CellFormat:
     return replace(
         stored,
         spelling=chosen or stored.spelling,
+        is_given=bool(chosen),
         missing=stored.missing if options.markers is None else options.markers,
     )

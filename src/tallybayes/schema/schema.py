@@ -124,7 +124,11 @@ class Schema:
             return self
         types: dict[Name, ColumnType] = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
         zones = {name: zone for name, zone in other.zones.items() if name in filled}
-        formats = {name: found for name, found in (other.formats or {}).items() if filled.get(name, "empty") != "empty"}
+        formats = {
+            name: found.as_stored()
+            for name, found in (other.formats or {}).items()
+            if filled.get(name, "empty") != "empty"
+        }
         return replace(
             self,
             types=types,
@@ -162,7 +166,9 @@ class Schema:
         if not (brought := table.reading.formats):
             return self
         names = [name for name in (*self.used, self.target) if name in brought and name not in self.texts]
-        kept = {name: brought[name] for name in names if name is not None and self.types.get(name) != "empty"}
+        kept = {
+            name: brought[name].as_stored() for name in names if name is not None and self.types.get(name) != "empty"
+        }
         return replace(self, formats=(self.formats or {}) | kept)
 
 

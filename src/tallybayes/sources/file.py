@@ -21,6 +21,7 @@ from tallybayes.sources.file_labels import FileLabels, check_is_classes
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import as_cells, some_rows
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.table import Name
 
 Result = TypeVar("Result")
@@ -53,19 +54,23 @@ class RowReader:
                 f"{target!r} is the target, and has no kind. Remove {option('columns', {target: kinds[target]})}."
             )
         types = {name: _type_of_kind(file, sample, name, kinds.get(name)) for name in names}
-        features = FileReading.inferred(file, sample, types)
+        unread = [name for name in names if kinds.get(name) == "ignore" and types[name] is None]  # such as lists
+        features = FileReading.inferred(
+            file, sample, {name: types[name] for name in names if name not in unread} or {target: "string"}
+        )
+        features = replace(features, columns={name: name for name in names})
         label_format = (
             FileReading.inferred(file, sample, {target: "string"}).formats[target]
-            if sample.get_column(target).dtype == pl.String
+            if cells_of(sample, target).dtype == pl.String
             else text_format([])
         )
         if file.opened.is_typed and file.options.markers is None:
             label_format = CellFormat("text")
         labels = FileLabels(label_format, file.options.similar_labels, is_typed=file.opened.is_typed)
         check_is_classes(
-            target, FileLabels(label_format, "keep", is_typed=file.opened.is_typed).read(sample.get_column(target))
+            target, FileLabels(label_format, "keep", is_typed=file.opened.is_typed).read(cells_of(sample, target))
         )
-        labels.read(sample.get_column(target))
+        labels.read(cells_of(sample, target))
         features = replace(features, formats={**features.formats, target: label_format})  # which the model then stores
         return cls(features, target, labels, _weights(file, sample, weight))
 
@@ -113,7 +118,7 @@ class RowReader:
 
     def labelled(self, batch: pl.DataFrame) -> tuple[Labelled | None, int, int]:
         """The rows that have a label and a weight, if any; and the numbers of rows, and of rows with a label."""
-        labels, n_rows = self.labels.read(batch.get_column(self.target)), batch.height
+        labels, n_rows = self.labels.read(cells_of(batch, self.target)), batch.height
         if None in labels.values:
             has_label = labels.map(lambda label: label is not None, bool)
             n_rows = int(has_label.sum()) + without_blank_rows(batch.filter(~has_label)).height
@@ -131,7 +136,7 @@ class RowReader:
             place = int(is_wrong.argmax())
             raise ValueError(
                 f"Column {self.weight!r} holds weights, but line {batch[LINE][place]} has "
-                f"{batch.get_column(self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
+                f"{cells_of(batch, self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
             )
         return weights
 
@@ -147,7 +152,7 @@ def _weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileR
 def _type_of_kind(file: TableFile, sample: pl.DataFrame, name: str, kind: str | None) -> ColumnType | None:
     """Categories are numbers if all of them are, and else text."""
     if kind in TYPE_OF_KIND:
-        return TYPE_OF_KIND[kind] if sample.get_column(name).dtype == pl.String else None
+        return TYPE_OF_KIND[kind] if cells_of(sample, name).dtype == pl.String else None
     try:
         if kind == "categorical":
             FileReading.inferred(file, sample, {name: None})

@@ -42,9 +42,7 @@ class FileLabels:
     def read(self, cells: pl.Series) -> Cells:
         """Each row's class, or None."""
         if cells.dtype.is_nested():
-            raise ValueError(
-                f"Column {cells.name!r} holds lists, and a label is one value. Choose another {option('y')}."
-            )
+            raise ValueError(f"The target holds lists, and a label is one value. Choose another {option('y')}.")
         if cells.dtype.is_temporal() and cells.dtype != pl.Duration:
             cells = cells.cast(pl.String)
         column = as_cells(on_clock(read_series(cells)))

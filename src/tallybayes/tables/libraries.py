@@ -56,3 +56,8 @@ def native(thing: Any) -> Any:
         frame = narwhals.from_native(thing, pass_through=True)
         return thing if frame is thing else frame.lazy().collect().to_polars()
     return thing
+
+
+def cells_of(frame: Any, name: str) -> Any:
+    """A column of a polars frame, without its name: polars' methods would take "*" or "^a$" for a pattern."""
+    return frame.get_column(name).alias("")

@@ -81,7 +81,7 @@ def read_pandas(series: Any, rows: Selection) -> RawColumn:
 def read_polars(series: Any, rows: Selection) -> RawColumn:
     import polars as pl
 
-    series = series if rows is EVERY_ROW else series[rows]
+    series = (series if rows is EVERY_ROW else series[rows]).alias("")  # a name such as "*" would be a pattern
     dtype = series.dtype
     if dtype == pl.Datetime and dtype.time_zone:
         return Instants(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy(), dtype.time_zone)

@@ -29,7 +29,7 @@ class Sampler:
         self.n_rows += batch.height if places is None else n_rows
         for column in batch:
             if column.name not in self._firsts and column.null_count() < len(column):
-                self._firsts[column.name] = int(positions[column.is_not_null().arg_max() or 0])
+                self._firsts[column.name] = int(positions[column.alias("").is_not_null().arg_max() or 0])
         if self.n_rows > (size := planning_rows(max(self.sample.width, batch.width))):
             firsts = list(self._firsts.values())
             old, new = (
@@ -62,7 +62,9 @@ class Stream:
 
 def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy the strings: those that a filter keeps would hold on to the buffers of their whole batch."""
-    return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in frame])
+    return pl.DataFrame(
+        [(column.alias("") + "").alias(column.name) if column.dtype == pl.String else column for column in frame]
+    )
 
 
 def lazy_batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:

@@ -35,7 +35,17 @@ class BayesError(NamedTuple):
 def bayes_error(X: Any, y: Any) -> BayesError:
     """Bracket the least error that any classifier could reach on these columns, from at most 20,000 rows.
 
-    X is any table that `MixedNB` takes, or a sequence of documents; y is the labels, or the name of their column.
+    Parameters
+    ----------
+    X : table of shape (n_rows, n_features)
+        Any table that `MixedNB` takes, or a sequence of documents.
+    y : array-like of shape (n_rows,) or str
+        The labels, or the name of their column in X.
+
+    Returns
+    -------
+    interval : BayesError
+        The `lower` and `upper` ends, and the `best` model, whose cross-validated error is the upper one.
     """
     X, y, _ = paired(X, y, None)
     documents = as_documents(X) if not isinstance(y, str) else None

@@ -18,6 +18,7 @@ from tallybayes.schema.labels import with_class_keys
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.file import RowReader
 from tallybayes.tables.cell import ColumnType
+from tallybayes.tables.libraries import cells_of
 from tallybayes.workflows.inputs import Model, named_model
 
 Convert = Callable[[pl.DataFrame], list[pl.Series]]
@@ -59,8 +60,14 @@ def read_table(
 
     columns = convert(sample := tidied(file.sampler.sample))
     if file.sampler.is_whole:
-        raw = (sample.get_column(file.match(column.name) or column.name, default=column) for column in columns)
-        return pl.LazyFrame(list(map(narrowed, columns, raw)))
+        names = (file.match(column.name) for column in columns)
+        pairs = zip(columns, names, strict=True)
+        return pl.LazyFrame(
+            [
+                narrowed(column.alias(""), cells_of(sample, name)).alias(column.name) if name else column
+                for column, name in pairs
+            ]
+        )
     is_open = not file.opened.is_typed  # whether a later row may have a fraction
     schema = pl.Schema(
         {column.name: pl.Float64 if is_open and _may_be_float(column, fitted) else column.dtype for column in columns}
@@ -81,7 +88,7 @@ def read_table(
 
 def _may_be_float(column: pl.Series, fitted: Fitted | None) -> bool:
     is_label = fitted is not None and column.name == fitted.schema.target
-    return column.dtype == pl.Int64 and not is_label and (column.abs() < 2**53).all()
+    return column.dtype == pl.Int64 and not is_label and (column.alias("").abs() < 2**53).all()
 
 
 def _typed(
@@ -124,9 +131,11 @@ def _like(file: TableFile, fitted: Fitted) -> Convert:
     def convert(batch: pl.DataFrame) -> list[pl.Series]:
         columns = {name: batch.get_column(name) for name in file.columns} | _typed(file, reading, schema.zones, batch)
         if labels and target:
-            cells, dtype = labels.read(batch.get_column(target)), pl.Series(classes[:1]).dtype
-            columns[target] = pl.Series(schema.target or target, cells.values, dtype).gather(
-                cells.spread(np.arange(len(cells.values)))
+            cells, dtype = labels.read(cells_of(batch, target)), pl.Series(classes[:1]).dtype
+            columns[target] = (
+                pl.Series(cells.values, dtype=dtype)
+                .gather(cells.spread(np.arange(len(cells.values))))
+                .alias(schema.target or target)
             )
         return list(columns.values())
 

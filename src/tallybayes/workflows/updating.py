@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.loading import load
 from tallybayes.io.atomic import PathLike, check_output, is_path, locked
 from tallybayes.options import FileOptions
@@ -17,7 +18,7 @@ from tallybayes.workflows.results import Result, TextTable, counted
 class Update(Result):
     """The updated `model`. `to_frame()` has each `class` with the weight `added`; `to_dict()` also `new_classes`."""
 
-    model: Any
+    model: Classifier
     _before: dict[Any, float]
     _description: list[str]
     _ending: str
@@ -89,7 +90,7 @@ def update_model(
     return Update(estimator, before, rows.description(), f"Added {counted(n_rows, 'row')}, and saved {output}.")
 
 
-def merge_models(models: Sequence[Model], output: PathLike) -> Any:
+def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
     """Join models that share a plan, as if one had been fitted on all their rows, and save the result.
 
     Parameters

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.estimators.attributes import fitted_attribute
-from tallybayes.estimators.base import Updatable
+from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.settings import (
     Settings,
     check_flag,

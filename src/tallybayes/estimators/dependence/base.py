@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from tallybayes.encoding.features import Categories, Pooled, name_of
-from tallybayes.estimators.base import Updatable
 from tallybayes.estimators.tabular import Tabular
+from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.nodes import DISCRETE_KINDS, RareLevels, plan_nodes
 from tallybayes.models.dependence.structure import Structure

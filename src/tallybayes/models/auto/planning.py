@@ -31,7 +31,7 @@ from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import N_FOLDS, deal_folds
-from tallybayes.tables.table import Matrix, Name, Names, compact
+from tallybayes.tables.table import Matrix, Name, compact
 
 
 class _ReadyMade(NamedTuple):
@@ -47,9 +47,9 @@ def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> We
     ready_made = [_text_term(name, sample) for name in sorted(kinds) if kinds[name] == "text"]
     if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
         return _tempered_naive_bayes(encodings, [term.likelihood for term in ready_made], sample)
-    numbers = compact(sorted(name for name, kind in kinds.items() if kind == "binned"))
-    if numbers and len(sample.labels) >= HYPER.min_gaussian_rows:
-        ready_made.append(_gaussian_term(numbers, sample))
+    if numbers := compact(sorted(name for name, kind in kinds.items() if kind == "binned")):
+        shrinkage = HYPER.gaussian_shrinkage * sample.weights.mean() * (len(sample.labels) < HYPER.min_gaussian_rows)
+        ready_made.append(_gaussian_term(Trend(numbers, shrinkage=float(shrinkage)), sample))
 
     search = Search(_narrowed(encodings, sample), sample, len(ready_made))
     terms = [search.add_scores(term.scores, term.penalty) for term in ready_made]
@@ -65,14 +65,14 @@ def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> We
 
 
 def _tempered_naive_bayes(encodings: list[CandidateEncoding], texts: list[Likelihood], sample: Labelled) -> Weighted:
-    """The plan for too few rows to fit weights: each of d columns counts 1 / √d, so their noise does not add up."""
+    """The plan for too few rows to fit weights: the more columns, the less each counts, or their noise adds up."""
     mains = [encoding for encoding in encodings if encoding.is_main]
-    weight = 1 / np.sqrt(max(len(mains) + len(texts), 1))
+    weight = max(len(mains) + len(texts), 1) ** -HYPER.naive_tempering
     chains = Chains(
         tuple(encoding.feature for encoding in mains),
         single_scopes(len(mains)),
         np.ones(len(mains)),
-        np.full(len(mains), HYPER.shrinkage * sample.weights.mean()),
+        np.full(len(mains), HYPER.naive_shrinkage * sample.weights.mean()),
         np.array([encoding.bandwidths[-1] for encoding in mains], float),
     )
     likelihoods: tuple[Likelihood, ...] = (chains, *texts) if mains else tuple(texts)
@@ -86,9 +86,9 @@ def _text_term(name: Name, sample: Labelled) -> _ReadyMade:
     return _ReadyMade(tuning.model, tuning.scores, HYPER.naive_penalty)
 
 
-def _gaussian_term(columns: Names, sample: Labelled) -> _ReadyMade:
+def _gaussian_term(likelihood: Trend, sample: Labelled) -> _ReadyMade:
     """Each fold's scores come from the tallies of the other folds."""
-    likelihood = Trend(columns)
+    columns = likelihood.columns
     data = replace(sample, table=Matrix(np.ascontiguousarray(sample.table.numbers(columns)), columns))
     folds = deal_folds(sample.labels)
     rows = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS)]

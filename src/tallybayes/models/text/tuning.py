@@ -73,10 +73,10 @@ class Tuning:
         *by_fold, (_, words, gains) = map_in_threads(call, tasks, n_jobs)
         rows = np.concatenate(tests)
         evidence = np.concatenate(by_fold, axis=1)
-        # Where few rows say little, `tuned` stays near the prior. `plain` takes over as the counts grow, so it stays
-        # near multinomial naive Bayes.
+        # Where held-out rows say little, `tuned` stays near the prior; but a handful share no words, and say nothing.
+        # `plain` takes over as the counts grow, so it stays near multinomial naive Bayes.
         plain, _ = self._fit_blend(rows, evidence[:-1], multinomial_centre=1.0)
-        tuned, self.scores[rows] = self._fit_blend(rows, evidence, multinomial_centre=0.0)
+        tuned, self.scores[rows] = self._fit_blend(rows, evidence, multinomial_centre=max(1 - n_rows / _FEW_ROWS, 0.0))
         lexicon = Lexicon()
         lexicon.add(vocabulary.spans(words))
         found = Gains(lexicon.finish(), gains.astype(np.float32))

@@ -1,0 +1,200 @@
+"""Python has everything that the command has, and the two agree."""
+
+import ast
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from python_calamine import CalamineWorkbook
+from sklearn import metrics
+from test_reports import HOSTILE, Page, hostile_table
+
+import tallybayes as tb
+
+COMMAND = [sys.executable, "-m", "tallybayes"]
+
+
+def test_each_command_prints_what_its_function_returns(cli, penguins):
+    training = tb.train(penguins, "species", model="tan", output="m.tb")
+    frame = pd.read_csv(penguins)
+    for arguments, result in [
+        (["train", penguins, "--target", "species", "--model", "tan", "-o", "m.tb"], training),
+        (["evaluate", "m.tb", penguins], tb.evaluate(training.model, penguins)),
+        (["explain", "m.tb", penguins, "--row", "9"], tb.explain_row(training.model, frame, 9)),
+        (["inspect", "m.tb"], tb.inspect_model("m.tb")),
+        (["update", "m.tb", penguins, "-o", "n.tb"], tb.update_model("m.tb", penguins, output="n.tb")),
+    ]:
+        assert cli(*arguments) == f"{result}\n"
+        assert json.loads(json.dumps(result.to_dict())) == result.to_dict()
+        assert result.to_frame().height
+    assert cli("predict", "m.tb", penguins, "--keep", "sex") == tb.predict("m.tb", penguins, keep=["sex"]).write_csv()
+
+
+def test_a_command_makes_one_public_call():
+    folder = Path(tb.__file__).parent / "cli"
+    for command in ast.parse((folder / "commands.py").read_text()).body:
+        if isinstance(command, ast.FunctionDef):
+            names = [node for node in ast.walk(command) if isinstance(node, ast.Attribute)]
+            assert len([node for node in names if getattr(node.value, "id", "") == "tb" and node.attr in dir(tb)]) == 1
+            assert not [node.attr for node in names if node.attr.startswith("_")]
+
+
+def test_errors_name_keywords_in_python_and_flags_in_a_terminal(cli):
+    Path("t.csv").write_text("d,y\n01/02/2024,a\n")
+    assert "--dates day-first or --dates month-first" in cli("train", "t.csv", "--target", "y", fails=True)
+    with pytest.raises(ValueError, match="dates='day-first' or dates='month-first'"):
+        tb.train("t.csv", "y")
+    sources = (path for path in Path(tb.__file__).parent.rglob("*.py") if path.parent.name != "cli")
+    assert [path.name for path in sources if re.search(r" --[a-z]", path.read_text())] == []
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, lambda X: pl.from_pandas(X).lazy()])
+def test_evaluate_equals_scikit_learn_under_weights(penguins, form):
+    birds = pd.read_csv(penguins).assign(w=lambda X: 0.5 + X.index % 3)
+    model = tb.MixedNB().fit(birds[::2], "island", "w")
+    truth, weights = birds["island"], birds["w"]
+    found = tb.evaluate(model, form(birds), sample_weight="w")
+    assert found["log_loss"] == pytest.approx(
+        metrics.log_loss(truth, model.predict_proba(birds), sample_weight=weights)
+    )
+    assert_allclose(
+        found["confusion_matrix"], metrics.confusion_matrix(truth, model.predict(birds), sample_weight=weights)
+    )
+    assert_allclose(
+        found.to_frame()["f1"], metrics.f1_score(truth, model.predict(birds), average=None, sample_weight=weights)
+    )
+
+
+def test_evaluate_adds_batches_that_have_different_new_labels(monkeypatch, tmp_path):
+    monkeypatch.setattr("tallybayes.io.delimited.BLOCK_BYTES", 4)
+    (tmp_path / "t.csv").write_text("x,y\n" + "0,a\n" * 5000 + "0,c\n" * 5000 + "9,d\n" * 5000 + "9,b\n")
+    found = tb.evaluate(tb.GaussianNB().fit({"x": [0, 9]}, list("ab")), tmp_path / "t.csv", "y")
+    assert found["new_labels"] == ["c", "d"]
+    assert found["confusion_matrix"] == [[5000, 0, 0, 0], [0, 1, 0, 0], [5000, 0, 0, 0], [0, 5000, 0, 0]]
+
+
+def test_documents_in_memory_go_through_every_workflow(tmp_path):
+    texts, y = [f"note {n} says {'yes' if n % 2 else 'no'}" for n in range(60)], np.arange(60) % 2
+    model = tb.train(texts, y).model
+    assert type(model).__name__ == "TextNB"
+    assert tb.evaluate(model, texts, y)["accuracy"] == tb.compare(texts, y).to_frame()["accuracy"].max() == 1
+    assert tb.predict(model, texts)["prediction"].to_list() == y.tolist()
+    tb.write_report(model, texts, 1 - y, tmp_path / "r.html")
+    assert "says" in Page((tmp_path / "r.html").read_text()).text
+
+
+def test_results_keep_users_text_as_text_in_a_notebook():
+    table = hostile_table()
+    training = tb.train(table, "y", model="mixed")
+    for result in (training, tb.evaluate(training.model, table), tb.explain_row(training.model, table)):
+        page = Page(result._repr_html_())
+        assert HOSTILE[0] in page.text
+        assert not {"script", "img"} & set(page.tags)
+        assert "\x1b" not in repr(result)
+
+
+def test_predict_keeps_rows_beside_their_answers_in_any_order():
+    rows = pl.LazyFrame({"key": np.arange(90_000), "x": 4.0 * (np.arange(90_000) % 2)})
+    found = tb.predict(tb.GaussianNB().fit({"x": [0.0, 4.0]}, [0, 1]), rows.unique(), keep=["key"])
+    assert found.height == 90_000
+    assert (found["prediction"] == found["key"] % 2).all()
+
+
+def test_costs_from_a_file_with_remarks(tmp_path):
+    (tmp_path / "c.csv").write_text('true,0,1,ask,remarks\n0,0,9,1,"cheap, so ask"\n1,5,0,1,\n')
+    model = tb.CategoricalNB(alpha=0).fit({"x": list("aabb")}, [0, 0, 0, 1])
+    assert tb.read_costs(tmp_path / "c.csv", like=model) == {0: {0: 0, 1: 9, "ask": 1}, 1: {0: 5, 1: 0, "ask": 1}}
+    assert model.decide({"x": ["a", "b"]}, tb.read_costs(tmp_path / "c.csv")).tolist() == [0, "ask"]
+
+
+def test_updates_of_one_file_at_the_same_time_all_count(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "1,a\n2,b\n" * 5)
+    tb.train(tmp_path / "t.csv", "y", model="gaussian", output=tmp_path / "m.tb")
+    other = subprocess.Popen([*COMMAND, "update", "m.tb", "t.csv"], cwd=tmp_path, stdout=subprocess.DEVNULL)
+    n_updates = 1
+    with ThreadPoolExecutor(3) as pool:
+        while other.poll() is None:
+            n_updates += len(list(pool.map(tb.update_model, [tmp_path / "m.tb"] * 3, [tmp_path / "t.csv"] * 3)))
+    assert other.returncode == 0
+    assert tb.load(tmp_path / "m.tb").class_count_.sum() == 10 * (n_updates + 1)
+
+
+@pytest.fixture
+def small(cli):
+    Path("t.csv").write_text("x,y\n" + "1,\x1b[2Ja\n2,b\n" * 3)
+    cli("train", "t.csv", "--target", "y", "--model", "gaussian")
+    return [*COMMAND, "predict", "t.tb", "t.csv"]
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "-"])
+def test_standard_output_by_name_is_appended_to(small, name):
+    Path("log.csv").write_text("earlier\n")
+    with Path("log.csv").open("a") as log:
+        subprocess.run([*small, "-o", name], stdout=log, check=True)
+    assert Path("log.csv").read_text().startswith("earlier\nprediction,")
+    assert not Path("-").exists()
+
+
+def test_a_model_on_standard_output_is_whole(small):
+    result = subprocess.run([*COMMAND, "merge", "t.tb", "t.tb", "-o", "-"], capture_output=True, check=True)
+    Path("piped.tb").write_bytes(result.stdout)
+    assert tb.load("piped.tb").class_count_.sum() == 12
+
+
+def test_closed_standard_output_gets_one_line(small):
+    result = subprocess.run(small, preexec_fn=lambda: os.close(1), stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (1, "error: Standard output is closed.\n")
+
+
+def test_a_terminal_gets_no_control_characters(small):
+    ours, theirs = pty.openpty()
+    subprocess.run(small, stdout=theirs, check=True)
+    shown = os.read(ours, 10_000)
+    assert b"\x1b" not in shown
+    assert b"\\x1b[2Ja" in shown
+
+
+@pytest.mark.parametrize("output", ["o.csv", "o.jsonl", "o.parquet", "o.xlsx"])
+def test_columns_of_any_type_can_be_kept(cli, output):
+    columns = {"x": [1.0, 2.0], "list": [[1], [2, 3]], "span": [timedelta(1), timedelta(2)], "bytes": [b"a", b"\xff"]}
+    pl.DataFrame(columns | {"y": ["p", "q"]}).write_parquet("t.parquet")
+    ignored = ["--column", "list=ignore"]
+    assert "holds lists" in cli("train", "t.parquet", "--target", "list", fails=True)
+    for target in ("span", "bytes", "y"):
+        cli("train", "t.parquet", "--target", target, "--model", "mixed", *ignored, "-o", "m.tb")
+    cli("predict", "m.tb", "t.parquet", "--keep", "list", "--keep", "span", "--keep", "bytes", "-o", output)
+    assert tb.read_table(output).collect().columns[:4] == ["list", "span", "bytes", "prediction"]
+    if output == "o.csv":
+        assert pl.read_csv(output).row(1)[:3] == ("[2, 3]", 172_800, "\\xff")
+
+
+def test_a_workbook_holds_text_as_text(tmp_path):
+    cells = ["=1+1", "http://example.org", "007"]
+    model = tb.CategoricalNB().fit({"x": cells}, cells)
+    tb.predict(model, {"x": cells, "id": [2**60 + 1] * 3}, keep=["x", "id"], output=tmp_path / "o.xlsx")
+    rows = CalamineWorkbook.from_path(tmp_path / "o.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert [row[:3] for row in rows[1:]] == [[cell, str(2**60 + 1), cell] for cell in cells]
+
+
+@pytest.mark.parametrize("name", ["^a$", "*", "[id]", "w × h", "(intercept)"])
+def test_an_odd_name_is_a_column_like_any_other(cli, name):
+    x = np.arange(40) % 4
+    pl.DataFrame({name: [f"v{code}" for code in x], "a": x % 2 + 0.5, "^y$": x // 2}).write_csv("t.csv")
+    cli("train", "t.csv", "--target", "^y$", "--model", "tan")
+    assert cli("predict", "t.tb", "t.csv", "--keep", name).startswith(f"{name},prediction")
+    assert "2 terms of 1 column, 1 term of 2 columns" in cli("inspect", "t.tb")
+    assert name in cli("explain", "t.tb", "t.csv")
+    assert tb.read_table("t.csv", like="t.tb").collect().columns == [name, "a", "^y$"]
+    ax = tb.plot_structure(tb.load("t.tb"), ax=pytest.importorskip("matplotlib.figure").Figure().subplots())
+    assert {text.get_text() for text in ax.texts} == {name, "a"}
