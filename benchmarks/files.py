@@ -25,6 +25,11 @@ X = pandas.read_csv(sys.argv[1])
 y = X.pop("y")
 pickle.dump(NaivePipeline().fit(X, y), open(sys.argv[2], "wb"))
 """
+PARSES = "import polars, sys; getattr(polars, f'read_{sys.argv[1]}')(sys.argv[2])"
+FITS_A_QUERY = """
+import polars, sys, tallybayes
+tallybayes.MixedNB().fit(getattr(polars, f"scan_{sys.argv[1]}")(sys.argv[2]), "y")
+"""
 PEER_PREDICTS = """
 import pickle, sys, pandas
 model = pickle.load(open(sys.argv[1], "rb"))
@@ -60,7 +65,15 @@ def million_rows():
 
 def streaming(folder):
     table, model = million_rows(), folder / "m.tb"
-    header("File", "train mixed", "predict", "evaluate", "pandas and scikit-learn, train")
+    header(
+        "File",
+        "train mixed",
+        "predict",
+        "evaluate",
+        "fit on a LazyFrame",
+        "polars parses it",
+        "pandas and scikit-learn, train",
+    )
     for millions, suffix in [(1, "csv"), (10, "csv"), (1, "parquet"), (10, "parquet")]:
         path = folder / f"table.{suffix}"
         getattr(pl.concat([table.lazy()] * millions), f"sink_{suffix}")(path)
@@ -68,9 +81,11 @@ def streaming(folder):
         if millions == 1:
             process(*train)  # warm up
         runs = [process(*train), process(COMMAND, "predict", model, path), process(COMMAND, "evaluate", model, path)]
+        runs.append(process(sys.executable, "-c", FITS_A_QUERY, suffix, path))
+        runs.append(min(process(sys.executable, "-c", PARSES, suffix, path) for _ in range(3)))
         runs += [process(sys.executable, "-c", PEER_TRAINS, path, folder / "peer")] if suffix == "csv" else []
         cells = [f"{run.seconds:.1f} s, {run.megabytes:,.0f} MB" for run in runs]
-        row(f"{millions}M rows, {path.stat().st_size / 1e6:,.0f} MB of {suffix}", *cells, *[""] * (4 - len(cells)))
+        row(f"{millions}M rows, {path.stat().st_size / 1e6:,.0f} MB of {suffix}", *cells, *[""] * (6 - len(cells)))
 
 
 def on_dask(folder):

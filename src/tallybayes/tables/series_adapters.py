@@ -99,8 +99,8 @@ def read_polars(series: Any, rows: Selection) -> RawColumn:
         categories = pl.Categories.random()
         series = series.cast(pl.Categorical(categories))
         if all(values := categories.to_series().to_list()):  # or else its numbering may have holes
-            codes = series.to_physical().fill_null(len(values)).to_numpy().view(np.int32)
-            return _with_gaps(values, codes, series.has_nulls())
+            codes = series.to_physical().fill_null(len(values)) if series.has_nulls() else series.to_physical()
+            return _with_gaps(values, codes.to_numpy().view(np.int32), series.has_nulls())
     distinct = series.unique()
     places, numbers = (part.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for part in (distinct, series))
     index = np.zeros(places.max() + 2, np.int32)
