@@ -129,7 +129,7 @@ class Fitted:
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
         """A row of `output` for each row; or for `best_class`, a label."""
         classes, is_label = self.tallies.classes, output is outputs.best_class
-        if type(X) is not np.ndarray:
+        if type(X) not in (np.ndarray, list, dict, str):  # these are plainly in memory, and one row should be quick
             X = unwrapped(X)
             check_row_order(X, "Use tallybayes.predict(model, X, keep=...), which keeps each row beside its answer")
             if is_dask(X):

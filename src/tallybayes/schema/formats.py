@@ -78,6 +78,8 @@ class CellFormat:
     def read(self, column: Column, name: Name) -> Column:
         """The column with its text turned into values. Cells that have a type already are never parsed again."""
         if isinstance(column, Cells):
+            if len(column.values) == 1 and self._leaves_alone(column.values[0]):  # one row should be quick
+                return column
             values = self._read_text(column.values) if self.spelling == "text" else self._parse(column.values, name)
             if self.sentinels:
                 values = [
@@ -91,6 +93,11 @@ class CellFormat:
                 column,
             )
         return column
+
+    def _leaves_alone(self, value: Any) -> bool:
+        if isinstance(value, str):
+            return self.spelling == "text" and value not in self.gaps and plain_text(value) == value
+        return not self.sentinels
 
     def _read_text(self, values: list[Any]) -> list[Any]:
         gaps = self.gaps

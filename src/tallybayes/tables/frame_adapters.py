@@ -41,7 +41,7 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
     if isinstance(X, Table):
         return X
     if isinstance(X, list | tuple):
-        if X and is_named_row(X[0]):
+        if X and type(X[0]) is not dict and is_named_row(X[0]):
             X = [row.to_dict() if is_named_row(row) else row for row in X]
         return _from_records(X) if X and isinstance(X[0], Mapping) else _from_rows(X)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
@@ -92,9 +92,10 @@ def as_documents(X: Any) -> Table | None:
 
 def _names(labels: Sequence[Any]) -> Names:
     """Whole numbers stay as they are if all labels are such, and otherwise labels become strings."""
-    types = set(map(type, labels))
-    are_numbers = all(issubclass(cls, int | np.integer) and cls is not bool for cls in types)
-    names: Names = tuple(labels if types in ({str}, {int}) else map(int if are_numbers else str, labels))
+    names: Names = tuple(labels)
+    if (types := set(map(type, labels))) not in ({str}, {int}):
+        are_numbers = all(issubclass(cls, int | np.integer) and cls is not bool for cls in types)
+        names = tuple(map(int if are_numbers else str, labels))
     if len(set(names)) < len(names):
         raise ValueError(f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once. Rename one.")
     return names
@@ -165,11 +166,11 @@ def _from_cells(rows: Iterable[Iterable[Any]], names: Names) -> Table:
         return _with_exact_columns(matrix, lambda place: Cells(cells[place::width]))
     if n_rows > FEW_ROWS:
         return _from_array(np.fromiter(cells, object, len(cells)).reshape(n_rows, width), names)
-    return _frame(names, range(width), n_rows, lambda place, rows: _read_list(cells[place::width], rows))
+    return _frame(names, [cells[place::width] for place in range(width)], n_rows, _read_list)
 
 
 def _read_list(values: Sequence[Any], rows: Selection) -> Column:
-    return Cells(chosen(values, rows))
+    return Cells(values if rows is EVERY_ROW and type(values) is list else chosen(values, rows))
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -215,12 +216,12 @@ def _from_polars(frame: Any) -> Table:
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
-    if not all(isinstance(record, dict | Mapping) for record in records):
-        raise ValueError("If one row of X is a dict, all must be.")
     keys = list(records[0])
     if len(keys) > 1 and all(type(record) is dict and len(record) == len(keys) for record in records):
         with suppress(KeyError):  # they are not all alike
             return _from_cells(map(itemgetter(*keys), records), _names(keys))
+    if not all(isinstance(record, dict | Mapping) for record in records):
+        raise ValueError("If one row of X is a dict, all must be.")
 
     def read(key: Any, rows: Selection) -> Column:
         return from_values([record.get(key) for record in chosen(records, rows)])

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, NoReturn, Protocol, Self, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
@@ -49,21 +49,12 @@ def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
     return ValueError(f"The table has no column {name!r}.{hint}")
 
 
-class Format(Protocol):
-    """Turns a column's text into values."""
-
-    @property
-    def sentinels(self) -> list[float]: ...
-
-    def read(self, column: Column, name: Name) -> Column: ...
-
-
 class Reading(NamedTuple):
     """How to read a table's columns."""
 
     types: Mapping[Name, ColumnType] = {}  # "number" if absent
     zones: Mapping[Name, str] = {}  # the clock on which to read each column of times
-    formats: Mapping[Name, Any] = {}  # each a `Format`
+    formats: Mapping[Name, Any] = {}  # each a `CellFormat`, which turns text into values
     text_size: int = 0  # characters to tokenise in a row
 
 
@@ -341,7 +332,8 @@ class Frame(Table):
     def column(self, name: Name) -> Column:
         column = self._values.get(name)
         if column is None:
-            column = on_clock(self._raw_column(name), self.reading.zones.get(name))
+            raw = self._raw_column(name)
+            column = raw.on_clock(self.reading.zones.get(name)) if isinstance(raw, Instants) else raw
             if cell_format := self.reading.formats.get(name):
                 column = cell_format.read(column, name)
             self._values[name] = column
@@ -360,15 +352,13 @@ class Frame(Table):
     def _raw_column(self, name: Name) -> RawColumn:
         column = self._cache.get(name)
         if column is None:
-            column = self._cache[name] = self._fetch(name)
+            # Numbering strings is most of the work, so a sample or a chunk shares that with the whole.
+            if (whole := self._whole) and (name in whole._cache or 3 * self.n_rows > 2 * whole.n_rows):
+                column = some_rows(whole._raw_column(name), self._rows)
+            else:
+                column = self._read(self.keys[name], self._rows)
+            self._cache[name] = column
         return column
-
-    def _fetch(self, name: Name) -> RawColumn:
-        """Numbering strings is most of the work, so a sample or a chunk shares that with the whole."""
-        whole = self._whole
-        if whole and (name in whole._cache or 3 * self.n_rows > 2 * whole.n_rows):
-            return some_rows(whole._raw_column(name), self._rows)
-        return self._read(self.keys[name], self._rows)
 
     def numbers(self, columns: Names) -> Array:
         stacked = np.empty((len(columns), self.n_rows))
