@@ -47,7 +47,9 @@ def _numbers(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
     if not columns:
         return []
     quick = small_whole_numbers(tables, columns)
-    return [_any_numbers(tables, name) if own is None else own for name, own in zip(columns, quick, strict=True)]
+    return [
+        _any_numbers(tables, name) if levels is None else levels for name, levels in zip(columns, quick, strict=True)
+    ]
 
 
 def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
@@ -60,7 +62,9 @@ def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[in
     for block in blocks:
         count_whole_numbers(block, np.zeros(len(block), np.int32), ones(len(block)), counts)
     is_seen = counts[0] > 0
-    memo[key] = [None if is_odd else own for is_odd, own in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)]
+    memo[key] = [
+        None if is_odd else levels for is_odd, levels in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)
+    ]
     return memo[key]
 
 

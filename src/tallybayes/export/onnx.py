@@ -127,13 +127,13 @@ class _Writer:
                 members = [self.scores(member) for member in term.members]
                 peaks = self.op("Max", *members)
                 mixed = peaks + self.op(
-                    "Log", _sum([self.op("Exp", self.op("Max", own - peaks, -700.0)) for own in members])
+                    "Log", _sum([self.op("Exp", self.op("Max", member - peaks, -700.0)) for member in members])
                 )
                 return self.op("Where", self.op("ReduceMax", peaks, [1]) < -DECISIVE, self.scores(term.fallback), mixed)
             case Vote():
                 winners = (self.op("ArgMax", self.scores(member), axis=1) for member in term.members)
                 is_won = (self.op("Equal", winner, np.arange(self.n_classes)) for winner in winners)
-                return _sum([self.number(own) * weight for own, weight in zip(is_won, term.weights, strict=True)])
+                return _sum([self.number(wins) * weight for wins, weight in zip(is_won, term.weights, strict=True)])
             case Lookup():
                 return self.lookup(term)
             case Linear() | Quadratic():

@@ -121,8 +121,8 @@ class Query:
     def greatest(self, values: Sequence[Node], name: str = "GREATEST") -> Node:
         if len(values) > 64:
             return self.greatest([self.greatest(values[i : i + 64], name) for i in range(0, len(values), 64)], name)
-        own = {"GREATEST": "MAX", "LEAST": "MIN"}[name] if self.dialect == "sqlite" else name
-        return call(own, *values) if len(values) > 1 else values[0]
+        function = {"GREATEST": "MAX", "LEAST": "MIN"}[name] if self.dialect == "sqlite" else name
+        return call(function, *values) if len(values) > 1 else values[0]
 
     def exp(self, value: Node) -> Node:
         """Of a value up to 0. PostgreSQL takes underflow for an error."""
@@ -157,16 +157,16 @@ class Query:
         ]
         for level in range(max((self._levels[name] for name in needed), default=0), 0, -1):
             names = sorted(needed, key=lambda name: int(name[1:]))
-            own = {name for name in names if self._levels[name] == level}
+            at_level = {name for name in names if self._levels[name] == level}
             layers.append(
                 [
                     exp.Alias(this=self._values[name], alias=exp.to_identifier(name))
-                    if name in own
+                    if name in at_level
                     else exp.column(name)
                     for name in names
                 ]
             )
-            needed = (needed - own).union(*(self._uses[name] for name in own))
+            needed = (needed - at_level).union(*(self._uses[name] for name in at_level))
         if (width := max(map(len, layers))) > MAX_COLUMNS[self.dialect]:
             raise ValueError(
                 f"The model is too large for {self.dialect}: its query needs {width:,} columns at once, and the limit "

@@ -139,7 +139,8 @@ class _Writer:
         ]
         prediction, whole_odds = query.define(case(winners, exp.Null())), query.define(total(odds))
         return {"prediction": prediction} | {
-            f"p_{label}": operate(exp.Div, own, whole_odds) for label, own in zip(labels, odds, strict=True)
+            f"p_{label}": operate(exp.Div, class_odds, whole_odds)
+            for label, class_odds in zip(labels, odds, strict=True)
         }
 
     def defined(self, values: Any) -> list[Node]:
@@ -148,13 +149,13 @@ class _Writer:
     def scores(self, term: Any) -> list[Node]:
         match term:
             case Sum():
-                parts = [total(list(own)) for own in zip(*map(self.scores, term.terms), strict=True)] or [
+                parts = [total(list(addends)) for addends in zip(*map(self.scores, term.terms), strict=True)] or [
                     number(0)
                 ] * term.n_classes
                 scaled = parts if term.scale == 1 else [operate(exp.Mul, part, number(term.scale)) for part in parts]
                 return [
-                    operate(exp.Add, number(own), part)
-                    for own, part in zip(clipped(term.intercept), scaled, strict=True)
+                    operate(exp.Add, number(intercept), part)
+                    for intercept, part in zip(clipped(term.intercept), scaled, strict=True)
                 ]
             case Mixture():
                 return self.mixture(term)
@@ -162,7 +163,7 @@ class _Writer:
                 winners = [self.winner(self.defined(self.scores(member))) for member in term.members]
                 votes = list(zip(winners, term.weights, strict=True))
                 return [
-                    total([case([(whole(c), number(weight))], number(0), own) for own, weight in votes])
+                    total([case([(whole(c), number(weight))], number(0), winner) for winner, weight in votes])
                     for c in self.classes
                 ]
             case Lookup():
@@ -190,12 +191,12 @@ class _Writer:
         peaks, fallbacks = self.defined(map(query.greatest, by_class)), self.defined(self.scores(term.fallback))
         is_lost = _below(query.greatest(peaks), -DECISIVE)
         sums = (
-            total([query.exp(operate(exp.Sub, own, peak)) for own in members])
+            total([query.exp(operate(exp.Sub, member, peak)) for member in members])
             for members, peak in zip(by_class, peaks, strict=True)
         )
         return [
-            case([(is_lost, fallback)], operate(exp.Add, peak, call("LN", own)))
-            for peak, own, fallback in zip(peaks, sums, fallbacks, strict=True)
+            case([(is_lost, fallback)], operate(exp.Add, peak, call("LN", summed)))
+            for peak, summed, fallback in zip(peaks, sums, fallbacks, strict=True)
         ]
 
     def lookup(self, term: Lookup) -> list[Node]:
@@ -207,7 +208,7 @@ class _Writer:
             )
             values = clipped(term.values[layout.offsets[index] : layout.offsets[index + 1]])
             tables.append([self.query.look_up(values[:, c], cell) for c in self.classes])
-        return [total(list(own)) for own in zip(*tables, strict=True)]
+        return [total(list(lookups)) for lookups in zip(*tables, strict=True)]
 
     def linear(self, term: Linear, x: Node, j: int, c: int) -> Node:
         def product(amount: Node, weight: float) -> Node:

@@ -50,7 +50,7 @@ class _Explainer:
             pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense]),
             np.arange(n_rows),
         )
-        scores = np.stack([np.broadcast_to(own, (n_rows, self.n_classes)) for _, own in self.dense.values()], axis=1)
+        scores = np.stack([np.broadcast_to(part, (n_rows, self.n_classes)) for _, part in self.dense.values()], axis=1)
         by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
         result = self._part(every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes))
         if not self.listed:
@@ -117,9 +117,9 @@ class _Explainer:
                     self._visit(part, shares * term.scale)
             case Mixture() | Vote():
                 self.is_exact = False
-                for member, own in zip(term.terms, term.shares(self.table), strict=True):
-                    if own.any():
-                        self._visit(member, shares * own)
+                for member, member_shares in zip(term.terms, term.shares(self.table), strict=True):
+                    if member_shares.any():
+                        self._visit(member, shares * member_shares)
             case Lookup():
                 for index, scores in enumerate(term.by_table(self.table)):
                     labels = feature_labels(
@@ -148,8 +148,8 @@ class _Explainer:
         if block.pattern is None:
             every = np.arange(len(columns))
             scores = term.evidence(every.repeat(len(shares)), block.values.T.ravel())
-            for name, own in zip(columns, scores.reshape(len(columns), len(shares), -1), strict=True):
-                self._add((column_label(name, schema),), [name], own, shares)
+            for name, column_scores in zip(columns, scores.reshape(len(columns), len(shares), -1), strict=True):
+                self._add((column_label(name, schema),), [name], column_scores, shares)
             return
         entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
         entries.sum_duplicates()

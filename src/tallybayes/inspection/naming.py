@@ -28,5 +28,5 @@ def column_label(name: Name, schema: Schema) -> str:
 
 def feature_labels(features: Iterable[Feature], schema: Schema) -> dict[str, Name]:
     """The sorted labels of some features, each with its column. Views of one column share a label."""
-    labels = {column_label(each.column, schema) + suffix_of(each): each.column for each in features}
+    labels = {column_label(feature.column, schema) + suffix_of(feature): feature.column for feature in features}
     return dict(sorted(labels.items()))

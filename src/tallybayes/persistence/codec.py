@@ -29,7 +29,9 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, Mapping):
         return {"dict": [[to_plain(key, arrays), to_plain(item, arrays)] for key, item in value.items()]}
     if type(value) in TAGS:
-        return {TAGS[type(value)]: {each.name: to_plain(getattr(value, each.name), arrays) for each in fields(value)}}
+        return {
+            TAGS[type(value)]: {field.name: to_plain(getattr(value, field.name), arrays) for field in fields(value)}
+        }
     if callable(value):
         return {"function": function_name(value)}
     if not hasattr(value, "__array__"):
@@ -64,7 +66,7 @@ def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) 
             f"holds a record {tag!r} that this release does not know. Upgrade tallybayes or, if the model has a "
             "likelihood of your own, import the module that defines it."
         )
-    if unknown := content.keys() - {each.name for each in fields(RECORDS[tag])}:
+    if unknown := content.keys() - {field.name for field in fields(RECORDS[tag])}:
         raise ModelFileError(f"holds a field {tag}.{min(unknown)} that this release does not know. Upgrade tallybayes.")
     return RECORDS[tag](**{name: from_plain(item, arrays, function) for name, item in content.items()})
 

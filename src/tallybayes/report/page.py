@@ -75,7 +75,7 @@ def render(fitted: Fitted, sample: Labelled, target: str, summary: dict[str, Any
         summary=summary,
         target=target,
         n_plotted=len(sample.labels),
-        majority=max(each["support"] for each in summary["per_class"].values()) / summary["rows"],
+        majority=max(measures["support"] for measures in summary["per_class"].values()) / summary["rows"],
         confusion=_svg(plots.plot_confusion, (side, side), *rows),
         reliability=_svg(plots.plot_reliability, (4, 3.4), *rows),
         precision_recall=_svg(plots.plot_precision_recall, (4, 3.4), *rows),

@@ -57,7 +57,9 @@ def bayes_error(X: Any, y: Any) -> BayesError:
 
 def bracket(data: Labelled, held_out: dict[str, Array], columns: Any = None) -> BayesError:
     """`held_out` has some models' out-of-fold probabilities."""
-    errors = {name: float(np.mean(each.argmax(axis=1) != data.labels)) for name, each in held_out.items()}
+    errors = {
+        name: float(np.mean(probabilities.argmax(axis=1) != data.labels)) for name, probabilities in held_out.items()
+    }
     best = min(errors, key=errors.__getitem__)
     # Useless columns drown distances, so neighbours are also sought among the best model's predictions.
     spaces = {"its neighbours": np.sqrt(held_out[best])}
@@ -67,7 +69,7 @@ def bracket(data: Labelled, held_out: dict[str, Array], columns: Any = None) -> 
     if "nearest neighbours" in by_k:
         errors["nearest neighbours"] = min(by_k["nearest neighbours"].values())
     best = min(errors, key=errors.__getitem__)
-    lower = min(_lower_bound(each, len(data.classes)) for each in by_k.values())
+    lower = min(_lower_bound(neighbours, len(data.classes)) for neighbours in by_k.values())
     return BayesError(min(lower, errors[best]), errors[best], best)
 
 
