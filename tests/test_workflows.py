@@ -198,3 +198,23 @@ def test_an_odd_name_is_a_column_like_any_other(cli, name):
     assert tb.read_table("t.csv", like="t.tb").collect().columns == [name, "a", "^y$"]
     ax = tb.plot_structure(tb.load("t.tb"), ax=pytest.importorskip("matplotlib.figure").Figure().subplots())
     assert {text.get_text() for text in ax.texts} == {name, "a"}
+
+
+def test_a_row_is_explained_in_the_spelling_that_its_file_shows(tmp_path):
+    days = pd.date_range("2024-01-05", periods=60, freq="5D")
+    model = tb.MixedNB().fit(pd.DataFrame({"day": days}), days.month > 5)
+    written = pd.DataFrame({"day": days.strftime("%d/%m/%Y")})
+    written.to_csv(tmp_path / "days.csv", index=False)
+    expected = tb.explain_row(model, pd.DataFrame({"day": days.date})).to_dict()
+    assert tb.explain_row(model, tmp_path / "days.csv").to_dict() == expected
+    assert tb.explain_row(model, written).to_dict() == expected
+
+
+def test_the_weights_are_never_taken_for_the_labels(tmp_path):
+    (path := tmp_path / "weighted.arff").write_text(
+        "@relation r\n@attribute x numeric\n@attribute y {a,b}\n@data\n1,a,{5}\n2,b,{2}\n"
+    )
+    with pytest.raises(ValueError, match="as in y='y'"):
+        tb.train(path)
+    with pytest.raises(ValueError, match="holds the weights"):
+        tb.train(path, "instance_weight")

@@ -41,9 +41,12 @@ class RowReader:
         cls, file: TableFile, sample: pl.DataFrame, target: str | None, weight: str | None, kinds: Mapping[str, str]
     ) -> "RowReader":
         """For a new model. `kinds` are by the file's names, and decide how their columns are read."""
+        weight = _weight_column(file, weight)
         if (target := target or file.opened.target) is None:
-            raise ValueError(f"Name the column of labels with {option('y')}, as in {option('y', file.columns[-1])}.")
-        target, weight = file.find(target), _weight_column(file, weight)
+            last = next((name for name in reversed(file.columns) if name != weight), weight)
+            raise ValueError(f"Name the column of labels with {option('y')}, as in {option('y', last)}.")
+        if (target := file.find(target)) == weight:
+            raise ValueError(f"Column {target!r} holds the weights. Name the column of labels with {option('y')}.")
         if not (names := [name for name in file.columns if name not in (target, weight)]):
             raise ValueError(
                 f"{file.name} has only the column {target!r}. Add some to learn from, "

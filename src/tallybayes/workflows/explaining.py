@@ -19,7 +19,8 @@ from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.printable import printable
 from tallybayes.scoring import outputs
-from tallybayes.tables.table import Table
+from tallybayes.tables.column import some_rows
+from tallybayes.tables.table import Frame, Table
 from tallybayes.workflows.inputs import Model, named_model, with_options
 from tallybayes.workflows.results import Result, TextTable, counted
 
@@ -102,11 +103,21 @@ def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
                 with reading.locating(file, batch):
                     table = fitted.table(reading.table(batch))
                     fitted.score(table, outputs.best_class)  # so that a bad cell is refused here, with its line
-                    return table.take(np.array([row - n_rows]))
+                    return _row_in_context(table, row - n_rows)
             n_rows += batch.height
     elif 0 <= row < (n_rows := (table := fitted.table(with_options(fitted, X, options))).n_rows):
-        return table.take(np.array([row]))
+        return _row_in_context(table, row)
     raise ValueError(f"There is no row {row}: {name} has {counted(n_rows, 'row')}. {option('row')} counts from 0.")
+
+
+def _row_in_context(table: Table, row: int) -> Table:
+    """Whole columns are read, as `predict` reads them, since other rows may show whether the day comes first."""
+    if isinstance(whole := table, Frame):
+        names = {name: name for name in whole.columns}
+        table = Frame(names, whole.n_rows, lambda name, rows: some_rows(whole.column(name), rows)).read_as(
+            whole.reading
+        )
+    return table.take(np.array([row]))
 
 
 @dataclass(repr=False)
