@@ -8,7 +8,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -218,3 +218,44 @@ def test_the_weights_are_never_taken_for_the_labels(tmp_path):
         tb.train(path)
     with pytest.raises(ValueError, match="holds the weights"):
         tb.train(path, "instance_weight")
+
+
+@pytest.mark.parametrize("fit", [lambda rows: tb.MixedNB().fit(rows, "y"), lambda rows: tb.train(rows, "y").model])
+def test_a_model_of_read_tables_frame_stores_the_files_formats(tmp_path, fit):
+    lines = [
+        f"{13 + n % 9}/0{1 + n % 2 * 8}/2024;{n % 2 * 3}.{500 + n},5;{'ab'[n % 2]}".replace(";0.", ";")
+        for n in range(60)
+    ]
+    (tmp_path / "all.csv").write_text("\n".join(["day;sum;y", *lines, "14/01/2024;501,5;"]))
+    (tmp_path / "one.csv").write_text("day;sum\n01/09/2024;3.510\n")
+    rows = tb.read_table(tmp_path / "all.csv")
+    with pytest.raises(ValueError, match="no label"):
+        tb.MixedNB().fit(rows, "y")
+    assert "Left out 1 row with no label" in str(tb.train(rows, "y", model="mixed"))
+    (tmp_path / "all.csv").write_text("\n".join(["day;sum;y", *lines]))
+    model = fit(tb.read_table(tmp_path / "all.csv"))
+    assert tb.read_table(tmp_path / "one.csv", like=model).collect().row(0) == (datetime(2024, 9, 1), 3510)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pl.LazyFrame])
+def test_a_frame_is_evaluated_as_its_file_is(tmp_path, library):
+    columns = {"w": [1.0, 2, 3, 4, 5, 6], "y": ["a", "a", "b", "a", "b", None]}
+    pl.DataFrame(columns).write_csv(tmp_path / "rows.csv")
+    model = tb.MixedNB().fit(pl.DataFrame(columns)[:5], "y")
+    expected = tb.evaluate(model, tmp_path / "rows.csv", sample_weight="w")
+    assert (expected["rows"], expected["unlabelled_rows"]) == (15, 1)
+    assert tb.evaluate(model, library(columns), sample_weight="w").to_dict() == expected.to_dict()
+
+
+def test_a_newcomers_mistakes_are_named(tmp_path, penguins):
+    (costs := tmp_path / "costs.csv").write_text("class,call,review,note\na,1,2 EUR,cheap\nb,0,3 EUR,dear\n")
+    with pytest.raises(ValueError, match="the cost of 'review' for 'a' is '2 EUR'"):
+        tb.read_costs(costs)
+    costs.write_text("class;call;wait\na;1,500;0\nb;0;2\n")
+    assert tb.read_costs(costs, decimal="comma")["a"]["call"] == 1.5
+    with pytest.raises(ValueError, match="The type of column 'year'"):
+        tb.read_table(penguins, types={"year": str})
+    with pytest.raises(TypeError, match="Did you mean y="):
+        tb.compare(penguins, target="species")
+    with pytest.raises(ValueError, match="reads 'island' as a feature"):
+        tb.evaluate(tb.train(penguins, "species", model="mixed").model, penguins, "island")

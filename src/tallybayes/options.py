@@ -1,11 +1,13 @@
 """What a user may say about a file, where detection is wrong or cannot tell."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from tallybayes.interface import option
 
 _CHOICES = {"decimal": ("point", "comma"), "dates": ("day-first", "month-first"), "similar_labels": ("merge", "keep")}
+_MEANT = {"target": "y", "weight": "sample_weight", "sep": "separator", "na_values": "missing", "skiprows": "skip"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,16 @@ class FileOptions:
                 )
         if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
             raise ValueError(f"{option('skip')} takes a number of lines, not {self.skip!r}.")
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "FileOptions":
+        """From the keywords that a function did not take itself."""
+        names = [field.name for field in fields(cls)]
+        if unknown := [keyword for keyword in keywords if keyword not in names]:
+            meant = _MEANT.get(unknown[0])
+            hint = f"Did you mean {meant}=?" if meant else f"Those for reading are {', '.join(names)}."
+            raise TypeError(f"There is no keyword {unknown[0]}=. {hint}")
+        return cls(**keywords)
 
     @property
     def markers(self) -> tuple[str, ...] | None:

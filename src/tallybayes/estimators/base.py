@@ -30,7 +30,7 @@ from tallybayes.scoring import outputs
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.pairing import paired
 from tallybayes.sources.partitions import map_rows
-from tallybayes.sources.source import labelled_source
+from tallybayes.sources.source import file_formats, labelled_source
 from tallybayes.stored import first_difference
 from tallybayes.tables.labelled import (
     Labelled,
@@ -129,11 +129,12 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if before is not None:
             self._check_plan_parameters()
         source = labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
+        formats = file_formats(source)
         source = source if self._streams else InMemory(source.collected())
         if before is None:
             data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
             schema = replace(self._schema(data), target=column_name(y), weight=column_name(sample_weight))
-            schema = schema.with_formats_of(data.table)
+            schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
             settings = self._settings(schema)
             data = data.viewed(schema.align).on_threads(self.n_jobs)
             plan = self._plan(data, schema)

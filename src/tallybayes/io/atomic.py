@@ -11,8 +11,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-from tallybayes.interface import option
-
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
@@ -32,10 +30,10 @@ def check_output(output: PathLike, *inputs: Any) -> None:
     if str(output) == "-":
         return
     if not (output := Path(output)).parent.is_dir() or output.is_dir():
-        raise ValueError(f"Cannot write {output}: give {option('output')} a file name in a folder that exists.")
+        raise ValueError(f"Cannot write {output}: give a file name in a folder that exists.")
     for path in (Path("/dev/stdin" if name == "-" else name) for name in inputs if is_path(name)):
         if output.is_file() and path.exists() and output.samefile(path):
-            raise ValueError(f"{output} is also an input, and would be lost. Give {option('output')} another name.")
+            raise ValueError(f"{output} is also an input, and would be lost. Give the output another name.")
 
 
 class _Onward(io.RawIOBase):

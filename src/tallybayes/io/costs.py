@@ -1,5 +1,7 @@
 """The file of costs: a row for each true class, and a column for each action."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 from tallybayes.io.atomic import PathLike
@@ -11,10 +13,12 @@ from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import plain_text, to_text
 from tallybayes.tables.libraries import cells_of
 
+_AMOUNT = re.compile(r"\S* ?\d\S* ?\S*")  # such as "2 EUR", which is no remark
 
-def read_cost_table(path: PathLike, classes: list[Any]) -> dict[str, dict[str, float]]:
+
+def read_cost_table(path: PathLike, classes: list[Any], options: FileOptions) -> dict[str, dict[str, float]]:
     """`classes`, if they are known, help to find their column. A column without numbers holds remarks."""
-    file = TableFile(path, FileOptions(header=True, missing=[]))
+    file = TableFile(path, replace(options, header=True, missing=[]))
     rows = without_blank_rows(file.sampler.sample)
     cells = {name: [plain_text(to_text(cell) or "") for cell in cells_of(rows, name)] for name in file.columns}
     has_numbers = {name: any(read_number(cell) != (None, None) for cell in column) for name, column in cells.items()}
@@ -24,12 +28,21 @@ def read_cost_table(path: PathLike, classes: list[Any]) -> dict[str, dict[str, f
         return not has_numbers[name] and {likeness(cell) for cell in cells[name]} <= named
 
     first = next(filter(lists_classes, file.columns), file.columns[0])
-    if not (actions := [name for name in file.columns if name != first and has_numbers[name]]):
+    actions = [
+        name
+        for name in file.columns
+        if name != first and (has_numbers[name] or all(map(_AMOUNT.fullmatch, cells[name])))
+    ]
+    if not (actions and len(rows)):
         raise ValueError(f"{path} has no actions. Give it a column of true classes, then a column for each action.")
     if len(set(cells[first])) < len(cells[first]):
         raise ValueError(
             f"{path} has two rows for the true class {max(cells[first], key=cells[first].count)!r}. Keep one."
         )
+    for name in actions:
+        for true, cell in zip(cells[first], cells[name], strict=True):
+            if read_number(cell) == (None, None):
+                raise ValueError(f"In {path}, the cost of {name!r} for {true!r} is {cell!r}. Write a finite number.")
     reading = FileReading.inferred(file, rows, dict.fromkeys(actions, "number"))
     with reading.locating(file, rows):
         numbers = reading.table(rows).numbers(tuple(actions)).tolist()

@@ -43,9 +43,9 @@ def _mistakes(fitted: Fitted, sample: Labelled) -> list[dict[str, Any]]:
     metrics, truth, probabilities = measure(fitted, sample)
     called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     wrong = np.flatnonzero((called != truth) & (truth < len(fitted.tallies.classes)))
-    mistakes = []
+    table, mistakes = fitted.table(sample.table), []
     for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]].tolist():
-        cells = fitted.table(sample.table.take(np.array([row])))
+        cells = table.row(row)
         predicted, true = metrics.labels[called[row]], metrics.labels[truth[row]]
         terms = contrast(explain(fitted, cells), predicted, true, 6)
         documents = [to_text(as_cells(cells.column(name)).values[0]) for name in fitted.schema.texts]

@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and how later tables are matched to them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 
@@ -161,9 +161,17 @@ class Schema:
             replace(self, types=types, zones=zones_of(table, types), formats=dict(table.reading.formats))
         )
 
-    def with_formats_of(self, table: Table) -> "Schema":
-        """Also storing the formats that a training table brought with it."""
-        if not (brought := table.reading.formats):
+    def fitting(self, formats: Mapping[Name, CellFormat]) -> dict[Name, CellFormat]:
+        """Those that give the types which their columns have here."""
+        return {
+            name: found
+            for name, found in formats.items()
+            if name in self.used and found.type == self.types.get(name, "number")
+        }
+
+    def with_formats(self, brought: Mapping[Name, CellFormat]) -> "Schema":
+        """Also storing the formats that the training rows brought with them."""
+        if not brought:
             return self
         names = [name for name in (*self.used, self.target) if name in brought and name not in self.texts]
         kept = {

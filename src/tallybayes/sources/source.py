@@ -1,16 +1,19 @@
 """The protocol of a source of labelled rows, and the choice of one for what the user passed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
+from tallybayes.schema.formats import CellFormat
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.pairing import paired
 from tallybayes.sources.partitions import Partitioned
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.libraries import is_dask, is_lazy
+from tallybayes.tables.table import Name
 
 Result = TypeVar("Result")
+Holder = TypeVar("Holder")
 
 
 class Source(Protocol):
@@ -28,7 +31,20 @@ def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, *, t
     """X itself, if it is a source already."""
     if hasattr(type(X), "for_planning"):
         return X
-    X, y, sample_weight = paired(X, y, sample_weight)
+    return with_file_formats(_source(*paired(X, y, sample_weight), n_jobs, takes_documents), file_formats(X))
+
+
+def with_file_formats(rows: Holder, formats: Mapping[Name, CellFormat]) -> Holder:
+    """Note on typed rows how their file spelled them, so that a model fitted on them can read that spelling."""
+    vars(rows)["_file_formats"] = formats
+    return rows
+
+
+def file_formats(rows: Any) -> Mapping[Name, CellFormat]:
+    return getattr(rows, "__dict__", {}).get("_file_formats", {})
+
+
+def _source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, takes_documents: bool) -> Source:
     if is_dask(X):
         return Partitioned(X, y, sample_weight, n_jobs)
     if is_lazy(X):

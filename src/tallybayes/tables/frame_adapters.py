@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.tables.cell import has_long_numbers
+from tallybayes.tables.cell import has_long_numbers, shorten
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, chosen, from_values
 from tallybayes.tables.libraries import is_dask, is_lazy, library_of, native
 from tallybayes.tables.series_adapters import (
@@ -49,6 +50,8 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
         return Sparse.of(X, range(X.shape[1]))
     if isinstance(X, Mapping):
         return _from_mapping(X)
+    if isinstance(X, str | PathLike):
+        raise ValueError(f"X must be a table, not {shorten(X)}. Read a file with tallybayes.read_table first.")
     if is_dask(X):
         raise ValueError("This call takes rows in memory. Call compute() on the Dask collection, or on a part of it.")
     library = library_of(X)

@@ -77,6 +77,10 @@ class Table(ABC):
     @abstractmethod
     def renamed(self, columns: Names) -> Self: ...
 
+    def row(self, position: int) -> "Table":
+        """One row, read as it is among the others."""
+        return self.take(np.array([position]))
+
     def read_as(self, reading: Reading) -> "Table":
         """A view of the same cells that reads them in this way."""
         view = self.renamed(self.columns)
@@ -314,6 +318,13 @@ class Frame(Table):
             part._rows = held[rows]
             part.n_rows = len(part._rows)
         return part
+
+    def row(self, position: int) -> Table:
+        """Whole columns are read, since other rows may show whether the day comes first."""
+        read = Frame(
+            {name: name for name in self.columns}, self.n_rows, lambda name, rows: some_rows(self.column(name), rows)
+        )
+        return read.read_as(self.reading).take(np.array([position]))
 
     def renamed(self, columns: Names) -> Self:
         if columns is self.columns:

@@ -94,7 +94,7 @@ def compare(
     >>> compare(table, "alarm").to_frame()["accuracy"].max()
     1.0
     """
-    rows = training_rows(X, y, sample_weight, columns, FileOptions(**options))
+    rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
     scores = _ranked(rows.sample, suitable_models(rows.sample, rows.kinds), rows.kinds)
     return Comparison(scores, f"{'' if rows.sample.is_whole else 'sampled '}from {rows.name}")
 

@@ -109,8 +109,8 @@ def evaluate(
     0.75
     """
     _, fitted = named_model(model)
-    prices = costs_for(fitted, costs)
-    rows = model_rows(fitted, X, y, sample_weight, FileOptions(**options), learns=False)
+    prices = costs_for(fitted, costs, reading := FileOptions.of(options))
+    rows = model_rows(fitted, X, y, sample_weight, reading, learns=False)
     return Evaluation(_summary(fitted, rows, prices), rows.description())
 
 
@@ -134,7 +134,7 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -
 
     check_output(path, model, X)
     name, fitted = named_model(model)
-    rows = model_rows(fitted, X, y, None, FileOptions(**options), learns=False)
+    rows = model_rows(fitted, X, y, None, FileOptions.of(options), learns=False)
     sample, summary = rows.sample, _summary(fitted, rows, None)
     page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
     with replacing(path) as file:

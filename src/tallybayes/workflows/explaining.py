@@ -19,8 +19,7 @@ from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.printable import printable
 from tallybayes.scoring import outputs
-from tallybayes.tables.column import some_rows
-from tallybayes.tables.table import Frame, Table
+from tallybayes.tables.table import Table
 from tallybayes.workflows.inputs import Model, named_model, with_options
 from tallybayes.workflows.results import Result, TextTable, counted
 
@@ -85,7 +84,7 @@ def explain_row(model: Model, X: Any, row: int = 0, *, top: int = 15, **options:
         It prints as a bar chart, and has `to_dict()` and `to_frame()`.
     """
     _, fitted = named_model(model)
-    table = _one_row(fitted, X, row, FileOptions(**options))
+    table = _one_row(fitted, X, row, FileOptions.of(options))
     probabilities = fitted.score(table, outputs.probabilities)[0]
     order = np.argsort(-probabilities, kind="stable")
     labels = fitted.tallies.classes[order].tolist()
@@ -103,21 +102,11 @@ def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
                 with reading.locating(file, batch):
                     table = fitted.table(reading.table(batch))
                     fitted.score(table, outputs.best_class)  # so that a bad cell is refused here, with its line
-                    return _row_in_context(table, row - n_rows)
+                    return table.row(row - n_rows)
             n_rows += batch.height
     elif 0 <= row < (n_rows := (table := fitted.table(with_options(fitted, X, options))).n_rows):
-        return _row_in_context(table, row)
+        return table.row(row)
     raise ValueError(f"There is no row {row}: {name} has {counted(n_rows, 'row')}. {option('row')} counts from 0.")
-
-
-def _row_in_context(table: Table, row: int) -> Table:
-    """Whole columns are read, as `predict` reads them, since other rows may show whether the day comes first."""
-    if isinstance(whole := table, Frame):
-        names = {name: name for name in whole.columns}
-        table = Frame(names, whole.n_rows, lambda name, rows: some_rows(whole.column(name), rows)).read_as(
-            whole.reading
-        )
-    return table.take(np.array([row]))
 
 
 @dataclass(repr=False)

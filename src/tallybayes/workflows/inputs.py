@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from tallybayes.extras import require
 from tallybayes.fitted import Fitted, HoldsModel
+from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.reading import expected_columns
 from tallybayes.io.table_file import TableFile
@@ -19,9 +20,10 @@ from tallybayes.schema.replay import replayed_formats
 from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.file_glob import FileGlob, Files
 from tallybayes.sources.pairing import paired
-from tallybayes.sources.source import Source, labelled_source
+from tallybayes.sources.source import Source, file_formats, labelled_source, with_file_formats
 from tallybayes.tables.frame_adapters import as_table
-from tallybayes.tables.labelled import Labelled, column_name
+from tallybayes.tables.labelled import Labelled, column_name, split_weights
+from tallybayes.tables.libraries import is_lazy, library_of
 from tallybayes.tables.table import Reading, Table
 from tallybayes.workflows.results import counted
 
@@ -34,7 +36,8 @@ def named_model(model: Any) -> tuple[str, Fitted]:
         recipe, fitted = read_model(model)
         return recipe.estimator, fitted
     if not hasattr(type(model), "_model"):
-        raise ValueError(f"model must be a fitted tallybayes estimator or the path of one, not {type(model).__name__}.")
+        found = f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}".removeprefix("builtins.")
+        raise ValueError(f"model must be a fitted tallybayes estimator or the path of one, not {found}.")
     return type(model).__name__, model._model
 
 
@@ -54,6 +57,7 @@ class Rows:
     target: str | None
     weight: str | None
     kinds: Mapping[Any, str] = field(default_factory=dict)
+    n_left_out: int = 0  # of a frame, before it became a source
 
     @property
     def arguments(self) -> tuple[Source, str | None, str | None]:
@@ -70,17 +74,18 @@ class Rows:
 
     @property
     def n_unlabelled(self) -> int:
-        return self.source.n_rows - self.source.n_labelled if isinstance(self.source, LabelledFile | FileGlob) else 0
+        source = self.source
+        return source.n_rows - source.n_labelled if isinstance(source, LabelledFile | FileGlob) else self.n_left_out
 
     def description(self) -> list[str]:
-        """A line on what was read from files, once it has been."""
+        """A line on what was read, once it has been."""
         source = self.source
         left_out = f" Left out {counted(self.n_unlabelled, 'row')} with no label." if self.n_unlabelled else ""
         if isinstance(source, FileGlob):
             files, rows = counted(len(source.files.paths), "file"), counted(source.n_rows, "row")
             return [f"Read {files} on the cluster: {rows}.{left_out}"]
         if not isinstance(source, LabelledFile):
-            return []
+            return [left_out.strip()] if left_out else []
         spellings = {_SPELLING_NOTES.get(found.spelling) for found in source.reader.features.formats.values()} - {None}
         notes = ", ".join([*source.file.opened.notes, *sorted(map(str, spellings))])
         size = f"{counted(source.n_rows, 'row')}, {counted(len(source.file.columns), 'column')}"
@@ -112,9 +117,10 @@ def training_rows(
     X: Any, y: Any, sample_weight: Any, kinds: Mapping[Any, str] | None, options: FileOptions, client: Any = None
 ) -> Rows:
     """For a new model. With a `client`, X is a glob."""
-    kinds = dict(kinds or {})
+    if not isinstance(kinds := kinds or {}, Mapping):
+        raise ValueError(f"columns must be a dict from column to kind, not {kinds!r}.")
     if not is_path(X):
-        X, y, sample_weight = _in_memory(X, y, sample_weight, client)
+        X, y, sample_weight, n_left_out = _in_memory(X, y, sample_weight, client)
         if options != FileOptions():
             X = _with_inferred_formats(as_table(X, takes_documents=True), kinds, options, (column_name(y),))
         return Rows(
@@ -122,6 +128,7 @@ def training_rows(
             column_name(y),
             column_name(sample_weight),
             kinds,
+            n_left_out,
         )
     expected = [name for name in _names(y, sample_weight) if name]
     files = Files(client, str(X), options, expected) if client else None
@@ -138,12 +145,17 @@ def model_rows(
 ) -> Rows:
     """For a fitted model to be scored on, or to learn from. By default, y is the column it was trained on."""
     schema = fitted.schema
+    if isinstance(y, str) and y in schema.used and y != schema.target:
+        raise ValueError(f"The model reads {y!r} as a feature. Name the column of labels with {option('y')}.")
     if not is_path(X):
-        X, y, sample_weight = _in_memory(X, schema.target if y is None else y, sample_weight, client)
+        X, y, sample_weight, n_left_out = _in_memory(X, schema.target if y is None else y, sample_weight, client)
+        if isinstance(sample_weight, str) and sample_weight in schema.used:  # it stays a feature too
+            X = fitted.raw_table(X)
+            sample_weight = split_weights(X, sample_weight)[1]
         source = labelled_source(
             with_options(fitted, X, options), y, sample_weight, None, takes_documents=schema.takes_documents
         )
-        return Rows(source, column_name(y), column_name(sample_weight))
+        return Rows(source, column_name(y), column_name(sample_weight), n_left_out=n_left_out)
     target, _ = _names(schema.target if y is None else y, sample_weight)
     expected = [*expected_columns(schema), *filter(None, [target])]
     files = Files(client, str(X), options, expected) if client else None
@@ -158,10 +170,28 @@ def _names(*columns: Any) -> tuple[Any, ...]:
     return columns
 
 
-def _in_memory(X: Any, y: Any, sample_weight: Any, client: Any) -> tuple[Any, Any, Any]:
+def _in_memory(X: Any, y: Any, sample_weight: Any, client: Any) -> tuple[Any, Any, Any, int]:
+    """Last comes the number of rows that are left out, as a file's are, for an empty cell in the column of labels."""
     if client:
         raise ValueError("With a scheduler, X must be a glob of files. A Dask collection needs none.")
-    return paired(X, y, sample_weight)
+    is_by_name = isinstance(y, str) and isinstance(sample_weight, str | None)
+    X, n_left_out = _labelled_only(X, y) if is_by_name and library_of(X) else (X, 0)
+    return *paired(X, y, sample_weight), n_left_out
+
+
+def _labelled_only(X: Any, y: str) -> tuple[Any, int]:
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame) or y not in (
+        names := frame.collect_schema().names()
+    ):
+        return X, 0
+    has_no_label = narwhals.nth(names.index(y)).is_null()  # a name may look like a pattern
+    if not (n_unlabelled := int(frame.lazy().select(has_no_label.sum()).collect().item())):
+        return X, 0
+    labelled = frame.filter(~has_no_label).to_native()
+    return with_file_formats(labelled, file_formats(X)) if is_lazy(X) else labelled, n_unlabelled
 
 
 def _with_inferred_formats(

@@ -61,8 +61,9 @@ def predict(
         check_output(output, X, model, costs)
         output_format(output)
     _, fitted = named_model(model)
-    prices, kept = costs_for(fitted, costs), [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
-    scored = (_score_file if is_path(X) else _score_table)(fitted, X, kept, FileOptions(**options))
+    reading = FileOptions.of(options)
+    prices, kept = costs_for(fitted, costs, reading), [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
+    scored = (_score_file if is_path(X) else _score_table)(fitted, X, kept, reading)
     batches = (_as_frame(fitted, prices, *batch) for batch in scored)
     if output is None:
         return pl.concat(batches, how="vertical_relaxed")

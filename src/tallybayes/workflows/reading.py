@@ -1,6 +1,7 @@
 """Read a table or a table of costs from a file."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from tallybayes.io.costs import read_cost_table
 from tallybayes.io.frames import narrowed, typed_series
 from tallybayes.io.reading import FileReading, expected_columns
 from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.models.settings import check_choice
 from tallybayes.options import FileOptions
 from tallybayes.schema.labels import with_class_keys
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.file import RowReader
+from tallybayes.sources.source import with_file_formats
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.libraries import cells_of
 from tallybayes.workflows.inputs import Model, named_model
@@ -47,14 +50,20 @@ def read_table(
     Returns
     -------
     table : polars.LazyFrame
-        A large file is read again, batch by batch, each time that it is collected.
+        A large file is read again, batch by batch, each time that it is collected. A model that is fitted on this very
+        frame stores the file's number and date formats; any operation on it gives a frame that has forgotten them.
     """
     fitted = None if like is None else named_model(like)[1]
     if fitted and types:
         raise ValueError("The model in like= decides the types. Leave out types=.")
-    file = TableFile(path, FileOptions(**options), expected_columns(fitted.schema) if fitted else ())
-    convert = _like(file, fitted) if fitted else _inferred(file, types or {})
+    file = TableFile(path, FileOptions.of(options), expected_columns(fitted.schema) if fitted else ())
+    if fitted:
+        return _lazy_frame(file, _like(file, fitted), fitted)
+    reading = _inferred(file, types or {})
+    return with_file_formats(_lazy_frame(file, partial(_all_columns, file, reading), None), reading.formats)
 
+
+def _lazy_frame(file: TableFile, convert: Convert, fitted: Fitted | None) -> pl.LazyFrame:
     def tidied(batch: pl.DataFrame) -> pl.DataFrame:
         return batch if file.opened.is_typed else without_blank_rows(batch)
 
@@ -105,19 +114,20 @@ def _typed(
     return columns
 
 
-def _inferred(file: TableFile, types: Mapping[str, ColumnType]) -> Convert:
+def _inferred(file: TableFile, types: Mapping[str, ColumnType]) -> FileReading:
+    for name, kind in types.items():
+        check_choice(f"The type of column {name!r}", kind, ("string", "number", "date", "boolean"))
     given = {file.find(name): kind for name, kind in types.items()}
     if file.opened.is_typed and file.options == FileOptions():  # its cells are what they were saved as
         wanted: dict[str, ColumnType | None] = {name: kind for name, kind in given.items() if kind != "string"}
     else:
         wanted = dict.fromkeys(file.columns) | given
-    reading = FileReading.inferred(file, file.sampler.sample, wanted) if wanted else FileReading({}, {})
+    return FileReading.inferred(file, file.sampler.sample, wanted) if wanted else FileReading({}, {})
 
-    def convert(batch: pl.DataFrame) -> list[pl.Series]:
-        typed = _typed(file, reading, {}, batch)
-        return [typed[name] if name in typed else batch.get_column(name) for name in file.columns]
 
-    return convert
+def _all_columns(file: TableFile, reading: FileReading, batch: pl.DataFrame) -> list[pl.Series]:
+    typed = _typed(file, reading, {}, batch)
+    return [typed[name] if name in typed else batch.get_column(name) for name in file.columns]
 
 
 def _like(file: TableFile, fitted: Fitted) -> Convert:
@@ -142,7 +152,7 @@ def _like(file: TableFile, fitted: Fitted) -> Convert:
     return convert
 
 
-def read_costs(path: PathLike, *, like: Model | None = None) -> dict[Any, dict[Any, float]]:
+def read_costs(path: PathLike, *, like: Model | None = None, **options: Any) -> dict[Any, dict[Any, float]]:
     """Read a table of costs, with a row for each true class and a column for each action.
 
     Parameters
@@ -151,6 +161,8 @@ def read_costs(path: PathLike, *, like: Model | None = None) -> dict[Any, dict[A
         A file that `read_table` reads. Columns without numbers, such as remarks, are passed over.
     like : estimator or path, default=None
         A fitted model, or the file of one, whose spelling of the classes to use for the keys.
+    **options : dict
+        How to read the table: any keyword of `read_table`, such as `separator` or `decimal`.
 
     Returns
     -------
@@ -158,13 +170,15 @@ def read_costs(path: PathLike, *, like: Model | None = None) -> dict[Any, dict[A
         {true_class: {action: cost}}, as `decide`, `expected_cost`, `predict` and `evaluate` take it.
     """
     if like is None:
-        return read_cost_table(path, [])
+        return read_cost_table(path, [], FileOptions.of(options))
     classes = named_model(like)[1].tallies.classes
-    return with_class_keys(read_cost_table(path, classes.tolist()), classes)
+    return with_class_keys(read_cost_table(path, classes.tolist(), FileOptions.of(options)), classes)
 
 
-def costs_for(fitted: Fitted, costs: Any) -> Costs | None:
-    """From a dict, a path or None."""
+def costs_for(fitted: Fitted, costs: Any, options: FileOptions) -> Costs | None:
+    """From a dict, a path or None. Of the `options` for the table, only the decimal mark holds for the costs too."""
     if costs is None:
         return None
-    return fitted.costs(read_cost_table(costs, fitted.tallies.classes.tolist()) if is_path(costs) else costs)
+    if is_path(costs):
+        costs = read_cost_table(costs, fitted.tallies.classes.tolist(), FileOptions(decimal=options.decimal))
+    return fitted.costs(costs)

@@ -87,7 +87,8 @@ def train(
     X : table or path
         Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
     y : array-like of shape (n_rows,) or str, default=None
-        The labels, or the name of their column. Only a file that marks its own labels needs none.
+        The labels, or the name of their column. Only a file that marks its own labels needs none. Labels from
+        a text file stay text: the classes of a column of 0 and 1 are "0" and "1".
     model : str or estimator, default=None
         An estimator to copy, or a class name in lower case without NB, such as "mixed". By default "auto", or "text"
         for documents alone.
@@ -119,7 +120,7 @@ def train(
     >>> training["held_out"]["model"]["accuracy"], training.model.predict({"kg": 4.2}).tolist()
     (1.0, ['cat'])
     """
-    reading, estimator = FileOptions(**options), None if model is None else unfitted(model)
+    reading, estimator = FileOptions.of(options), None if model is None else unfitted(model)
     if plan_from is not None and (model or columns or parameters):
         others = ", ".join(map(option, ("model", "columns", "parameters")))
         raise ValueError(f"{option('plan_from')} brings its own model and parameters. Leave out {others}.")

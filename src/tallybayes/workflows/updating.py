@@ -84,7 +84,7 @@ def update_model(
     with locked(output):
         estimator = updatable(path)
         before = _class_counts(estimator)
-        rows = model_rows(estimator._model, X, y, sample_weight, FileOptions(**options), learns=True)
+        rows = model_rows(estimator._model, X, y, sample_weight, FileOptions.of(options), learns=True)
         estimator.partial_fit(rows.source, rows.target, sample_weight=rows.weight).save(output)
     n_rows = getattr(rows.source, "n_labelled", sum(_class_counts(estimator).values()) - sum(before.values()))
     return Update(estimator, before, rows.description(), f"Added {counted(n_rows, 'row')}, and saved {output}.")
