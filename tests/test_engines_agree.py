@@ -210,6 +210,24 @@ def test_a_cell_that_python_refuses_stops_the_query(engine):
             in_sql(model, engine, "timestamptz", ["2024-01-01T10:00+01:00"])
 
 
+@pytest.mark.parametrize("cell", ["31/02/2022", "44622"])
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
+def test_a_day_that_does_not_exist_stops_the_query(engine, cell):
+    model = tb.MixedNB().fit({"x": ["13/01/2022", "14/07/2022"]}, [0, 1])
+    with pytest.raises((sqlite3.Error, duckdb.Error, psycopg.Error)):
+        in_sql(model, engine, "text", [cell])
+
+
+def test_durations_are_read_from_duckdb_and_from_pandas_text(tmp_path):
+    frame = pd.DataFrame({'a "wait"': pd.to_timedelta(np.arange(-3, 27) * 7.5, "h"), "y": np.arange(30) % 20 > 8})
+    frame.to_csv(tmp_path / "waits.csv", index=False)
+    model = tb.MixedNB().fit(frame, "y")
+    expected = model.predict_proba(frame)
+    assert_allclose(tb.MixedNB().fit(duckdb.from_df(frame), "y").predict_proba(frame), expected)
+    assert_allclose(tb.train(tmp_path / "waits.csv", "y", model="mixed").model.predict_proba(frame), expected)
+    assert_allclose(tb.predict(model, tmp_path / "waits.csv")[:, 1:].to_numpy(), expected)
+
+
 @pytest.mark.parametrize(
     ("engine", "columns", "labels", "message"),
     [

@@ -212,3 +212,41 @@ def test_the_raw_public_files(cli, shared, name, arguments, n_rows):
     path = shared / "data/raw" / name
     assert f"all {n_rows:,} labelled rows" in cli("train", path, *arguments, "-o", "m.tb")
     assert json.loads(cli("evaluate", "m.tb", path, *arguments, "--json"))["accuracy"] > 0.6
+
+
+def test_whole_numbers_beside_grouped_ones_show_thousands(tmp_path):
+    (path := tmp_path / "sums.csv").write_text("v;y\n641;a\n1.057;b\n2.392 €;b\n3.100;b\n", "utf-8")
+    assert tb.read_table(path).collect()["v"].to_list() == [641, 1057, 2392, 3100]
+    model = tb.MixedNB().fit({"v": [600.5, 700, 2000, 3000]}, list("aabb"))
+    for X in (path, {"v": ["641", "1.057", "2.392", "3.100"]}):
+        with pytest.raises(ValueError, match="decimal comma or a thousands separator"):
+            tb.predict(model, X)
+    path.write_text("v;y\n1.057;a\n2.392;b\n")
+    with pytest.raises(ValueError, match=r"line 2 has '1\.057'\. Pass decimal="):
+        tb.read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "row"),
+    [
+        ("Montant;Année\n1\xa0100,50 €;2020\n".encode("cp1252"), {"Montant": 1100.5, "Année": 2020}),
+        (b"v;g\n1\xa0223,50;u\n", {"v": 1223.5, "g": "u"}),
+        ("a;b;c\n2689,50 ₽;1400円;138,50 EUR\n".encode(), {"a": 2689.5, "b": 1400, "c": 138.5}),
+        (b'"a" "b"\n"1" 0.5 "5\\" x"\n"2" 1.5 "y"\n', {"column_1": 1, "a": 0.5, "b": '5" x'}),
+    ],
+)
+def test_currencies_and_escapes_as_programs_write_them(tmp_path, content, row):
+    (path := tmp_path / "rows.txt").write_bytes(content)
+    assert tb.read_table(path).collect().row(0, named=True) == row
+
+
+def test_parts_may_differ_in_types_and_columns(tmp_path):
+    pl.DataFrame({"x": [1, 2]}).write_parquet(tmp_path / "0.parquet")
+    pl.DataFrame({"z": ["a"], "x": [2.5]}).write_parquet(tmp_path / "1.parquet")
+    assert tb.read_table(tmp_path).collect().rows() == [(1, None), (2, None), (2.5, "a")]
+
+
+def test_a_row_of_totals_is_no_class(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("v,g,y\n5,u,0\n6,v,1\n7,v,1\n18,Total,2\n")
+    with pytest.raises(ValueError, match="looks like a total"):
+        tb.train(path, "y")

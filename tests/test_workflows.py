@@ -248,8 +248,8 @@ def test_a_frame_is_evaluated_as_its_file_is(tmp_path, library):
 
 
 def test_a_newcomers_mistakes_are_named(tmp_path, penguins):
-    (costs := tmp_path / "costs.csv").write_text("class,call,review,note\na,1,2 EUR,cheap\nb,0,3 EUR,dear\n")
-    with pytest.raises(ValueError, match="the cost of 'review' for 'a' is '2 EUR'"):
+    (costs := tmp_path / "costs.csv").write_text("class,call,review,note\na,1,2 hours,cheap\nb,0,3 hours,dear\n")
+    with pytest.raises(ValueError, match="the cost of 'review' for 'a' is '2 hours'"):
         tb.read_costs(costs)
     costs.write_text("class;call;wait\na;1,500;0\nb;0;2\n")
     assert tb.read_costs(costs, decimal="comma")["a"]["call"] == 1.5

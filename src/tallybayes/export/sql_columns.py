@@ -113,7 +113,7 @@ class SqlColumn:
         """Days since 1970 on the model's clock, or NULL."""
         define, iso = self.query.define, self._time_text()
         if self.format.spelling != "iso":
-            iso = define(iso_date(self.query, iso, self.format.spelling))
+            iso = define(call("COALESCE", iso_date(self.query, iso, self.format.spelling), iso))
         clock, suffix = self._clock_and_offset(define(call("SUBSTR", iso, whole(12))))
         sign, wall = call("SUBSTR", suffix, whole(1), whole(1)), self._day(iso) * (2 * _NOON) + clock
         is_sound = exp.or_(is_null(iso), is_among(sign, ["", "+", "-", "Z"]))
@@ -145,7 +145,7 @@ class SqlColumn:
             return Arithmetic(
                 self.query.double(exp.Sub(this=cast(date, "date"), expression=cast(text("1970-01-01"), "date")))
             )
-        is_date = exp.or_(is_null(iso), equals(call("DATE", date), date))
+        is_date = exp.or_(is_null(iso), equals(call("DATE", date, text("+0 days")), date))
         return Arithmetic(case([(is_date, call("JULIANDAY", date))], self._refusal(_NOT_A_DATE, iso))) - 2440587.5
 
     def _clock(self, spelled: Node) -> Arithmetic:

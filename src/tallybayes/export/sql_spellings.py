@@ -32,7 +32,7 @@ def _replaced(query: Query, spelled: Node, changes: dict[str, str]) -> Node:
 def plain_number(query: Query, spelled: Node, *, has_decimal_comma: bool) -> Node:
     """Text with a decimal point and nothing but digits beside it."""
     narrow = query.define(_replaced(query, spelled, NARROW))
-    bare = query.define(_replaced(query, narrow, dict.fromkeys(SIGNS + SPACES + ")", "") | {"(": "-"}))
+    bare = query.define(_replaced(query, narrow, dict.fromkeys((*SIGNS, *SPACES, ")"), "") | {"(": "-"}))
     digits = query.define(call("LTRIM", call("RTRIM", bare, text("-")), text("+-")))
     by_point, by_comma = _replaced(query, digits, {",": ""}), _replaced(query, digits, {".": "", ",": "."})
     is_grouped = exp.or_(*(is_like(digits, f"{'_' * n}{mark}___") for n in (1, 2, 3) for mark in ".,"))

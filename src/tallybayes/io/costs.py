@@ -13,7 +13,7 @@ from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import plain_text, to_text
 from tallybayes.tables.libraries import cells_of
 
-_AMOUNT = re.compile(r"\S* ?\d\S* ?\S*")  # such as "2 EUR", which is no remark
+_AMOUNT = re.compile(r"\S* ?\d\S* ?\S*")  # such as "2 hours", which is no remark
 
 
 def read_cost_table(path: PathLike, classes: list[Any], options: FileOptions) -> dict[str, dict[str, float]]:

@@ -34,11 +34,13 @@ def open_bytes(path: Path) -> Any:
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as file:
         start = file.read(_EVIDENCE)
+    if not (telling := _telling(start)) and start:  # only lone bytes, such as euro signs, which show no language
+        return "cp1252"
     options: dict[str, Any] = {
         "ignore_threshold": True,
         "exclude_encodings": ["mac-latin2"],
     }  # which claims curly quotes
-    guesses = chardet.detect_all(_telling(start), prefer_superset=not start.isascii(), **options)
+    guesses = chardet.detect_all(telling, prefer_superset=not start.isascii(), **options)
     # An accent or two fit dozens of code pages equally, and the Western one is far the commonest.
     name = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))[
         "encoding"
@@ -56,7 +58,7 @@ def _telling(start: bytes) -> bytes:
         _BEYOND_ASCII.finditer(start, 0, start.rfind(b"\n") if len(start) == _EVIDENCE else len(start)), _MOST_WORDS
     )
     words = (re.split(rb"[^A-Za-z]", start[max(word.start() - 12, 0) : word.start()])[-1] + word[0] for word in found)
-    return b" ".join(dict.fromkeys(words)) + b"\n"
+    return b"".join(word + b" " for word in dict.fromkeys(words) if len(word) > 1)
 
 
 def open_text(path: Path, encoding: str) -> TextIO:

@@ -97,6 +97,7 @@ class Delimited(Opened):
             self.dialect.separator, repr(self.dialect.separator)
         )
         super().__init__(self.batches, ["CSV", encoding, f"separator {named}", *found], self.header.names)
+        self.separator = self.dialect.separator
         self.n_lines_above = self.header.n_lines + sum(
             cell.count("\n") for line, cells in self.head if line == self.header.n_lines for cell in cells
         )

@@ -24,6 +24,7 @@ class Opened:
     ignored: Collection[str] = ()
     target: str | None = None
     weight: str | None = None
+    separator: str | None = None
     is_sparse: bool = False  # whether a column that it lacks is all zeros
     hint: str = ""  # where else a column that it lacks may be
 

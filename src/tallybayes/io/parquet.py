@@ -1,6 +1,7 @@
 """Parquet, as one file or a folder of parts. Its cells have their types already."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -13,13 +14,22 @@ _CELLS_AT_ONCE = 2**22
 
 def open_parquet(paths: list[Path], *, is_folder: bool = False) -> Opened:
     """In a folder, a subfolder named like year=2024 gives its parts that column."""
-    frame = pl.scan_parquet(paths, glob=False, hive_partitioning=is_folder, missing_columns="insert")
-    check_width(len(names := frame.collect_schema().names()))
-    n_rows, step = frame.select(pl.len()).collect().item(), max(_CELLS_AT_ONCE // max(len(names), 1), 1024)
+    runs = [  # one part may have whole numbers where the next has fractions or gaps
+        pl.scan_parquet(list(alike), glob=False, hive_partitioning=is_folder)
+        for _, alike in groupby(paths, lambda path: pl.scan_parquet(path, glob=False).collect_schema())
+    ]
+    empty = pl.concat([pl.DataFrame(schema=run.collect_schema()) for run in runs], how="diagonal_relaxed")
+    check_width(len(names := empty.columns))
+    step = max(_CELLS_AT_ONCE // max(len(names), 1), 1024)
 
     def batches() -> Iterator[pl.DataFrame]:
         """By slices, since polars' own batches read far ahead."""
-        for start in range(0, max(n_rows, 1), step):
-            yield frame.slice(start, step).collect().with_row_index(LINE, start + 1)
+        n_read = 0
+        for run in runs:
+            for start in range(0, max(run.select(pl.len()).collect().item(), 1), step):
+                batch = run.slice(start, step).collect()
+                batch = pl.concat([empty, batch], how="diagonal_relaxed") if len(runs) > 1 else batch
+                yield batch.with_row_index(LINE, n_read + 1)
+                n_read += batch.height
 
     return Opened(batches, ["Parquet", *[f"{len(paths):,} parts"] * is_folder], names, unit="row", is_typed=True)

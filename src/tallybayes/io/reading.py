@@ -13,7 +13,7 @@ from tallybayes.io.opened import LINE
 from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.schema.format_inference import FormatInference
-from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, CellFormat, conventions_shown, unreadable
+from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, CellFormat, marks_shown, unreadable
 from tallybayes.schema.replay import replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.schema.spellings import read_number
@@ -25,6 +25,7 @@ from tallybayes.tables.table import Name, Reading, Table, compact, no_such_colum
 _SIMPLE = r"^[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # neither a code nor too long
 _MAYBE_GROUPED = r"^[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
 _SIMPLE_COMMA = r"^[+-]?[0-9]{1,15}(?:,[0-9]+)?$"
+_HUNDREDS, _FRACTION = r"^[^0-9.,]*[0-9]{3}[^0-9.,]*$", r"[.,](?:[0-9]{1,2}(?:[^0-9]|$)|[0-9]{4})"
 _ROWS_TO_SHOW_A_MARK = 500
 
 
@@ -49,7 +50,9 @@ class FileReading:
         is_typed = file.opened.is_typed
         candidates = [] if is_typed else [str(name) for name, kind in unknown.items() if kind in (None, "number")]
         numbers, has_point = _simple_numbers(sample, candidates, file.options)
-        inference = FormatInference(file.options, is_typed=is_typed, marks_shown=[POINT] * has_point)
+        inference = FormatInference(
+            file.options, is_typed=is_typed, marks=[POINT] * has_point, has_semicolons=file.opened.separator == ";"
+        )
         with reading.locating(file, sample):
             frame = pl.DataFrame([numbers.get(name, cells_of(sample, name)).alias(name) for name in types])
             formats = inference.formats(as_table(frame), unknown)
@@ -175,8 +178,10 @@ def _doubted(
     for name, found in numbers.items():
         if columns[name] in head and (cells := cells_of(head, columns[name])).dtype == pl.String:
             convention = SPELLINGS[found.spelling].convention
-            suspects = cells.filter(cells.str.contains("." if convention == COMMA else ",", literal=True)).unique()
-            if conventions_shown(read_number(text.strip()) for text in suspects) - {convention}:
+            is_suspect = cells.str.contains("." if convention == COMMA else ",", literal=True)
+            may_be_grouped = cells.str.contains(_HUNDREDS).any() and not cells.str.contains(_FRACTION).any()
+            suspects = (cells.drop_nulls() if may_be_grouped else cells.filter(is_suspect)).unique()
+            if marks_shown([read_number(text.strip()) for text in suspects]) - {convention}:
                 contradicted.add(convention)
     return {
         name: replace(found, is_doubted=True)

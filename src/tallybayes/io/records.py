@@ -80,7 +80,8 @@ class Dialect(NamedTuple):
 
     def reader(self, lines: Iterable[str], **options: Any) -> Any:
         if self.separator == SPACE:
-            lines = (line.replace("\t", SPACE).strip(" \n") + "\n" for line in lines)
+            # R, which writes most such files, puts a backslash before a quote.
+            lines = (line.replace("\t", SPACE).replace('\\"', '""').strip(" \n") + "\n" for line in lines)
         quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         return _CSV.reader(
             lines, delimiter=self.separator, quotechar=self.quote, quoting=quoting, skipinitialspace=True, **options

@@ -8,7 +8,16 @@ from datetime import time
 import numpy as np
 
 from tallybayes.options import FileOptions
-from tallybayes.schema.formats import COMMA, POINT, CellFormat, ambiguous, conventions_shown, unreadable, usual_format
+from tallybayes.schema.formats import (
+    COMMA,
+    POINT,
+    CellFormat,
+    ambiguous,
+    conventions_shown,
+    marks_shown,
+    unreadable,
+    usual_format,
+)
 from tallybayes.schema.spellings import ISO_DAY, Readings, read_date, read_number, read_time
 from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, type_of
 from tallybayes.tables.column import Cells, Column, column_type
@@ -49,11 +58,15 @@ class _Texts:
 class FormatInference:
     """`is_typed` says that the table could have held numbers, so strings of plain whole numbers may be codes.
 
-    `marks_shown` are the decimal marks of any columns that the caller has already turned into numbers.
+    `marks` are the decimal marks of any columns that the caller has already turned into numbers. With
+    `has_semicolons`, as where decimal commas are usual, 1.234 needs another cell to show what it means.
     """
 
-    def __init__(self, options: FileOptions, *, is_typed: bool, marks_shown: Iterable[int] = ()) -> None:
-        self.options, self.is_typed, self.marks_shown = options, is_typed, set(marks_shown)
+    def __init__(
+        self, options: FileOptions, *, is_typed: bool, marks: Iterable[int] = (), has_semicolons: bool = False
+    ) -> None:
+        self.options, self.is_typed, self.marks_shown = options, is_typed, set(marks)
+        self.has_semicolons = has_semicolons
         self.markers = options.markers or ()
         self.gaps = GAPS | set(self.markers)
         self._unsettled: dict[Name, str] = {}  # a cell that only other columns can explain
@@ -64,7 +77,7 @@ class FormatInference:
         for name, cell in self._unsettled.items():
             if self.marks_shown == {COMMA}:
                 formats[name] = replace(formats[name], spelling="comma")
-            elif "," in cell and self.marks_shown != {POINT}:
+            elif ("," in cell or self.has_semicolons) and self.marks_shown != {POINT}:
                 raise ambiguous(name, cell, "number")
         return formats
 
@@ -173,7 +186,7 @@ class FormatInference:
                 return None
         if (readings := self._readings(name, texts, read_number, "numbers", is_given=given == "number")) is None:
             return None
-        shown, cell = conventions_shown(readings.values()), _first_ambiguous(readings)
+        shown, cell = marks_shown(readings.values()), _first_ambiguous(readings)
         self.marks_shown |= shown
         if self.options.decimal:
             return self.options.decimal

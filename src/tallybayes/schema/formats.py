@@ -1,6 +1,6 @@
 """How a column's text is read. A model stores this, so a cell means at prediction what it meant in training."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -114,7 +114,7 @@ class CellFormat:
             return values
         spelling = SPELLINGS[self.spelling]
         readings = {text: spelling.read(bare) for text in texts if (bare := text.strip()) not in self.gaps}
-        shown = conventions_shown(readings.values())
+        shown = (marks_shown if spelling.read is read_number else conventions_shown)(readings.values())
         convention = next(iter(shown), None) if spelling.convention is None else spelling.convention
         is_settled = self.is_given or (convention is not None and shown <= {convention} and not self.is_doubted)
         for text, (first, second) in readings.items():
@@ -136,6 +136,19 @@ def _are_plain(values: list[Any]) -> bool:
 def conventions_shown(readings: Iterable[Readings]) -> set[int]:
     """The conventions in which alone some cell has a meaning."""
     return {int(first is None) for first, second in readings if (first is None) != (second is None)}
+
+
+def marks_shown(readings: Collection[Readings]) -> set[int]:
+    """The decimal marks that a column shows. Beside 641 but no 1057, a few such as 1.057 show thousands."""
+    if shown := conventions_shown(readings):
+        return shown
+    grouped = [(point, comma) for point, comma in readings if point != comma]
+    largest = max((abs(point) for point, comma in readings if point == comma and point is not None), default=0)
+    return (
+        {int(abs(comma) > abs(point)) for point, comma in grouped}
+        if len(grouped) > 2 and 100 <= largest < 1000
+        else set()
+    )
 
 
 def usual_format(column_type: ColumnType, missing: tuple[str, ...] = ()) -> CellFormat:

@@ -6,7 +6,7 @@ For numbers those are a decimal point and a decimal comma, and for dates the day
 
 import math
 import re
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from tallybayes.tables.cell import BOOLEAN_WORDS, EXACT
@@ -15,10 +15,13 @@ Readings = tuple[Any, Any]
 
 NARROW = dict(zip("０１２３４５６７８９．，－＋％／：−", "0123456789.,-+%/:-", strict=True))
 _NARROW = str.maketrans(NARROW)
-SIGNS = "$€£¥%"
+SIGNS = (*"$€£¥₽₹₩₺₪₫฿￥円元%", "EUR", "USD", "GBP", "CHF")
 SPACES = " '’\u00a0\u202f"  # which may stand between thousands
-_SIGN = re.compile(rf"\s*[{SIGNS}]\s*")
+_SIGN = re.compile(rf"\s*(?:{'|'.join(map(re.escape, SIGNS))})\s*")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.*)\)$|^(.*[0-9])-$")
+_DURATION = re.compile(
+    r"(-?[0-9]{1,6}) days?,? \+?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)"
+)  # as pandas writes it
 
 
 def _number_pattern(mark: str, separators: str) -> re.Pattern[str]:
@@ -34,6 +37,9 @@ _CONVENTIONS = [
 
 def read_number(text: str) -> Readings:
     """It may have thousands separators, a currency or percent sign, or an accountant's minus."""
+    if "day" in text and (duration := _DURATION.fullmatch(text)):
+        days, hours, minutes, seconds = map(float, duration.groups())
+        return (timedelta(days, seconds, minutes=minutes, hours=hours).total_seconds(),) * 2
     bare = _ACCOUNTANTS_MINUS.sub(r"-\1\2", _SIGN.sub("", text.translate(_NARROW)))
     point, comma = (_number(bare.translate(plain)) if form.fullmatch(bare) else None for form, plain in _CONVENTIONS)
     return point, comma

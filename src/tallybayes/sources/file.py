@@ -1,5 +1,6 @@
 """The labelled rows of a file, read for a new model or for a fitted one."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -25,6 +26,7 @@ from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.table import Name
 
 Result = TypeVar("Result")
+_TOTAL = re.compile(r"(?i)\s*(?:(?:grand )?totale?s?|sum(?:me|a)?|gesamt|итого|合计|合計|总计)\s*:?\s*")
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class RowReader:
             target, FileLabels(label_format, "keep", is_typed=file.opened.is_typed).read(cells_of(sample, target))
         )
         labels.read(cells_of(sample, target))
+        _check_is_no_total(file, sample, target)
         features = replace(features, formats={**features.formats, target: label_format})  # which the model then stores
         return cls(features, target, labels, _weights(file, sample, weight))
 
@@ -142,6 +145,21 @@ class RowReader:
                 f"{cells_of(batch, self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
             )
         return weights
+
+
+def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> None:
+    """A last row of sums would become a class of its own."""
+    if len(sample) < 3 or not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in sample.row(-1)):
+        return
+    if (
+        (labels := cells_of(sample, target))[-1] is not None
+        and labels.is_unique()[-1]
+        and labels.n_unique() < len(labels)
+    ):
+        raise ValueError(
+            f"The last row of {file.name} looks like a total, and its label {labels[-1]!r} would be a class. "
+            "Remove that row, or if it is data, move it up."
+        )
 
 
 def _weight_column(file: TableFile, weight: str | None) -> str | None:

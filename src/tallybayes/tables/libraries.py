@@ -27,6 +27,10 @@ def is_lazy(thing: Any) -> bool:
     return type(thing).__name__ == "LazyFrame"
 
 
+def is_duckdb(thing: Any) -> bool:
+    return type(thing).__name__ == "DuckDBPyRelation"
+
+
 def is_dask(thing: Any) -> bool:
     return hasattr(type(thing), "__dask_graph__")
 
@@ -45,6 +49,12 @@ def native(thing: Any) -> Any:
         return thing.read_all() if hasattr(thing, "read_all") else thing.to_table()
     if _first_package(thing, _READ_AS_THEY_ARE):
         return thing
+    if is_duckdb(thing) and "INTERVAL" in (types := list(map(str, thing.types))):  # which polars cannot import
+        names = ('"' + name.replace('"', '""') + '"' for name in thing.columns)
+        pairs = zip(names, types, strict=True)
+        thing = thing.project(
+            ", ".join(f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs)
+        )
     if hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__"):
         import polars as pl
 

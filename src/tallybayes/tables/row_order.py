@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tallybayes.tables.libraries import is_lazy, unwrapped
+from tallybayes.tables.libraries import is_duckdb, is_lazy, unwrapped
 
 _DUCKDB_STEP = re.compile(r"(?i)(?:╭─ |│ +)[a-z_ ]*?(?:(order[ _]by|top[ _]n)|group[ _]by|join|window) [─ ]")
 
@@ -21,7 +21,7 @@ def has_row_order(query: Any, *, is_run_once: bool = False) -> bool:
     query = unwrapped(query)
     if is_lazy(query):
         return _is_ordered(query._ldf.visit(), is_run_once)  # explain() does not show whether a join keeps its order
-    if type(query).__name__ == "DuckDBPyRelation":
+    if is_duckdb(query):
         last_step = _DUCKDB_STEP.search(query.explain())
         return not last_step or bool(last_step[1])
     return True

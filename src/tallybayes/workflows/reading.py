@@ -65,7 +65,7 @@ def read_table(
 
 def _lazy_frame(file: TableFile, convert: Convert, fitted: Fitted | None) -> pl.LazyFrame:
     def tidied(batch: pl.DataFrame) -> pl.DataFrame:
-        return batch if file.opened.is_typed else without_blank_rows(batch)
+        return batch if fitted or file.opened.is_typed else without_blank_rows(batch)  # `predict` keeps them too
 
     columns = convert(sample := tidied(file.sampler.sample))
     if file.sampler.is_whole:
