@@ -75,7 +75,9 @@ def _formats(
             formats[name] = usual_format("date")
         elif found == "number" and holds_times_of_day(head.column(name)):
             formats[name] = CellFormat("time")
-    return formats | FormatInference(FileOptions(), is_typed=True).formats(data.planning_sample.table, unknown)
+    sample = data.planning_sample
+    sample.for_each(sample.table.column, list(unknown))  # numbers the strings in threads, and the table keeps them
+    return formats | FormatInference(FileOptions(), is_typed=True).formats(sample.table, unknown)
 
 
 def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:
