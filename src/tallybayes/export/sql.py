@@ -22,6 +22,7 @@ from tallybayes.export.query import (
     case,
     cast,
     equals,
+    is_among,
     is_null,
     number,
     operate,
@@ -277,14 +278,13 @@ class _Writer:
         column, codes = self._source(name), codes_by_value(levels)
         if column.format.type == "string":
             x = self.query.define(column.as_text())
-            exact = dict.fromkeys(sorted(column.format.gaps), missing) | {
-                level: whole(code) for level, code in codes.items()
-            }
+            exact = {level: whole(code) for level, code in codes.items()}
             aliases = {alias: whole(code) for alias, code in listed_aliases(levels, _lower_cases).items()}
-            trimmed = call("RTRIM", call("LTRIM", x, text(_BLANKS)), text(_BLANKS))
-            by_alias = _by_text(call("LOWER", trimmed), aliases, whole(0))
+            trimmed = self._trimmed(x)
             is_trimmed = self.fitted.schema.formats is not None and name in self.fitted.schema.formats
-            return _by_text(trimmed if is_trimmed else x, exact, by_alias)
+            cell = trimmed if is_trimmed else x
+            is_gap = is_among(cell, [gap for gap in column.format.gaps if "\0" not in gap])
+            return _by_text(cell, exact, case([(is_gap, missing)], _by_text(call("LOWER", trimmed), aliases, whole(0))))
         x = self.column(name)
         known = case([(self.query.exact(level), whole(code)) for level, code in codes.items()], whole(0), x)
         if has_long_integers(levels):  # doubles would confuse them, so digits are compared where a cell has them
@@ -294,6 +294,16 @@ class _Writer:
             long = [(text(str(level)), whole(code)) for level, code in codes.items() if abs(level) >= EXACT]
             known = case([(is_long, case(long, whole(0), spelled))], known)
         return case([(is_null(x), missing)], known)
+
+    def _trimmed(self, x: Node) -> Node:
+        trimmed = call("RTRIM", call("LTRIM", x, text(_BLANKS)), text(_BLANKS))
+        if self.query.dialect == "duckdb":  # where trimming every cell would take most of the time
+            ends = (call("UNICODE", x), call("UNICODE", call("RIGHT", x, whole(1))))
+            has_blank = exp.or_(
+                *(exp.In(this=end, expressions=[whole(ord(blank)) for blank in _BLANKS]) for end in ends)
+            )
+            trimmed = case([(has_blank, trimmed)], x)
+        return self.query.define(trimmed)
 
 
 def _by_text(subject: Node, results: dict[str, Node], default: Node) -> Node:
