@@ -65,4 +65,6 @@ def main() -> None:
     logger = logging.getLogger("tallybayes")
     logger.setLevel(logging.INFO)
     logger.addHandler(_Once())
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would search those objects again as it exits
+    sys.exit(status)

@@ -8,18 +8,21 @@ import polars as pl
 from tallybayes.arrays import Array
 from tallybayes.tables.sampling import is_sampled, planning_rows
 
+_PARTS_BEFORE_JOINING = 16
+
 
 class Sampler:
     """Keeps the planning sample of the batches that it is given, and each column's first value, however rare."""
 
     def __init__(self) -> None:
-        self.sample, self.positions, self.n_rows = pl.DataFrame(), np.zeros(0, np.int64), 0
+        self.n_rows = self._width = 0
+        self._parts: list[tuple[pl.DataFrame, Array]] = []  # rows and their positions; some may since have dropped out
         self._firsts: dict[str, int] = {}
 
     def wanted(self, n_rows: int) -> Array | None:
         """Which of the next rows a reader need parse; None for all."""
-        size, total = planning_rows(self.sample.width), self.n_rows + n_rows
-        if self.n_rows <= size or len(self._firsts) < self.sample.width:
+        size, total = planning_rows(self._width), self.n_rows + n_rows
+        if self.n_rows <= size or len(self._firsts) < self._width:
             return None
         return np.flatnonzero(is_sampled(np.arange(self.n_rows, total), size, total))
 
@@ -30,18 +33,36 @@ class Sampler:
         for column in batch:
             if column.name not in self._firsts and column.null_count() < len(column):
                 self._firsts[column.name] = int(positions[column.alias("").is_not_null().arg_max() or 0])
-        if self.n_rows > (size := planning_rows(max(self.sample.width, batch.width))):
-            firsts = list(self._firsts.values())
-            old, new = (
-                is_sampled(rows, size, self.n_rows) | np.isin(rows, firsts) for rows in (self.positions, positions)
-            )
-            self.sample = self.sample.filter(old) if self.sample.width else self.sample
-            self.positions = self.positions[old]
-            batch, positions = _compacted(batch.filter(new)), positions[new]
-        self.sample = (
-            pl.concat([self.sample, batch], how="diagonal_relaxed", rechunk=True) if self.sample.width else batch
-        )
-        self.positions = np.concatenate([self.positions, positions])
+        self._width = max(self._width, batch.width)
+        if self.n_rows > planning_rows(self._width):
+            batch, positions = self._kept(batch, positions)
+            batch = _compacted(batch)
+        self._parts.append((batch, positions))
+        if len(self._parts) > _PARTS_BEFORE_JOINING or (self._parts[0][0].columns != batch.columns):
+            self._joined()
+
+    def _kept(self, rows: pl.DataFrame, positions: Array) -> tuple[pl.DataFrame, Array]:
+        is_kept = is_sampled(positions, planning_rows(self._width), self.n_rows)
+        is_kept |= np.isin(positions, list(self._firsts.values()))
+        return (rows, positions) if is_kept.all() else (rows.filter(is_kept), positions[is_kept])
+
+    def _joined(self) -> tuple[pl.DataFrame, Array]:
+        """Joining copies the whole sample, so it is not done for every batch."""
+        if len(self._parts) > 1:
+            frames, positions = zip(*self._parts, strict=True)
+            rows = pl.concat([frame for frame in frames if frame.width] or frames[:1], how="diagonal_relaxed")
+            self._width = rows.width
+            rows, kept = self._kept(rows, np.concatenate(positions))
+            self._parts = [(rows.rechunk(), kept)]
+        return self._parts[0] if self._parts else (pl.DataFrame(), np.zeros(0, np.int64))
+
+    @property
+    def sample(self) -> pl.DataFrame:
+        return self._joined()[0]
+
+    @property
+    def positions(self) -> Array:
+        return self._joined()[1]
 
     @property
     def is_whole(self) -> bool:
