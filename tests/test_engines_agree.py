@@ -167,6 +167,7 @@ def test_engines_agree(kind, engine, seed, name):
 def test_every_library_reads_a_zoned_time_on_the_clock_of_the_model(zone, n_rows):
     y = np.arange(300) % 3
     utc = pd.DataFrame({"x": pd.to_datetime(times(np.random.default_rng(0), y), utc=True)})
+    zone = ZoneInfo(zone) if "/" in zone else zone  # pandas 2 would take pytz's, whose summer time ends in 2037
     local = utc.assign(x=utc["x"].dt.tz_convert(zone))
     wall = local.assign(x=local["x"].dt.tz_localize(None))
     expected = tb.MixedNB().fit(wall, y).predict_proba(wall)[:n_rows]

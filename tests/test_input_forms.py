@@ -41,7 +41,10 @@ def typed_columns(values):
     yield from ((f"numpy {dtype}", np.array(values, dtype)) for dtype in numpy)
     yield from ((f"pandas {dtype}", pd.Series(values).astype(dtype)) for dtype in pandas)
     yield from ((f"polars {dtype}", pl.Series(values).cast(dtype)) for dtype in polars)
-    yield from ((f"arrow {dtype}", pa.array(values).cast(dtype)) for dtype in arrow)
+    yield from (
+        (f"arrow {dtype}", pa.array(values, dtype) if dtype == pa.string_view() else pa.array(values).cast(dtype))
+        for dtype in arrow
+    )
     yield "arrow dictionary", pa.array(values).dictionary_encode()
 
 
@@ -117,7 +120,7 @@ def assert_agree(forms, use, least):
         try:
             with warnings.catch_warnings(action="ignore"):
                 theirs, expected = use(naive_bayes, form)
-        except Exception:
+        except (Exception, pl.exceptions.PanicException):
             continue
         try:
             ours, found = use(tb, form)
