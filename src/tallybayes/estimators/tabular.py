@@ -10,7 +10,7 @@ from tallybayes.models.settings import check_choice, check_number
 from tallybayes.options import FileOptions
 from tallybayes.schema.format_inference import FormatInference, holds_times_of_day
 from tallybayes.schema.formats import CellFormat, usual_format
-from tallybayes.schema.kinds import TYPE_OF_KIND, infer_kinds, reasons_of
+from tallybayes.schema.kinds import TYPE_OF_KIND, check_kinds, infer_kinds, reasons_of
 from tallybayes.schema.schema import Schema, types_of, zones_of
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
@@ -81,9 +81,7 @@ def _formats(
 
 
 def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:
-    given = {} if columns is None else columns
-    if not isinstance(given, Mapping):
-        raise ValueError(f"columns must be a dict from column to kind, not {given!r}.")
+    given = check_kinds(columns)
     for name, kind in given.items():
         check_choice(f"The kind of column {name!r}", kind, known)
         if name not in data.table.positions:

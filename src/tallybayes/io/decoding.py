@@ -36,15 +36,15 @@ def detect_encoding(path: Path) -> str:
         start = file.read(_EVIDENCE)
     if not (telling := _telling(start)) and start:  # only lone bytes, such as euro signs, which show no language
         return "cp1252"
-    options: dict[str, Any] = {
-        "ignore_threshold": True,
-        "exclude_encodings": ["mac-latin2"],
-    }  # which claims curly quotes
-    guesses = chardet.detect_all(telling, prefer_superset=not start.isascii(), **options)
+    guesses = chardet.detect_all(
+        telling,
+        prefer_superset=not start.isascii(),
+        ignore_threshold=True,
+        exclude_encodings=["mac-latin2"],  # which claims curly quotes
+    )
     # An accent or two fit dozens of code pages equally, and the Western one is far the commonest.
-    name = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))[
-        "encoding"
-    ]
+    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))
+    name = best["encoding"]
     if name is None and b"\0" in start:  # other control characters occur in text
         raise ValueError(f"it is not a text file. If it is, name its encoding with {option('encoding')}")
     return "utf-8" if name is None or name == "ascii" else codecs.lookup(name).name

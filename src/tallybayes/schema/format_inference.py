@@ -65,7 +65,7 @@ class FormatInference:
     def __init__(
         self, options: FileOptions, *, is_typed: bool, marks: Iterable[int] = (), has_semicolons: bool = False
     ) -> None:
-        self.options, self.is_typed, self.marks_shown = options, is_typed, set(marks)
+        self.options, self.is_typed, self.marks = options, is_typed, set(marks)
         self.has_semicolons = has_semicolons
         self.markers = options.markers or ()
         self.gaps = GAPS | set(self.markers)
@@ -75,9 +75,9 @@ class FormatInference:
         """A format for each of these columns that is not empty. A type of None is inferred too."""
         formats = {name: found for name, given in types.items() if (found := self._format(sample, name, given))}
         for name, cell in self._unsettled.items():
-            if self.marks_shown == {COMMA}:
+            if self.marks == {COMMA}:
                 formats[name] = replace(formats[name], spelling="comma")
-            elif ("," in cell or self.has_semicolons) and self.marks_shown != {POINT}:
+            elif ("," in cell or self.has_semicolons) and self.marks != {POINT}:
                 raise ambiguous(name, cell, "number")
         return formats
 
@@ -187,7 +187,7 @@ class FormatInference:
         if (readings := self._readings(name, texts, read_number, "numbers", is_given=given == "number")) is None:
             return None
         shown, cell = marks_shown(readings.values()), _first_ambiguous(readings)
-        self.marks_shown |= shown
+        self.marks |= shown
         if self.options.decimal:
             return self.options.decimal
         if cell and len(shown) > 1:

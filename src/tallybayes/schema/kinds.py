@@ -168,3 +168,10 @@ def _has_words(sample: Labelled, name: Name) -> bool:
 
 def _nearly_unique(distinct: int, rows: float) -> bool:
     return distinct > 0.95 * rows
+
+
+def check_kinds(columns: Any) -> Mapping[Any, str]:
+    """The parameter `columns`, in which None gives no kinds."""
+    if not isinstance(columns, Mapping | None):
+        raise ValueError(f"columns must be a dict from column to kind, not {columns!r}.")
+    return {} if columns is None else columns

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,12 @@ def likeness(label: Any) -> Any:
     """The same for labels that differ only in letter case, width or a last full stop, which may be a slip."""
     found = meaning(label)
     return meaning(fold(found).rstrip(".。") or found) if isinstance(found, str) else found
+
+
+def labels_by_likeness(labels: Collection[Any]) -> dict[Any, Any]:
+    """Only those that resemble no other."""
+    n_alike = Counter(map(likeness, labels))
+    return {key: label for label in labels if n_alike[key := likeness(label)] == 1}
 
 
 def in_type_of(classes: Array, labels: Array) -> Array:
@@ -58,8 +64,8 @@ def new_label(number: Any, classes: Array) -> Any:
 
 def with_class_keys(costs: Any, classes: Array) -> Any:
     """Nested dicts in which each key that resembles one class alone is that class."""
-    labels, n_alike = classes.tolist(), Counter(map(likeness, classes.tolist()))
-    by_likeness = {key: label for label in labels if n_alike[key := likeness(label)] == 1}
+    labels = classes.tolist()
+    by_likeness = labels_by_likeness(labels)
 
     def rekeyed(mapping: Any) -> Any:
         if not isinstance(mapping, Mapping):

@@ -151,11 +151,8 @@ def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> No
     """A last row of sums would become a class of its own."""
     if len(sample) < 3 or not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in sample.row(-1)):
         return
-    if (
-        (labels := cells_of(sample, target))[-1] is not None
-        and labels.is_unique()[-1]
-        and labels.n_unique() < len(labels)
-    ):
+    labels = cells_of(sample, target)
+    if labels[-1] is not None and labels.is_unique()[-1] and labels.n_unique() < len(labels):
         raise ValueError(
             f"The last row of {file.name} looks like a total, and its label {labels[-1]!r} would be a class. "
             "Remove that row, or if it is data, move it up."

@@ -1,6 +1,5 @@
 """Turn the labels in a file into classes, so that a slip in spelling never becomes a class unnoticed."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from tallybayes.arrays import Array
 from tallybayes.interface import option
 from tallybayes.schema.formats import CellFormat
-from tallybayes.schema.labels import likeness, meaning, new_label
+from tallybayes.schema.labels import labels_by_likeness, likeness, meaning, new_label
 from tallybayes.tables.cell import to_text, type_of
 from tallybayes.tables.column import Cells, as_cells, on_clock
 from tallybayes.tables.series_adapters import read_series
@@ -34,8 +33,7 @@ class FileLabels:
         self.cell_format, self.similar, self.classes = cell_format, similar, classes
         self.is_typed, self.learns = is_typed, learns
         self._known: dict[Any, Any] = {label: label for label in ([] if classes is None else classes.tolist())}
-        n_alike = Counter(map(likeness, self._known))
-        self._by_likeness = {key: label for label in self._known if n_alike[key := likeness(label)] == 1}
+        self._by_likeness = labels_by_likeness(self._known)
         self._first_spellings: dict[Any, Any] = {}  # in the file, of each class
         self.respellings: dict[Any, Any] = {}  # labels that were read as a class which they only resemble
 

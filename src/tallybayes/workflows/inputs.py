@@ -15,7 +15,7 @@ from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
 from tallybayes.schema.format_inference import FormatInference
-from tallybayes.schema.kinds import TYPE_OF_KIND, Ignored
+from tallybayes.schema.kinds import TYPE_OF_KIND, Ignored, check_kinds
 from tallybayes.schema.replay import replayed_formats
 from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.file_glob import FileGlob, Files
@@ -117,8 +117,7 @@ def training_rows(
     X: Any, y: Any, sample_weight: Any, kinds: Mapping[Any, str] | None, options: FileOptions, client: Any = None
 ) -> Rows:
     """For a new model. With a `client`, X is a glob."""
-    if not isinstance(kinds := kinds or {}, Mapping):
-        raise ValueError(f"columns must be a dict from column to kind, not {kinds!r}.")
+    kinds = check_kinds(kinds or None)
     if not is_path(X):
         X, y, sample_weight, n_left_out = _in_memory(X, y, sample_weight, client)
         if options != FileOptions():
