@@ -3,17 +3,21 @@ import importlib
 import warnings
 from pathlib import Path
 
-SUITES = ["classic", "mixed", "dependence", "text", "auto", "files", "deployment", "paths"]
+SUITES = ["classic", "mixed", "dependence", "text", "auto", "hard", "files", "deployment", "paths"]
+ON_REQUEST = ["catboost_scores"]
 
 
 def main():
     parser = argparse.ArgumentParser(description="Measure tallybayes beside its peers, and print Markdown tables.")
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
-    parser.add_argument("--data", type=Path, required=True, help="folder of public data, with tabular/ and text/")
+    choices = f"any of {', '.join(SUITES)}, which are the default, or {', '.join(ON_REQUEST)}"
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=choices)
+    parser.add_argument(
+        "--data", type=Path, required=True, help="folder of public data, with tabular/, hard/ and text/"
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for suite in arguments.suites or SUITES:
-        if suite not in SUITES:
+        if suite not in SUITES + ON_REQUEST:
             parser.error(f"there is no suite {suite!r}")
         print(f"\n## {suite}\n")
         importlib.import_module(f"benchmarks.{suite}").run(arguments.data)

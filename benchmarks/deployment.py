@@ -10,6 +10,7 @@ from benchmarks.files import COMMAND
 from benchmarks.measure import header, once, process, row
 
 ROWS, BATCH = 1_000_000, 10_000
+DIALECTS = ["sqlite", "duckdb", "postgres"]
 
 
 def measure(model, table):
@@ -47,5 +48,10 @@ def run(data):
     header("1M rows of adult", "predict_proba, s", "DuckDB, s", "onnxruntime, s", "SQL, kB", "ONNX, kB")
     for cls in (tb.MixedNB, tb.AODE, tb.AutoNB):
         measure(cls().fit(adult, "class"), table)
+    print()
+    header("SQL for AutoNB, kB", *DIALECTS)
+    for name in ("credit-g", "adult"):
+        model = tb.AutoNB().fit(pd.read_parquet(path.with_stem(name)), "class")
+        row(name, *(f"{len(tb.to_sql(model, 'people', dialect).encode()) / 1e3:,.0f}" for dialect in DIALECTS))
     seconds = min(process(COMMAND, "compare", path, "--target", "class").seconds for _ in range(2))
     print(f"\n`tallybayes compare` on adult: {seconds:.0f} s.")

@@ -8,11 +8,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 
+def with_dates_as_integers(X):
+    dates = X.select_dtypes(["datetime", "datetimetz"])
+    return X.assign(**{name: dates[name].astype("int64") for name in dates})
+
+
 class LightGBM:
     """Default LightGBM, with strings as categories."""
 
     def fit(self, X, y):
-        self.strings = dict.fromkeys(X.select_dtypes(exclude="number"), "category")
+        self.strings = dict.fromkeys(with_dates_as_integers(X).select_dtypes(exclude="number"), "category")
         self.model = LGBMClassifier(verbose=-1).fit(self.prepared(X), y)
         self.classes_ = self.model.classes_
         return self
@@ -21,7 +26,26 @@ class LightGBM:
         return self.model.predict_proba(self.prepared(X))
 
     def prepared(self, X):
-        return X.astype(self.strings).set_axis(range(X.shape[1]), axis=1)  # it refuses some names
+        X = with_dates_as_integers(X).astype(self.strings)
+        return X.set_axis(range(X.shape[1]), axis=1)  # it refuses some names
+
+
+class CatBoost:
+    """Default CatBoost, with strings as `cat_features`."""
+
+    def fit(self, X, y):
+        from catboost import CatBoostClassifier
+
+        self.strings = list(with_dates_as_integers(X).select_dtypes(exclude="number"))
+        self.model = CatBoostClassifier(verbose=False, allow_writing_files=False, cat_features=self.strings)
+        self.classes_ = self.model.fit(self.prepared(X), y).classes_.astype(str)
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(self.prepared(X))
+
+    def prepared(self, X):
+        return with_dates_as_integers(X).assign(**{name: X[name].map(str) for name in self.strings})
 
 
 def logistic_regression():

@@ -1,14 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 import tallybayes as tb
 from tallybayes.encoding.features import Categories
+from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
+from tallybayes.models.auto.holdout import Holdout
+from tallybayes.models.auto.newton_kernels import backward_elimination
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tallies.counts import Counts
+from tallybayes.tallies.sparse_counts import SparseCounts
 
 
 def plain_evidence(X, y, weights, query, scope, shrinkage, prior):
@@ -43,7 +50,8 @@ def test_probabilities_are_the_weighted_sum_of_plain_terms():
 
 def test_leave_one_out_scores_equal_refits():
     X, y = parity(80)
-    chains = CandidateScores([Categories(column) for column in range(3)], Labelled.of(X, y, None, None), 2, 0)
+    sample = Labelled.of(X, y, None, None)
+    chains = CandidateScores([Categories(column) for column in range(3)], sample, Holdout.of(sample), 2, 0)
     term, prior = ROOT, chains.prior
     for column in range(3):
         (term,) = chains.add_chains([Extension(term, column, 5.0)])
@@ -125,6 +133,90 @@ def test_few_interactions_are_invented_where_there_are_none():
     X = rng.normal(size=(6000, 20)) + 0.35 * rng.normal(size=(5, 20))[y]
     ours, singles = (
         log_loss(y[2000:], tb.AutoNB(max_order=order).fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
-        for order in (6, 1)
+        for order in (None, 1)
     )
-    assert ours < singles + 0.04
+    assert ours < singles + 0.005
+
+
+def slanted(n_rows, seed=0):
+    """The class turns on a difference that is small beside each column's spread."""
+    rng = np.random.default_rng(seed)
+    size = rng.normal(size=n_rows)
+    X = pd.DataFrame({name: size + 0.2 * rng.normal(size=n_rows) for name in ("length", "width", "depth")})
+    return X, X["length"] + X["depth"] > 2 * X["width"]
+
+
+def test_projections_follow_a_slanted_boundary():
+    (X, y), (new_X, new_y) = slanted(600), slanted(2000, 1)
+    model, by_columns = tb.AutoNB().fit(X, y), tb.AutoNB(max_order=3).fit(X, y)
+    assert model.score(new_X, new_y) > 0.97 > by_columns.score(new_X, new_y) + 0.1
+    assert "0.8" in model.importances()["term"][0].partition(" width")[0]
+    assert_allclose(model.predict_proba(dict.fromkeys(X)), [[0.5, 0.5]], atol=0.1)
+    assert_allclose(model.predict_proba({"length": 2, "depth": 2, "width": None}), [[0.5, 0.5]], atol=0.2)
+    rescaled = tb.AutoNB().fit(X.assign(width=X["width"] * 25.4 + 7), y)
+    assert_allclose(rescaled.predict_proba(new_X.assign(width=new_X["width"] * 25.4 + 7)), model.predict_proba(new_X))
+
+
+def test_a_pair_of_columns_with_many_levels_interacts():
+    rng = np.random.default_rng(0)
+    users, resources = rng.integers(0, 500, (2, 1500))
+    rows, is_allowed = rng.integers(0, 1500, 12_000), rng.random(1500) < 0.5
+    X = pd.DataFrame(
+        {"user": users[rows].astype(str), "resource": resources[rows].astype(str), "at": rng.random(12_000)}
+    )
+    model = tb.AutoNB().fit(X[:9000], is_allowed[rows[:9000]])
+    assert model.score(X[9000:], is_allowed[rows[9000:]]) > 0.98
+    assert len(model._model.tallies.parts[0].cells) < 20_000  # of 250,000 pairs
+
+
+@given(seed=st.integers(0, 10_000))
+def test_sparse_counts_add_as_dense_ones_do(seed):
+    rng, scopes = np.random.default_rng(seed), as_scopes([[0], [1, 0], [2, 0, 1]])
+    sparse, dense = [], []
+    for n_rows in (300, 40):
+        levels = [sorted(rng.choice(60, size, replace=False).tolist()) for size in (3, 20, 40)]
+        codes = np.array([rng.integers(0, len(each) + 1, n_rows) for each in levels], np.int32)
+        rows = codes, rng.integers(0, 3, n_rows, np.int32), rng.random(n_rows)
+        sparse.append(SparseCounts.of(*rows, levels, scopes, 3))
+        dense.append(Counts.of([rows], levels, scopes, 3))
+    held, every = sparse[0] + sparse[1], dense[0] + dense[1]
+    assert_array_equal(held.keys, np.flatnonzero(every.cells.any(axis=1)))
+    assert_allclose(held.cells, every.cells[held.keys])
+
+
+def test_scores_of_held_out_groups_equal_refits():
+    X, y = parity(90)
+    sample, groups = Labelled.of(X, y, None, None), np.arange(90) // 3
+    holdout = Holdout.of(sample, groups)
+    chains, term = CandidateScores([Categories(0), Categories(1)], sample, holdout, 1, 0), ROOT
+    for column in range(2):
+        (term,) = chains.add_chains([Extension(term, column, 5.0)])
+    scores = chains.passes.weighted_sum(np.array([term]), np.ones(1))[holdout.judged > 0, :3]
+    priors = holdout.class_shares(chains.prior)
+    refits = [
+        plain_evidence(X, y, 1.0 * (holdout.folds != holdout.folds[r]), X[r], range(2), 5, priors[holdout.folds[r]])
+        for r in holdout.rows[holdout.judged > 0]
+    ]
+    assert_allclose(softmax(scores, axis=1), softmax(refits, axis=1), atol=1e-5)
+
+
+def test_backward_elimination_equals_refitting_without_the_weakest():
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=(6, 40))
+    hessian, point = factor @ factor.T, np.array([1, 0.01, 2, 0.02, 1.5, 0.001])
+    kept, found = [0, 2, 4, 5], point.copy()
+    backward_elimination(hessian.copy(), found, np.full(5, 0.5), np.zeros(5))
+    assert_array_equal(np.flatnonzero(found), kept)
+    assert_allclose(found[kept], np.linalg.solve(hessian[np.ix_(kept, kept)], (hessian @ point)[kept]))
+
+
+@pytest.mark.parametrize("n_rows", [1000, 4000])
+def test_on_independent_columns_it_is_as_good_as_naive_bayes(n_rows):
+    rng = np.random.default_rng(1)
+    y = rng.integers(0, 3, n_rows + 5000)
+    X = rng.normal(size=(len(y), 12)) * rng.uniform(0.7, 1.3, (3, 12))[y] + 0.4 * rng.normal(size=(3, 12))[y]
+    ours, naive = (
+        log_loss(y[n_rows:], cls().fit(X[:n_rows], y[:n_rows]).predict_proba(X[n_rows:]))
+        for cls in (tb.AutoNB, tb.MixedNB)
+    )
+    assert ours < naive + 0.02

@@ -178,3 +178,12 @@ def test_costs_as_people_save_them(cli, tmp_path, text):
     (tmp_path / "costs.csv").write_text(text)
     lines = cli("predict", "m.tb", "mail.csv", "--costs", "costs.csv").splitlines()[1:]
     assert [line.split(",")[-2:] for line in lines] == [["ham", "0.0"], ["ask", "1.0"]]
+
+
+def test_train_and_compare_take_groups_times_and_a_test_file(cli, penguins):
+    arguments = penguins, "--target", "sex"
+    assert "each island whole" in cli("train", *arguments, "--group", "island", "-o", "m.tb")
+    assert tb.load("m.tb").columns_["island"] == "ignore"
+    assert "latest by year" in cli("train", *arguments, "--time", "year")
+    assert "held out (penguins.csv)" in cli("train", *arguments, "--test", penguins)
+    assert json.loads(cli("compare", *arguments, "--group", "island", "--json"))["folds"] == 3

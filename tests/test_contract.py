@@ -213,11 +213,12 @@ def test_bad_input_raises_and_changes_nothing(case):
         (X[:0], y[:0], None, "no rows"),
     ]
     if takes_numbers(case):
-        name = X.select_dtypes("number").columns[0]
-        infinite = X.assign(**{name: X[name].mask(X.index == 149, np.inf)})
-        bad_calls.append((infinite, y, None, f"Infinity.*'{name}'"))
-        with pytest.raises(ValueError, match=f"Infinity.*'{name}'"):
-            model.predict(infinite)
+        read = {name for term in model.terms_ for name in term.columns} if case.name == "AutoNB" else set(X)
+        for name in [name for name in X.select_dtypes("number") if name in read][:1]:
+            infinite = X.assign(**{name: X[name].mask(X.index == 149, np.inf)})
+            bad_calls.append((infinite, y, None, f"Infinity.*'{name}'"))
+            with pytest.raises(ValueError, match=f"Infinity.*'{name}'"):
+                model.predict(infinite)
     for method in [model.fit, *([model.partial_fit] if updates(case) else [])]:
         for bad_X, bad_y, weights, cause in bad_calls:
             with pytest.raises(ValueError, match=cause):
@@ -293,6 +294,16 @@ def explained_probabilities(model, X):
     assert_allclose(centres, 0, atol=1e-7)
     sums = explanation.group_by("row", "class").agg(pl.col("score").sum()).sort("row", "class")["score"]
     return softmax(sums.to_numpy().reshape(-1, len(model.classes_)), axis=1)
+
+
+@cases(lambda case: case.is_tuned)
+@given(seed=seeds, scale=st.sampled_from([1e-7, 1 / 150, 0.3, 100.0, 1e9]))
+def test_the_order_of_rows_their_copies_and_the_scale_of_weights_change_nothing(case, seed, scale):
+    (X, y), rng = case.data(seed), np.random.default_rng(seed)
+    new_X, weights = case.data(seed + 1)[0], rng.lognormal(size=len(y)) if seed % 2 else np.ones(len(y))
+    model = case.model().fit(X, y, weights)
+    for rows in (rng.permutation(len(y)), rng.permutation(3 * len(y)) % len(y)):
+        assert_same(model, case.model().fit(X.iloc[rows], y[rows], weights[rows] * scale), new_X)
 
 
 @cases()

@@ -13,8 +13,8 @@ from sklearn.base import clone
 from sklearn.metrics import brier_score_loss
 
 import tallybayes as tb
+from tallybayes.tables.folds import Folds, deal_folds
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import deal_folds
 from tallybayes.workflows.cross_validation import out_of_fold
 
 # P(fraud) is 0.05, 0.3 and 0.9 for the three values.
@@ -122,4 +122,4 @@ def test_adding_the_other_folds_equals_a_refit():
     counts, model = rng.poisson(1 + y[:, None], (100, 4)), tb.MultinomialNB()
     test = deal_folds(y) == 2
     expected = clone(model).fit(counts[~test], y[~test]).predict_proba(counts[test])
-    assert_allclose(out_of_fold(model, Labelled.of(counts, y, None, None))[test], expected)
+    assert_allclose(out_of_fold(model, Labelled.of(counts, y, None, None), Folds.of(y).splits)[test], expected)

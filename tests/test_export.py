@@ -14,6 +14,7 @@ import psycopg
 import pytest
 from cases import CASES
 from numpy.testing import assert_allclose
+from test_auto import slanted
 from test_boosting import corner_problem
 
 import tallybayes as tb
@@ -123,14 +124,16 @@ def test_values_on_a_bin_edge_and_extreme_values(engine):
 def test_a_thousand_columns(engine):
     rng = np.random.default_rng(0)
     y = np.arange(60) % 2
-    X = pd.DataFrame({f"c{j}": rng.normal(y / 20) if j % 2 else rng.choice(["a", "b"], 60) for j in range(1000)})
+    columns = range(300 if engine == "duckdb" else 1000)  # its planning time grows with their square
+    X = pd.DataFrame({f"c{j}": rng.normal(y / 20) if j % 2 else rng.choice(["a", "b"], 60) for j in columns})
     assert_exports(tb.MixedNB().fit(X, y), X[:4], engine)
 
 
 @engines
 def test_autonb_on_adult(engine, shared):
     X = pd.read_parquet(shared / "data/tabular/adult.parquet")
-    assert_exports(tb.AutoNB().fit(X, "class"), X[:200], engine)
+    assert_exports(model := tb.AutoNB().fit(X, "class"), X[:200], engine)
+    assert engine == "onnx" or len(tb.to_sql(model, "people", engine)) < 1e6
 
 
 @pytest.mark.parametrize("cls", [tb.GaussianNB, tb.BernoulliNB, tb.CategoricalNB, tb.AutoNB])
@@ -162,3 +165,20 @@ def test_the_export_command(cli, penguins):
     )
     assert [each.name for each in onnx.load("m.onnx").graph.output] == ["label", "probabilities"]
     assert ".onnx or .sql" in cli("export", "m.tb", "-o", "m.pmml", fails=True)
+
+
+@engines
+def test_projections_with_gaps_and_outliers(engine):
+    (X, y), (new_X, _) = slanted(600), slanted(60, 1)
+    model = tb.AutoNB().fit(X, y)
+    assert any(term.startswith("(") for term in model.importances()["term"])
+    new_X = new_X.mask(np.random.default_rng(0).random(new_X.shape) < 0.2)
+    new_X.loc[0] = 1e30, -1e30, 0
+    assert_exports(model, new_X, engine)
+
+
+def test_a_query_is_laid_out_in_lines_and_its_size_is_shown(cli, penguins):
+    cli("train", penguins, "--target", "species", "-o", "m.tb")
+    said = cli("export", "m.tb", "-o", "m.sql", "--dialect", "sqlite")
+    assert f"({Path('m.sql').stat().st_size / 1000:.1f} kB)" in said
+    assert max(map(len, Path("m.sql").read_text().splitlines())) < 400

@@ -15,9 +15,6 @@ import tallybayes as tb
 def expected_failures(estimator):
     if isinstance(estimator, tb.MultinomialNB | tb.ComplementNB):
         return {"check_class_weight_classifiers": "it passes negative counts, and bad input must raise"}
-    if isinstance(estimator, tb.AutoNB | tb.BoostedNB):
-        reason = "a weight equals repeats only under one plan, and leaving out one copy of a row leaves the others"
-        return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
     return {}
 
 

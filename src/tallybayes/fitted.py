@@ -52,12 +52,18 @@ class Fitted:
         return self.settings.weighted(self.tallies)
 
     @cached_property
+    def counted(self) -> Tallies:
+        """As numbers of rows, which is what smoothing is measured in."""
+        unit = self.schema.weight_unit
+        return self.weighted if unit == 1 else self.weighted.weighted(np.full(len(self.tallies.classes), 1 / unit))
+
+    @cached_property
     def log_prior(self) -> Array:
         return log(self.settings.prior(self.weighted.class_counts))
 
     @cached_property
     def scorer(self) -> Sum:
-        scorer = self.plan.scorer(self.weighted, self.settings)
+        scorer = self.plan.scorer(self.counted, self.settings)
         return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
 
     @cached_property

@@ -24,6 +24,10 @@ RequiredOutput = Annotated[Path, _OUTPUT]
 Json = Annotated[bool, Parameter(negative=(), help="Print one JSON object.")]
 Target = Annotated[str | None, Parameter(help="The column of labels. A saved model remembers its own.")]
 Weight = Annotated[str | None, Parameter(help="The column of row weights.")]
+Group = Annotated[
+    str | None, Parameter(help="The column that says which rows belong together. Whole groups are held out.")
+]
+Time = Annotated[str | None, Parameter(help="The column that says which rows come later. Those are held out.")]
 Kinds = Annotated[list[str] | None, Parameter(help="NAME=KIND overrides one column's kind. May be repeated.")]
 CostsFile = Annotated[
     Path | None, Parameter(help="A table with a row for each true class and a column for each action.")

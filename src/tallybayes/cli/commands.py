@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
+from rich.filesize import decimal
 
 import tallybayes as tb
 from tallybayes.cli.arguments import (
     DETECT,
     CostsFile,
     File,
+    Group,
     Json,
     Kinds,
     ModelFile,
@@ -19,6 +21,7 @@ from tallybayes.cli.arguments import (
     Reading,
     RequiredOutput,
     Target,
+    Time,
     Weight,
     parse_kinds,
     parse_parameters,
@@ -33,6 +36,9 @@ def train(
     *,
     target: Target = None,
     weight: Weight = None,
+    group: Group = None,
+    time: Time = None,
+    test: Path | None = None,
     model: str | None = None,
     column: Kinds = None,
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
@@ -45,6 +51,8 @@ def train(
 
     Parameters
     ----------
+    test
+        A labelled file to score the model on, in place of held-out rows.
     model
         A class name in lower case without NB, such as mixed or aode. By default auto, or text for documents.
     set_
@@ -64,6 +72,9 @@ def train(
         columns=parse_kinds(column),
         parameters=parse_parameters(set_),
         sample_weight=weight,
+        group=group,
+        time=time,
+        test=test,
         plan_from=plan_from,
         scheduler=scheduler,
         output=output,
@@ -139,12 +150,19 @@ def compare(
     *,
     target: Target = None,
     weight: Weight = None,
+    group: Group = None,
+    time: Time = None,
     column: Kinds = None,
     json: Json = False,
     reading: Reading = DETECT,
 ) -> None:
     """Cross-validate every model that suits the file, and rank them by log loss."""
-    show(tb.compare(file, target, columns=parse_kinds(column), sample_weight=weight, **asdict(reading)), as_json=json)
+    show(
+        tb.compare(
+            file, target, columns=parse_kinds(column), sample_weight=weight, group=group, time=time, **asdict(reading)
+        ),
+        as_json=json,
+    )
 
 
 def report(
@@ -217,9 +235,10 @@ def export(
     keep
         A column for the query to pass on. May be repeated.
     """
-    tb.export_model(model, output, table=table, dialect=dialect, keep=keep or ())
+    size = tb.export_model(model, output, table=table, dialect=dialect, keep=keep or ())
     is_graph = output.suffix.lower() == ".onnx"
-    show(f"Wrote {output}" + ("." if is_graph else f", a {dialect} query over the table {table}."), output)
+    content = "an ONNX graph" if is_graph else f"a {dialect} query over the table {table}"
+    show(f"Wrote {output}, {content} ({decimal(size)}).", output)
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (

@@ -21,10 +21,15 @@ class Histogram(NamedTuple):
     @classmethod
     def of(cls, data: Labelled, name: Name) -> "Histogram":
         numbers = data.table.numbers((name,))[:, 0].astype(np.float64)
+        if np.isinf(numbers).any():
+            raise infinity_in(name)
+        return cls.of_numbers(data, numbers)
+
+    @classmethod
+    def of_numbers(cls, data: Labelled, numbers: Array) -> "Histogram":
+        """`numbers` has one for each row, or NaN."""
         known = ~np.isnan(numbers)
         values, places = np.unique(numbers[known], return_inverse=True)
-        if np.isinf(values).any():
-            raise infinity_in(name)
         n_classes = len(data.classes)
         counts = np.bincount(places * n_classes + data.labels[known], data.weights[known], len(values) * n_classes)
         return cls(values, counts.reshape(-1, n_classes).astype(np.float64, copy=False))

@@ -8,12 +8,13 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.aliases import alias_key, codes_by_alias
-from tallybayes.encoding.features import Bins, Calendar, Categories, Feature, Pooled, fixed_levels
+from tallybayes.encoding.features import AnyFeature, Bins, Calendar, Categories, Pooled, Projected, fixed_levels
 from tallybayes.encoding.levels import find_levels, infinity_in
+from tallybayes.encoding.projections import Projector
 from tallybayes.kernels.coding import code_numbers
 from tallybayes.tables.cell import EXACT, to_exact_number, to_text, type_of
 from tallybayes.tables.column import as_cells
-from tallybayes.tables.table import Name, Table, compact, raise_with_column
+from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
 from tallybayes.tallies.counts import Levels, n_codes
 from tallybayes.tallies.twins import codes_by_value
 
@@ -52,7 +53,7 @@ class _LongIndex(dict[Any, int]):
 class Codes:
     """Turns the columns of a table into the codes of some features, given what each feature's codes stand for."""
 
-    def __init__(self, features: Sequence[Feature], levels: Sequence[Levels]) -> None:
+    def __init__(self, features: Sequence[AnyFeature], levels: Sequence[Levels]) -> None:
         self.features = features
         self.levels = levels
         self.sizes = [n_codes(feature_levels) for feature_levels in levels]
@@ -60,6 +61,7 @@ class Codes:
         self._by_date: list[tuple[int, Calendar]] = []
         self._recoded: list[tuple[int, int, Array]] = []  # a row of codes, the row it is made from, and the new codes
         by_number: list[tuple[int, Bins | Categories, Any]] = []
+        projected: list[tuple[int, Projected]] = []
         for row, (feature, values) in enumerate(zip(features, levels, strict=True)):
             if fixed_levels(feature) != (values if isinstance(values, int) else None):
                 raise ValueError("The levels do not fit their features.")
@@ -68,6 +70,8 @@ class Codes:
                     self._by_date.append((row, feature))
                 case Pooled():
                     self._recoded.append((row, *self.pooling(feature)))
+                case Projected():
+                    projected.append((row, feature))
                 case Bins():
                     by_number.append((row, feature, feature.edges))
                 case Categories() if isinstance(values, list):
@@ -75,7 +79,15 @@ class Codes:
                         by_number.append((row, feature, keys))
                 case _:
                     raise ValueError(f"There is no way to code a feature of type {type(feature).__name__}.")
-        self._compile(by_number)
+        self._numeric, self._rules = _rules(by_number)
+        self._projector = None
+        if projected:
+            projections = dict.fromkeys(feature.projection for _, feature in projected)
+            places = {projection: place for place, projection in enumerate(projections)}
+            self._projector = Projector(list(places))
+            _, self._projected_rules = _rules(
+                [(row, Bins(places[each.projection], each.edges), each.edges) for row, each in projected]
+            )
 
     def _add_categories(self, row: int, feature: Categories, levels: list[Any]) -> list[Any]:
         """Returns the sorted numbers that the kernel must find, or none where values are looked up in Python."""
@@ -95,7 +107,7 @@ class Codes:
         return keys
 
     @classmethod
-    def seen_in(cls, features: Sequence[Feature], tables: Sequence[Table]) -> "Codes":
+    def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> "Codes":
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
         found = iter(find_levels(tables, columns))
         levels = [
@@ -111,31 +123,10 @@ class Codes:
         row, levels = next(
             (row, levels)
             for row, (other, levels) in enumerate(zip(self.features, self.levels, strict=True))
-            if other.column == feature.column and isinstance(levels, list)
+            if isinstance(other, Categories) and other.column == feature.column and isinstance(levels, list)
         )
         groups = {value: code for code, group in enumerate(feature.groups, 1) for value in group}
         return row, np.array([0, *(groups.get(level, len(feature.groups) + 1) for level in levels)], np.int32)
-
-    def _compile(self, by_number: list[tuple[int, Bins | Categories, Any]]) -> None:
-        """Lay out the rules of `code_numbers`."""
-        positions: dict[Name, int] = {}
-        rules = []
-        keys: list[float] = []
-        direct: list[int] = []
-        for row, feature, sorted_keys in by_number:
-            position = positions.setdefault(feature.column, len(positions))
-            is_small = isinstance(sorted_keys, list) and sorted_keys[0] >= 0 and sorted_keys[-1] < _DIRECT_REACH
-            reach = int(sorted_keys[-1]) + 1 if is_small and all(level == int(level) for level in sorted_keys) else 0
-            missing = (len(sorted_keys) + 1 + isinstance(feature, Bins)) * feature.codes_missing
-            rules.append(
-                (row, position, len(keys), len(sorted_keys), isinstance(feature, Bins), len(direct), reach, missing)
-            )
-            keys.extend(sorted_keys)
-            direct.extend([0] * reach)
-            for code, level in enumerate(sorted_keys if reach else (), 1):
-                direct[int(level) - reach] = code
-        self._numeric = compact(list(positions))
-        self._rules = np.array(rules, np.int64), np.array(keys, np.float64), np.array(direct, np.int32)
 
     def read(self, table: Table) -> Array:
         codes = table.memo.get(self)
@@ -150,6 +141,8 @@ class Codes:
             infinite = code_numbers(table.numbers(self._numeric), *self._rules, codes)
             if infinite >= 0:
                 raise infinity_in(self._numeric[infinite])
+        if self._projector:
+            code_numbers(self._projector.values(table), *self._projected_rules, codes)
         for row, feature in self._by_date:
             codes[row] = feature.codes(table.numbers((feature.column,))[:, 0])
         for row, name, code in self._by_value:
@@ -163,6 +156,27 @@ class Codes:
         for row, source, new_codes in self._recoded:
             codes[row] = new_codes.take(codes[source])
         return codes
+
+
+def _rules(by_number: Sequence[tuple[int, Bins | Categories, Any]]) -> tuple[Names, tuple[Array, Array, Array]]:
+    """The columns that `code_numbers` must read, and its rules."""
+    positions: dict[Name, int] = {}
+    rules = []
+    keys: list[float] = []
+    direct: list[int] = []
+    for row, feature, sorted_keys in by_number:
+        position = positions.setdefault(feature.column, len(positions))
+        is_small = isinstance(sorted_keys, list) and sorted_keys[0] >= 0 and sorted_keys[-1] < _DIRECT_REACH
+        reach = int(sorted_keys[-1]) + 1 if is_small and all(level == int(level) for level in sorted_keys) else 0
+        missing = (len(sorted_keys) + 1 + isinstance(feature, Bins)) * feature.codes_missing
+        rules.append(
+            (row, position, len(keys), len(sorted_keys), isinstance(feature, Bins), len(direct), reach, missing)
+        )
+        keys.extend(sorted_keys)
+        direct.extend([0] * reach)
+        for code, level in enumerate(sorted_keys if reach else (), 1):
+            direct[int(level) - reach] = code
+    return compact(list(positions)), (np.array(rules, np.int64), np.array(keys, np.float64), np.array(direct, np.int32))
 
 
 def has_long_integers(levels: list[Any]) -> bool:

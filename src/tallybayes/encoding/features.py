@@ -67,25 +67,63 @@ class Calendar:
         return (steps % self.length + 1) * known
 
 
+@stored("projection")
+class Projection:
+    """The sum over some columns of slope * (x - centre), where x is clipped to lie from `lows` to `highs`.
+
+    A missing cell adds 0. The sum is itself missing where the `shares` of those cells reach `max_missing`.
+    Columns come by falling share.
+    """
+
+    columns: tuple[Name, ...]
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    centres: tuple[float, ...]
+    slopes: tuple[float, ...]
+    shares: tuple[float, ...]
+    max_missing: float = 0.3
+
+    def __eq__(self, other: object) -> bool:
+        """By value, since a loaded model holds one for each of its features."""
+        return isinstance(other, Projection) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.slopes)
+
+
+@stored("projected_bins")
+class Projected:
+    """One code for each interval of a projection, as in `Bins`."""
+
+    projection: Projection
+    edges: Array
+    codes_missing = False
+
+
 def whole_seconds(days: Any, floor: Callable[[Any], Any], absolute: Callable[[Any], Any]) -> Any:
     """Seconds since 1970, in any engine's arithmetic. A full hour may have been rounded down on its way to days."""
     seconds = days * 86400.0
     return floor(seconds + (absolute(seconds) * 2.0**-52 + 1e-7))
 
 
-Feature: TypeAlias = Categories | Pooled | Bins | Calendar
+Feature: TypeAlias = Categories | Pooled | Bins | Calendar  # of one column
+AnyFeature: TypeAlias = Feature | Projected
 
 
-def fixed_levels(feature: Feature) -> int | None:
+def fixed_levels(feature: AnyFeature) -> int | None:
     """How many levels a feature has, unless the data decides."""
     match feature:
         case Pooled():
             return len(feature.groups) + 1
-        case Bins():
+        case Bins() | Projected():
             return len(feature.edges) + 1 + feature.codes_missing
         case Calendar():
             return feature.length
     return None
+
+
+def columns_of(feature: AnyFeature) -> tuple[Name, ...]:
+    return feature.projection.columns if isinstance(feature, Projected) else (feature.column,)
 
 
 def suffix_of(feature: Feature) -> str:

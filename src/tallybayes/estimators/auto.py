@@ -1,18 +1,27 @@
 """The model that tunes itself."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from tallybayes.encoding.features import columns_of
 from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
+from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.models.auto.model import Chains
-from tallybayes.models.auto.planning import plan_auto
+from tallybayes.models.auto.planning import Request, plan_auto
 from tallybayes.models.mixed import KINDS
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
+from tallybayes.schema.kinds import GROUPS
 from tallybayes.schema.schema import Schema
+from tallybayes.tables.column import count_missing
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name
+from tallybayes.tables.sampling import planning_rows
+from tallybayes.tables.table import Name, no_such_column
+from tallybayes.tables.tuning_sample import SampleLimits
 
 
 class WeightedTerm(NamedTuple):
@@ -27,14 +36,22 @@ class AutoNB(Tabular, Updatable):
 
         log score(c) = log P(c) + offset(c) + sum_t weight_t * log(P(c | x_1 ... x_k) / P(c | x_1 ... x_k-1))
 
-    Terms and their non-negative weights are chosen on leave-one-out scores, so repeated evidence counts once and the
+    Terms and their non-negative weights are chosen on held-out scores, so repeated evidence counts once and the
     probabilities are calibrated [1]_. `partial_fit` adds counts under the same terms and weights. Below 12 rows, the
-    model is naive Bayes.
+    model is naive Bayes. The order of the rows and the scale of their weights change nothing, and copies of a row are
+    no evidence for each other.
 
     Parameters
     ----------
-    max_order : int, default=6
+    max_order : int, default=None
         The most columns in one term, at least 1. With 1, this is a weighted, selective naive Bayes, akin to [2]_.
+        By default a chain has up to six links, and a link may be a projection: a weighted sum of numeric columns.
+    group : str or int, default=None
+        The column that says which rows belong together, such as a patient's number. Terms are then judged on whole
+        groups that they have not counted. It is no feature, and named columns need not have it at prediction.
+    time : str or int, default=None
+        A column of dates or numbers that says which rows come later. Terms are then judged on later rows than they
+        have counted. Of the column itself, only a date's month, weekday and hour are features.
     columns : dict, default=None
         Kinds by column: "categorical", "date", "text", "ignore", or for a number "binned". "gaussian", "bernoulli",
         "poisson", "lognormal" and "kde" also just mean a number. The other columns are inferred.
@@ -83,9 +100,18 @@ class AutoNB(Tabular, Updatable):
     """
 
     def __init__(
-        self, *, max_order: int = 6, columns: Any = None, class_weight: Any = None, n_jobs: int | None = None
+        self,
+        *,
+        max_order: int | None = None,
+        group: Name | None = None,
+        time: Name | None = None,
+        columns: Any = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.max_order = max_order
+        self.group = group
+        self.time = time
         self.columns = columns
         self.class_weight = class_weight
         self.n_jobs = n_jobs
@@ -98,12 +124,35 @@ class AutoNB(Tabular, Updatable):
     def _kinds(self) -> tuple[list[str], str]:
         return list(KINDS), "binned"
 
+    def _sample_limits(self, n_columns: int) -> SampleLimits:
+        n_rows = max(min(HYPER.sample_rows, HYPER.sample_cells // n_columns), planning_rows(n_columns))
+        return SampleLimits(n_rows, HYPER.sample_scores)
+
+    @property
+    def _holdout_columns(self) -> list[Name]:
+        return [name for name in (self.group, self.time) if name is not None]
+
+    def _given_kinds(self, data: Labelled) -> Mapping[Name, str]:
+        sample = data.planning_sample.table
+        for parameter, name in (("group", self.group), ("time", self.time)):
+            if not isinstance(name, str | int | np.integer | None):
+                raise ValueError(f"{parameter} must be the name of a column of X, not {type(name).__name__}.")
+            if name is not None and name not in data.table.positions:
+                raise no_such_column(name, data.table.columns)
+            if name is not None and count_missing(sample.column(name)) == sample.n_rows:
+                raise ValueError(f"Column {name!r} is empty, so it cannot be the {parameter}.")
+        given = super()._given_kinds(data)
+        return given if self.group is None else {**given, self.group: GROUPS}
+
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         kinds = {
             name: kind if kind in ("categorical", "date", "text", "ignore") else "binned"
             for name, kind in (schema.kinds or {}).items()
         }
-        return plan_auto(kinds, data.planning_sample, check_number("max_order", self.max_order, low=1, whole=True))
+        guessed = kinds.keys() - (self.columns or {}).keys()
+        max_order = None if self.max_order is None else check_number("max_order", self.max_order, low=1, whole=True)
+        limits = self._sample_limits(len(schema.columns))
+        return plan_auto(Request(kinds, guessed, max_order, self.group, self.time), data.sample(limits.rows))
 
     @fitted_attribute
     def terms_(self) -> list[WeightedTerm]:
@@ -112,7 +161,8 @@ class AutoNB(Tabular, Updatable):
         for part, weight in zip(plan.likelihoods, plan.weights.tolist(), strict=True):
             if isinstance(part, Chains):
                 for scope, own in zip(part.scopes.tolist(), part.weights.tolist(), strict=True):
-                    terms.append(WeightedTerm(tuple(part.features[f].column for f in scope if f >= 0), own))
+                    columns = (name for f in scope if f >= 0 for name in columns_of(part.features[f]))
+                    terms.append(WeightedTerm(tuple(dict.fromkeys(columns)), own))
             elif hasattr(part, "tokenizer"):
                 terms.append(WeightedTerm(tuple(part.tokenizer.columns), weight))
             else:

@@ -20,9 +20,11 @@ from tallybayes.fitted import Fitted
 from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
+from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
 from tallybayes.persistence.archive import write_model
 from tallybayes.persistence.codec import function_name
 from tallybayes.persistence.recipe import Recipe
+from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import Ignored
 from tallybayes.schema.labels import in_type_of
 from tallybayes.schema.schema import Schema
@@ -30,7 +32,7 @@ from tallybayes.scoring import outputs
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.pairing import paired
 from tallybayes.sources.partitions import map_rows
-from tallybayes.sources.source import file_formats, labelled_source
+from tallybayes.sources.source import Source, file_formats, labelled_source
 from tallybayes.stored import first_difference
 from tallybayes.tables.labelled import (
     Labelled,
@@ -43,6 +45,7 @@ from tallybayes.tables.labelled import (
 from tallybayes.tables.libraries import is_dask, native, unwrapped
 from tallybayes.tables.row_order import check_row_order
 from tallybayes.tables.table import Name
+from tallybayes.tables.tuning_sample import SampleLimits
 from tallybayes.tallies.tallies import check_same_type, join_classes
 from tallybayes.threads import lock_of
 
@@ -84,6 +87,15 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _plan(self, data: Labelled, schema: Schema) -> Plan: ...
+
+    def _sample_limits(self, n_columns: int) -> SampleLimits | None:
+        """For a model that tunes itself, which then plans on independent rows of weight about 1."""
+        return None
+
+    @property
+    def _holdout_columns(self) -> list[Name]:
+        """Those that say which rows belong together, and which come later."""
+        return []
 
     def _settings(self, schema: Schema) -> Settings:
         return Settings(class_weight=check_class_weight(self.class_weight))
@@ -132,16 +144,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         formats = file_formats(source)
         source = source if self._streams else InMemory(source.collected())
         if before is None:
-            data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
-            schema = replace(self._schema(data), target=column_name(y), weight=column_name(sample_weight))
-            schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
-            settings = self._settings(schema)
-            data = data.viewed(schema.align).on_threads(self.n_jobs)
-            plan = self._plan(data, schema)
-            if data.is_whole:  # what planning has read need not be read again
-                source = InMemory(data)
+            schema, plan, source = self._first_plan(source, formats, column_name(y), column_name(sample_weight))
         else:
-            schema, plan, settings = before.schema, before.plan, self._settings(before.schema)
+            schema, plan = before.schema, before.plan
+        settings = self._settings(schema)
         schema, tallies = tally_source(source, schema, plan, self.n_jobs)
         if before is not None:
             tallies = before.adopted(tallies)
@@ -151,6 +157,29 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if before is None:
             return Fitted(schema, plan, settings, tallies)
         return Fitted(schema, plan, settings, before.tallies + tallies if adds else tallies, before.calibration)
+
+    def _first_plan(
+        self, source: Source, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
+    ) -> tuple[Schema, Plan, Source]:
+        """Last comes where to tally from: what planning has read need not be read again."""
+        data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
+        limits, unit = self._sample_limits(len(data.table.columns)), 1.0
+        if limits is None and not self._has_fixed_plan and data.given_weights is not None:
+            unit = min(float(data.planning_sample.weights.mean()), 1.0)  # lighter weights are shares, and not counts
+        if limits is None:
+            schema = self._schema(data if unit == 1 else data.in_units(unit))
+        else:
+            schema = schema_without_copies(data, self._schema)
+        schema = replace(schema, target=target, weight=weight)
+        schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
+        self._settings(schema)  # refuses a wrong parameter before the long work
+        data = data.viewed(schema.align).on_threads(self.n_jobs)
+        source = InMemory(data) if data.is_whole else source
+        if limits is not None:
+            data, unit = tuning_rows(source, data, schema, limits, self._holdout_columns)
+            source = InMemory(data) if data.is_whole else source
+        plan = self._plan(data if limits is None and unit == 1 else data.in_units(unit), schema)
+        return replace(schema, weight_unit=unit), plan, source
 
     def _is_adjustable(self, parameter: str) -> bool:
         """Whether it acts after tallying, so that a model can go on learning under a new value."""

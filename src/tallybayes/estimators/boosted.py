@@ -13,6 +13,8 @@ from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
+from tallybayes.tables.tuning_sample import SampleLimits
 
 
 class BoostedNB(Classifier):
@@ -98,6 +100,15 @@ class BoostedNB(Classifier):
 
     def _schema(self, data: Labelled) -> Schema:
         return self._base()._schema(data)
+
+    def _sample_limits(self, n_columns: int) -> SampleLimits | None:
+        """Every row is boosted. One round tunes nothing, and is the base model."""
+        is_tuned = self.n_estimators != 1 or self._base()._sample_limits(n_columns) is not None
+        return SampleLimits(rows=2**62, scores=2**62) if is_tuned else None
+
+    @property
+    def _holdout_columns(self) -> list[Name]:
+        return self._base()._holdout_columns
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         base, max_rounds = self._base(), check_number("n_estimators", self.n_estimators, low=1, whole=True)

@@ -26,10 +26,12 @@ class Tabular(Classifier):
     def _kinds(self) -> tuple[list[str], str]:
         """The kinds that the model knows, and its default for numbers."""
 
+    def _given_kinds(self, data: Labelled) -> Mapping[Name, str]:
+        return given_kinds(self.columns, data, self._kinds()[0])
+
     def _schema(self, data: Labelled) -> Schema:
-        known, numeric = self._kinds()
-        names, given = data.table.columns, given_kinds(self.columns, data, known)
-        read = [name for name in names if given.get(name) != "ignore"]
+        names, given, numeric = data.table.columns, self._given_kinds(data), self._kinds()[1]
+        read = [name for name in names if given.get(name) != "ignore" or name in self._holdout_columns]
         types = types_of(data.table, read)
         formats = _formats(data, read, types, given)
         types |= {name: found.type for name, found in formats.items()} | {
@@ -39,7 +41,8 @@ class Tabular(Classifier):
         sample = data.planning_sample.viewed(Schema(names, names, types, keeps_sparse=False, formats=formats).align)
         inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
         kinds = {name: given.get(name) or inferred[name] for name in names}
-        types = {name: kind for name, kind in types.items() if kinds[name] != "ignore"}
+        unread = {name for name in names if kinds[name] == "ignore"} - set(self._holdout_columns)
+        types = {name: kind for name, kind in types.items() if name not in unread}
         return Schema(
             names,
             compact([name for name in names if kinds[name] != "ignore"]),
@@ -47,7 +50,7 @@ class Tabular(Classifier):
             keeps_sparse=False,
             kinds={name: str(kind) for name, kind in kinds.items()},
             zones=zones_of(sample.table, types),
-            formats={name: found for name, found in formats.items() if kinds[name] not in ("ignore", "text")},
+            formats={name: found for name, found in formats.items() if name not in unread and kinds[name] != "text"},
             reasons=reasons_of(kinds),
         )
 

@@ -18,6 +18,7 @@ from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact
+from tallybayes.tables.tuning_sample import SampleLimits
 
 _COMPLEMENT_OPTIONS = ("sublinear_tf", "use_idf", "length_norm", "norm")
 _MAX_NGRAMS = 8
@@ -168,6 +169,9 @@ class TextNB(Updatable):
         types: dict[Name, ColumnType] = dict.fromkeys(used, "string")
         return Schema(names, compact(used), types, False, kinds=kinds, takes_documents=True, reasons=reasons_of(found))
 
+    def _sample_limits(self, n_columns: int) -> SampleLimits | None:
+        return SampleLimits(rows=2**16, scores=2**23) if self.model == "auto" else None
+
     def _settings(self, schema: Schema) -> Settings:
         options = [name for name in _COMPLEMENT_OPTIONS if check_flag(name, getattr(self, name))]
         if options and self.model != "complement":
@@ -192,8 +196,8 @@ class TextNB(Updatable):
             raise ValueError(f"ngrams is {ngrams}, and the limit is {_MAX_NGRAMS}.")
         tokenizer = Tokenizer(schema.used, ngrams, self.tokenizer)
         if model == "auto":
-            tokenizer = choose_ngrams(tokenizer, data.planning_sample) if self.ngrams is None else tokenizer
-            return Naive((Tuning(tokenizer, data.planning_sample, ALPHA if self.alpha is None else self.alpha).model,))
+            tokenizer = choose_ngrams(tokenizer, data) if self.ngrams is None else tokenizer
+            return Naive((Tuning(tokenizer, data, ALPHA if self.alpha is None else self.alpha).model,))
         if model == "complement":
             idf = Idf.of(tokenizer, data) if self.use_idf else None
             words = ComplementWords(tokenizer, bool(self.sublinear_tf), idf, bool(self.length_norm))

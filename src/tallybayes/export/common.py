@@ -11,6 +11,7 @@ from tallybayes.encoding.features import Calendar, whole_seconds
 from tallybayes.encoding.numbers import Above, Amounts, Clipped, Fractions, Logs, Numbers
 from tallybayes.fitted import Fitted, fitted_of
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.sparse import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
 
@@ -24,6 +25,7 @@ _INPUTS: dict[type, tuple[type, ...]] = {
     Linear: (Numbers, Amounts, Fractions, Above, Logs, Clipped),
     Quadratic: (Numbers, Amounts, Fractions, Above, Logs, Clipped),
     Lookup: (Codes,),
+    SparseLookup: (Codes,),
 }
 
 
@@ -39,9 +41,15 @@ def _check_term(term: Any, fitted: Fitted) -> None:
         for part in term.terms:
             _check_term(part, fitted)
     elif isinstance(term, WordScores):
+        name = term.source.columns[0]
+        remedy = (
+            "'ignore', or export a classic model fitted on word counts"
+            if name in fitted.schema.texts
+            else "'categorical', so that its words are not tried"
+        )
         raise ValueError(
-            f"A model of raw text (column {fitted.schema.texts[0]!r}) cannot be exported, since other engines split "
-            "words differently. Give that column the kind 'ignore', or export a classic model fitted on word counts."
+            f"A model of raw text (column {name!r}) cannot be exported, since other engines split words differently. "
+            f"Give that column the kind {remedy}."
         )
     elif type(term) not in _INPUTS:
         raise no_formula(term)

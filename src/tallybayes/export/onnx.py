@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from tallybayes.arrays import Array
 from tallybayes.encoding.aliases import listed_aliases
 from tallybayes.encoding.codes import Codes, has_long_integers
-from tallybayes.encoding.features import Bins, Calendar, Pooled
+from tallybayes.encoding.features import Bins, Calendar, Pooled, Projected, Projection
 from tallybayes.encoding.numbers import Above, Clipped, Logs
 from tallybayes.export.common import (
     CERTAIN,
@@ -25,6 +26,7 @@ from tallybayes.export.graph import Graph, Tensor
 from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.sparse import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.tables.table import Name
 from tallybayes.tallies.twins import codes_by_value
@@ -57,7 +59,7 @@ def to_onnx(model: HoldsModel | Fitted) -> ModelProto:
         8
         * n_classes
         * sum(
-            leaf.layout.n_cells if isinstance(leaf, Lookup) else 3 * len(leaf.source.columns)
+            len(leaf.values) if isinstance(leaf, Lookup) else 3 * len(leaf.source.columns)
             for leaf in fitted.scorer.leaves()
         )
     )
@@ -78,6 +80,7 @@ class _Writer:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.schema, self.n_classes = fitted, fitted.schema, fitted.scorer.n_classes
         self.column, self.code, self.codes = cache(self._column), cache(self._code), cache(self._codes)
+        self.projection = cache(self._projection)
         types = {name: _STRING if self.schema.types.get(name) == "string" else _DOUBLE for name in self.schema.used}
         self.is_matrix = not self.schema.is_named and len(set(types.values())) <= 1
         if self.is_matrix:
@@ -134,6 +137,8 @@ class _Writer:
                 winners = (self.op("ArgMax", self.scores(member), axis=1) for member in term.members)
                 is_won = (self.op("Equal", winner, np.arange(self.n_classes)) for winner in winners)
                 return _sum([self.number(wins) * weight for wins, weight in zip(is_won, term.weights, strict=True)])
+            case SparseLookup():
+                return self.sparse_lookup(term)
             case Lookup():
                 return self.lookup(term)
             case Linear() | Quadratic():
@@ -159,6 +164,24 @@ class _Writer:
             values = clipped(term.values[offsets[0] : offsets[-1], : self.n_classes])
             found = self.op("Gather", values, self.op("Cast", self.op("Transpose", cells), to=_INDEX))
             parts.append(self.op("ReduceSum", found, [0], keepdims=0))
+        return _sum(parts)
+
+    def sparse_lookup(self, term: SparseLookup) -> Tensor:
+        layout, parts = term.layout, [self.zeros]
+        for index in range(len(layout.scopes)):
+            scope, (keys, held) = layout.scope(index), term.cells(index)
+            key = self.codes(term.source, tuple(scope)) @ layout.strides[index, : len(scope), None].astype(float)
+            cell = self.op(
+                "LabelEncoder",
+                self.op("Cast", self.op("Squeeze", key, [1]), to=TensorProto.INT64),
+                domain="ai.onnx.ml",
+                keys_tensor=numpy_helper.from_array(np.append(-1, keys - layout.offsets[index])),
+                values_tensor=numpy_helper.from_array(np.arange(1 + len(keys))),
+                default_tensor=numpy_helper.from_array(np.zeros(1, np.int64)),
+            )
+            parts.append(
+                self.op("Gather", np.pad(clipped(term.values[held, : self.n_classes]), [(1, 0), (0, 0)]), cell)
+            )
         return _sum(parts)
 
     def numeric(self, term: Any) -> Tensor:
@@ -210,6 +233,21 @@ class _Writer:
             self.op("LabelEncoder", column, domain="ai.onnx.ml", values_int64s=codes, default_int64=default, **listed)
         )
 
+    def bin_code(self, x: Tensor, edges: Array) -> Tensor:
+        return self.op("ReduceSum", self.number(x > np.append(edges, np.inf)), [1]) + 1.0
+
+    def _projection(self, projection: Projection) -> Tensor:
+        op, centres = self.op, np.array(projection.centres)
+        x = op("Concat", *map(self.as_number, projection.columns), axis=1)
+        is_known = op("Equal", x, x)
+        x = op(
+            "Min", op("Max", op("Where", is_known, x, centres), np.array(projection.lows)), np.array(projection.highs)
+        )
+        missing = self.number(op("Not", is_known)) @ np.array(projection.shares)[:, None]
+        return op(
+            "Where", missing < projection.max_missing, (x - centres) @ np.array(projection.slopes)[:, None], np.nan
+        )
+
     def _codes(self, coder: Codes, rows: tuple[int, ...]) -> Tensor:
         return self.op("Concat", *(self.code(coder, row) for row in rows), axis=1)
 
@@ -218,6 +256,9 @@ class _Writer:
         if isinstance(feature, Pooled):
             source, pooled = coder.pooling(feature)
             return op("Gather", pooled * 1.0, op("Cast", self.code(coder, source), to=_INDEX))
+        if isinstance(feature, Projected):
+            x = self.projection(feature.projection)
+            return op("Where", op("Equal", x, x), self.bin_code(x, feature.edges), 0.0)
         missing = (coder.sizes[row] - 1) * getattr(feature, "codes_missing", False)
         values = [level for level in levels if level is not None] if isinstance(levels, list) else []
         if isinstance(levels, list) and self.schema.types.get(feature.column) == "string":
@@ -228,7 +269,7 @@ class _Writer:
         if isinstance(feature, Calendar):
             code = calendar_code(feature, x, partial(op, "Floor"), partial(op, "Abs"))
         elif isinstance(feature, Bins):
-            code = op("ReduceSum", self.number(x > np.append(feature.edges, np.inf)), [1]) + 1.0
+            code = self.bin_code(x, feature.edges)
         else:
             if has_long_integers(values):
                 raise ValueError(

@@ -12,7 +12,7 @@ from tallybayes.export.common import LARGEST, SMALLEST
 Node: TypeAlias = Any  # a sqlglot expression
 
 MAX_COLUMNS = {"sqlite": 2000, "postgres": 1664, "duckdb": 20_000}
-_FIELD = 21  # characters of a number in SQLite's tables
+_LINE = 120  # characters of a table's numbers
 _SOURCE = "t"
 
 
@@ -41,6 +41,10 @@ def cast(value: Node, to: str) -> Node:
 
 def operate(operator: type, left: Node, right: Node) -> Node:
     return exp.Paren(this=operator(this=left, expression=right, **({"typed": True} if operator is exp.Div else {})))
+
+
+def remainder(value: Node, divisor: int) -> Node:
+    return operate(exp.Mod, value, whole(divisor))
 
 
 def case(branches: Iterable[tuple[Node, Node]], default: Node, subject: Node = None) -> Node:
@@ -140,14 +144,21 @@ class Query:
 
     def look_up(self, values: Array, index: Node) -> Node:
         """values[index], where the index is an integer from 0."""
-        if self.dialect == "sqlite":  # no arrays, but a blob can be cut at any place without a scan
-            fields = exp.Literal.string("".join(f"{value:{_FIELD}.13e}" for value in values.tolist()))
-            start = operate(exp.Add, operate(exp.Mul, index, whole(_FIELD)), whole(1))
-            return self.double(call("SUBSTR", cast(fields, "blob"), start, whole(_FIELD)))
-        listed = ",".join(f"{value:.14g}" for value in values.tolist())
-        array = cast(
-            exp.Literal.string(f"[{listed}]" if self.dialect == "duckdb" else f"{{{listed}}}"), "array<double>"
+        is_whole = values.dtype.kind == "i"
+        texts, to = (
+            [f"{value:{'d' if is_whole else '.14g'}}" for value in values.tolist()],
+            "bigint" if is_whole else "double",
         )
+        width = max(map(len, texts))
+        per_line = max(_LINE // (width + 1), 1)
+        lines = [texts[first : first + per_line] for first in range(0, len(texts), per_line)]
+        if self.dialect == "sqlite":  # no arrays, but a blob can be cut at any place without a scan
+            fields = text("".join("\n" + "".join(each.rjust(width) for each in line) for line in lines))
+            breaks = operate(exp.Div, index, whole(per_line))
+            start = total([operate(exp.Mul, index, whole(width)), breaks, whole(2)])
+            return cast(call("SUBSTR", cast(fields, "blob"), start, whole(width)), to)
+        listed = ",\n".join(map(",".join, lines))
+        array = cast(text(f"[{listed}]" if self.dialect == "duckdb" else f"{{{listed}}}"), f"array<{to}>")
         return exp.Bracket(this=exp.Paren(this=array), expressions=[operate(exp.Add, index, whole(1))], offset=1)
 
     def sql(self, outputs: dict[str, Node]) -> str:
@@ -191,7 +202,7 @@ class Query:
         final = exp.Select(expressions=layers[0]).from_(source, copy=False)
         for name, select in steps:
             final.with_(name, as_=select, copy=False)
-        return final.sql(self.dialect, copy=False)
+        return final.sql(self.dialect, copy=False, pretty=True, pad=1, indent=1, max_text_width=_LINE)
 
 
 def _names_in(value: Node) -> set[str]:

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import cache
 from typing import Any
 
 import numpy as np
 from sqlglot import exp
 
+from tallybayes.arrays import Array
 from tallybayes.encoding.aliases import listed_aliases
 from tallybayes.encoding.codes import Codes, has_long_integers
-from tallybayes.encoding.features import Bins, Calendar, Pooled
+from tallybayes.encoding.features import Bins, Calendar, Pooled, Projected, Projection
 from tallybayes.encoding.numbers import Above, Clipped, Logs
 from tallybayes.export.common import DECISIVE, calendar_code, clipped, exportable, no_formula, tie_breakers
+from tallybayes.export.hash_kernels import PerfectHash
 from tallybayes.export.query import (
     MAX_COLUMNS,
     Arithmetic,
@@ -26,6 +29,7 @@ from tallybayes.export.query import (
     is_null,
     number,
     operate,
+    remainder,
     text,
     total,
     whole,
@@ -34,6 +38,7 @@ from tallybayes.export.sql_columns import SqlColumn
 from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.sparse import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.tables.cell import EXACT
 from tallybayes.tables.table import Name
@@ -42,6 +47,8 @@ from tallybayes.tallies.twins import codes_by_value
 _BLANKS = " \t\r\n\u00a0\u3000"
 MAX_NUMBERS = 5_000_000
 MAX_PRODUCTS = 100_000
+_STEP = 5e-9  # in nats: a thousand terms still agree with Python to 1e-6
+_DENSE_ENOUGH = 2  # a table with a key in every so many cells is shorter without its keys
 
 
 def to_sql(model: HoldsModel | Fitted, table: str | Sequence[str], dialect: str, keep: Sequence[str] = ()) -> str:
@@ -102,7 +109,7 @@ def _check_names(names: list[str], neighbours: list[str], dialect: str) -> None:
 
 def _check_size(fitted: Fitted, dialect: str) -> None:
     leaves, n_classes = list(fitted.scorer.leaves()), fitted.scorer.n_classes
-    n_numbers = sum(leaf.layout.n_cells for leaf in leaves if isinstance(leaf, Lookup)) * n_classes
+    n_numbers = sum(len(leaf.values) for leaf in leaves if isinstance(leaf, Lookup)) * n_classes
     n_products = n_classes * sum(
         len(leaf.layout.scopes if isinstance(leaf, Lookup) else leaf.source.columns) for leaf in leaves
     )
@@ -119,6 +126,7 @@ class _Writer:
     def __init__(self, fitted: Fitted, query: Query) -> None:
         self.fitted, self.query, self.classes = fitted, query, range(fitted.scorer.n_classes)
         self.column, self.code = cache(self._column), cache(self._code)
+        self.projection, self.centred = cache(self._projection), cache(self._centred)
 
     def outputs(self) -> dict[str, Node]:
         query, labels = self.query, self.fitted.tallies.classes.tolist()
@@ -167,6 +175,8 @@ class _Writer:
                     total([case([(whole(c), number(weight))], number(0), winner) for winner, weight in votes])
                     for c in self.classes
                 ]
+            case SparseLookup():
+                return self.sparse_lookup(term)
             case Lookup():
                 return self.lookup(term)
             case Linear() | Quadratic():
@@ -203,13 +213,50 @@ class _Writer:
     def lookup(self, term: Lookup) -> list[Node]:
         layout, tables = term.layout, []
         for index in range(len(layout.scopes)):
-            steps = zip(layout.scope(index), layout.strides[index], strict=False)
-            cell = total(
-                [operate(exp.Mul, self.code(term.source, feature), whole(stride)) for feature, stride in steps]
-            )
+            cell = self.key(term, index)
             values = clipped(term.values[layout.offsets[index] : layout.offsets[index + 1]])
             tables.append([self.query.look_up(values[:, c], cell) for c in self.classes])
         return [total(list(lookups)) for lookups in zip(*tables, strict=True)]
+
+    def key(self, term: Lookup, index: int) -> Node:
+        """The row's cell in one table, counted from its start."""
+        steps = zip(term.layout.scope(index), term.layout.strides[index], strict=False)
+        codes = ((self.code(term.source, feature), stride) for feature, stride in steps)
+        return total(
+            [
+                operate(exp.Mul, code if stride < 2**15 else cast(code, "bigint"), whole(stride))
+                for code, stride in codes
+            ]
+        )
+
+    def sparse_lookup(self, term: SparseLookup) -> list[Node]:
+        """Each class's lead over the first, which is all that the probabilities need, in whole `_STEP`s."""
+        tables = []
+        for index in range(len(term.layout.scopes)):
+            keys, held = term.cells(index)
+            steps = np.round((term.values[held, 1 : term.n_classes] - term.values[held, :1]) / _STEP).astype(np.int64)
+            if (has_evidence := steps.any(axis=1)).any():
+                keys = keys[has_evidence] - term.layout.offsets[index]
+                slots, slot = self.slot(keys, self.query.define(self.key(term, index)))
+                by_slot = np.zeros((slots.max() + 2, term.n_classes - 1), np.int64)
+                by_slot[slots + 1] = steps[has_evidence]
+                tables.append([self.query.look_up(by_class, slot) for by_class in by_slot.T])
+        sums = [total([lookups[c] for lookups in tables]) for c in range(term.n_classes - 1)]
+        return [number(0), *(operate(exp.Mul, self.query.double(summed), number(_STEP)) for summed in sums)]
+
+    def slot(self, keys: Array, key: Node) -> tuple[Array, Node]:
+        """A place from 0 up for each of the rising `keys`; and 1 + the row's place, or 0 if its key is not there."""
+        query = self.query
+        if keys[-1] < _DENSE_ENOUGH * len(keys):
+            return keys, query.define(case([(_above(key, keys[-1]), whole(0))], operate(exp.Add, key, whole(1))))
+        displacements, n_slots, slots = PerfectHash.of(keys)
+        displacement = query.look_up(displacements, remainder(key, len(displacements)))
+        step = operate(exp.Add, remainder(key, n_slots - 1), whole(1))
+        slot = query.define(remainder(operate(exp.Add, key, operate(exp.Mul, displacement, step)), n_slots))
+        by_slot = np.full(n_slots, -1)
+        by_slot[slots] = keys
+        is_there = equals(query.look_up(by_slot, slot), key)
+        return slots, query.define(case([(is_there, operate(exp.Add, slot, whole(1)))], whole(0)))
 
     def linear(self, term: Linear, x: Node, j: int, c: int) -> Node:
         def product(amount: Node, weight: float) -> Node:
@@ -250,11 +297,23 @@ class _Writer:
         is_date = column.format.type == "date"
         return self.query.define(column.as_days(self.fitted.schema.zones.get(name)) if is_date else column.as_number())
 
+    def _projection(self, projection: Projection) -> Node:
+        parts, missing = [], []
+        for name, *limits, slope, share in zip(*astuple(projection)[:-1], strict=True):
+            parts.append(operate(exp.Mul, self.centred(name, *limits), number(slope)))
+            missing.append(case([(is_null(self.column(name)), number(share))], number(0)))
+        return self.query.define(case([(_below(total(missing), projection.max_missing), total(parts))], exp.Null()))
+
+    def _centred(self, name: Name, low: float, high: float, centre: float) -> Node:
+        x = self.column(name)
+        limits = [(is_null(x), number(centre)), (_below(x, low), number(low)), (_above(x, high), number(high))]
+        return self.query.define(operate(exp.Sub, case(limits, self.query.bounded(x)), number(centre)))
+
     def _code(self, coder: Codes, row: int) -> Node:
         query, feature, levels = self.query, coder.features[row], coder.levels[row]
         if isinstance(feature, Pooled):
             source, pooled = coder.pooling(feature)
-            return query.define(cast(query.look_up(pooled * 1.0, self.code(coder, source)), "int"))
+            return query.define(query.look_up(pooled, self.code(coder, source)))
         if isinstance(feature, Calendar):
             code = calendar_code(
                 feature,
@@ -264,8 +323,8 @@ class _Writer:
             )
             return query.define(call("COALESCE", cast(code.node, "int"), whole(0)))
         missing = whole((coder.sizes[row] - 1) * feature.codes_missing)
-        if isinstance(feature, Bins):
-            x = self.column(feature.column)
+        if isinstance(feature, Bins | Projected):
+            x = self.column(feature.column) if isinstance(feature, Bins) else self.projection(feature.projection)
             below = [
                 (exp.LTE(this=x, expression=query.exact(edge)), whole(code))
                 for code, edge in enumerate(feature.edges, 1)

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from tallybayes.arrays import Array
+from tallybayes.encoding.features import Projection
+from tallybayes.encoding.projections import Projector
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
 from tallybayes.kernels.lanes import padded_zeros
@@ -17,7 +19,7 @@ from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.cell import encodable, to_text
-from tallybayes.tables.column import as_cells
+from tallybayes.tables.column import Column, as_cells
 from tallybayes.tables.table import Name, Table
 
 CERTAIN = 1e4  # stands in for an infinite score, which could not be centred
@@ -35,7 +37,7 @@ class _Explainer:
 
     def __init__(self, fitted: Fitted, table: Table) -> None:
         self.fitted, self.table, self.n_classes = fitted, table, len(fitted.tallies.classes)
-        self.dense: dict[Key, tuple[Sequence[Name], Array]] = {}
+        self.dense: dict[Key, tuple[Sequence[Name | Projection], Array]] = {}
         self.listed: list[tuple[Array, pl.Series, pl.Series, Array]] = []
         self.is_exact = True
 
@@ -79,7 +81,7 @@ class _Explainer:
         texts: list[str | None] = [None]
         numbers = np.zeros((self.table.n_rows, len(columns) + 1), np.int64)  # the last stands for no column
         for name, place in columns.items():
-            cells = as_cells(self.table.column(name))
+            cells = as_cells(self._cells(name))
             numbers[:, place] = cells.spread(np.arange(len(texts), len(texts) + len(cells.values)))
             texts += (encodable(to_text(value)) for value in cells.values)
         plain = pl.Series(texts, dtype=pl.String)
@@ -91,6 +93,11 @@ class _Explainer:
         for other in others:
             first = first + (", " + other).fill_null("")
         return first
+
+    def _cells(self, source: Name | Projection) -> Column:
+        if isinstance(source, Projection):
+            return Projector([source]).values(self.table)[:, 0].round(2)
+        return self.table.column(source)
 
     def _what_is_left(self) -> Array:
         left = np.maximum(self.fitted.score(self.table, outputs.log_probabilities), -CERTAIN)
@@ -105,7 +112,7 @@ class _Explainer:
             self.is_exact, scores = False, np.nan_to_num(scores, posinf=CERTAIN, neginf=-CERTAIN)
         return scores[..., : self.n_classes] * shares[:, None]
 
-    def _add(self, term: Key, names: Sequence[Name], scores: Array, shares: Array) -> None:
+    def _add(self, term: Key, names: Sequence[Name | Projection], scores: Array, shares: Array) -> None:
         self.dense[term] = names, self._finite(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
 
     def _visit(self, term: Any, shares: Array) -> None:

@@ -73,7 +73,7 @@ def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
             )
         case WordScores():
             label = pl.Series([[column_label(name, schema) for name in term.source.columns]])
-            frequencies = np.minimum(term.frequencies / fitted.weighted.class_counts.sum(), 1)
+            frequencies = np.minimum(term.frequencies / fitted.counted.class_counts.sum(), 1)
             for words in in_blocks(np.flatnonzero(frequencies), n_classes):
                 weights = term.weigh(words)
                 squares = frequencies[words] * _variances(weights * term.source.typical(words)[:, None])
@@ -93,10 +93,11 @@ def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
     layout, names, squares = term.layout, [], []
     alone: dict[int, tuple[Array, Array]] = {}
     for index in range(len(layout.scopes)):
-        scope, rows = layout.scope(index), layout.table(term.counts, index).sum(axis=-1)
-        cells = np.nonzero(rows)
-        shares, scores = rows[cells] / rows.sum(), _finite(layout.table(term.values, index)[cells][:, : term.n_classes])
-        for feature, codes in reversed(list(zip(scope, cells, strict=True))):
+        scope, (keys, held) = layout.scope(index), term.cells(index)
+        rows = term.counts[held].sum(axis=1)
+        has_rows = rows > 0
+        shares, scores = rows[has_rows] / rows.sum(), _finite(term.values[held][has_rows, : term.n_classes])
+        for feature, codes in reversed(list(zip(scope, layout.codes_of(keys[has_rows], index), strict=True))):
             by_code, sums = (
                 np.bincount(codes, shares, layout.sizes[feature]),
                 np.zeros((layout.sizes[feature], term.n_classes)),

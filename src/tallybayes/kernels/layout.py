@@ -9,6 +9,8 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.limits import MAX_TABLE_BYTES
 
+_MAX_KEYS = 2**53  # past which floats, here and in ONNX, skip whole numbers
+
 
 def as_scopes(scopes: Sequence[Sequence[int]]) -> Array:
     """Shape (n_tables, n_axes): each table's features, padded with -1."""
@@ -30,9 +32,12 @@ class Addressing(NamedTuple):
 
 
 class Layout:
-    """One C-ordered table for each row of `scopes`. Feature f has codes 0 to sizes[f] - 1."""
+    """One C-ordered table for each row of `scopes`. Feature f has codes 0 to sizes[f] - 1.
 
-    def __init__(self, sizes: Sequence[int] | Array, scopes: Array) -> None:
+    Of sparse tables only some cells are held, so they may have many more. A cell's place in the layout is its key.
+    """
+
+    def __init__(self, sizes: Sequence[int] | Array, scopes: Array, *, is_sparse: bool = False) -> None:
         self.sizes = np.asarray(sizes, np.int64)
         self.scopes = scopes
         is_axis = scopes >= 0
@@ -40,15 +45,22 @@ class Layout:
             raise ValueError("A table lacks an axis.")
         lengths = np.where(is_axis, self.sizes[scopes], 1.0)
         spans = np.cumprod(lengths[:, ::-1], axis=1)[:, ::-1]
-        self.check_size(spans[:, 0].sum(), 1)
+        if not is_sparse:
+            self.check_size(spans[:, 0].sum(), 1)
+        elif spans[:, 0].sum() >= _MAX_KEYS:
+            raise ValueError("The columns have gained too many categories for the model's tables. Fit it again.")
         self.members = np.maximum(scopes, 0).astype(np.int32, order="C")
-        self.strides = (spans / lengths * is_axis).astype(np.int32, order="C")
+        self.strides = (spans / lengths * is_axis).astype(np.int64 if is_sparse else np.int32, order="C")
         self.offsets = np.concatenate([[0], np.cumsum(spans[:, 0])]).astype(np.int64)
         self.addressing = Addressing(self.members, self.strides, self.offsets)
         self.n_cells = int(self.offsets[-1])
 
     def scope(self, index: int) -> list[int]:
         return [feature for feature in self.scopes[index].tolist() if feature >= 0]
+
+    def codes_of(self, keys: Array, index: int) -> tuple[Array, ...]:
+        """For some keys of one table, the codes on each of its axes."""
+        return np.unravel_index(keys - self.offsets[index], self.sizes[self.scope(index)])
 
     @staticmethod
     def check_size(cells: float, n_classes: int) -> None:

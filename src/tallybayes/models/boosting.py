@@ -19,8 +19,8 @@ from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights, mean_log_loss
 from tallybayes.scoring.scorers import Sum, Vote
 from tallybayes.stored import stored
+from tallybayes.tables.folds import N_FOLDS, deal_folds
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import N_FOLDS, deal_folds
 from tallybayes.tallies.tallies import Tallies
 
 _MIN_ROWS = 50  # fewer can neither choose the rounds nor show how wrong the base model may be

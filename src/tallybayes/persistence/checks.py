@@ -13,6 +13,7 @@ from tallybayes.stored import TAGS
 _NEVER_NEGATIVE = {
     "counts": {"cells"},
     "moments": {"weights", "squares"},
+    "sparse_counts": {"cells"},
     "sums": {"missing"},
     "tallies": {"class_counts"},
     "word_counts": {"missing"},

@@ -68,7 +68,7 @@ _CONSTANTS_2: dict[str, Fields] = {
     "Groups": {"shrinkage": 20.0},
     "Network": {"shrinkage": 10.0},
     "Rare": {"shrinkage": 4.0},
-    "Schema": {"formats": None},
+    "Schema": {"formats": None, "weight_unit": 1.0},
     "SuperParent": {"shrinkage": 5.0},
     "Trend": {"reach": 2.5, "shrinkage": 0.0},
     "TunedWords": {"sharpening": 8.0, "idf_power": 0.5, "enough_rows": 20_000.0},
@@ -93,6 +93,16 @@ def _each_object(value: Any, change: Callable[[str, Any], tuple[str, Any]]) -> A
     return {key: _each_object(content, change)}
 
 
+def _make_chains_sparse(fitted: Fields) -> None:
+    """Their counts become sparse ones that hold every cell."""
+    if plan := fitted["plan"].get("weighted_plan"):
+        for likelihood, part in zip(
+            plan["likelihoods"]["tuple"], fitted["tallies"]["tallies"]["parts"]["tuple"], strict=True
+        ):
+            if "chains" in likelihood:
+                part["sparse_counts"] = part.pop("counts") | {"keys": None}
+
+
 def _to_version_2(body: Fields) -> Fields:
     """Tags replace class names, constants become fields, and what acts after tallying moves from plan to settings."""
     moved: Fields = {}
@@ -102,6 +112,7 @@ def _to_version_2(body: Fields) -> Fields:
         if name in ("Fitted", "Member"):  # whose plan has just been rewritten
             fields["settings"]["settings"].update(moved)
             moved.clear()
+            _make_chains_sparse(fields)
         renamed = {_RENAMED_2.get(name, {}).get(field, field): item for field, item in fields.items()}
         return _TAGS_2.get(name, name), renamed | _CONSTANTS_2.get(name, {})
 

@@ -43,6 +43,7 @@ class Ignored(str):
         return f"'ignore' ({self.reason})"
 
 
+GROUPS = Ignored("it names the groups")
 _EMPTY, _KEY = Ignored("empty"), Ignored("named like a key, and nearly unique")
 
 
@@ -104,9 +105,10 @@ def _is_named_as_key(name: Name, data: Labelled) -> bool:
 
 
 def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
-    """Whether whole numbers count the rows in order, some of which may have been left out."""
+    """Whether whole numbers count the rows up or down, some of which may have been left out."""
     if len(numbers) < _ROWS_TO_SEE_NUMBERING or len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)):
         return False
+    numbers = numbers if numbers[0] < numbers[-1] else numbers[::-1]
     steps = np.diff(numbers.astype(np.float64))
     if not (steps > 0).all() or (data.is_whole and steps.mean() > 2):
         return False

@@ -32,7 +32,8 @@ class Schema:
     `target` is the label column's name, if it had one. Models of raw tables give each column a kind.
     With `takes_documents`, a sequence of strings stands for the table. `zones` has the clock of each column of
     times that came with one, `formats` say how to read text, and `reasons` why a column is ignored. `weight` is the
-    name of the column of weights. Models of format 1 have no `formats`, and a file is then read as it suggests.
+    name of the column of weights, and `weight_unit` the weight that counts as one row. Models of format 1 have no
+    `formats`, and a file is then read as it suggests.
     """
 
     columns: Names
@@ -46,6 +47,7 @@ class Schema:
     formats: dict[Name, CellFormat] | None = field(default_factory=dict)
     reasons: dict[Name, str] = field(default_factory=dict)
     weight: str | None = None
+    weight_unit: float = 1.0
 
     @cached_property
     def is_named(self) -> bool:

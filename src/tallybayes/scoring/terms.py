@@ -226,3 +226,8 @@ class Lookup:
         layout, codes = self.layout, self.source.read(rows)
         for members, strides, offset in zip(layout.members, layout.strides, layout.offsets, strict=False):
             yield self.values[offset + strides @ codes[members]]
+
+    def cells(self, index: int) -> tuple[Array, slice]:
+        """The cells that one table holds: their keys in the layout, and their rows of `values` and `counts`."""
+        start, stop = self.layout.offsets[index : index + 2]
+        return np.arange(start, stop), slice(start, stop)

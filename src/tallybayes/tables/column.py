@@ -84,6 +84,22 @@ def some_rows(column: RawColumn, rows: Selection) -> RawColumn:
     return Cells(chosen(column.values, is_kept.nonzero()[0]), (is_kept.cumsum(dtype=np.int32) - 1).take(codes))
 
 
+def value_numbers(column: Column) -> Array:
+    """A number for each row, from 0 up, which the rows of equal values share."""
+    cells = as_cells(column)
+    return cells.spread(np.asarray(numbered([value if value == value else None for value in cells.values]).codes))
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """One column after another."""
+    arrays = [column for column in columns if not isinstance(column, Cells)]
+    if len(arrays) == len(columns) and len({array.dtype for array in arrays}) == 1:
+        return np.concatenate(arrays)
+    index: dict[tuple[type, Any], int] = defaultdict(count().__next__)  # by type too, since True equals 1
+    codes = [as_cells(column).map(lambda value: index[type(value), value], np.int32) for column in columns]
+    return Cells([value for _, value in index], np.concatenate(codes))
+
+
 def factorize(array: Array) -> tuple[Array, Array]:
     """The distinct entries of a 1-D array, told apart by their bytes, and each row's index into them."""
     # Repeated objects are mostly the same object, so their addresses are enough to tell.

@@ -17,9 +17,10 @@ from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.libraries import native
 from tallybayes.tables.sampling import is_sampled, planning_rows
 from tallybayes.tables.series_adapters import as_series, read_series
-from tallybayes.tables.table import Name, Table, no_such_column
+from tallybayes.tables.table import Table, no_such_column
 from tallybayes.threads import in_threads, map_in_threads
 
+Item = TypeVar("Item")
 Read = TypeVar("Read")
 
 
@@ -33,6 +34,7 @@ class Labelled:
     given_weights: Array | None
     n_jobs: int | None = None
     is_whole: bool = True  # false for a sample
+    drawn_from: tuple[int, int] | None = None  # for a tuning sample, the numbers of rows and classes in the table
     _sample: "Labelled | None" = field(default=None, init=False, repr=False)
     _chunks: "list[Labelled] | None" = field(default=None, init=False, repr=False)
 
@@ -82,7 +84,7 @@ class Labelled:
         """Give each thread a run of the chunks."""
         return in_threads(work, self.chunks, self._useful_jobs)
 
-    def for_each(self, work: Callable[[Name], Read], names: Sequence[Name]) -> list[Read]:
+    def for_each(self, work: Callable[[Item], Read], names: Sequence[Item]) -> list[Read]:
         """`work` on each of some columns, in threads if they are long."""
         return map_in_threads(work, names, self.n_jobs if len(self.labels) > 3000 else 1)
 
@@ -93,6 +95,13 @@ class Labelled:
         other._chunks = [replace(chunk, given_weights=part) for chunk, part in pairs]
         return other
 
+    def in_units(self, unit: float) -> "Labelled":
+        """With the weights divided by `unit`, and rounded, so that a plan does not turn on their last digits."""
+        if unit == 1 and self.given_weights is None:
+            return self
+        fractions, exponents = np.frexp(np.maximum(self.weights / unit, 1e-30))
+        return self.reweighted(np.ldexp(np.round(fractions * 2**32), exponents - 32))
+
     def sample(self, size: int) -> "Labelled":
         """About `size` rows at most, spread over the table."""
         if len(self.labels) <= size:
@@ -102,6 +111,12 @@ class Labelled:
         )
         sample.is_whole = False
         return sample
+
+    def planned_on(self, sample: "Labelled") -> "Labelled":
+        """The same rows, with another `planning_sample`."""
+        other = replace(self)
+        other._sample = sample
+        return other
 
     @property
     def planning_sample(self) -> "Labelled":

@@ -4,8 +4,6 @@ import numpy as np
 
 from tallybayes.arrays import Array
 
-N_FOLDS = 5
-
 
 def planning_rows(n_columns: int) -> int:
     return 2**16 if n_columns <= 256 else 2**14 if n_columns <= 1024 else 2**12
@@ -19,11 +17,3 @@ def is_sampled(positions: Array, size: int, n_rows: int) -> Array:
     if n_rows <= size:
         return np.ones(len(positions), bool)
     return positions.astype(np.uint32) * np.uint32(0x9E3779B9) < 2**32 * size // n_rows
-
-
-def deal_folds(labels: Array) -> Array:
-    """Each row's fold: shuffled with a fixed seed, and even within each class."""
-    order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    folds = np.empty(len(labels), np.intp)
-    folds[order] = np.arange(len(labels)) % N_FOLDS
-    return folds

@@ -72,20 +72,28 @@ class Counts(Tally):
     def __add__(self, other: "Counts") -> "Counts":
         if self.levels == other.levels:
             return Counts(self.levels, self.scopes, self.cells + other.cells)
-        levels = tuple(
-            a if isinstance(a, int) or isinstance(b, int) or a == b else _union(a, b)
-            for a, b in zip(self.levels, other.levels, strict=True)
-        )
+        levels = joined_levels(self.levels, other.levels)
         total = self._empty(levels, self.scopes, self.cells.shape[1])
         for part in (self, other):
-            new_codes = np.concatenate([_recode(a, b) for a, b in zip(part.levels, levels, strict=True)])
-            recoding = Recoding(part.layout.sizes, new_codes)
+            recoding = recoding_to(levels, part.levels)
             add_recoded(part.cells, part.layout.addressing, recoding, total.layout.addressing, total.cells)
         return total
 
     def by_class(self, sources: Array, factors: Array) -> "Counts":
         Layout.check_size(len(self.cells), len(sources))
         return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
+
+
+def joined_levels(left: Sequence[Levels], right: Sequence[Levels]) -> tuple[Levels, ...]:
+    return tuple(
+        a if isinstance(a, int) or isinstance(b, int) or a == b else _union(a, b)
+        for a, b in zip(left, right, strict=True)
+    )
+
+
+def recoding_to(new: Sequence[Levels], old: Sequence[Levels]) -> Recoding:
+    new_codes = np.concatenate([_recode(a, b) for a, b in zip(old, new, strict=True)])
+    return Recoding(np.array(list(map(n_codes, old)), np.int64), new_codes)
 
 
 def _union(left: list[Any], right: list[Any]) -> list[Any]:

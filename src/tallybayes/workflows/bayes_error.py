@@ -15,7 +15,8 @@ from tallybayes.schema.schema import Schema
 from tallybayes.sources.pairing import paired
 from tallybayes.tables.frame_adapters import as_documents
 from tallybayes.tables.labelled import Labelled
-from tallybayes.workflows.cross_validation import out_of_fold
+from tallybayes.tables.sampling import is_sampled
+from tallybayes.workflows.cross_validation import Validation, out_of_fold
 
 MAX_ROWS = 20_000
 _MIN_ROWS = 10
@@ -52,7 +53,18 @@ def bayes_error(X: Any, y: Any) -> BayesError:
     data = Labelled.of(documents or X, y, None, None).sample(MAX_ROWS)
     if len(data.labels) < _MIN_ROWS:
         raise ValueError(f"Estimating the Bayes error takes at least {_MIN_ROWS} rows.")
-    return bracket(data, {type(model).__name__: out_of_fold(model, data) for model in (AutoNB(), MixedNB())})
+    validation = Validation.of(data, MixedNB()._schema(data))
+    rows, models = independent_rows(validation), (AutoNB(), MixedNB())
+    held_out = {type(model).__name__: out_of_fold(model, data, validation.splits)[rows] for model in models}
+    return bracket(data.take(rows), held_out)
+
+
+def independent_rows(validation: Validation) -> Array:
+    """Some tested rows, one of each group, since a copy would be a row's nearest neighbour."""
+    tested = np.flatnonzero(np.any([split.test for split in validation.splits], axis=0))
+    firsts = tested[np.sort(np.unique(validation.groups[tested], return_index=True)[1])]
+    rows = firsts if len(firsts) >= _MIN_ROWS else tested
+    return rows[is_sampled(np.arange(len(rows)), MAX_ROWS, len(rows))]
 
 
 def bracket(data: Labelled, held_out: dict[str, Array], columns: Any = None) -> BayesError:

@@ -9,6 +9,7 @@ from sklearn.base import clone
 import tallybayes as tb
 from tallybayes.estimators.base import Classifier
 from tallybayes.interface import option
+from tallybayes.schema.kinds import GROUPS
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.labelled import Labelled
 
@@ -59,6 +60,18 @@ def configured(estimator: Any, parameters: Mapping[str, Any], kinds: Mapping[Any
             )
         estimator.set_params(**{key: {**(estimator.get_params()[key] or {}), **kinds}})
     return estimator
+
+
+def without_group(kinds: Mapping[Any, str], group: Any) -> Mapping[Any, str]:
+    """The kinds by which no model takes the column of groups for a feature."""
+    return kinds if group is None else {**kinds, group: GROUPS}
+
+
+def told_of_rows(estimator: Any, group: Any, time: Any) -> Any:
+    """An estimator whose own search, if it has one, holds out rows as they will be held out around it."""
+    given = {"group": group, "time": time}
+    keys = {key: given.get(key.rpartition("__")[2]) for key in estimator.get_params()}
+    return estimator.set_params(**{key: name for key, name in keys.items() if name is not None})
 
 
 def suitable_models(sample: Labelled, kinds: Mapping[Any, str]) -> dict[str, Any]:

@@ -1,22 +1,22 @@
 """Cross-validate every model that suits a table, on the same folds."""
 
 import copy
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tallybayes.arrays import Array
+from tallybayes.estimators.mixed import MixedNB
 from tallybayes.interface import watch
 from tallybayes.options import FileOptions
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import N_FOLDS, deal_folds, is_sampled
-from tallybayes.workflows.bayes_error import MAX_ROWS, bracket
-from tallybayes.workflows.choice import suitable_models
-from tallybayes.workflows.cross_validation import baseline, out_of_fold, summarise
+from tallybayes.workflows.bayes_error import bracket, independent_rows
+from tallybayes.workflows.choice import suitable_models, told_of_rows, without_group
+from tallybayes.workflows.cross_validation import Validation, baseline, out_of_fold, summarise
 from tallybayes.workflows.inputs import training_rows
 from tallybayes.workflows.results import Result, TextTable, counted
 
@@ -53,7 +53,7 @@ class Comparison(Result):
 
         found = self._scores
         rows = counted(found["rows"], "labelled row")
-        yield f"{found['folds']} folds of {rows} {self._origin}; ± is the standard deviation between folds."
+        yield f"{counted(found['folds'], 'fold')} of {rows} {self._origin}; ± is the standard deviation between folds."
         models = [*found["models"], found["baseline"] | {"model": "majority-class baseline"}]
         yield TextTable(["model", "log loss", "accuracy", "macro-F1", "seconds"], list(map(line, models)))
         yield ""
@@ -63,11 +63,18 @@ class Comparison(Result):
 
 
 def compare(
-    X: Any, y: Any = None, *, columns: Mapping[Any, str] | None = None, sample_weight: Any = None, **options: Any
+    X: Any,
+    y: Any = None,
+    *,
+    columns: Mapping[Any, str] | None = None,
+    sample_weight: Any = None,
+    group: Any = None,
+    time: Any = None,
+    **options: Any,
 ) -> Comparison:
     """Cross-validate every model that suits a table on the same five folds, and rank them by log loss.
 
-    A large table is judged on its planning sample of at most 65,536 rows.
+    Copies of a row stay in one fold. A large table is judged on its planning sample of at most 65,536 rows.
 
     Parameters
     ----------
@@ -79,6 +86,11 @@ def compare(
         Kinds by column, such as {"zip": "categorical"}. The other columns are inferred.
     sample_weight : array-like of shape (n_rows,) or str, default=None
         Each row's weight, or the name of their column.
+    group : str or int, default=None
+        The column that says which rows belong together. It is no feature, and folds hold out whole groups.
+    time : str or int, default=None
+        The column of dates or numbers that says which rows come later. Each of the latest three fifths is then a fold,
+        and is predicted from the rows before it.
     **options : dict
         How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
 
@@ -95,19 +107,23 @@ def compare(
     1.0
     """
     rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
-    scores = _ranked(rows.sample, suitable_models(rows.sample, rows.kinds), rows.kinds)
-    return Comparison(scores, f"{'' if rows.sample.is_whole else 'sampled '}from {rows.name}")
+    sample, group, time = rows.sample, rows.find(group), rows.find(time)
+    kinds = without_group(rows.kinds, group)
+    validation = Validation.of(sample, MixedNB(columns=kinds)._schema(sample), group, time, kinds)
+    models = {name: told_of_rows(model, group, time) for name, model in suitable_models(sample, kinds).items()}
+    origin = f"{'' if sample.is_whole else 'sampled '}from {rows.name}{validation.manner}"
+    return Comparison(_ranked(sample, validation, models, kinds), origin)
 
 
-def _ranked(data: Labelled, models: dict[str, Any], kinds: Mapping[Any, str]) -> dict[str, Any]:
+def _ranked(data: Labelled, validation: Validation, models: dict[str, Any], kinds: Mapping[Any, str]) -> dict[str, Any]:
     """The models by rising log loss, the baseline, and the Bayes error. A model that refuses the table says why."""
-    folds = deal_folds(data.labels)
+    splits = validation.splits
 
     def scores(probabilities: Array) -> dict[str, float]:
-        whole = summarise(data, probabilities, folds >= 0)
-        by_fold = [summarise(data, probabilities, folds == fold) for fold in range(N_FOLDS)]
+        whole = summarise(data, probabilities, splits)
+        by_fold = [summarise(data, probabilities, [split]) for split in splits]
         spreads = {
-            f"{key}_std": float(np.std([summary[key] for summary in by_fold], ddof=1))
+            f"{key}_std": float(np.std([summary[key] for summary in by_fold], ddof=min(len(splits) - 1, 1)))
             for key in ("log_loss", "accuracy")
         }
         return {
@@ -116,17 +132,17 @@ def _ranked(data: Labelled, models: dict[str, Any], kinds: Mapping[Any, str]) ->
             "macro_f1": whole["macro"]["f1"],
         } | spreads
 
-    rows = np.flatnonzero(is_sampled(np.arange(len(folds)), MAX_ROWS, len(folds)))
+    rows = independent_rows(validation)
     results: list[dict[str, Any]] = []
     refused, held_out = {}, {}
     for name, model in watch(models.items(), "Comparing", len(models)):
-        start = time.perf_counter()
+        start = perf_counter()
         try:
-            probabilities = out_of_fold(model, data)
+            probabilities = out_of_fold(model, data, splits)
         except ValueError as error:
             refused[name] = str(error)
         else:
-            results.append({"model": name, "seconds": time.perf_counter() - start} | scores(probabilities))
+            results.append({"model": name, "seconds": perf_counter() - start} | scores(probabilities))
             held_out[name] = probabilities[rows]
     if not results:
         raise ValueError(next(iter(refused.values())))
@@ -137,10 +153,10 @@ def _ranked(data: Labelled, models: dict[str, Any], kinds: Mapping[Any, str]) ->
     if interval.best in held_out or 1 - best["accuracy"] < interval.upper:
         interval = interval._replace(upper=1 - best["accuracy"], best=best["model"])
     return {
-        "rows": len(folds),
-        "folds": N_FOLDS,
+        "rows": len(data.labels),
+        "folds": len(splits),
         "models": results,
-        "baseline": scores(baseline(data)),
+        "baseline": scores(baseline(data, splits)),
         "bayes_error": interval._replace(lower=min(interval.lower, interval.upper))._asdict(),
         "refused": refused,
     }

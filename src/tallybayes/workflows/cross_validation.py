@@ -1,33 +1,83 @@
-"""Cross-validation: each row's probabilities from a model that has not seen it."""
+"""Cross-validation: each row's probabilities from a model that has seen neither it nor its copies."""
 
+from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from tallybayes.arrays import Array
+from tallybayes.estimators.auto import AutoNB
+from tallybayes.models.tuning_rows import identity_of
+from tallybayes.schema.schema import Schema
 from tallybayes.scoring.metrics import Metrics
+from tallybayes.tables.copies import copy_groups
+from tallybayes.tables.folds import N_FOLDS, Folds, Split
+from tallybayes.tables.grouping import group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import N_FOLDS, deal_folds
+from tallybayes.tables.table import Name
 
 
-def out_of_fold(estimator: Any, data: Labelled, n_folds: int = N_FOLDS) -> Array:
-    """Each row's probabilities from a model that has not seen its fold; NaN past the first `n_folds`."""
-    if len(data.labels) < N_FOLDS:
-        raise ValueError(f"It takes at least {N_FOLDS} rows to hold some out.")
-    folds, probabilities = deal_folds(data.labels), np.full((len(data.labels), len(data.classes)), np.nan)
+class Validation(NamedTuple):
+    """How a table is split. Rows with the same number in `groups` stay together, and `manner` says so in words."""
+
+    splits: list[Split]
+    groups: Array
+    manner: str
+
+    @classmethod
+    def of(
+        cls,
+        data: Labelled,
+        schema: Schema,
+        group: Name | None = None,
+        time: Name | None = None,
+        kinds: Mapping[Name, str] | None = None,
+    ) -> "Validation":
+        """Rows are copies if they agree in the columns that the schema uses."""
+        if len(data.labels) < N_FOLDS:
+            raise ValueError(f"It takes at least {N_FOLDS} rows to hold some out.")
+        groups, times = groups_and_times(data, group, time, kinds)
+        manner = f", each {group} whole"
+        if groups is None:
+            groups = copy_groups(data.viewed(schema.align), identity_of(schema))
+            groups, manner = groups if groups.max() + 1 >= N_FOLDS else np.arange(len(groups)), ""
+        splits = Folds.of(data.labels, None if group is None and time is not None else groups, times).splits
+        return cls(splits, groups, manner if time is None else f"{manner}, latest by {time}")
+
+    def first(self, n_splits: int) -> "Validation":
+        return self._replace(splits=self.splits[:n_splits])
+
+
+def groups_and_times(
+    data: Labelled, group: Name | None, time: Name | None, kinds: Mapping[Name, str] | None
+) -> tuple[Array | None, Array | None]:
+    """Those columns as numbers, for any model. A column that cannot serve is refused."""
+    if group is None and time is None:
+        return None, None
+    table = AutoNB(group=group, time=time, columns=kinds)._schema(data).align(data.table)
+    groups, times = group_numbers(table, group), time_numbers(table, time)
+    for name, numbers in ((group, groups), (time, times)):
+        if name is not None and numbers is None:
+            raise ValueError(f"All rows have the same {name!r}, so none can be held out by it. Name another column.")
+    return groups, times
+
+
+def out_of_fold(estimator: Any, data: Labelled, splits: Sequence[Split]) -> Array:
+    """Each tested row's probabilities, and NaN for the others."""
+    probabilities = np.full((len(data.labels), len(data.classes)), np.nan)
 
     def fit(rows: Array) -> Any:
         part = data.take(np.flatnonzero(rows))
         return clone(estimator).fit(part.table, data.classes[part.labels], part.given_weights)
 
     # Where no plan depends on the rows, each fold is tallied once, and a model is all the tallies but one.
-    is_additive = n_folds > 1 and estimator._has_fixed_plan
-    shards = [fit(folds == fold) for fold in range(N_FOLDS)] if is_additive else []
-    for fold in range(n_folds):
-        model = reduce(type(estimator).merge, shards[:fold] + shards[fold + 1 :]) if shards else fit(folds != fold)
-        test = np.flatnonzero(folds == fold)
+    is_additive = estimator._has_fixed_plan and np.all(sum(split.test for split in splits) == 1)
+    shards = [fit(split.test) for split in splits] if is_additive else []
+    for fold, split in enumerate(splits):
+        model = reduce(type(estimator).merge, shards[:fold] + shards[fold + 1 :]) if shards else fit(split.train)
+        test = np.flatnonzero(split.test)
         probabilities[test] = 0
         probabilities[np.ix_(test, np.searchsorted(data.classes, model.classes_))] = model.predict_proba(
             data.table.take(test)
@@ -35,16 +85,18 @@ def out_of_fold(estimator: Any, data: Labelled, n_folds: int = N_FOLDS) -> Array
     return probabilities
 
 
-def baseline(data: Labelled) -> Array:
-    """Out-of-fold class frequencies, whose best guess is the majority class."""
-    folds, counts = deal_folds(data.labels), np.zeros((N_FOLDS, len(data.classes)))
-    np.add.at(counts, (folds, data.labels), data.weights)
-    others = counts.sum(axis=0) - counts
-    return (others / others.sum(axis=1, keepdims=True))[folds]
+def baseline(data: Labelled, splits: Sequence[Split]) -> Array:
+    """Likewise the class frequencies, whose best guess is the majority class."""
+    probabilities = np.full((len(data.labels), len(data.classes)), np.nan)
+    for train, test in splits:
+        counts = np.bincount(data.labels[train], data.weights[train], len(data.classes))
+        probabilities[test] = counts / counts.sum()
+    return probabilities
 
 
-def summarise(data: Labelled, probabilities: Array, rows: Array) -> dict[str, Any]:
-    metrics = Metrics(data.classes.tolist())
+def summarise(data: Labelled, probabilities: Array, splits: Sequence[Split]) -> dict[str, Any]:
+    """Over the rows that these splits test."""
+    metrics, rows = Metrics(data.classes.tolist()), np.any([split.test for split in splits], axis=0)
     metrics.add(
         data.labels[rows], probabilities[rows], None if data.given_weights is None else data.given_weights[rows]
     )

@@ -111,7 +111,7 @@ def evaluate(
     _, fitted = named_model(model)
     prices = costs_for(fitted, costs, reading := FileOptions.of(options))
     rows = model_rows(fitted, X, y, sample_weight, reading, learns=False)
-    return Evaluation(_summary(fitted, rows, prices), rows.description())
+    return Evaluation(summary_of(fitted, rows, prices), rows.description())
 
 
 def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -> None:
@@ -135,13 +135,13 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -
     check_output(path, model, X)
     name, fitted = named_model(model)
     rows = model_rows(fitted, X, y, None, FileOptions.of(options), learns=False)
-    sample, summary = rows.sample, _summary(fitted, rows, None)
+    sample, summary = rows.sample, summary_of(fitted, rows, None)
     page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def _summary(fitted: Fitted, rows: Rows, costs: Costs | None) -> dict[str, Any]:
+def summary_of(fitted: Fitted, rows: Rows, costs: Costs | None) -> dict[str, Any]:
     if (metrics := rows.source.total(partial(_metrics, fitted, costs), add)) is None:
         raise ValueError("X has no rows to score.")
     summary = metrics.summary()

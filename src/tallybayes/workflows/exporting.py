@@ -11,7 +11,7 @@ from tallybayes.workflows.inputs import Model, named_model
 
 def export_model(
     model: Model, output: PathLike, *, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()
-) -> None:
+) -> int:
     """Write what `to_onnx` or `to_sql` gives. It needs the extra [export].
 
     Parameters
@@ -26,6 +26,11 @@ def export_model(
         The engine that will run the query.
     keep : list of str, default=()
         Columns for the query to pass on.
+
+    Returns
+    -------
+    size : int
+        The number of bytes written.
     """
     check_output(output, model)
     suffix = Path(output).suffix.lower() or ".sql" * is_standard_output(output)
@@ -41,3 +46,4 @@ def export_model(
     )
     with replacing(output) as file:
         file.write(content)
+    return len(content)

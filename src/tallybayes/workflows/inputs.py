@@ -77,6 +77,25 @@ class Rows:
         source = self.source
         return source.n_rows - source.n_labelled if isinstance(source, LabelledFile | FileGlob) else self.n_left_out
 
+    def find(self, name: Any) -> Any:
+        """A column's name as the table spells it. A file's may differ in case."""
+        file = self._file
+        return file.find(name) if file and name is not None else name
+
+    def has_column(self, name: str) -> bool:
+        return self._file.match(name) is not None if self._file else name in self.sample.table.columns
+
+    @property
+    def _file(self) -> TableFile | None:
+        source = self.source
+        return (
+            source.file
+            if isinstance(source, LabelledFile)
+            else source.files.first
+            if isinstance(source, FileGlob)
+            else None
+        )
+
     def description(self) -> list[str]:
         """A line on what was read, once it has been."""
         source = self.source

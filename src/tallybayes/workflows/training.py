@@ -3,20 +3,23 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from tallybayes.estimators.base import Classifier
 from tallybayes.interface import option
-from tallybayes.io.atomic import PathLike, check_output
+from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.options import FileOptions
 from tallybayes.sources.file_glob import FileGlob
 from tallybayes.tables.column import count_missing
+from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import N_FOLDS
-from tallybayes.workflows.choice import configured, is_only_text, short_name, unfitted
-from tallybayes.workflows.cross_validation import baseline, out_of_fold, summarise
+from tallybayes.workflows.choice import configured, is_only_text, short_name, told_of_rows, unfitted, without_group
+from tallybayes.workflows.cross_validation import Validation, groups_and_times
+from tallybayes.workflows.evaluation import summary_of
+from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
 from tallybayes.workflows.inputs import Model, cluster, model_rows, training_rows
 from tallybayes.workflows.results import Result, TextTable, counted
 from tallybayes.workflows.updating import updatable
@@ -30,12 +33,13 @@ class Training(Result):
 
     `to_frame()` has each `column` with its `kind`, the share that is `missing`, and the `reason` if it is ignored.
     `to_dict()` has `model`, `target`, `classes`, those `columns`, and `held_out`: its `method`, and the `accuracy` and
-    `log_loss` of the `model` and the `baseline`, or else why it was `refused`.
+    `log_loss` of the `model` and the `baseline`, or else why it was `refused`. `latest` is None, or has those scores on
+    the latest rows by a date `column`. Each of `possible_leaks` has a `column`, and the `accuracy` that it gives alone.
     """
 
     model: Classifier
     _columns: list[dict[str, Any]]
-    _held_out: dict[str, Any]
+    _checks: dict[str, Any]
     _description: list[str]
     _ending: list[str]
 
@@ -45,14 +49,17 @@ class Training(Result):
             "target": self.model._model.schema.target,
             "classes": list(map(str, self.model.classes_)),
             "columns": self._columns,
-            "held_out": self._held_out,
-        }
+            "held_out": {},
+            "latest": None,
+            "possible_leaks": [],
+        } | self._checks
 
     def to_frame(self) -> pl.DataFrame:
         return pl.DataFrame(self._columns, infer_schema_length=None)
 
     def _blocks(self) -> Iterator[str | TextTable]:
-        found, held_out = self.to_dict(), self._held_out
+        found = self.to_dict()
+        held_out, latest = found["held_out"], found["latest"]
         yield from self._description
         target = f"Target {found['target']}" if found["target"] else "Target"
         yield f"{target}: {counted(len(found['classes']), 'class')}. Model: {found['model']}."
@@ -61,10 +68,21 @@ class Training(Result):
         if "refused" in held_out:
             yield from ["", f"No held-out score. {held_out['refused']}"]
         elif held_out:
-            models = {found["model"]: held_out["model"], "majority-class baseline": held_out["baseline"]}
-            scores = [(name, f"{score['accuracy']:.1%}", f"{score['log_loss']:.3f}") for name, score in models.items()]
-            yield TextTable([f"held out ({held_out['method']})", "accuracy", "log loss"], scores)
+            yield _score_table(f"held out ({held_out['method']})", found["model"], held_out)
+        if latest:
+            yield _score_table(f"the latest fifth by {latest['column']}, from earlier rows", found["model"], latest)
+        if leaks := found["possible_leaks"]:
+            yield ""
+            yield from (f"Possible leak: {leak['column']} alone gives {leak['accuracy']:.1%}." for leak in leaks)
+            remedy = option("columns", {leaks[0]["column"]: "ignore"})
+            yield f"If a column is not known until the label is, leave it out with {remedy}."
         yield from self._ending
+
+
+def _score_table(title: str, model: str, scores: dict[str, Any]) -> TextTable:
+    models = {model: scores["model"], "majority-class baseline": scores["baseline"]}
+    lines = [(name, f"{score['accuracy']:.1%}", f"{score['log_loss']:.3f}") for name, score in models.items()]
+    return TextTable([title, "accuracy", "log loss"], lines)
 
 
 def train(
@@ -75,12 +93,18 @@ def train(
     columns: Mapping[Any, str] | None = None,
     parameters: Mapping[str, Any] | None = None,
     sample_weight: Any = None,
+    group: Any = None,
+    time: Any = None,
+    test: Any = None,
     plan_from: Model | None = None,
     scheduler: Any = None,
     output: PathLike | None = None,
     **options: Any,
 ) -> Training:
     """Fit a model on all the rows, and score it on held-out ones: by five folds, or one of them past 5,000 rows.
+
+    Copies of a row stay in one fold. A table with dates is also scored on its latest rows, and a column that alone
+    gives a near-perfect score is named as a possible leak.
 
     Parameters
     ----------
@@ -98,6 +122,14 @@ def train(
         Parameters to set on the model.
     sample_weight : array-like of shape (n_rows,) or str, default=None
         Each row's weight, or the name of their column.
+    group : str or int, default=None
+        The column that says which rows belong together. It is no feature. Folds hold out whole groups, as does
+        `AutoNB`'s own search.
+    time : str or int, default=None
+        The column of dates or numbers that says which rows come later. Folds are then later than their training rows,
+        in `AutoNB`'s own search too.
+    test : table, path or tuple (X, y), default=None
+        Labelled rows to score the model on, in place of the folds.
     plan_from : estimator or path, default=None
         A fitted model whose plan and parameters to take, so that the two can be merged.
     scheduler : str, default=None
@@ -121,11 +153,13 @@ def train(
     (1.0, ['cat'])
     """
     reading, estimator = FileOptions.of(options), None if model is None else unfitted(model)
-    if plan_from is not None and (model or columns or parameters):
-        others = ", ".join(map(option, ("model", "columns", "parameters")))
+    if plan_from is not None and (model or columns or parameters or group is not None or time is not None):
+        others = ", ".join(map(option, ("model", "columns", "parameters", "group", "time")))
         raise ValueError(f"{option('plan_from')} brings its own model and parameters. Leave out {others}.")
     if output is not None:
-        check_output(output, X, plan_from)
+        check_output(output, X, plan_from, test)
+    if is_path(test) and str(test) != "-":
+        Path(test).stat()  # a wrong name should not wait for the fit
     with cluster(scheduler) as client:
         planned = None if plan_from is None else updatable(plan_from)
         if planned is None:
@@ -136,10 +170,13 @@ def train(
             check_output(output, *rows.source.files.paths)
         sample = rows.sample
         if planned is None:
-            estimator = (
-                unfitted("text" if is_only_text(sample, rows.kinds) else "auto") if estimator is None else estimator
-            )
-            fitted = configured(estimator, parameters or {}, rows.kinds).fit(*rows.arguments)
+            asked = {**({} if estimator is None else estimator.get_params()), **(parameters or {})}
+            group = rows.find(asked.get("group") if group is None else group)
+            time = rows.find(asked.get("time") if time is None else time)
+            kinds = without_group(rows.kinds, group)
+            groups_and_times(sample, group, time, kinds)  # refuses a wrong one before the fit
+            estimator = unfitted("text" if is_only_text(sample, kinds) else "auto") if estimator is None else estimator
+            fitted = told_of_rows(configured(estimator, parameters or {}, kinds), group, time).fit(*rows.arguments)
         else:
             fitted = planned.fit_shard(*rows.arguments)
     ending = []
@@ -147,8 +184,11 @@ def train(
         fitted.save(output)
         n_rows = getattr(rows.source, "n_labelled", None)
         ending = ["", f"Saved {output}" + (f", fitted on all {counted(n_rows, 'labelled row')}." if n_rows else ".")]
-    held_out = _held_out(fitted, sample) if planned is None else {}  # another's plan may have seen these rows
-    return Training(fitted, _columns(fitted, sample), held_out, rows.description(), ending)
+    # Another's plan may have seen these rows.
+    checks = _checks(fitted, sample, group, time, kinds, cross_validates=test is None) if planned is None else {}
+    if test is not None:
+        checks["held_out"] = _tested(fitted, test, reading)
+    return Training(fitted, _columns(fitted, sample), checks, rows.description(), ending)
 
 
 def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
@@ -169,16 +209,28 @@ def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
     return found
 
 
-def _held_out(estimator: Any, sample: Labelled) -> dict[str, Any]:
-    is_large = len(sample.labels) > _ENOUGH_FOR_ONE_FOLD
+def _checks(
+    fitted: Any, sample: Labelled, group: Any, time: Any, kinds: Mapping[Any, str], *, cross_validates: bool
+) -> dict[str, Any]:
+    schema = fitted._model.schema
     try:
-        probabilities = out_of_fold(estimator, sample, 1 if is_large else N_FOLDS)
+        validation = Validation.of(sample, schema, group, time, kinds).first(
+            1 if len(sample.labels) > _ENOUGH_FOR_ONE_FOLD else N_FOLDS
+        )
+        checks = {"held_out": held_out_scores(fitted, sample, validation)} if cross_validates else {}
     except ValueError as error:
-        return {"refused": str(error)}
-    held_out: dict[str, Any] = {
-        "method": ("a fifth" if is_large else f"{N_FOLDS} folds") + ("" if sample.is_whole else " of a sample")
+        return {"held_out": {"refused": str(error)}}
+    return checks | {
+        "latest": latest_scores(fitted, sample, group, kinds) if time is None else None,
+        "possible_leaks": possible_leaks(schema, sample, validation.splits),
     }
-    for name, guesses in {"model": probabilities, "baseline": baseline(sample)}.items():
-        summary = summarise(sample, guesses, probabilities[:, 0] >= 0)
-        held_out[name] = {key: summary[key] for key in ("accuracy", "log_loss")}
-    return held_out
+
+
+def _tested(fitted: Any, test: Any, reading: FileOptions) -> dict[str, Any]:
+    """The rows are weighed as the training rows were, if they have that column."""
+    model = fitted._model
+    X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, None)
+    rows = model_rows(model, X, y, None, reading, learns=False)
+    if (weight := model.schema.weight) and rows.has_column(weight):
+        rows = model_rows(model, X, y, weight, reading, learns=False)
+    return tested_scores(model, summary_of(model, rows, None), Path(rows.name).name if is_path(X) else "the test table")

@@ -1,20 +1,31 @@
-"""The candidate terms, and their leave-one-out scores on the sample."""
+"""The candidate terms, and their held-out scores on the sample."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
-from tallybayes.encoding.features import Feature
-from tallybayes.kernels.lanes import padded, padded_empty
-from tallybayes.models.auto.chain_kernels import CellCounts, ChainCells, CodedRows, leave_one_out, screen, split_cells
+from tallybayes.encoding.features import AnyFeature, Bins, Projected
+from tallybayes.kernels.lanes import padded, padded_empty, padded_width
+from tallybayes.models.auto.chain_kernels import (
+    CellCounts,
+    ChainCells,
+    CodedRows,
+    count_split,
+    leave_one_out,
+    screen,
+    split_cells,
+)
+from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.models.auto.model import Chains, kernel_smoothed, smoothed_prior
 from tallybayes.models.auto.newton_kernels import ErrorDraw, TermScores
 from tallybayes.models.auto.passes import Passes
 from tallybayes.models.weighting import FAR
+from tallybayes.tables.column import EVERY_ROW
 from tallybayes.tables.labelled import Labelled
 
 ROOT = 0  # the chain of no features
@@ -36,62 +47,80 @@ class CandidateScores:
     ones and `n_ready_made` other terms. Memory that no term uses is never touched.
     """
 
-    def __init__(self, features: Sequence[Feature], sample: Labelled, n_interactions: int, n_ready_made: int) -> None:
+    def __init__(
+        self, features: Sequence[AnyFeature], sample: Labelled, holdout: Holdout, n_interactions: int, n_ready_made: int
+    ) -> None:
         self.features = features
-        self.n_rows = len(sample.labels)
+        self.n_rows = len(holdout.labels)
         self.n_classes = len(sample.classes)
+        self.n_blocks = int(holdout.blocks[-1]) + 1
+        self._sample_rows = holdout.rows
         coder = Codes.seen_in(features, [sample.table])
-        sizes = np.array(coder.sizes, np.int64)
-        self.rows = CodedRows(coder.encode(sample.table), sizes, sample.labels, sample.weights / sample.weights.mean())
-        class_counts = np.bincount(sample.labels, self.rows.weights, self.n_classes)
-        self.prior = smoothed_prior(class_counts, Chains.prior_count)
-        self.max_table_size = min(HYPER.max_table_entries // self.n_classes, HYPER.max_cells_per_row * self.n_rows)
+        sizes, codes = np.array(coder.sizes, np.int64), coder.encode(sample.table)
+        self.design_effects = holdout.design_effects(codes, sample.labels)
+        codes = np.ascontiguousarray(codes[:, holdout.rows])
+        self.rows = CodedRows(codes, sizes, holdout.labels, holdout.counted, holdout.left_out)
+        self.prior = smoothed_prior(np.bincount(sample.labels, sample.weights, self.n_classes), Chains.prior_count)
 
         self.max_terms = 1 + 2 * len(features) + n_interactions + n_ready_made
-        max_cells = 1 + 2 * np.minimum(sizes, self.n_rows).sum() + n_ready_made * self.n_rows
-        max_cells += n_interactions * min(self.n_rows, self.max_table_size)
+        single_cells = np.minimum(sizes * self.n_blocks, self.n_rows)
+        max_cells = self.n_blocks + 2 * single_cells.sum() + n_ready_made * self.n_rows
+        max_cells += min(n_interactions * self.n_rows, HYPER.search_entries // padded_width(self.n_classes))
         self._scores = TermScores(
             values=padded_empty(max_cells, self.n_classes),
             starts=np.zeros(self.max_terms + 1, np.int64),
             cells=np.empty((self.max_terms, self.n_rows), np.int32),
             corrections=np.empty((self.max_terms, self.n_rows), np.float32),
         )
-        self._n_terms = 0
-        self.passes = Passes(self._scores, sample.labels, self.n_classes, sample.n_jobs)
+        self._n_terms = 1
+        self.passes = Passes(self._scores, holdout.labels, self.n_classes, sample.n_jobs)
 
         self.extensions: dict[int, Extension] = {}
         self.scopes: dict[int, tuple[int, ...]] = {ROOT: ()}
-        self.n_cells = np.ones(self.max_terms, np.int64)  # those that have rows
-        self.table_sizes = np.ones(self.max_terms, np.int64)  # all cells
-        self._shrinkages = np.zeros(self.max_terms)
+        self.n_cells = np.ones(self.max_terms, np.int64)  # those that have rows, in all blocks
+        self.table_sizes = np.ones(self.max_terms)  # all cells of one block
         self._chains = ChainCells(self.n_cells, np.empty((max_cells, self.n_classes, 2), np.float32))
-        self._scores.cells[self._reserve(1)] = 0
-        self._chains.shares[ROOT] = self.prior[:, None]
+        self._scores.cells[ROOT] = holdout.blocks
+        self.n_cells[ROOT] = self._scores.starts[ROOT + 1] = self.n_blocks
+        self._chains.shares[: self.n_blocks] = holdout.class_shares(self.prior)[..., None]
 
-    def add_scores(self, scores: Array) -> int:
-        """A new term from held-out scores of shape (n_rows, n_classes or more). Each row is a cell."""
+    @property
+    def spare_cells(self) -> int:
+        return len(self._scores.values) - int(self._scores.starts[self._n_terms])
+
+    def recode(self, feature: int, values: Array) -> None:
+        """Cut these values of the sample's rows, in place of a projection's own."""
+        projected, codes = self.features[feature], self.rows.codes[feature]
+        assert isinstance(projected, Projected)
+        codes[:] = (codes > 0) * (np.searchsorted(projected.edges, values[self._sample_rows]) + 1)
+
+    def add_scores(self, scores: Array, *, of_sample: bool = False) -> int:
+        """A new term from held-out scores of shape (n_rows, n_classes or more), or those `of_sample`'s own rows."""
         values, starts, cells, corrections = self._scores
-        term = self._reserve(self.n_rows)
-        cells[term] = np.arange(self.n_rows)
+        (term,) = self._numbered(1)
+        cells[term] = np.arange(len(scores))[self._sample_rows if of_sample else EVERY_ROW]
         corrections[term] = 0
+        starts[term + 1] = starts[term] + len(scores)
         scores = scores[:, : self.n_classes]
         values[starts[term] : starts[term + 1]] = padded(np.maximum(scores - scores.max(axis=1, keepdims=True), -FAR))
         return term
 
     def add_chains(self, extensions: Sequence[Extension]) -> Array:
         """The new terms."""
+        terms, starts = self._numbered(len(extensions)), self._scores.starts
         parents = np.array([extension.parent for extension in extensions], np.int64)
         features = np.array([extension.feature for extension in extensions], np.int64)
-        most_cells = np.minimum(self.n_cells[parents] * self.rows.sizes[features], self.n_rows)
-        terms = np.array([self._reserve(n_cells) for n_cells in most_cells.tolist()], np.int64)
         self.table_sizes[terms] = self.table_sizes[parents] * self.rows.sizes[features]
         for term, extension in zip(terms.tolist(), extensions, strict=True):
             self.extensions[term] = extension
             self.scopes[term] = (*self.scopes[extension.parent], extension.feature)
-            self._shrinkages[term] = extension.shrinkage
         if extensions:
-            triples = np.stack([terms, parents, features], axis=1)
-            self.passes.in_threads(self._score_chains, triples, cost=6 * len(terms) * self.n_rows)
+            cost = len(terms) * self.n_rows
+            split = partial(split_cells, rows=self.rows, cells=self._scores.cells, n_cells=self.n_cells)
+            self.passes.in_threads(split, np.stack([terms, parents, features], axis=1), 2 * cost)
+            starts[terms + 1] = starts[terms[0]] + self.n_cells[terms].cumsum()
+            assert self.spare_cells >= 0
+            self.passes.in_threads(self._score_chains, terms.tolist(), 4 * cost)
         return terms
 
     def score_statistics(self, parents: Array, features: Array, shrinkage: float, draw: ErrorDraw) -> Array:
@@ -111,23 +140,36 @@ class CandidateScores:
         self.passes.in_threads(work, range(len(parents)), cost)
         return statistics
 
-    def _reserve(self, n_cells: int) -> int:
-        """A new term's number."""
-        term, starts = self._n_terms, self._scores.starts
-        self._n_terms += 1
-        starts[term + 1] = starts[term] + n_cells
-        assert starts[term + 1] <= len(self._scores.values)
-        return term
+    def look_independent(self, features: list[int]) -> bool:
+        """Whether their codes correlate within classes no more than by chance."""
+        rows = np.flatnonzero(self._scores.cells[ROOT] == 0)
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[: HYPER.rows_for_independence]]
+        labels = self.rows.labels[rows]
+        codes = self.rows.codes[features[: HYPER.max_searched_columns]][:, rows].astype(np.float32)
+        for column in codes:
+            column -= (np.bincount(labels, column) / np.maximum(np.bincount(labels), 1))[labels]
+        products = self.passes.gram(codes[codes.any(axis=1)]).astype(np.float64)
+        first, second = np.triu_indices(len(products), 1)
+        squares = products[first, second] ** 2 / (products[first, first] * products[second, second])
+        chi_square = squares.sum() * (len(rows) - len(set(labels.tolist())))
+        return bool(chi_square < 1.1 * len(first) + 3 * np.sqrt(2 * len(first)))
 
-    def _score_chains(self, triples: Array) -> None:
-        """Fill in consecutive terms, given as rows of (term, parent, feature)."""
-        first, last = triples[0, 0], triples[-1, 0]
-        starts = self._scores.starts[first : last + 2] - self._scores.starts[first]
-        counts = np.empty((starts[-1], self.n_classes))
-        keys = np.empty(starts[-1], np.int64)
-        split_cells(triples, self.rows, self._scores, self._chains, CellCounts(counts, keys))
-        for (term, _, feature), start in zip(triples.tolist(), starts.tolist(), strict=False):
-            if bandwidth := self.extensions[term].bandwidth:
-                cells = slice(start, start + self.n_cells[term])
-                counts[cells] = kernel_smoothed(counts[cells], keys[cells], self.features[feature], bandwidth)
-        leave_one_out(triples, self._shrinkages, self.rows, self._scores, self._chains, CellCounts(counts, keys))
+    def _numbered(self, n_terms: int) -> Array:
+        """The numbers of some new terms."""
+        self._n_terms += n_terms
+        return np.arange(self._n_terms - n_terms, self._n_terms)
+
+    def _score_chains(self, terms: list[int]) -> None:
+        most_cells = self.n_cells[terms].max()
+        all_counts, all_examples = np.empty((most_cells, self.n_classes)), np.empty(most_cells, np.int32)
+        for term in terms:
+            parent, feature, shrinkage, bandwidth = self.extensions[term]
+            counts, examples = all_counts[: self.n_cells[term]], all_examples[: self.n_cells[term]]
+            count_split(self._scores.cells[term], self.rows, counts, examples)
+            if bandwidth and isinstance(bins := self.features[feature], Bins | Projected):
+                blocks, codes = self._scores.cells[ROOT, examples], self.rows.codes[feature, examples]
+                for block in range(self.n_blocks):
+                    cells = np.flatnonzero(blocks == block)
+                    counts[cells] = kernel_smoothed(counts[cells], codes[cells], bins, bandwidth)
+            found = CellCounts(counts, examples)
+            leave_one_out(term, parent, shrinkage, self.rows, self._scores, self._chains.shares, found)

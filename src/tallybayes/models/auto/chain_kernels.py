@@ -13,14 +13,18 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.models.auto.newton_kernels import ErrorDraw, TermScores
 
+_BLOCK_ENTRIES = 1024
+_TINY = np.float32(1e-15)  # keeps a share above 0
+
 
 class CodedRows(NamedTuple):
-    """The sample, as the search reads it."""
+    """The rows of a `Holdout`, as the search reads them."""
 
     codes: Array  # (n_features, n_rows)
     sizes: Array  # (n_features,): how many codes each has
     labels: Array  # (n_rows,)
-    weights: Array  # (n_rows,), with mean 1
+    weights: Array  # (n_rows,): what each adds to the counts, and what is taken out again to score it
+    left_out: float  # that weight, for a typical row that is scored
 
 
 class ChainCells(NamedTuple):
@@ -31,10 +35,10 @@ class ChainCells(NamedTuple):
 
 
 class CellCounts(NamedTuple):
-    """Scratch space for some consecutive terms, which starts at the first one's cells."""
+    """One term's cells."""
 
-    counts: Array  # (cells, n_classes)
-    keys: Array  # (cells,): the parent's cell * the feature's size + the code
+    counts: Array  # (n_cells, n_classes)
+    examples: Array  # (n_cells,): a row that is in each
 
 
 @helper
@@ -50,138 +54,146 @@ def evidence(count: float, shrinkage: float, parent_share: float) -> float:
 
 
 @helper
-def _rough_log(x: float) -> Any:
-    """The logarithm to about four digits, in a form that vectorises."""
+def _quick_log(x: float) -> Any:
+    """The logarithm to about six digits, in a form that vectorises."""
     bits = np.float32(x).view(np.int32)
     twos = np.int32(bits - 0x3F3504F3) >> 23  # so that the rest lies between the roots of 1/2 and 2
     rest = np.int32(bits - (twos << 23)).view(np.float32)
     u = (rest - np.float32(1)) / (rest + np.float32(1))
-    return np.float32(twos) * np.float32(math.log(2)) + u * (np.float32(2) + np.float32(0.68) * u * u)
+    series = np.float32(2) + u * u * (np.float32(0.666556) + u * u * np.float32(0.412))
+    return np.float32(twos) * np.float32(math.log(2)) + u * series
 
 
 @kernel
-def chain_values(counts: Array, sizes: Array, prior: Array, shrinkage: float, weight: float, values: Array) -> None:
+def chain_values(
+    keys: Array, counts: Array, strides: Array, prior: Array, shrinkage: float, weight: float, values: Array
+) -> None:
     """Fill the zeroed `values` (cells, padded classes) with one table's weighted evidence.
 
-    `counts` is (cells, n_classes), where the cells are a flattened table of shape `sizes`. Cells with a code 0 stay 0.
+    `counts` (cells, n_classes) are those at the rising `keys` of a table with these `strides`, which end in zeros.
+    Cells with a code 0 stay 0.
     """
     n_classes = prior.size
-    n_axes = sizes.size
-    flat = counts.reshape(counts.size)
-    spans = np.empty(n_axes + 1, np.int64)  # how many cells a parent at each depth covers
-    spans[n_axes] = 1
-    for axis in range(n_axes - 1, -1, -1):
-        spans[axis] = spans[axis + 1] * sizes[axis]
-    shares = np.empty((n_axes, n_classes))
-    sums = np.empty(n_classes)
+    last = 0
+    while last + 1 < strides.size and strides[last + 1]:
+        last += 1
+    shares = np.empty((last + 1, n_classes))  # of the current parent at each depth
+    starts = np.empty(last + 1, np.int64)  # its first key
+    ends = np.empty(last + 1, np.int64)
+    is_known = np.empty(last + 1, np.bool_)
+    for depth in range(last + 1):
+        starts[depth], ends[depth], is_known[depth] = 0, 0, True
     for c in range(n_classes):
         shares[0, c] = prior[c]
-    # Depth first, so that the parents without rows, which most are, are passed over whole.
-    cell, depth = 0, 1
-    while cell < len(counts):
-        total = 0.0
-        is_known = cell % spans[depth - 1] > 0
-        if is_known:
-            for entry in range(unsigned(cell * n_classes), unsigned((cell + spans[depth]) * n_classes)):
-                total += flat[entry]
-        if total and depth < n_axes:
+    for cell in range(keys.size):
+        for depth in range(1, last + 1):
+            if keys[cell] < ends[depth]:
+                continue
+            starts[depth] = keys[cell] - keys[cell] % strides[depth - 1]
+            ends[depth] = starts[depth] + strides[depth - 1]
+            is_known[depth] = is_known[depth - 1] and starts[depth] > starts[depth - 1]
             for c in range(n_classes):
-                sums[c] = shrinkage * shares[depth - 1, c]
-            for part in range(unsigned(cell), unsigned(cell + spans[depth])):
+                shares[depth, c] = shrinkage * shares[depth - 1, c]
+            total, part = shrinkage, unsigned(cell)
+            while part < keys.size and keys[part] < ends[depth]:
                 for c in range(n_classes):
-                    sums[c] += counts[part, c]
+                    shares[depth, c] += counts[part, c]
+                    total += counts[part, c]
+                part += unsigned(1)
             for c in range(n_classes):
-                shares[depth, c] = sums[c] / (total + shrinkage)
-            depth += 1
-            continue
-        for c in range(n_classes if total else 0):
-            values[cell, c] = weight * evidence(counts[cell, c], shrinkage, shares[depth - 1, c])
-        cell += spans[depth]
-        while depth > 1 and cell % spans[depth - 1] == 0:
-            depth -= 1
+                shares[depth, c] /= total
+        if is_known[last] and keys[cell] > starts[last]:
+            for c in range(n_classes):
+                values[cell, c] = weight * evidence(counts[cell, c], shrinkage, shares[last, c])
 
 
 @kernel
-def split_cells(
-    triples: Array, rows: CodedRows, term_scores: TermScores, chains: ChainCells, scratch: CellCounts
-) -> None:
-    """Number and count the cells that have rows, for `triples` (n, 3) of (term, parent, feature).
+def split_cells(triples: Array, rows: CodedRows, cells: Array, n_cells: Array) -> None:
+    """Number the cells that have rows, for `triples` (n, 3) of (term, parent, feature).
 
-    Writes those terms' `cells` and `n_cells`, and `scratch`.
+    Writes those terms' rows of `cells` (n_terms, n_rows), and their `n_cells` (n_terms,).
     """
-    codes, sizes, labels, weights = rows
-    _, starts, cells, _ = term_scores
-    n_cells, _ = chains
-    counts, keys = scratch
+    codes, sizes = rows.codes, rows.sizes
+    n_keys = 0
+    for i in range(len(triples)):
+        n_keys = max(n_keys, n_cells[triples[i, 1]] * sizes[triples[i, 2]])
+    cell_of_key = np.empty(n_keys, np.int32)
+    for key in range(n_keys):
+        cell_of_key[key] = -1
+    used_keys = np.empty(cells.shape[1] + 1, np.int32)
     for i in range(len(triples)):
         term, parent, feature = unsigned(triples[i, 0]), unsigned(triples[i, 1]), unsigned(triples[i, 2])
-        size = sizes[feature]
-        start = starts[term] - starts[triples[0, 0]]
-        cell_of_key = np.empty(n_cells[parent] * size, np.int32)
-        for key in range(cell_of_key.size):
-            cell_of_key[key] = 0
-        for r in range(labels.size):
+        size, n_used = sizes[feature], 0
+        for r in range(cells.shape[1]):
             cells[term, r] = cells[parent, r] * size + codes[feature, r]
-            cell_of_key[unsigned(cells[term, r])] = 1
-        n_used = 0
-        for key in range(cell_of_key.size):
-            if cell_of_key[key]:
-                keys[start + n_used] = key
-                cell_of_key[key] = n_used
-                n_used += 1
+        for r in range(cells.shape[1]):  # without a branch, which a deep table would make a guess
+            key = unsigned(cells[term, r])
+            known = cell_of_key[key]
+            used_keys[unsigned(n_used)] = key
+            cells[term, r] = cell_of_key[key] = n_used if known < 0 else known
+            n_used += known < 0
         n_cells[term] = n_used
-        for cell in range(unsigned(start), unsigned(start + n_used)):
-            for c in range(counts.shape[1]):
-                counts[cell, c] = 0.0
-        for r in range(labels.size):
-            cells[term, r] = cell_of_key[unsigned(cells[term, r])]
-            counts[unsigned(start + cells[term, r]), unsigned(labels[r])] += weights[r]
+        for cell in range(n_used):
+            cell_of_key[unsigned(used_keys[cell])] = -1
+
+
+@kernel
+def count_split(cells: Array, rows: CodedRows, counts: Array, examples: Array) -> None:
+    """Count the rows into `counts` (n_cells, n_classes) by their `cells` (n_rows,). `examples` gets one of each."""
+    labels, weights = rows.labels, rows.weights
+    for cell in range(len(counts)):
+        for c in range(counts.shape[1]):
+            counts[cell, c] = 0.0
+    for r in range(cells.size):
+        counts[unsigned(cells[r]), unsigned(labels[r])] += weights[r]
+        examples[unsigned(cells[r])] = r
 
 
 @kernel
 def leave_one_out(
-    triples: Array, shrinkages: Array, rows: CodedRows, term_scores: TermScores, chains: ChainCells, scratch: CellCounts
+    term: int, parent: int, shrinkage: float, rows: CodedRows, term_scores: TermScores, shares: Array, found: CellCounts
 ) -> None:
-    """Write the `values`, `corrections` and `shares` of the terms that `split_cells` has counted into `scratch`.
-
-    `triples` is as there, and `shrinkages` is (n_terms,).
-    """
-    _, sizes, labels, weights = rows
+    """Write a term's `values`, `corrections` and `shares`, from what `count_split` has found."""
+    _, _, labels, weights, left_out = rows
     values, starts, cells, corrections = term_scores
-    n_cells, shares = chains
-    counts, keys = scratch
+    counts, examples = found
     n_classes = counts.shape[1]
-    scratch_start = starts[triples[0, 0]]
-    for i in range(len(triples)):
-        term = unsigned(triples[i, 0])
-        start, parent_start = starts[term], starts[triples[i, 1]]
-        size = sizes[triples[i, 2]]
-        shrinkage = shrinkages[term]
-        unit_corrections = np.empty((n_cells[term], n_classes))  # for a row of weight 1
-        for number in range(n_cells[term]):
-            cell, counted = unsigned(start + number), unsigned(start - scratch_start + number)
-            parent = unsigned(parent_start + keys[counted] // size)
-            total = 0.0
+    start, parent_start = starts[term], starts[parent]
+    # Flat loops over a block of cells vectorise, logarithms included.
+    n_block = max(_BLOCK_ENTRIES // n_classes, 1)
+    lifts = np.empty((2, n_block * n_classes), np.float32)  # with the row, and without it
+    typical_corrections = np.empty(counts.shape, np.float32)
+    for first in range(0, len(counts), n_block):
+        last = min(first + n_block, len(counts))
+        for number in range(unsigned(first), unsigned(last)):
+            cell, above = unsigned(start) + number, unsigned(parent_start + cells[parent, unsigned(examples[number])])
+            total, at = 0.0, unsigned((np.int64(number) - first) * n_classes)
             for c in range(n_classes):
-                total += counts[counted, c]
+                total += counts[number, c]
+            scale, pseudo_count = np.float32(1 / (max(total - left_out, 0.0) + shrinkage)), np.float32(shrinkage)
+            for c in range(unsigned(n_classes)):
+                count, less = np.float32(counts[number, c]), np.float32(max(counts[number, c] - left_out, 0.0))
+                other, same = shares[above, c, 0], shares[above, c, 1]
+                lifts[0, at + c], lifts[1, at + c] = _lift(count, pseudo_count, other), _lift(less, pseudo_count, same)
+                shares[cell, c, 0] = (count + pseudo_count * other) * scale + _TINY
+                shares[cell, c, 1] = (less + pseudo_count * same) * scale + _TINY
+        for line in range(2):
+            for entry in range(unsigned((last - first) * n_classes)):
+                lifts[line, entry] = _quick_log(lifts[line, entry])
+        for number in range(unsigned(first), unsigned(last)):
+            cell, at = unsigned(start) + number, unsigned((np.int64(number) - first) * n_classes)
+            for c in range(unsigned(n_classes)):
+                values[cell, c] = lifts[0, at + c]
+                typical_corrections[number, c] = lifts[1, at + c] - lifts[0, at + c]
             for c in range(n_classes, values.shape[1]):
                 values[cell, c] = 0.0
-            scale = 1 / (max(total - 1, 0.0) + shrinkage)
-            for c in range(n_classes):
-                count = counts[counted, c]
-                other, same = shares[parent, c, 0], shares[parent, c, 1]
-                values[cell, c] = evidence(count, shrinkage, other)
-                unit_corrections[number, c] = evidence(count - 1, shrinkage, same) - values[cell, c]
-                shares[cell, c, 0] = (count + shrinkage * other) * scale + 1e-15
-                shares[cell, c, 1] = (max(count - 1, 0.0) + shrinkage * same) * scale + 1e-15
-        for r in range(labels.size):
-            corrections[term, r] = unit_corrections[unsigned(cells[term, r]), unsigned(labels[r])]
-            if weights[r] != 1:
-                at = start + cells[term, r]
-                c = labels[r]
-                same = shares[parent_start + keys[at - scratch_start] // size, c, 1]
-                remaining = counts[at - scratch_start, c] - weights[r]
-                corrections[term, r] = evidence(remaining, shrinkage, same) - values[at, c]
+    for r in range(labels.size):
+        number, c = unsigned(cells[term, r]), unsigned(labels[r])
+        corrections[term, r] = typical_corrections[number, c]
+        if weights[r] != left_out and left_out:
+            same = shares[parent_start + cells[parent, r], c, 1]
+            remaining = counts[number, c] - weights[r]
+            corrections[term, r] = evidence(remaining, shrinkage, same) - values[start + cells[term, r], c]
 
 
 @kernel
@@ -194,7 +206,7 @@ def screen(
     `statistics` is (n, tries). Each is minus the gradient of the leave-one-out log loss in the new term's weight, over
     the root of its Hessian. The counts come from all rows, and the two derivatives from the `draw`.
     """
-    codes, sizes, labels, weights = rows
+    codes, sizes, labels, weights, _ = rows
     _, starts, cells, _ = term_scores
     n_cells, shares = chains
     drawn_rows, wrong_classes, sampling_weights = draw
@@ -204,6 +216,13 @@ def screen(
     drawn_weights = np.empty(n_draws, np.float32)
     parent_shares = np.empty((2, n_draws), np.float32)  # of the wrong class, and of the label
     drawn_counts = np.empty((2, n_draws), np.float32)  # likewise
+    most_entries = n_rows
+    for task in range(parents.size):
+        for feature in features[task]:
+            most_entries = max(most_entries, n_cells[parents[task]] * sizes[feature] * n_classes * (feature >= 0))
+    counts = np.empty(most_entries, np.float32)  # zeros between tries
+    for entry in range(counts.size):
+        counts[entry] = 0
     for task in range(parents.size):
         parent = unsigned(parents[task])
         for i in range(n_draws):
@@ -221,9 +240,6 @@ def screen(
             n_entries = n_cells[parent] * size * n_classes
             # Rows take turns among four copies of a small table, so as not to wait for each other's sums.
             last_copy = 3 * (16 * n_entries < n_rows)
-            counts = np.empty(n_entries * (last_copy + 1), np.float32)
-            for entry in range(counts.size):
-                counts[entry] = 0
             for r in range(n_rows):
                 entries[r] = (cells[parent, r] * size + codes[feature, r]) * n_classes + labels[r]
             for r in range(n_rows):
@@ -235,11 +251,17 @@ def screen(
                 entry = entries[unsigned(drawn_rows[i])]
                 drawn_counts[0, i] = counts[np.uint32(entry + to_wrong_class[i])]
                 drawn_counts[1, i] = counts[np.uint32(entry)]
+            if n_entries < 16 * n_rows:
+                for entry in range(n_entries * (last_copy + 1)):
+                    counts[entry] = 0
+            else:
+                for r in range(n_rows):
+                    counts[np.uint32(entries[r])] = 0
             gain = hessian = np.float32(0)
             for i in range(n_draws):
                 wrong = _lift(drawn_counts[0, i], np.float32(shrinkage), parent_shares[0, i])
                 right = _lift(drawn_counts[1, i] - drawn_weights[i], np.float32(shrinkage), parent_shares[1, i])
-                margin = _rough_log(right / wrong)
+                margin = _quick_log(right / wrong)
                 gain += sampling_weights[i] * margin
                 hessian += sampling_weights[i] * margin * margin
             statistics[task, index] = gain / math.sqrt(hessian / 2 + 1)

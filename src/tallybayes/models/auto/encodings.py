@@ -1,45 +1,101 @@
 """The features that AutoNB may use: several encodings of each column, from coarse to fine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from tallybayes.arrays import Array
 from tallybayes.encoding.binning import Histogram
 from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
-from tallybayes.encoding.features import Bins, Categories, Feature
+from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
+from tallybayes.encoding.projections import Projector
+from tallybayes.models.auto.directions import Direction
 from tallybayes.models.auto.hyperparameters import HYPER
-from tallybayes.tables.column import count_missing
+from tallybayes.tables.cell import has_long_numbers
+from tallybayes.tables.column import as_cells, count_missing
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 
 
 class CandidateEncoding(NamedTuple):
-    """A feature of one column, and the parts that it may play."""
+    """A feature, and the parts that it may play."""
 
-    feature: Feature
+    feature: AnyFeature
     bandwidths: tuple[float, ...] = (0,)  # a single term for each; 0 is no kernel smoothing
     is_main: bool = False  # its last single term stands for the column in the naive sum
     stands_alone: bool = True  # its single terms get weights of their own
     can_interact: bool = True
+    can_lead: bool = True  # other features may follow it in a chain
+    is_number: bool = False  # which the Gaussian term reads too
+    is_on_trial: bool = False  # another reading of its column, which must clearly earn a weight before it interacts
+    projection: int = -1  # the number of the one that it cuts, if any
+    held_out: Array | None = None  # values of that projection, by which to judge it on the sample
+
+    @property
+    def selection_penalty(self) -> float:
+        """Of its single terms, in standard errors."""
+        if self.is_on_trial:
+            return HYPER.trial_penalty
+        return HYPER.projection_penalty if isinstance(self.feature, Projected) else HYPER.column_penalty
+
+    @property
+    def source(self) -> str:
+        """The same for all encodings of one column or projection, of which a chain has one."""
+        return f"{self.projection}" if isinstance(self.feature, Projected) else f":{name_of(self.feature)}"
 
 
-def candidate_encodings(kinds: Mapping[Name, str], sample: Labelled) -> list[CandidateEncoding]:
+def candidate_encodings(
+    kinds: Mapping[Name, str], sample: Labelled, guessed: Collection[Name], time: Name | None
+) -> list[CandidateEncoding]:
+    """A column whose kind was `guessed` is also tried as categories, if its values repeat."""
     levels = categorical_levels(sample, kinds)
 
     def of_column(name: Name) -> list[CandidateEncoding]:
+        if kinds[name] == "text":
+            return list(_of_text(sample, name)) if name in guessed else []
         if name in levels:
             return list(_of_categories(sample, name, levels[name]))
-        cycles = varying_cycles(sample, name) if kinds[name] == "date" else []
-        return [*_of_numbers(sample, name), *(CandidateEncoding(cycle, is_main=True) for cycle in cycles)]
+        if kinds[name] == "date" or name == time:
+            cycles = _of_cycles(sample, name) if kinds[name] == "date" else []
+            return cycles if name == time else [*_of_times(sample, name), *cycles]  # later rows are in no bin
+        return list(_of_numbers(sample, name, is_guessed=name in guessed))
 
-    names = sorted(name for name, kind in kinds.items() if kind not in ("text", "ignore"))
+    names = sorted(name for name, kind in kinds.items() if kind != "ignore")
     return list(chain.from_iterable(sample.for_each(of_column, names)))
 
 
+def projected_encodings(directions: list[Direction], sample: Labelled) -> list[CandidateEncoding]:
+    if not directions:
+        return []
+    projections = [direction.projection for direction in directions]
+    sample = sample.sample(HYPER.projected_rows)
+    # Rounded, so that no edge parts sums that differ only in their last digits, which other engines would not share.
+    values = Projector(projections).values(sample.table).round(9)
+
+    def of_projection(number: int) -> list[CandidateEncoding]:
+        histogram = Histogram.of_numbers(sample, values[:, number])
+
+        def cut(cuts: Array) -> CandidateEncoding:
+            feature = Projected(projections[number], histogram.edges(cuts))
+            return CandidateEncoding(feature, projection=number, held_out=directions[number].held_out)
+
+        fine = histogram.quantile_cuts(HYPER.fine_bins)
+        best = histogram.best_cut(histogram.quantile_cuts(8 * HYPER.fine_bins))
+        coarse = _distinct([best, *map(histogram.quantile_cuts, HYPER.projected_bins)])
+        smooth = cut(np.union1d(fine, best))._replace(bandwidths=(_bandwidth(fine),), can_interact=False)
+        return [smooth, *(cut(cuts)._replace(stands_alone=False) for cuts in coarse)] if len(fine) else []
+
+    return list(chain.from_iterable(sample.for_each(of_projection, range(len(projections)))))
+
+
+def _has_gaps(sample: Labelled, name: Name) -> bool:
+    return count_missing(sample.table.column(name)) >= HYPER.min_missing_rows
+
+
 def _of_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterator[CandidateEncoding]:
-    has_gaps = count_missing(sample.table.column(name)) >= HYPER.min_missing_rows
+    has_gaps = _has_gaps(sample, name)
     yield CandidateEncoding(Categories(name, has_gaps), is_main=True)
     if len(levels) > 2 * HYPER.pooled_levels:
         yield CandidateEncoding(pooled(sample, name, levels, HYPER.pooled_levels), stands_alone=False)
@@ -51,19 +107,58 @@ def _of_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterat
         yield CandidateEncoding(halves, stands_alone=False)
 
 
-def _of_numbers(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
-    histogram = Histogram.of(sample, name)
-    has_gaps = count_missing(sample.table.column(name)) >= HYPER.min_missing_rows
+def _of_text(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+    cells = as_cells(sample.table.column(name))
+    texts = {value for value in cells.values if isinstance(value, str)}
+    if 1.5 * len(texts) <= len(sample.labels) and sum(map(len, texts)) <= HYPER.max_name_length * len(texts):
+        yield CandidateEncoding(Categories(name), is_on_trial=True)
+
+
+def _of_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[CandidateEncoding]:
+    histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
     supervised = histogram.mdl_cuts()
     fine = np.union1d(histogram.quantile_cuts(HYPER.fine_bins), supervised)
-    bandwidth = max(HYPER.bandwidth * (len(fine) + 1) / HYPER.fine_bins, HYPER.min_bandwidth)
-    bandwidths = (0, bandwidth) if len(fine) > 2 else (0,)
+    bandwidths = (0, _bandwidth(fine)) if len(fine) > 2 else (0,)
     can_interact = len(fine) <= HYPER.max_interacting_cuts
     yield CandidateEncoding(
-        Bins(name, histogram.edges(fine), has_gaps), bandwidths, is_main=True, can_interact=can_interact
+        Bins(name, histogram.edges(fine), has_gaps), bandwidths, is_main=True, can_interact=can_interact, is_number=True
     )
-    seen = {(), tuple(fine)} if can_interact else {()}
-    for cuts in (supervised, histogram.best_cut(supervised), *map(histogram.quantile_cuts, HYPER.coarse_bins)):
-        if tuple(cuts) not in seen:
-            seen.add(tuple(cuts))
+    for cuts in _distinct(
+        [supervised, histogram.best_cut(supervised), *map(histogram.quantile_cuts, HYPER.coarse_bins)]
+    ):
+        if not (can_interact and np.array_equal(cuts, fine)):
             yield CandidateEncoding(Bins(name, histogram.edges(cuts), has_gaps), stands_alone=cuts is supervised)
+    may_be_codes = len(fine) + 1 < len(histogram.values) <= len(sample.labels) / HYPER.min_rows_per_code
+    if is_guessed and may_be_codes and not has_long_numbers(histogram.values):
+        yield CandidateEncoding(Categories(name, has_gaps), is_on_trial=True)
+
+
+def _of_times(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+    """Later times get a bin of their own, which gives no evidence until it has rows.
+
+    Nothing follows such a bin in a chain: the evidence of the rest would go with it.
+    """
+    histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
+    by_size = map(histogram.quantile_cuts, (HYPER.fine_bins, *HYPER.coarse_bins))
+    for number, cuts in enumerate(_distinct([*by_size, histogram.mdl_cuts()]) or [np.zeros(0, int)]):
+        latest = histogram.values[-1:]
+        edges = np.concatenate([histogram.edges(cuts), latest + 8 * np.spacing(np.abs(latest))])
+        yield CandidateEncoding(Bins(name, edges, has_gaps), is_main=number == 0, can_lead=False)
+
+
+def _of_cycles(sample: Labelled, name: Name) -> list[CandidateEncoding]:
+    """A month may be as new as a later time, so nothing follows it either."""
+    cycles = varying_cycles(sample, name)
+    return [CandidateEncoding(cycle, is_main=True, can_lead=cycle.cycle != "month") for cycle in cycles]
+
+
+def _distinct(cuts: list[Array]) -> list[Array]:
+    """The first of each that is not empty."""
+    firsts: dict[tuple[int, ...], Array] = {}
+    for each in filter(len, cuts):
+        firsts.setdefault(tuple(each.tolist()), each)
+    return list(firsts.values())
+
+
+def _bandwidth(cuts: Array) -> float:
+    return max(HYPER.bandwidth * (len(cuts) + 1) / HYPER.fine_bins, HYPER.min_bandwidth)

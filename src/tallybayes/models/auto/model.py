@@ -1,6 +1,8 @@
 """The plan of AutoNB, and its formula."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -8,25 +10,24 @@ import numpy as np
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
-from tallybayes.encoding.features import Bins, Feature
-from tallybayes.kernels.lanes import padded_zeros
+from tallybayes.encoding.features import AnyFeature, Bins, Projected
 from tallybayes.models.auto.chain_kernels import chain_values
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.likelihoods.categorical import count_tables
 from tallybayes.models.naive import Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
-from tallybayes.scoring.terms import Lookup, Term
+from tallybayes.scoring.sparse import SparseLookup
+from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tallies.counts import Counts
+from tallybayes.tables.labelled import Labelled, read_each
+from tallybayes.tallies.sparse_counts import SparseCounts
 from tallybayes.tallies.tallies import Tallies
 
+_ROWS_AT_ONCE = 2**17  # adding sparse counts costs as much as counting this many rows
 
-def kernel_smoothed(counts: Array, codes: Array, feature: Feature, bandwidth: float) -> Array:
+
+def kernel_smoothed(counts: Array, codes: Array, feature: Bins | Projected, bandwidth: float) -> Array:
     """Counts (len(codes), n_classes) under a Gaussian kernel: each bin takes a share of its neighbours' rows."""
-    if not (bandwidth and isinstance(feature, Bins)):
-        return counts
     places = np.where(codes <= len(feature.edges) + 1, codes, 10**6) * 1.0  # the bin for missing cells has no neighbour
     places[codes == 0] = -(10**6)
     return np.einsum("ab,bc->ac", np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2), counts)
@@ -40,31 +41,46 @@ def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
 class Chains:
     """One table for each row of `scopes`, with its weight, its shrinkage (a pseudo-count) and its kernel bandwidth."""
 
-    features: tuple[Feature, ...]
+    features: tuple[AnyFeature, ...]
     scopes: Array
     weights: Array
     shrinkages: Array
     bandwidths: Array
     prior_count: float = 0.5  # added to each class, at the root of every chain
 
-    def tally(self, chunks: Sequence[Labelled]) -> Counts:
-        return count_tables(self.features, self.scopes, chunks)
+    def tally(self, chunks: Sequence[Labelled]) -> SparseCounts:
+        coder = Codes.seen_in(self.features, [chunk.table for chunk in chunks])
 
-    def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        layout = tally.layout
-        prior = smoothed_prior(class_counts, self.prior_count)
-        values = padded_zeros(*tally.cells.shape)
+        def count(run: Sequence[Labelled]) -> SparseCounts:
+            codes, labels, weights = (
+                np.concatenate(parts, axis=-1) for parts in zip(*read_each(coder.encode, run), strict=True)
+            )
+            return SparseCounts.of(codes, labels, weights, coder.levels, self.scopes, len(run[0].classes))
+
+        n_at_once = max(_ROWS_AT_ONCE // max(len(chunks[0].labels), 1), 1)
+        return reduce(add, (count(chunks[first : first + n_at_once]) for first in range(0, len(chunks), n_at_once)))
+
+    def term(self, tally: SparseCounts, class_counts: Array, settings: Settings) -> Term:
+        layout, prior = tally.layout, smoothed_prior(class_counts, self.prior_count)
         if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
             raise ValueError("The counts do not fit their terms.")
-        terms = zip(self.weights.tolist(), self.shrinkages.tolist(), self.bandwidths.tolist(), strict=True)
-        for index, (weight, shrinkage, bandwidth) in enumerate(terms):
-            scope = layout.scope(index)
-            cells = slice(layout.offsets[index], layout.offsets[index + 1])
-            counts = tally.cells[cells]
-            if bandwidth and len(scope) == 1:
-                counts = kernel_smoothed(counts, np.arange(len(counts)), self.features[scope[0]], bandwidth)
-            chain_values(counts, layout.sizes[scope], prior, shrinkage, weight, values[cells])
-        return Lookup(Codes(self.features, tally.levels), layout, values, tally.cells, is_padded=True)
+        smoothed = {
+            index: feature
+            for index in np.flatnonzero(self.bandwidths).tolist()
+            if isinstance(feature := self.features[self.scopes[index, 0]], Bins | Projected)
+        }
+        if smoothed:  # a bin without rows has its neighbours' evidence
+            tally = tally.with_cells(
+                np.concatenate([np.arange(layout.offsets[i] + 1, layout.offsets[i + 1]) for i in smoothed])
+            )
+        term = SparseLookup(Codes(self.features, tally.levels), layout, tally.keys, tally.cells)
+        for index, (weight, shrinkage) in enumerate(zip(self.weights.tolist(), self.shrinkages.tolist(), strict=True)):
+            keys, cells = term.cells(index)
+            keys, counts = keys - layout.offsets[index], tally.cells[cells]
+            if index in smoothed:
+                counts = kernel_smoothed(counts, keys, smoothed[index], self.bandwidths[index])
+            chain_values(keys, counts, layout.strides[index], prior, shrinkage, weight, term.values[cells])
+        return term
 
 
 @stored("weighted_plan")

@@ -13,9 +13,14 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded
-from tallybayes.kernels.softmax import start_scores
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
-from tallybayes.models.auto.newton_kernels import ErrorDraw, coordinate_descent, log_loss, systematic_sample
+from tallybayes.models.auto.newton_kernels import (
+    ErrorDraw,
+    backward_elimination,
+    coordinate_descent,
+    log_loss,
+    systematic_sample,
+)
 from tallybayes.models.auto.passes import Passes
 from tallybayes.scoring import outputs
 
@@ -27,19 +32,31 @@ class _Predictions(NamedTuple):
     label_probabilities: Array  # (n_rows,)
 
 
+class Snapshot(NamedTuple):
+    weights: Array
+    offsets: Array
+    predictions: _Predictions
+    degrees_of_freedom: float  # a weight that its L2 penalty holds counts for less than 1
+
+
 class NewtonSolver:
     """The terms' `weights` and the classes' `offsets`, with the predictions that they give. Only it writes them."""
 
-    def __init__(self, passes: Passes, row_weights: Array, prior: Array, max_terms: int) -> None:
+    def __init__(
+        self, passes: Passes, row_weights: Array, start: Array, max_terms: int, offset_penalty: Penalty
+    ) -> None:
         self.weights = np.zeros(max_terms)
         self.offsets = np.zeros(passes.n_classes)
         self.spreads = np.zeros(max_terms)  # of each term's scores, where the errors are
+        self._freedoms = np.zeros(max_terms)
         self._passes = passes
+        self._offset_penalty = offset_penalty
         self._row_weights = row_weights
         self._penalties = np.zeros((max_terms, len(Penalty._fields)))
         self._selection_penalties = np.zeros(max_terms)
+        self._design_effects = np.ones(max_terms)
         self._rng = np.random.default_rng(0)
-        self._predictions = self._predict(start_scores(padded(np.log(prior)), len(row_weights)))
+        self._predictions = self._predict(start)
         self._prior_errors = self.expected_errors + 1e-9
 
     @property
@@ -47,10 +64,36 @@ class NewtonSolver:
         """The sum of the wrong-class probabilities."""
         return self._predictions.wrong_probabilities.sum()
 
-    def penalise(self, terms: Array | int, penalty: Penalty, selection_penalty: Array | float = 0.0) -> None:
-        """The selection penalty is more L1, in standard errors, that does not loosen on a clean table."""
-        self._penalties[terms] = penalty
+    @property
+    def unexplained(self) -> float:
+        """The share of the prior's errors that is left."""
+        return min(self.expected_errors / self._prior_errors, 1.0)
+
+    def penalise(
+        self,
+        terms: Array | int,
+        penalty: Penalty,
+        selection_penalty: Array | float = 0.0,
+        design_effect: Array | float = 1.0,
+    ) -> None:
+        """The selection penalty is more L1, in standard errors, that does not loosen on a clean table.
+
+        Rows that are not independent multiply a term's variance by its design effect.
+        """
+        self._design_effects[terms] = design_effect
+        self._penalties[terms] = np.stack(np.broadcast_arrays(*penalty), axis=-1)
         self._selection_penalties[terms] = selection_penalty
+
+    def snapshot(self) -> Snapshot:
+        freedom = float((self._freedoms * self._design_effects)[self.weights > 0].sum())
+        return Snapshot(self.weights.copy(), self.offsets, self._predictions, freedom)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.weights, self.offsets, self._predictions = snapshot.weights.copy(), snapshot.offsets, snapshot.predictions
+
+    def loss_with(self, change: Array) -> float:
+        """The loss if these scores, of shape (n_rows, padded classes), were added."""
+        return self._predict(self._predictions.scores + change).loss
 
     def draw_errors(self, size: int) -> ErrorDraw:
         return self._draw(self._predictions.wrong_probabilities, size)
@@ -63,6 +106,7 @@ class NewtonSolver:
         self.spreads[terms] = standard_errors[:n_terms] / np.sqrt((standard_errors[n_terms:] ** 2).sum() + 1e-9)
         l1, l2, centre = self._current_penalties(terms)
         l1 = l1 * standard_errors
+        self._freedoms[terms] = (standard_errors**2 / (standard_errors**2 + l2))[:n_terms]
         np.fill_diagonal(hessian, HYPER.hessian_damping * standard_errors**2 + l2)
 
         def objective(predictions: _Predictions, point: Array) -> float:
@@ -88,6 +132,23 @@ class NewtonSolver:
         self.weights[terms] = point[:n_terms]
         self.offsets = point[n_terms:]
 
+    def prune(self, terms: Array, costs: Array, sizes: Array) -> None:
+        """Drop the terms whose loss, once the others have made up for it, is less than their `costs`.
+
+        Then go on, until the `sizes` of those left add up to 1 at most.
+        """
+        n_terms = len(terms)
+        hessian = self._passes.gram(self._hessian_factor(terms))
+        np.fill_diagonal(hessian, HYPER.hessian_damping * hessian.diagonal() + self._current_penalties(terms)[1])
+        weights = np.concatenate([self.weights[terms], self.offsets])
+        backward_elimination(hessian, weights, costs, sizes)
+        step = np.maximum(weights[:n_terms], 0) - self.weights[terms]
+        if step.any():
+            change = self._passes.weighted_sum(terms, step) + padded(weights[n_terms:] - self.offsets)
+            self._predictions = self._predict(self._predictions.scores + change)
+            self.weights[terms], self.offsets = np.maximum(weights[:n_terms], 0), weights[n_terms:]
+            self.refit(np.flatnonzero(self.weights))
+
     def is_harmful(self, terms: Array, weight: float) -> Array:
         """Whether the loss would fall if each term, which counts with this weight, were taken away alone."""
         hessian_diagonal = (self._hessian_factor(terms)[: len(terms)] ** 2).sum(axis=1)
@@ -96,12 +157,14 @@ class NewtonSolver:
     def _current_penalties(self, terms: Array) -> tuple[Array, Array, Array]:
         """The L1 and L2 strengths and the centres, for the terms and then the offsets."""
         n_terms = len(terms)
-        unexplained = min(self.expected_errors / self._prior_errors, 1.0)
-        l1, l2, centre = np.concatenate([self._penalties[terms], [HYPER.offset_penalty] * len(self.offsets)]).T
+        unexplained = self.unexplained
+        l1, l2, centre = np.concatenate([self._penalties[terms], [self._offset_penalty] * len(self.offsets)]).T
         l1 *= 1 + HYPER.l1_growth * unexplained**2
         l1[:n_terms] += self._selection_penalties[terms]
         # Noise is no reason to pull harder towards a centre above 0.
         l2[:n_terms] *= np.where(centre[:n_terms], 1, HYPER.l2_floor + unexplained / (HYPER.l2_pole - unexplained))
+        l1[:n_terms] *= np.sqrt(self._design_effects[terms])
+        l2[:n_terms] *= self._design_effects[terms]
         return l1, l2, centre
 
     def _predict(self, scores: Array) -> _Predictions:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import four_from
-from tallybayes.kernels.jit import kernel, unsigned
+from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, add_times, load, store
 
 
@@ -177,6 +177,54 @@ def coordinate_descent(
                     gradient[k] += step * hessian[j, k]
         if gain < tolerance:
             break
+
+
+@helper
+def _eliminate(matrix: Array, pivot: int) -> None:
+    """One step of Gauss-Jordan inversion, in place. The same step on the inverse takes that coordinate out of it."""
+    scale = 1 / matrix[pivot, pivot]
+    for j in range(len(matrix)):
+        matrix[pivot, j] *= scale
+    matrix[pivot, pivot] = scale
+    for i in range(len(matrix)):
+        if i != pivot:
+            factor, matrix[i, pivot] = matrix[i, pivot], 0.0
+            for j in range(len(matrix)):
+                matrix[i, j] -= factor * matrix[pivot, j]
+
+
+@kernel
+def backward_elimination(hessian: Array, point: Array, costs: Array, sizes: Array) -> None:
+    """Set coordinates of `point` (n,), a quadratic's minimum, to 0 one by one, and move the others to make up for it.
+
+    This is the optimal brain surgeon of Hassibi and Stork. Only the first len(costs) may go, and those that cost 0
+    stay. It stops once each would raise the quadratic by more than its cost, and their `sizes` add up to 1 at most.
+    `hessian` (n, n) is overwritten.
+    """
+    inverse = hessian
+    for pivot in range(point.size):
+        _eliminate(inverse, pivot)
+    is_gone = np.empty(point.size, np.bool_)
+    for j in range(point.size):
+        is_gone[j] = False
+    size = 0.0
+    for j in range(sizes.size):
+        size += sizes[j]
+    while True:
+        weakest, least = -1, np.inf if size > 1 else 1.0
+        for j in range(costs.size):
+            if costs[j] and not is_gone[j]:
+                worth = max(point[j], 0.0) ** 2 / (2 * inverse[j, j] * costs[j])
+                if worth < least and (worth < 1 or sizes[j]):
+                    weakest, least = j, worth
+        if weakest < 0:
+            return
+        shift = point[weakest] / inverse[weakest, weakest]
+        for j in range(point.size):
+            point[j] -= 0.0 if is_gone[j] else shift * inverse[j, weakest]
+        point[weakest], is_gone[weakest] = 0.0, True
+        size -= sizes[weakest]
+        _eliminate(inverse, weakest)
 
 
 @kernel

@@ -1,12 +1,13 @@
 """From a sample to AutoNB's plan.
 
-1. Encode each column in several ways (`encodings`).
+1. Encode each column, and some projections of the numbers, in several ways (`encodings`, `directions`).
 2. Get held-out scores for the terms that are not tables: a text model for each text column, and a Gaussian.
 3. Search for chains of features, and weight all terms together (`search`).
 4. Keep the terms that have weight. The plan holds no counts: those come from all rows.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -15,23 +16,29 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.features import Categories, Pooled
+from tallybayes.encoding.features import Categories, Pooled, columns_of
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores
-from tallybayes.models.auto.encodings import CandidateEncoding, candidate_encodings
+from tallybayes.models.auto.directions import choose_directions
+from tallybayes.models.auto.encodings import CandidateEncoding, candidate_encodings, projected_encodings
+from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import Chains, Weighted
-from tallybayes.models.auto.search import Search
+from tallybayes.models.auto.search import Room, Search
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.trend import Trend
 from tallybayes.models.naive import Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
 from tallybayes.scoring.scorers import Sum
+from tallybayes.tables.column import as_cells, value_numbers
+from tallybayes.tables.folds import deal_folds
+from tallybayes.tables.grouping import group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import N_FOLDS, deal_folds
 from tallybayes.tables.table import Matrix, Name, compact
+
+_TWO_WORDS = re.compile(r"[^\W\d_]{2}.*?\W.*?\w|[\u0e00-\u0eff\u3040-\u9fff]{3}")
 
 
 class _ReadyMade(NamedTuple):
@@ -40,23 +47,57 @@ class _ReadyMade(NamedTuple):
     likelihood: Likelihood
     scores: Array
     penalty: Penalty
+    is_on_trial: bool = False
 
 
-def plan_auto(kinds: Mapping[Name, str], sample: Labelled, max_order: int) -> Weighted:
-    encodings = candidate_encodings(kinds, sample)
-    ready_made = [_text_term(name, sample) for name in sorted(kinds) if kinds[name] == "text"]
-    if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
-        return _tempered_naive_bayes(encodings, [term.likelihood for term in ready_made], sample)
-    if numbers := compact(sorted(name for name, kind in kinds.items() if kind == "binned")):
-        shrinkage = HYPER.gaussian_shrinkage * sample.weights.mean() * (len(sample.labels) < HYPER.min_gaussian_rows)
-        ready_made.append(_gaussian_term(Trend(numbers, shrinkage=float(shrinkage)), sample))
+class Request(NamedTuple):
+    """What the user asks for. The kinds of the `guessed` columns were not given, so others may be tried."""
 
-    search = Search(_narrowed(encodings, sample), sample, len(ready_made))
-    terms = [search.add_scores(term.scores, term.penalty) for term in ready_made]
-    weights = search.run(terms, max_order)
+    kinds: Mapping[Name, str]
+    guessed: Collection[Name]
+    max_order: int | None
+    group: Name | None
+    time: Name | None
+
+
+def plan_auto(request: Request, sample: Labelled) -> Weighted:
+    kinds, time = request.kinds, request.time
+    has_enough = len(sample.labels) >= HYPER.min_rows and len(sample.classes) > 1
+    groups = group_numbers(sample.table, request.group) if has_enough else None
+    # Cuts and directions see the labels before any are held out, so a group must not weigh more than a row there.
+    by_group = sample if groups is None else replace(sample, given_weights=sample.weights / np.bincount(groups)[groups])
+    encodings = candidate_encodings(kinds, by_group, request.guessed, time)
+    texts = sorted(name for name, kind in kinds.items() if kind == "text")
+    if not has_enough:
+        folds = deal_folds(sample.labels)
+        return _tempered_naive_bayes(encodings, [_text_term(name, sample, folds).likelihood for name in texts], sample)
+
+    numbers = sorted(name for name, kind in kinds.items() if kind == "binned" and name != time)
+    holdout = Holdout.of(sample, groups, time_numbers(sample.table, time))
+    ready_made = [_text_term(name, sample, holdout.folds) for name in texts]
+    for name in sorted(request.guessed):
+        if kinds[name] == "categorical" and _may_be_text(sample, name):
+            ready_made.append(_text_term(name, sample, holdout.folds)._replace(is_on_trial=True))
+    if numbers:
+        shrinkage = HYPER.gaussian_shrinkage * (len(sample.labels) < HYPER.min_gaussian_rows)
+        ready_made.append(_gaussian_term(Trend(compact(numbers), shrinkage=shrinkage), sample, holdout.folds))
+
+    encodings = _narrowed(encodings, sample, holdout)
+    if request.max_order is None:
+        searched = {columns_of(encoding.feature)[0] for encoding in encodings if encoding.stands_alone}
+        encodings += projected_encodings(
+            choose_directions(sorted(searched & set(numbers)), by_group, holdout.folds), by_group
+        )
+    search = Search(encodings, sample, holdout, len(ready_made))
+    terms = [
+        search.add_scores(term.scores, term.penalty, HYPER.trial_penalty * term.is_on_trial) for term in ready_made
+    ]
+    n_rows, n_classes = sample.drawn_from or (len(sample.labels), len(sample.classes))
+    room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
+    weights = search.run(terms, terms[-1] if numbers else None, request.max_order or HYPER.max_order, room)
     kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
     if weights[list(search.candidates.extensions)].any():
-        kept.insert(0, (_weighted_chains(search.candidates, weights, sample.weights.mean()), 1.0))
+        kept.insert(0, (_weighted_chains(search.candidates, weights), 1.0))
     return Weighted(
         tuple(likelihood for likelihood, _ in kept),
         np.array([weight for _, weight in kept]),
@@ -72,7 +113,7 @@ def _tempered_naive_bayes(encodings: list[CandidateEncoding], texts: list[Likeli
         tuple(encoding.feature for encoding in mains),
         single_scopes(len(mains)),
         np.ones(len(mains)),
-        np.full(len(mains), HYPER.naive_shrinkage * sample.weights.mean()),
+        np.full(len(mains), HYPER.naive_shrinkage),
         np.array([encoding.bandwidths[-1] for encoding in mains], float),
     )
     likelihoods: tuple[Likelihood, ...] = (chains, *texts) if mains else tuple(texts)
@@ -81,17 +122,30 @@ def _tempered_naive_bayes(encodings: list[CandidateEncoding], texts: list[Likeli
     )
 
 
-def _text_term(name: Name, sample: Labelled) -> _ReadyMade:
-    tuning = Tuning(choose_ngrams(Tokenizer((name,)), sample), sample, ALPHA, every_row=True)
+def _may_be_text(sample: Labelled, name: Name) -> bool:
+    """Whether categories are names of several words, many of them too rare to speak for themselves."""
+    if sample.table.types.get(name) != "string":
+        return False
+    cells = as_cells(sample.table.column(name))
+    if len(cells.values) <= 2 * HYPER.pooled_levels:
+        return False
+    some = cells.values[:: len(cells.values) // 200 + 1]
+    if 2 * sum(_TWO_WORDS.search(str(value)) is not None for value in some) <= len(some):
+        return False
+    counts = np.bincount(value_numbers(cells))
+    return counts[counts <= HYPER.rare_level_rows].sum() >= HYPER.min_rare_share * counts.sum()
+
+
+def _text_term(name: Name, sample: Labelled, folds: Array) -> _ReadyMade:
+    tuning = Tuning(choose_ngrams(Tokenizer((name,)), sample), sample, ALPHA, folds)
     return _ReadyMade(tuning.model, tuning.scores, HYPER.naive_penalty)
 
 
-def _gaussian_term(likelihood: Trend, sample: Labelled) -> _ReadyMade:
+def _gaussian_term(likelihood: Trend, sample: Labelled, folds: Array) -> _ReadyMade:
     """Each fold's scores come from the tallies of the other folds."""
     columns = likelihood.columns
     data = replace(sample, table=Matrix(np.ascontiguousarray(sample.table.numbers(columns)), columns))
-    folds = deal_folds(sample.labels)
-    rows = [np.flatnonzero(folds == fold) for fold in range(N_FOLDS)]
+    rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     parts = list(map(data.take, rows))
     tallies = [likelihood.tally([part]) for part in parts]
     zeros = np.zeros(len(data.classes))
@@ -102,37 +156,37 @@ def _gaussian_term(likelihood: Trend, sample: Labelled) -> _ReadyMade:
     return _ReadyMade(likelihood, scores, HYPER.gaussian_penalty)
 
 
-def _narrowed(encodings: list[CandidateEncoding], sample: Labelled) -> list[CandidateEncoding]:
+def _narrowed(encodings: list[CandidateEncoding], sample: Labelled, holdout: Holdout) -> list[CandidateEncoding]:
     """In a wide table, only the most telling columns get weights of their own and a place in interactions."""
     mains = [encoding for encoding in encodings if encoding.is_main]
     if len(mains) <= HYPER.max_searched_columns:
         return encodings
-    (statistics,) = Search(mains, sample).score_statistics(np.array([ROOT]), np.arange(len(mains))[None])
+    (statistics,) = Search(mains, sample, holdout).score_statistics(np.array([ROOT]), np.arange(len(mains))[None])
     ranking = np.argsort(-statistics, kind="stable")
-    best = {mains[index].feature.column for index in ranking[: HYPER.max_searched_columns]}
+    best = {columns_of(mains[index].feature) for index in ranking[: HYPER.max_searched_columns]}
     return [
         encoding
-        if encoding.feature.column in best
+        if columns_of(encoding.feature) in best
         else encoding._replace(bandwidths=encoding.bandwidths[-1:], stands_alone=False, can_interact=False)
         for encoding in encodings
-        if encoding.is_main or encoding.feature.column in best
+        if encoding.is_main or columns_of(encoding.feature) in best
     ]
 
 
-def _weighted_chains(candidates: CandidateScores, weights: Array, mean_row_weight: float) -> Chains:
+def _weighted_chains(candidates: CandidateScores, weights: Array) -> Chains:
     """The chains that have weight, over just the features that they need."""
     features = candidates.features
     extensions = {term: extension for term, extension in candidates.extensions.items() if weights[term]}
     scopes = [candidates.scopes[term] for term in extensions]
     used = {index for scope in scopes for index in scope}
     # A pooled column keeps its plain categories, which tell a rare level from an unseen one.
-    pooled = {features[index].column for index in used if isinstance(features[index], Pooled)}
+    pooled = {feature.column for index in used if isinstance(feature := features[index], Pooled)}
     used |= {i for i, feature in enumerate(features) if isinstance(feature, Categories) and feature.column in pooled}
     places = {index: place for place, index in enumerate(sorted(used))}
     return Chains(
         tuple(features[index] for index in places),
         as_scopes([[places[index] for index in scope] for scope in scopes]),
         weights[list(extensions)],
-        np.array([extension.shrinkage * mean_row_weight for extension in extensions.values()]),
+        np.array([extension.shrinkage for extension in extensions.values()]),
         np.array([extension.bandwidth for extension in extensions.values()], float),
     )

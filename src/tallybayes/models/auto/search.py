@@ -4,68 +4,103 @@
 2. Rank the chains so far as parents, and try random extensions of the first ones by one feature.
 3. Screen each extension by a score test: the log loss's gradient in its weight, over that gradient's standard error.
 4. Add the best, refit the weights, and go back to 2. A chain whose weight falls to 0 is no longer extended.
+5. Undo the stages that gained no more than fitting their weights would by chance.
+6. Drop the terms that the others can stand in for at little loss.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.features import Categories, name_of
+from tallybayes.encoding.features import Categories
+from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
 from tallybayes.models.auto.encodings import CandidateEncoding
+from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.newton import NewtonSolver
 from tallybayes.tables.labelled import Labelled
 
 
+class Room(NamedTuple):
+    """The most `cells` for the model's interactions, once they count `growth` times the sample's rows."""
+
+    cells: float
+    growth: float
+
+
 class Search:
     """Features are numbered as `encodings` are. `n_ready_made` makes room for so many calls of `add_scores`."""
 
-    def __init__(self, encodings: Sequence[CandidateEncoding], sample: Labelled, n_ready_made: int = 0) -> None:
+    def __init__(
+        self, encodings: Sequence[CandidateEncoding], sample: Labelled, holdout: Holdout, n_ready_made: int = 0
+    ) -> None:
         self.encodings = encodings
         features = [encoding.feature for encoding in encodings]
-        candidates = CandidateScores(features, sample, HYPER.n_rounds * HYPER.terms_per_round, n_ready_made + 1)
+        candidates = CandidateScores(
+            features, sample, holdout, HYPER.n_rounds * HYPER.terms_per_round, n_ready_made + 1
+        )
+        for feature, encoding in enumerate(encodings):
+            if encoding.held_out is not None:
+                candidates.recode(feature, encoding.held_out)
         self.candidates = candidates
-        self.solver = NewtonSolver(candidates.passes, candidates.rows.weights, candidates.prior, candidates.max_terms)
+        start = padded(np.log(holdout.class_shares(candidates.prior)))[holdout.blocks]
+        offset_penalty = HYPER.later_offset_penalty if holdout.is_in_time else HYPER.offset_penalty
+        self.solver = NewtonSolver(candidates.passes, holdout.judged, start, candidates.max_terms, offset_penalty)
         gini = max(1 - (candidates.prior**2).sum(), 1e-3)  # 0.5 for two even classes
         self._shrinkage = float(HYPER.shrinkage * (0.5 / gini) ** HYPER.imbalance_power)
         self._rng = np.random.default_rng(0)
         self._scopes_added: set[frozenset[int]] = set()
 
         # By feature
-        self._columns = np.unique([str(name_of(feature)) for feature in features], return_inverse=True)[1]
+        self._columns = np.unique([encoding.source for encoding in encodings], return_inverse=True)[1]
+        self._can_lead = np.array([encoding.can_lead for encoding in encodings], bool)
         varies = candidates.rows.sizes > 2  # code 0 is for unknown values
         self._can_interact = np.array([encoding.can_interact for encoding in encodings], bool) & varies
 
         # By term
         self._times_tried = np.zeros(candidates.max_terms, np.int64)
         self._orders = np.zeros(candidates.max_terms, np.int64)
-        self._last_columns = np.zeros(candidates.max_terms, np.int64)
+        self._last_features = np.zeros(candidates.max_terms, np.int64)
 
-    def add_scores(self, scores: Array, penalty: Penalty) -> int:
-        term = self.candidates.add_scores(scores)
-        self.solver.penalise(term, penalty)
+    def add_scores(self, scores: Array, penalty: Penalty, selection_penalty: float = 0.0) -> int:
+        """A term from held-out scores of the sample's rows."""
+        term = self.candidates.add_scores(scores, of_sample=True)
+        self.solver.penalise(term, penalty, selection_penalty)
         return term
 
-    def run(self, ready_made: list[int], max_order: int) -> Array:
-        """Every term's final weight. `ready_made` are the terms from `add_scores`."""
-        singles = self._add_chains(self._singles(), HYPER.single_penalty).tolist()
+    def run(self, ready_made: list[int], gaussian: int | None, max_order: int, room: Room) -> Array:
+        """Every term's final weight. `ready_made` are the terms from `add_scores`, perhaps with a `gaussian` one."""
+        extensions = self._singles()
+        penalties = np.array([self.encodings[extension.feature].selection_penalty for extension in extensions])
+        singles = self._add_chains(extensions, HYPER.single_penalty, penalties).tolist()
         feature_of = {term: self.candidates.extensions[term].feature for term in singles}
-        # Many weak columns can say much together though none earns a weight alone, so they also share one.
         last_singles = {feature: term for term, feature in feature_of.items() if self.encodings[feature].is_main}
-        mains = np.array(list(last_singles.values()), int)
-        naive = self.add_scores(self.candidates.passes.weighted_sum(mains, np.ones(len(mains))), HYPER.naive_penalty)
+        naive, mains = self._add_naive(last_singles, gaussian)
         alone = [term for term in singles if self.encodings[feature_of[term]].stands_alone]
         base_terms = np.array([*ready_made, naive, *alone])
 
-        self.solver.refit(np.array([*ready_made, naive]), HYPER.first_newton_steps)
+        for _ in range(HYPER.n_naive_fits):
+            self.solver.refit(np.array([*ready_made, naive]), HYPER.first_newton_steps)
+        fits = [self.solver.snapshot()]
         for _ in range(HYPER.n_single_fits):
             self.solver.refit(base_terms)
-        if max_order > 1:
+        fits.append(self.solver.snapshot())
+        has_weight = {feature for term, feature in feature_of.items() if self.solver.weights[term]}
+        self._can_interact &= np.array(
+            [not each.is_on_trial or index in has_weight for index, each in enumerate(self.encodings)], bool
+        )
+        if max_order > 1 and self._can_interact.any():
             starts = {feature: term for term, feature in reversed(feature_of.items()) if self._can_interact[feature]}
             self._grow(np.array(list(starts.values()), int), base_terms, max_order)
+            fits.append(self.solver.snapshot())
+        is_naive = self.candidates.look_independent(list(last_singles))
+        optimism = HYPER.optimism_if_independent if is_naive else HYPER.optimism
+        self.solver.restore(min(fits, key=lambda fit: fit.predictions.loss + optimism * fit.degrees_of_freedom))
+        self._prune(room)
 
         # The naive sum is no table, so its weight goes to those of its members that do no harm.
         weights = self.solver.weights.copy()
@@ -73,11 +108,35 @@ class Search:
         weights[mains[~is_useless]] += weights[naive]
         return weights
 
+    def _add_naive(self, mains: dict[int, int], gaussian: int | None) -> tuple[int, Array]:
+        """Many weak columns can say much together though none earns a weight alone, so they also share one.
+
+        `mains` has each column's term, by feature. The Gaussian stands for the numbers if it beats their bins.
+        Returns the term of their sum, and its members.
+        """
+        choices = [list(mains.values())]
+        if gaussian is not None:
+            choices.append(
+                [gaussian, *(term for feature, term in mains.items() if not self.encodings[feature].is_number)]
+            )
+        sums = [self.candidates.passes.weighted_sum(np.array(terms, int), np.ones(len(terms))) for terms in choices]
+        best = int(np.argmin([self.solver.loss_with(HYPER.naive_penalty.centre * scores) for scores in sums]))
+        term = self.candidates.add_scores(sums[best])
+        self.solver.penalise(term, HYPER.naive_penalty)
+        return term, np.array(choices[best], int)
+
     def score_statistics(self, parents: Array, features: Array) -> Array:
         """`CandidateScores.score_statistics`, on a fresh draw of the errors that are left."""
         n_draws = HYPER.min_screening_draws + int(HYPER.screening_draws_per_error * self.solver.expected_errors)
         draw = self.solver.draw_errors(min(n_draws, HYPER.max_screening_draws))
-        return self.candidates.score_statistics(parents, features, self._shrinkage, draw)
+        statistics = self.candidates.score_statistics(parents, features, self._chain_shrinkage, draw)
+        return statistics / np.sqrt(self.candidates.design_effects[features])
+
+    @property
+    def _chain_shrinkage(self) -> float:
+        """Where little is left unexplained, a few rows that agree are good evidence."""
+        noise = min(self.solver.unexplained / HYPER.noisy_share, 1.0)
+        return self._shrinkage * max(noise**HYPER.shrinkage_power, HYPER.min_shrinkage_share)
 
     def _singles(self) -> list[Extension]:
         singles = []
@@ -94,13 +153,17 @@ class Search:
         is_live = np.zeros(len(self._orders), bool)
         for round_number in range(1, HYPER.n_rounds + 1):
             extensible = np.flatnonzero(is_live & (self._orders > 1) & (self._orders < max_order))
-            parents = self._by_priority(np.concatenate([starts, extensible]))
+            parents = np.concatenate([starts, extensible])
+            parents = self._by_priority(parents[self._can_lead[self._last_features[parents]]])
             extensions, statistics = self._best_extensions(parents, is_first_round=round_number == 1)
             if not extensions:
                 solver.refit(np.flatnonzero(solver.weights))
                 break
-            selection_penalties = 1 / (1 + (statistics / HYPER.chance_statistic) ** HYPER.chance_power)
-            new = self._add_chains(extensions, HYPER.interaction_penalty, selection_penalties)
+            selection_penalties = HYPER.chance_penalty / (
+                1 + (statistics / HYPER.chance_statistic) ** HYPER.chance_power
+            )
+            l2 = HYPER.interaction_penalty.l2 / (1 + (statistics / HYPER.sure_statistic) ** HYPER.chance_power)
+            new = self._add_chains(extensions, HYPER.interaction_penalty._replace(l2=l2), selection_penalties)
             is_refitted = solver.weights > 0
             is_refitted[new] = True
             is_refitted[base_terms] |= round_number % HYPER.revival_period == 0
@@ -109,23 +172,41 @@ class Search:
             is_live = solver.weights > 0
             is_live[new] = True
 
+    def _prune(self, room: Room) -> None:
+        """A table must save more loss than its size costs, and all must fit in the room."""
+        terms = np.flatnonzero(self.solver.weights)
+        n_cells = self.candidates.n_cells[terms] / self.candidates.n_blocks * (self._orders[terms] > 0)
+        costs = (HYPER.term_cost + HYPER.cell_cost * n_cells) * self.solver.unexplained * (self._orders[terms] > 0)
+        # More rows fill more cells, and the more so the emptier the table is.
+        emptiness = np.minimum(2 * self.candidates.n_cells[terms] / self.candidates.n_rows, 1)
+        sizes = n_cells * room.growth**emptiness * (self._orders[terms] > 1)
+        self.solver.prune(terms, costs, sizes / room.cells)
+
     def _add_chains(
         self, extensions: Sequence[Extension], penalty: Penalty, selection_penalties: Array | float = 0.0
     ) -> Array:
-        terms = self.candidates.add_chains(extensions)
+        effects = self.candidates.design_effects[[extension.feature for extension in extensions]]
+        terms = self.candidates.add_chains(
+            [
+                extension._replace(shrinkage=extension.shrinkage * effect)
+                for extension, effect in zip(extensions, effects.tolist(), strict=True)
+            ]
+        )
         self._orders[terms] = self._orders[[extension.parent for extension in extensions]] + 1
-        self._last_columns[terms] = self._columns[[extension.feature for extension in extensions]]
+        self._last_features[terms] = [extension.feature for extension in extensions]
         # The more columns there are to choose from, the better the best of them look by chance.
         n_columns = self._columns.max(initial=0) + 1
-        self.solver.penalise(terms, penalty, selection_penalties + np.log(max(n_columns / HYPER.free_columns, 1)))
+        selection_penalties = selection_penalties + np.log(max(n_columns / HYPER.free_columns, 1))
+        self.solver.penalise(terms, penalty, selection_penalties, effects)
         return terms
 
     def _by_priority(self, parents: Array) -> Array:
         """Those that carry most evidence and have been tried least come first. A single stands for its column."""
         effects = self.solver.weights * self.solver.spreads * (self._orders > 0)
-        by_column = np.bincount(self._last_columns, effects) / HYPER.single_priority_divisor
+        last_columns = self._columns[self._last_features]
+        by_column = np.bincount(last_columns, effects) / HYPER.single_priority_divisor
         parents = parents[HYPER.min_rows_per_parent_cell * self.candidates.n_cells[parents] < self.candidates.n_rows]
-        evidence = np.where(self._orders[parents] > 1, effects[parents], by_column[self._last_columns[parents]])
+        evidence = np.where(self._orders[parents] > 1, effects[parents], by_column[last_columns[parents]])
         priorities = (HYPER.base_priority + evidence) / (1 + self._times_tried[parents])
         jitter = self._rng.uniform(HYPER.min_priority_jitter, 1, len(parents))
         return parents[np.argsort(-jitter * priorities)]
@@ -133,8 +214,10 @@ class Search:
     def _random_extensions(self, parents: Array, n_tries: int, tries_per_parent: int) -> tuple[Array, Array]:
         """The first parents, and for each a random row of the features that could extend it, padded with -1."""
         candidates = self.candidates
-        has_room = candidates.rows.sizes <= candidates.max_table_size // candidates.table_sizes[parents, None]
-        fits = self._can_interact & has_room
+        n_keys = candidates.n_cells[parents, None] * candidates.rows.sizes
+        fits = self._can_interact & (n_keys * candidates.n_classes <= HYPER.max_screened_entries)
+        fits &= np.minimum(n_keys, candidates.n_rows) <= candidates.spare_cells // HYPER.terms_per_round
+        fits &= candidates.table_sizes[parents, None] * candidates.rows.sizes <= HYPER.max_table_size
         for taken in as_scopes([candidates.scopes[parent] for parent in parents.tolist()]).T[..., None]:
             fits &= (taken < 0) | (self._columns[taken] != self._columns)  # no column twice in a chain
         tries = np.minimum(fits.sum(axis=1), tries_per_parent)
@@ -150,16 +233,21 @@ class Search:
         parents, features = self._random_extensions(parents, n_tries, tries_per_parent)
         self._times_tried[parents] += 1
         statistics = self.score_statistics(parents, features)
+        n_cells = np.minimum(
+            self.candidates.n_cells[parents, None] * self.candidates.rows.sizes[features], self.candidates.n_rows
+        )
+        statistics -= np.sqrt(n_cells * self.candidates.n_classes / self.candidates.n_blocks / HYPER.entries_per_error)
         np.put_along_axis(statistics, statistics.argsort(axis=1)[:, : -HYPER.terms_per_parent], -np.inf, axis=1)
         passed = np.nonzero(statistics >= HYPER.min_statistic)
         found = zip(statistics[passed].tolist(), parents[passed[0]].tolist(), features[passed].tolist(), strict=True)
 
+        shrinkage = self._chain_shrinkage
         column_of = self._columns.tolist()
         chosen: dict[frozenset[int], tuple[Extension, float]] = {}
         for statistic, parent, feature in sorted(found, key=lambda triple: -triple[0]):
             scope = frozenset((*self.candidates.scopes[parent], feature))
             columns = frozenset(column_of[member] for member in scope)
             if len(chosen) < HYPER.terms_per_round and scope not in self._scopes_added and columns not in chosen:
-                chosen[columns] = Extension(parent, feature, self._shrinkage), statistic
+                chosen[columns] = Extension(parent, feature, shrinkage), statistic
                 self._scopes_added.add(scope)
         return [extension for extension, _ in chosen.values()], np.array([value for _, value in chosen.values()])

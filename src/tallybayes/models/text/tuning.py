@@ -23,8 +23,8 @@ from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords, is
 from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights
 from tallybayes.scoring.terms import add_product
 from tallybayes.scoring.words import DENSE_ENTRIES, in_blocks
+from tallybayes.tables.folds import N_FOLDS, deal_folds
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import N_FOLDS, deal_folds
 from tallybayes.tallies.vocabulary import Lexicon
 from tallybayes.tallies.words import EACH_ONCE, Lines
 from tallybayes.threads import map_in_threads
@@ -34,6 +34,7 @@ _SVM_COST = 0.5  # C
 _SVM_EPOCHS = 3
 _FEW_ROWS = 30  # so few documents share so few words that the priors on the blend must be stiffer
 _HELD_OUT_ROWS = 800  # enough to fit a handful of weights
+_HELD_OUT_SCORES = 2**20  # rows times classes: more would only take memory
 _LEAST_WEIGHT = 0.1  # of the sharp estimate, so that words which come later have a say
 
 
@@ -44,15 +45,22 @@ def choose_ngrams(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
     return replace(tokenizer, ngrams=2 if length <= 40 or length * len(data.labels) <= 100_000 else 1)
 
 
-class Tuning:
-    """The `model`, and its held-out `scores`: for `every_row`, or for just enough rows to fit the blend."""
+def _test_rows(data: Labelled) -> list[Array]:
+    """Just enough folds to fit the blend."""
+    folds, n_rows = deal_folds(data.labels), len(data.labels)
+    n_folds = min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows), n_rows)
+    return [np.flatnonzero(folds == fold) for fold in range(n_folds)]
 
-    def __init__(self, tokenizer: Tokenizer, data: Labelled, alpha: float, *, every_row: bool = False) -> None:
+
+class Tuning:
+    """The `model`, and given each row's fold, their held-out `scores`."""
+
+    def __init__(self, tokenizer: Tokenizer, data: Labelled, alpha: float, folds: Array | None = None) -> None:
         self.data = data
         self.alpha = max(alpha, 1e-10)
         self.n_classes = len(data.classes)
         n_rows = len(data.labels)
-        self.scores = np.zeros((n_rows, self.n_classes))
+        self.scores = np.zeros((0 if folds is None else n_rows, self.n_classes))
         if self.n_classes < 2:
             blend = Blend(np.array([[1.0, 0, 0]] * 2), 0.0, np.zeros(0))
             gains = Gains(Lexicon().finish(), np.zeros((0, 0), np.float32))
@@ -61,9 +69,7 @@ class Tuning:
         vocabulary, self.documents = read_corpus(tokenizer, data)
         self.n_words = len(vocabulary)
         self.is_phrase = is_phrase(vocabulary)
-        folds = deal_folds(data.labels)
-        n_folds = N_FOLDS if every_row else min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows))
-        tests = [np.flatnonzero(folds == fold) for fold in range(min(n_folds, n_rows))]
+        tests = _test_rows(data) if folds is None else [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
         n_jobs = data.n_jobs if len(self.documents.words) > 20_000 else 1
         tasks: list[Any] = [
@@ -75,12 +81,16 @@ class Tuning:
         evidence = np.concatenate(by_fold, axis=1)
         # Where held-out rows say little, `tuned` stays near the prior; but a handful share no words, and say nothing.
         # `plain` takes over as the counts grow, so it stays near multinomial naive Bayes.
-        plain, _ = self._fit_blend(rows, evidence[:-1], multinomial_centre=1.0)
-        tuned, self.scores[rows] = self._fit_blend(rows, evidence, multinomial_centre=max(1 - n_rows / _FEW_ROWS, 0.0))
+        some = slice(None, None, -(-len(rows) * self.n_classes // _HELD_OUT_SCORES))
+        plain, _ = self._fit_blend(rows[some], evidence[:-1, some], multinomial_centre=1.0)
+        centre = max(1 - n_rows / _FEW_ROWS, 0.0)
+        tuned, found = self._fit_blend(rows[some], evidence[:, some], multinomial_centre=centre)
+        if folds is not None:
+            self.scores[rows] = np.einsum("s,src->rc", found, evidence) + tuned.offsets
         lexicon = Lexicon()
         lexicon.add(vocabulary.spans(words))
-        found = Gains(lexicon.finish(), gains.astype(np.float32))
-        self.model = TunedWords(tokenizer, self.alpha, data.classes, float(data.weights.sum()), plain, tuned, found)
+        learned = Gains(lexicon.finish(), gains.astype(np.float32))
+        self.model = TunedWords(tokenizer, self.alpha, data.classes, float(data.weights.sum()), plain, tuned, learned)
 
     def _fit_gains(self, weights: Array) -> tuple[WordTable, Array, Array]:
         """From the rows that have weight: their counts, the words that get gains, and those gains."""
@@ -151,7 +161,7 @@ class Tuning:
         return evidence[..., : self.n_classes]
 
     def _fit_blend(self, rows: Array, evidence: Array, *, multinomial_centre: float) -> tuple[Blend, Array]:
-        """The best blend of these sources, and the scores that it gives. Other sources' priors centre on 0."""
+        """The best blend of these sources, and each one's weight. Other sources' priors centre on 0."""
         labels, weights = self.data.labels, self.data.weights
         n_estimates = len(Estimates._fields)
         n_plain = len(evidence) // n_estimates * n_estimates
@@ -170,4 +180,4 @@ class Tuning:
         offsets += (found[-1] - 1) * log_prior
         found = found[:-1] + least
         by_kind = np.resize(found[:n_plain], (2, n_estimates))
-        return Blend(by_kind, float(found[n_plain:].sum()), offsets), np.einsum("s,src->rc", found, evidence) + offsets
+        return Blend(by_kind, float(found[n_plain:].sum()), offsets), found

@@ -1,0 +1,69 @@
+"""Which rows the search counts, and on which it judges those counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.models.auto.hyperparameters import HYPER
+from tallybayes.tables.column import EVERY_ROW, Selection
+from tallybayes.tables.folds import N_FOLDS, Folds, deal_folds
+from tallybayes.tables.labelled import Labelled
+
+
+class Holdout(NamedTuple):
+    """Rows of the sample in `blocks`. Each block has counts of its own, and judges them on its own rows.
+
+    To leave one out, there is one block, whose rows are both counted and judged. Otherwise a block is one fold to
+    judge and the rows that may inform it, so a row of the sample is in several.
+    """
+
+    rows: Selection
+    blocks: Array
+    labels: Array
+    counted: Array  # each row's weight in the counts
+    judged: Array  # and in the loss
+    left_out: float  # the counted weight of a typical row that is judged
+    folds: Array  # of the sample's own rows, for the terms that are not tables
+    groups: Array | None = None  # likewise
+    is_in_time: bool = False
+
+    @classmethod
+    def of(cls, sample: Labelled, groups: Array | None = None, times: Array | None = None) -> "Holdout":
+        """`groups` numbers the rows that belong together, and `times` orders them."""
+        labels, weights = sample.labels, sample.weights
+        if groups is None and times is None:
+            return cls(EVERY_ROW, np.zeros(len(labels), np.int32), labels, weights, weights, 1.0, deal_folds(labels))
+        folds, splits = Folds.of(labels, groups, times)
+        splits = splits[: -(-N_FOLDS * HYPER.judged_rows // len(labels))]
+        members = [np.flatnonzero(counted | judged) for counted, judged in splits]
+        rows = np.concatenate(members)
+        is_judged = np.concatenate([judged[some] for (_, judged), some in zip(splits, members, strict=True)])
+        blocks = np.arange(len(splits), dtype=np.int32).repeat(list(map(len, members)))
+        counted, judged = weights[rows] * ~is_judged, weights[rows] * is_judged
+        return cls(rows, blocks, labels[rows], counted, judged, 0.0, folds, groups, times is not None)
+
+    def class_shares(self, prior: Array) -> Array:
+        """Of the counted rows, in the shape (n_blocks, n_classes)."""
+        if self.rows is EVERY_ROW:
+            return prior[None]
+        counts = np.tile(HYPER.shrinkage * prior, (self.blocks[-1] + 1, 1))
+        np.add.at(counts, (self.blocks, self.labels), self.counted)
+        return counts / counts.sum(axis=1, keepdims=True)
+
+    def design_effects(self, codes: Array, labels: Array) -> Array:
+        """For each feature's `codes` on the sample, how many rows tell as much as one independent row.
+
+        This is Moulton's factor. It is large where both the feature and the label tend to stay within a group.
+        """
+        if self.groups is None or (sizes := np.bincount(self.groups)).max() == 1:
+            return np.ones(len(codes))
+        order = np.lexsort((np.random.default_rng(0).random(len(labels)), self.groups))
+        is_pair = np.diff(self.groups[order]) == 0
+        first, second = order[:-1][is_pair], order[1:][is_pair]
+
+        def agreement(values: Array) -> float:
+            by_chance = ((np.bincount(values) / len(values)) ** 2).sum()
+            return max(np.mean(values[first] == values[second]) - by_chance, 0) / max(1 - by_chance, 1e-9)
+
+        return 1 + (sizes[self.groups].mean() - 1) * agreement(labels) * np.array(list(map(agreement, codes)))

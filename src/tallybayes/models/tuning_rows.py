@@ -1,0 +1,55 @@
+"""Draw the sample on which a model tunes itself, from any source."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from tallybayes.schema.schema import Schema
+from tallybayes.sources.source import Source
+from tallybayes.tables.copies import Identity, copy_groups
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
+from tallybayes.tables.tuning_sample import DistinctRows, SampleLimits
+
+
+def identity_of(schema: Schema, others: Sequence[Name] = ()) -> Identity:
+    """Documents and counts of words do not agree by chance."""
+    columns = list(dict.fromkeys([*schema.used, *others]))
+    return Identity(columns, [] if schema.keeps_sparse else [name for name in columns if name not in schema.texts])
+
+
+def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -> Schema:
+    """What each column is, whatever the weights and copies: a key is still a key where every row comes twice."""
+    data = data if data.given_weights is None else replace(data, given_weights=None)
+    schema, sample = infer(data), data.planning_sample
+    if schema.takes_documents:
+        return schema
+    groups = copy_groups(sample.viewed(schema.align), identity_of(schema))
+    if groups.max() + 1 == len(groups):
+        return schema
+    firsts = np.sort(np.unique(groups, return_index=True)[1])
+    return infer(data.planned_on(replace(sample.take(firsts), is_whole=sample.is_whole)))
+
+
+def tuning_rows(
+    source: Source, first: Labelled, schema: Schema, limits: SampleLimits, others: Sequence[Name]
+) -> tuple[Labelled, float]:
+    """The sample, and the weight that counts as one row. It has the used columns and some `others`.
+
+    `first` is what the source gave for planning. Unless that is all its rows, this takes a pass over them.
+    """
+    identity = identity_of(schema, others)
+    if first.is_whole:
+        distinct = DistinctRows.of(first, identity, limits.rows)
+    else:
+        found = source.total(partial(_of_batch, schema, identity, limits.rows, first.n_jobs), add)
+        assert found is not None
+        distinct = found
+    return distinct.sample(limits.scores, is_measured=not (schema.keeps_sparse or schema.takes_documents))
+
+
+def _of_batch(schema: Schema, identity: Identity, size: int, n_jobs: int | None, batch: Labelled) -> DistinctRows:
+    return DistinctRows.of(batch.viewed(schema.align).on_threads(n_jobs), identity, size).detached()

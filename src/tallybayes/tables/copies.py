@@ -1,0 +1,122 @@
+"""Tell copies of a row from rows that coincide by chance.
+
+Copies come from joins, exports and oversampling, and are no evidence for each other. In a table of a few coarse
+columns, equal rows are different people, and each counts.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.tables.column import factorize, value_numbers
+from tallybayes.tables.fingerprints import fingerprints
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name, Table
+
+_CORRELATION = 10  # related columns coincide about this many times as often as independent ones would
+_FEW_ROWS = 50  # a table this small, times a constant, was written as an example
+_FEW_DISTINCT_ROWS = 12
+_OFTEN = 5  # rows to a value, past which it is a category that recurs
+
+
+class Identity(NamedTuple):
+    """The `columns` that make two rows the same, and those of them that are `discrete` enough to agree by chance."""
+
+    columns: Sequence[Name]
+    discrete: Sequence[Name]
+
+
+def equal_rows(hashes: Array, labels: Array) -> tuple[Array, Array]:
+    """The first row of each set that shares its cells and its label, and the set of each row."""
+    distinct, sets = factorize(hashes + labels.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93))
+    firsts = np.empty(len(distinct), np.intp)
+    firsts[sets[::-1]] = np.arange(len(sets))[::-1]
+    return firsts, sets
+
+
+def copy_groups(data: Labelled, identity: Identity) -> Array:
+    """A number for each row, which only its copies share."""
+    hashes = fingerprints(data.table, identity.columns)
+    firsts, sets = equal_rows(hashes, data.labels)
+    if len(firsts) == len(sets):
+        return sets
+    n_equal = np.bincount(sets)
+    n_independent = independent_counts(data.take(firsts), hashes[firsts], n_equal, identity)
+    turns = np.empty(len(sets), np.int64)
+    turns[np.argsort(sets, kind="stable")] = np.arange(len(sets)) - (n_equal.cumsum() - n_equal).repeat(n_equal)
+    return (n_independent.cumsum() - n_independent)[sets] + turns % n_independent[sets]
+
+
+def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identity: Identity) -> Array:
+    """How many independent rows each distinct row stands for, out of the `n_equal` that were equal to it."""
+    patterns, pattern_of = factorize(hashes)
+    has_other_label = np.bincount(pattern_of)[pattern_of] > 1  # which no copy has
+    if n_equal.max() == 1:
+        if has_other_label.mean() < 0.25 or distinct.given_weights is None:
+            return n_equal
+        # Equal rows would be expected here, so this is a table of frequencies.
+        n_equal = np.minimum(distinct.weights / distinct.weights.min(), 1e9).round().astype(np.int64)
+    if len(n_equal) < _FEW_DISTINCT_ROWS and np.median(n_equal) >= _OFTEN:
+        return n_equal
+
+    counts = n_equal // _common_factors(n_equal, distinct.labels)
+    shares, n_possible = _pattern_shares(distinct.table, n_equal, identity)
+    is_full_grid = len(patterns) >= 0.95 * n_possible and counts.mean() < 2  # every new row is one of these
+    if is_full_grid or counts.sum() < _FEW_ROWS:
+        counts = n_equal
+    expected = counts.sum() * shares
+    # The least likely rows show how often a row is copied. That varies, so twice the excess is allowed for.
+    is_unlikely = expected <= np.quantile(expected, 0.1)
+    excess = counts if _labels_agree_as_copies_do(pattern_of, counts) else counts - 2 * expected
+    n_copies = min(np.mean(excess[is_unlikely]), _OFTEN) if expected.any() else 1
+    if n_copies > 1.25:
+        counts = np.ceil(counts / (2 * n_copies - 1))
+    by_chance = np.maximum(np.ceil(_CORRELATION * expected), 1)
+    return np.where(has_other_label, counts, np.minimum(counts, by_chance)).astype(np.int64)
+
+
+def _labels_agree_as_copies_do(pattern_of: Array, counts: Array) -> bool:
+    """Two people who answer alike differ in their labels as often, however many others answer so. Copies never do."""
+    sizes = np.bincount(pattern_of, counts)
+    pairs = (sizes * (sizes - 1))[sizes > 1]
+    if not len(pairs):
+        return False
+    differing = (sizes**2 - np.bincount(pattern_of, counts**2))[sizes > 1] / pairs
+    is_small = pairs <= np.median(pairs)
+    expected = differing[~is_small].mean() * is_small.sum() if not is_small.all() else 0
+    return bool(differing[is_small].sum() < expected - 3 * expected**0.5)
+
+
+def _common_factors(n_equal: Array, labels: Array) -> Array:
+    """For each row, how many times over its whole class was repeated."""
+    factors = np.zeros(labels.max() + 1, np.int64)
+    np.gcd.at(factors, labels, n_equal)
+    return np.where(np.bincount(labels) >= _FEW_DISTINCT_ROWS, factors, np.gcd.reduce(factors))[labels]
+
+
+def _pattern_shares(table: Table, n_equal: Array, identity: Identity) -> tuple[Array, float]:
+    """The chance of each row's cells, and the number of their possible combinations.
+
+    Columns join in blocks whose combinations are few enough to count. The blocks are taken for independent.
+    """
+    if len(identity.discrete) < len(identity.columns):
+        return np.zeros(table.n_rows), np.inf
+    n_rows, blocks = n_equal.sum(), list[Array]()
+    shares = np.ones(table.n_rows)
+    for name in sorted(identity.discrete):
+        codes = value_numbers(table.column(name)).astype(np.int64)
+        if table.types.get(name) == "string" and codes.max() + 1 == table.n_rows <= n_rows / _OFTEN:
+            return n_equal / n_rows, np.inf  # a category that settles all the others, as a shop does its town
+        for place, block in enumerate(blocks):
+            combinations, joint = factorize(block * table.n_rows + codes)
+            if len(combinations) <= table.n_rows / 4:
+                blocks[place] = joint.astype(np.int64)
+                break
+        else:
+            blocks.append(codes)
+        shares = np.prod([np.bincount(block, n_equal)[block] / n_rows for block in blocks], axis=0)
+        if shares.max() * n_rows * _CORRELATION < 1:
+            return shares, np.inf
+    return shares, float(np.prod([block.max() + 1.0 for block in blocks]))

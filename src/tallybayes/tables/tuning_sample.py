@@ -1,0 +1,156 @@
+"""The rows on which a model tunes itself.
+
+They are the same whatever the order of the table's rows, the scale of its weights, or the batches that it comes in.
+Copies are one row, and every class has its share.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.tables.column import EVERY_ROW, RawColumn, Selection, joined, some_rows
+from tallybayes.tables.copies import Identity, equal_rows, independent_counts
+from tallybayes.tables.fingerprints import fingerprints, unit_free_keys
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Frame, Name, Table
+
+_MIN_CLASS_ROWS = 20  # on average. Rather than have fewer, the sample leaves out classes
+
+
+class SampleLimits(NamedTuple):
+    rows: int
+    scores: int  # rows times classes
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctRows:
+    """The rows of each class with the least hashes, each once. Those of two batches add."""
+
+    rows: Labelled  # with the summed weights of their equals
+    hashes: Array
+    n_equal: Array
+    n_rows: int  # kept or not
+    class_weights: Array  # likewise
+    identity: Identity
+    size: int
+
+    @classmethod
+    def of(cls, data: Labelled, identity: Identity, size: int) -> "DistinctRows":
+        hashes, class_weights = fingerprints(data.table, identity.columns), np.bincount(data.labels, data.weights)
+        return cls(data, hashes, np.ones(len(hashes), np.int64), len(hashes), class_weights, identity, size)._reduced()
+
+    def detached(self) -> "DistinctRows":
+        """Holding its own cells, so that the rest of their batch can go."""
+        return replace(self, rows=replace(self.rows, table=_stacked([self.rows.table], self.identity)))
+
+    def __add__(self, other: "DistinctRows") -> "DistinctRows":
+        classes = np.union1d(self.rows.classes, other.rows.classes)
+        class_weights, labels = np.zeros(len(classes)), []
+        for part in (self, other):
+            places = np.searchsorted(classes, part.rows.classes).astype(np.int32)
+            class_weights[places[: len(part.class_weights)]] += part.class_weights
+            labels.append(places[part.rows.labels])
+        rows = Labelled(
+            _stacked([self.rows.table, other.rows.table], self.identity),
+            classes,
+            np.concatenate(labels),
+            np.concatenate([self.rows.weights, other.rows.weights]),
+            self.rows.n_jobs,
+            self.rows.is_whole and other.rows.is_whole,
+        )
+        hashes, n_equal = np.concatenate([self.hashes, other.hashes]), np.concatenate([self.n_equal, other.n_equal])
+        return (
+            DistinctRows(rows, hashes, n_equal, self.n_rows + other.n_rows, class_weights, self.identity, self.size)
+            ._reduced()
+            .detached()
+        )
+
+    def _reduced(self) -> "DistinctRows":
+        firsts, sets = equal_rows(self.hashes, self.rows.labels)
+        kept = _least_by_class(self.hashes[firsts], self.rows.labels[firsts], self.size)
+        if len(kept) == len(sets):
+            return self
+        rows = replace(
+            self.rows.take(firsts[kept]),
+            given_weights=np.bincount(sets, self.rows.weights)[kept],
+            is_whole=self.rows.is_whole and len(kept) == len(firsts),
+        )
+        n_equal = np.bincount(sets, self.n_equal)[kept].astype(np.int64)
+        return replace(self, rows=rows, hashes=self.hashes[firsts[kept]], n_equal=n_equal)
+
+    def sample(self, max_scores: int, *, is_measured: bool) -> tuple[Labelled, float]:
+        """Independent rows in an order of their own, and the weight that counts as one of them.
+
+        Each class keeps its weight in the whole table. With `is_measured`, the order is free of the columns' units.
+        """
+        size = max(max_scores // len(self.class_weights), int((_MIN_CLASS_ROWS * max_scores) ** 0.5))
+        distinct = self if len(self.hashes) <= size else replace(self, size=size)._reduced()
+        rows, size = distinct.rows, min(size, self.size)
+        counts = independent_counts(rows, distinct.hashes, distinct.n_equal, self.identity)
+        most = min(size, max(distinct.n_equal.sum(), 2**16))  # a table of frequencies may stand for billions
+        if counts.sum() > most:
+            counts = 1 + ((counts - 1) * (max(most - len(counts), 0) / (counts - 1).sum())).astype(np.int64)
+        weights = rows.weights / counts
+        if not rows.is_whole:
+            weights *= (self.class_weights / np.maximum(np.bincount(rows.labels, rows.weights), 1e-300))[rows.labels]
+
+        keys = [unit_free_keys(rows.table, self.identity.columns)] if is_measured else []
+        order = _sorted_by([*keys, distinct.hashes, rows.labels])
+        order = order.repeat(counts[order])
+        sample = replace(rows.take(order), given_weights=weights[order], is_whole=rows.is_whole)
+        sample = _commonest_classes(sample, max(max_scores // len(order), 2))
+        sample.drawn_from = len(order) if rows.is_whole else self.n_rows, len(self.class_weights)
+        return sample, _weight_unit(sample)
+
+
+def _least_by_class(hashes: Array, labels: Array, size: int) -> Array:
+    """At most `size` rows: all those of the small classes, and equally many of each of the others."""
+    if len(hashes) <= size:
+        return np.arange(len(hashes))
+    n_rows = np.bincount(labels)
+    rising = np.sort(n_rows)
+    quota = ((size - rising.cumsum() + rising) // np.arange(len(rising), 0, -1)).max()
+    order = np.argsort(labels.astype(np.uint64) << np.uint64(50) | hashes >> np.uint64(14))
+    return np.sort(order[np.arange(len(order)) - (n_rows.cumsum() - n_rows).repeat(n_rows) < max(quota, 1)])
+
+
+def _sorted_by(keys: list[Array]) -> Array:
+    """The first key nearly always settles it, and one key sorts much faster."""
+    order = np.argsort(keys[0])
+    return order if (np.diff(keys[0][order]) != 0).all() else np.lexsort(keys[::-1])
+
+
+def _commonest_classes(sample: Labelled, n_classes: int) -> Labelled:
+    if len(sample.classes) <= n_classes:
+        return sample
+    kept = np.sort(np.argsort(-np.bincount(sample.labels), kind="stable")[:n_classes])
+    rows = sample.take(np.flatnonzero(np.isin(sample.labels, kept)))
+    labels = np.searchsorted(kept, rows.labels).astype(np.int32)
+    return replace(rows, classes=sample.classes[kept], labels=labels, is_whole=False)
+
+
+def _weight_unit(sample: Labelled) -> float:
+    """The weight of nearly all rows; or else the one by which they add up to Kish's effective sample size.
+
+    Each row counts by its squared residual under the prior, since a rare class holds most of the information.
+    """
+    weights = sample.weights
+    middle = np.partition(weights, len(weights) // 2)[len(weights) // 2]
+    relative = weights / middle
+    prior = np.bincount(sample.labels, relative) / relative.sum()
+    information = relative * (1.001 - prior[sample.labels]) ** 2
+    if information[np.abs(relative - 1) < 1e-9].sum() > 0.8 * information.sum():
+        return float(middle)
+    return float(middle * np.average(relative, weights=information))
+
+
+def _stacked(tables: list[Table], identity: Identity) -> Table:
+    columns = {name: joined([table.column(name) for table in tables]) for name in identity.columns}
+
+    def read(name: Name, rows: Selection) -> RawColumn:
+        return columns[name] if rows is EVERY_ROW else some_rows(columns[name], rows)
+
+    frame = Frame({name: name for name in columns}, sum(table.n_rows for table in tables), read)
+    return frame.read_as(tables[0].reading._replace(formats={}))  # which have been applied
