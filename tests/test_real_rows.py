@@ -304,6 +304,13 @@ def test_names_that_repeat_are_tried_as_text():
     assert tb.to_sql(tb.AutoNB(columns={"merchant": "categorical"}).fit(X, y), "data", "duckdb")
 
 
+@pytest.mark.parametrize("cls", [tb.AutoNB, tb.TextNB])
+def test_at_the_class_limit_each_class_in_the_sample_keeps_its_rows(cls):
+    y = np.arange(30_000) % 10_000
+    X = pd.DataFrame({"name": [f"w{label} n{row % 7} x{row % 11}" for row, label in enumerate(y)]})
+    assert cls(columns={"name": "text"}).fit(X, y).score(X[:100], y[:100]) > 0.95
+
+
 def test_many_classes_plan_on_some_and_predict_all():
     rng = np.random.default_rng(0)
     y = np.arange(12_000) % 1000

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from tallybayes.encoding.features import columns_of
 from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.tabular import Tabular
@@ -20,7 +18,7 @@ from tallybayes.schema.schema import Schema
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import planning_rows
-from tallybayes.tables.table import Name, no_such_column
+from tallybayes.tables.table import Name, check_name, no_such_column
 from tallybayes.tables.tuning_sample import SampleLimits
 
 
@@ -135,8 +133,7 @@ class AutoNB(Tabular, Updatable):
     def _given_kinds(self, data: Labelled) -> Mapping[Name, str]:
         sample = data.planning_sample.table
         for parameter, name in (("group", self.group), ("time", self.time)):
-            if not isinstance(name, str | int | np.integer | None):
-                raise ValueError(f"{parameter} must be the name of a column of X, not {type(name).__name__}.")
+            check_name(parameter, name)
             if name is not None and name not in data.table.positions:
                 raise no_such_column(name, data.table.columns)
             if name is not None and count_missing(sample.column(name)) == sample.n_rows:

@@ -69,10 +69,11 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
     expected = counts.sum() * shares
     # The least likely rows show how often a row is copied. That varies, so twice the excess is allowed for.
     is_unlikely = expected <= np.quantile(expected, 0.1)
-    excess = counts if _labels_agree_as_copies_do(pattern_of, counts) else counts - 2 * expected
-    n_copies = min(np.mean(excess[is_unlikely]), _OFTEN) if expected.any() else 1
-    if n_copies > 1.25:
-        counts = np.ceil(counts / (2 * n_copies - 1))
+    n_copies = np.mean((counts - 2 * expected)[is_unlikely])
+    if _labels_agree_as_copies_do(pattern_of, counts):
+        n_copies = max(counts[is_unlikely].mean(), np.median(counts))
+    if expected.any() and n_copies > 1.25:
+        counts = np.ceil(counts / (2 * min(n_copies, _OFTEN) - 1))
     by_chance = np.maximum(np.ceil(_CORRELATION * expected), 1)
     return np.where(has_other_label, counts, np.minimum(counts, by_chance)).astype(np.int64)
 

@@ -387,3 +387,9 @@ class Frame(Table):
         longest = min(max(2**23 // (len(self.columns) + 1), 2048), 2**16)
         most = max(1 + (self.n_rows > 4096 or cost > 200 * len(self.columns)), -(-self.n_rows // longest))
         return min(super()._chunks_wanted(cost + 4 * len(self.columns)), most)
+
+
+def check_name(parameter: str, name: Any) -> Any:
+    if not isinstance(name, str | int | np.integer | None):
+        raise ValueError(f"{parameter} must be the name of a column of X, not {type(name).__name__}.")
+    return name

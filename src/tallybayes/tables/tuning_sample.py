@@ -16,7 +16,7 @@ from tallybayes.tables.fingerprints import fingerprints, unit_free_keys
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Frame, Name, Table
 
-_MIN_CLASS_ROWS = 20  # on average. Rather than have fewer, the sample leaves out classes
+_MIN_CLASS_ROWS = 20  # rather than have fewer, the sample leaves out classes
 
 
 class SampleLimits(NamedTuple):
@@ -85,24 +85,40 @@ class DistinctRows:
 
         Each class keeps its weight in the whole table. With `is_measured`, the order is free of the columns' units.
         """
-        size = max(max_scores // len(self.class_weights), int((_MIN_CLASS_ROWS * max_scores) ** 0.5))
-        distinct = self if len(self.hashes) <= size else replace(self, size=size)._reduced()
-        rows, size = distinct.rows, min(size, self.size)
+        distinct = self._commonest_classes(max_scores)
+        size = min(max_scores // len(distinct.class_weights), self.size)
+        distinct = distinct if len(distinct.hashes) <= size else replace(distinct, size=size)._reduced()
+        rows = distinct.rows
         counts = independent_counts(rows, distinct.hashes, distinct.n_equal, self.identity)
         most = min(size, max(distinct.n_equal.sum(), 2**16))  # a table of frequencies may stand for billions
         if counts.sum() > most:
             counts = 1 + ((counts - 1) * (max(most - len(counts), 0) / (counts - 1).sum())).astype(np.int64)
         weights = rows.weights / counts
         if not rows.is_whole:
-            weights *= (self.class_weights / np.maximum(np.bincount(rows.labels, rows.weights), 1e-300))[rows.labels]
+            weights *= (distinct.class_weights / np.maximum(np.bincount(rows.labels, rows.weights), 1e-300))[
+                rows.labels
+            ]
 
         keys = [unit_free_keys(rows.table, self.identity.columns)] if is_measured else []
         order = _sorted_by([*keys, distinct.hashes, rows.labels])
         order = order.repeat(counts[order])
         sample = replace(rows.take(order), given_weights=weights[order], is_whole=rows.is_whole)
-        sample = _commonest_classes(sample, max(max_scores // len(order), 2))
         sample.drawn_from = len(order) if rows.is_whole else self.n_rows, len(self.class_weights)
         return sample, _weight_unit(sample)
+
+    def _commonest_classes(self, max_scores: int) -> "DistinctRows":
+        """As many as can have enough rows each."""
+        labels, n_rows = self.rows.labels, np.bincount(self.rows.labels)
+        ranking = np.argsort(-n_rows, kind="stable")
+        n_scores = np.minimum(n_rows[ranking], _MIN_CLASS_ROWS).cumsum() * np.arange(1, len(n_rows) + 1)
+        if n_scores[-1] <= max_scores:
+            return self
+        classes = np.sort(ranking[n_scores <= max_scores])
+        kept = np.flatnonzero(np.isin(labels, classes))
+        labels = np.searchsorted(classes, labels[kept]).astype(np.int32)
+        rows = replace(self.rows.take(kept), classes=self.rows.classes[classes], labels=labels, is_whole=False)
+        hashes, n_equal, class_weights = self.hashes[kept], self.n_equal[kept], self.class_weights[classes]
+        return replace(self, rows=rows, hashes=hashes, n_equal=n_equal, class_weights=class_weights)
 
 
 def _least_by_class(hashes: Array, labels: Array, size: int) -> Array:
@@ -120,15 +136,6 @@ def _sorted_by(keys: list[Array]) -> Array:
     """The first key nearly always settles it, and one key sorts much faster."""
     order = np.argsort(keys[0])
     return order if (np.diff(keys[0][order]) != 0).all() else np.lexsort(keys[::-1])
-
-
-def _commonest_classes(sample: Labelled, n_classes: int) -> Labelled:
-    if len(sample.classes) <= n_classes:
-        return sample
-    kept = np.sort(np.argsort(-np.bincount(sample.labels), kind="stable")[:n_classes])
-    rows = sample.take(np.flatnonzero(np.isin(sample.labels, kept)))
-    labels = np.searchsorted(kept, rows.labels).astype(np.int32)
-    return replace(rows, classes=sample.classes[kept], labels=labels, is_whole=False)
 
 
 def _weight_unit(sample: Labelled) -> float:

@@ -14,6 +14,7 @@ from tallybayes.estimators.mixed import MixedNB
 from tallybayes.interface import watch
 from tallybayes.options import FileOptions
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import check_name
 from tallybayes.workflows.bayes_error import bracket, independent_rows
 from tallybayes.workflows.choice import suitable_models, told_of_rows, without_group
 from tallybayes.workflows.cross_validation import Validation, baseline, out_of_fold, summarise
@@ -107,7 +108,7 @@ def compare(
     1.0
     """
     rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
-    sample, group, time = rows.sample, rows.find(group), rows.find(time)
+    sample, group, time = rows.sample, rows.find(check_name("group", group)), rows.find(check_name("time", time))
     kinds = without_group(rows.kinds, group)
     validation = Validation.of(sample, MixedNB(columns=kinds)._schema(sample), group, time, kinds)
     models = {name: told_of_rows(model, group, time) for name, model in suitable_models(sample, kinds).items()}

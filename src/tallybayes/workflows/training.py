@@ -16,6 +16,7 @@ from tallybayes.sources.file_glob import FileGlob
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import check_name
 from tallybayes.workflows.choice import configured, is_only_text, short_name, told_of_rows, unfitted, without_group
 from tallybayes.workflows.cross_validation import Validation, groups_and_times
 from tallybayes.workflows.evaluation import summary_of
@@ -171,8 +172,8 @@ def train(
         sample = rows.sample
         if planned is None:
             asked = {**({} if estimator is None else estimator.get_params()), **(parameters or {})}
-            group = rows.find(asked.get("group") if group is None else group)
-            time = rows.find(asked.get("time") if time is None else time)
+            group = rows.find(check_name("group", asked.get("group") if group is None else group))
+            time = rows.find(check_name("time", asked.get("time") if time is None else time))
             kinds = without_group(rows.kinds, group)
             groups_and_times(sample, group, time, kinds)  # refuses a wrong one before the fit
             estimator = unfitted("text" if is_only_text(sample, kinds) else "auto") if estimator is None else estimator

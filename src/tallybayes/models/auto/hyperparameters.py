@@ -1,19 +1,17 @@
 """Every tuned number of AutoNB's learning.
 
-They are empirical, not derived: `python -m benchmarks auto` judges a change. Each comment says what its number trades
-off. None of them acts on a stored model.
+They are empirical, not derived: `python -m benchmarks auto hard` judges a change. Each comment says what its number
+trades off. None of them acts on a stored model.
 """
 
 from typing import NamedTuple
-
-from tallybayes.arrays import Array
 
 
 class Penalty(NamedTuple):
     """An elastic net on a weight w: `l1` standard errors for each unit of w, plus l2 (w - centre)² / 2."""
 
     l1: float
-    l2: float | Array
+    l2: float
     centre: float = 0.0
 
 
@@ -68,13 +66,12 @@ class Hyperparameters(NamedTuple):
     later_offset_penalty: Penalty = Penalty(0.0, 1e9)  # on later rows, offsets would learn a passing drift
     # With u the share of the prior's error that is unexplained, penalties are stiff on noisy tables, loose on clean.
     l1_growth: float = 8.0  # L1 is multiplied by 1 + this * u²
-    l2_floor: float = 0.3  # L2 is multiplied by this + u / (`l2_pole` - u)
+    l2_floor: float = 0.5  # L2 is multiplied by this + u / (`l2_pole` - u)
     l2_pole: float = 1.02  # so by about 50 on pure noise
     # The best of hundreds of useless chains score two or three standard errors, and must pay that back.
     chance_penalty: float = 1.5  # in standard errors, for the weakest
     chance_statistic: float = 4.0  # a chain with this score statistic pays half of that
-    chance_power: float = 4.0  # how sharply that falls for larger statistics, and likewise the next
-    sure_statistic: float = 6.0  # a chain with this one pays half of its L2, or noise elsewhere would mute it
+    chance_power: float = 4.0  # how sharply that falls for larger statistics
     column_penalty: float = 0.25  # what a single column's term pays, likewise
     projection_penalty: float = 0.8  # more, since projections repeat what the columns say
     optimism: float = 1.1  # in nats for each weight: a stage of the search that gains less is undone
@@ -96,9 +93,11 @@ class Hyperparameters(NamedTuple):
     # The search. More of each finds more interactions, in more time.
     max_order: int = 6
     n_rounds: int = 8
-    terms_per_round: int = 70
+    min_gain: float = 0.01  # the share of the loss that two rounds must save for the search to go on
+    ample_gain: float = 100.0  # in nats, which is enough however many rows there are
+    terms_per_round: int = 60
     terms_per_parent: int = 3  # in a round, so that one strong parent does not fill it
-    tries_per_round: int = 700
+    tries_per_round: int = 600
     tries_per_parent: int = 20
     first_tries_per_round: int = 1500
     first_tries_per_parent: int = 64  # enough to meet a pair whose columns say nothing alone
@@ -112,6 +111,7 @@ class Hyperparameters(NamedTuple):
     # Parents are tried in order of their evidence. These trade that against exploring.
     base_priority: float = 0.02  # so that a parent without evidence gets its turn
     single_priority_divisor: float = 3.0  # a column's evidence is shared among its several encodings
+    sibling_discount: float = 4.0  # for each encoding of the same column that goes first
     min_priority_jitter: float = 0.5  # each priority is multiplied by a random number from this to 1
     # Score statistics come from a draw of errors. More draws are more exact, and slower.
     min_screening_draws: int = 1000
@@ -125,7 +125,6 @@ class Hyperparameters(NamedTuple):
     first_newton_steps: int = 4  # from zero weights, which are far from the optimum
     newton_steps: int = 2
     rough_newton_steps: int = 1  # enough to show which errors are left, while more terms are to come
-    n_exact_rounds: int = 2  # the last rounds, which take `newton_steps`
     n_naive_fits: int = 2  # of the naive sum alone
     n_single_fits: int = 2  # each with a fresh Hessian, before the search starts
     revival_period: int = 3  # every so many rounds, single terms at weight 0 get another chance

@@ -55,6 +55,7 @@ class NewtonSolver:
         self._penalties = np.zeros((max_terms, len(Penalty._fields)))
         self._selection_penalties = np.zeros(max_terms)
         self._design_effects = np.ones(max_terms)
+        self._doubts = np.ones(max_terms)
         self._rng = np.random.default_rng(0)
         self._predictions = self._predict(start)
         self._prior_errors = self.expected_errors + 1e-9
@@ -62,7 +63,7 @@ class NewtonSolver:
     @property
     def expected_errors(self) -> float:
         """The sum of the wrong-class probabilities."""
-        return self._predictions.wrong_probabilities.sum()
+        return np.einsum("r,r->", self._row_weights, 1 - self._predictions.label_probabilities)
 
     @property
     def unexplained(self) -> float:
@@ -81,8 +82,13 @@ class NewtonSolver:
         Rows that are not independent multiply a term's variance by its design effect.
         """
         self._design_effects[terms] = design_effect
-        self._penalties[terms] = np.stack(np.broadcast_arrays(*penalty), axis=-1)
+        self._penalties[terms] = penalty
         self._selection_penalties[terms] = selection_penalty
+
+    def doubt(self, terms: Array, doubts: Array) -> None:
+        """From 0 to 1, how well each may be chance. A sure term is not muted because the rest of its table is noise."""
+        self._doubts[terms] = doubts
+        self._selection_penalties[terms] += HYPER.chance_penalty * doubts
 
     def snapshot(self) -> Snapshot:
         freedom = float((self._freedoms * self._design_effects)[self.weights > 0].sum())
@@ -162,7 +168,8 @@ class NewtonSolver:
         l1 *= 1 + HYPER.l1_growth * unexplained**2
         l1[:n_terms] += self._selection_penalties[terms]
         # Noise is no reason to pull harder towards a centre above 0.
-        l2[:n_terms] *= np.where(centre[:n_terms], 1, HYPER.l2_floor + unexplained / (HYPER.l2_pole - unexplained))
+        noise = self._doubts[terms] * unexplained / (HYPER.l2_pole - unexplained)
+        l2[:n_terms] *= np.where(centre[:n_terms], 1, HYPER.l2_floor + noise)
         l1[:n_terms] *= np.sqrt(self._design_effects[terms])
         l2[:n_terms] *= self._design_effects[terms]
         return l1, l2, centre

@@ -21,7 +21,7 @@ from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
 from tallybayes.models.auto.encodings import CandidateEncoding
 from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
-from tallybayes.models.auto.newton import NewtonSolver
+from tallybayes.models.auto.newton import NewtonSolver, Snapshot
 from tallybayes.tables.labelled import Labelled
 
 
@@ -99,7 +99,7 @@ class Search:
             fits.append(self.solver.snapshot())
         is_naive = self.candidates.look_independent(list(last_singles))
         optimism = HYPER.optimism_if_independent if is_naive else HYPER.optimism
-        self.solver.restore(min(fits, key=lambda fit: fit.predictions.loss + optimism * fit.degrees_of_freedom))
+        self.solver.restore(min(fits, key=lambda fit: self._expected_loss(fit, optimism)))
         self._prune(room)
 
         # The naive sum is no table, so its weight goes to those of its members that do no harm.
@@ -151,26 +151,30 @@ class Search:
         """The rounds of the search. `starts` are the single terms that chains begin with."""
         solver = self.solver
         is_live = np.zeros(len(self._orders), bool)
+        losses = [self._expected_loss(solver.snapshot())]
         for round_number in range(1, HYPER.n_rounds + 1):
             extensible = np.flatnonzero(is_live & (self._orders > 1) & (self._orders < max_order))
             parents = np.concatenate([starts, extensible])
             parents = self._by_priority(parents[self._can_lead[self._last_features[parents]]])
             extensions, statistics = self._best_extensions(parents, is_first_round=round_number == 1)
             if not extensions:
-                solver.refit(np.flatnonzero(solver.weights))
                 break
-            selection_penalties = HYPER.chance_penalty / (
-                1 + (statistics / HYPER.chance_statistic) ** HYPER.chance_power
-            )
-            l2 = HYPER.interaction_penalty.l2 / (1 + (statistics / HYPER.sure_statistic) ** HYPER.chance_power)
-            new = self._add_chains(extensions, HYPER.interaction_penalty._replace(l2=l2), selection_penalties)
+            new = self._add_chains(extensions, HYPER.interaction_penalty)
+            solver.doubt(new, 1 / (1 + (statistics / HYPER.chance_statistic) ** HYPER.chance_power))
             is_refitted = solver.weights > 0
             is_refitted[new] = True
             is_refitted[base_terms] |= round_number % HYPER.revival_period == 0
-            is_exact = round_number > HYPER.n_rounds - HYPER.n_exact_rounds
-            solver.refit(np.flatnonzero(is_refitted), HYPER.newton_steps if is_exact else HYPER.rough_newton_steps)
+            solver.refit(np.flatnonzero(is_refitted), HYPER.rough_newton_steps)
             is_live = solver.weights > 0
             is_live[new] = True
+            losses.append(self._expected_loss(solver.snapshot()))
+            if len(losses) > 2 and losses[-3] - losses[-1] < min(HYPER.min_gain * losses[-1], HYPER.ample_gain):
+                break
+        solver.refit(np.flatnonzero(solver.weights))
+
+    def _expected_loss(self, fit: Snapshot, optimism: float = HYPER.optimism) -> float:
+        """On new rows, which have not helped to choose its weights."""
+        return fit.predictions.loss + optimism * fit.degrees_of_freedom
 
     def _prune(self, room: Room) -> None:
         """A table must save more loss than its size costs, and all must fit in the room."""
@@ -208,8 +212,13 @@ class Search:
         parents = parents[HYPER.min_rows_per_parent_cell * self.candidates.n_cells[parents] < self.candidates.n_rows]
         evidence = np.where(self._orders[parents] > 1, effects[parents], by_column[last_columns[parents]])
         priorities = (HYPER.base_priority + evidence) / (1 + self._times_tried[parents])
-        jitter = self._rng.uniform(HYPER.min_priority_jitter, 1, len(parents))
-        return parents[np.argsort(-jitter * priorities)]
+        priorities *= self._rng.uniform(HYPER.min_priority_jitter, 1, len(parents))
+        # Or the many encodings of a few numbers would leave no turn for a category that has just one.
+        is_single, columns = self._orders[parents] == 1, last_columns[parents]
+        n_ahead = (
+            is_single[:, None] & is_single & (columns[:, None] == columns) & (priorities[:, None] < priorities)
+        ).sum(axis=1)
+        return parents[np.argsort(-priorities / (1 + HYPER.sibling_discount * n_ahead))]
 
     def _random_extensions(self, parents: Array, n_tries: int, tries_per_parent: int) -> tuple[Array, Array]:
         """The first parents, and for each a random row of the features that could extend it, padded with -1."""
