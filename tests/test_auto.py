@@ -192,7 +192,7 @@ def test_scores_of_held_out_groups_equal_refits():
     for column in range(2):
         (term,) = chains.add_chains([Extension(term, column, 5.0)])
     scores = chains.passes.weighted_sum(np.array([term]), np.ones(1))[holdout.judged > 0, :3]
-    priors = holdout.class_shares(chains.prior)
+    priors = holdout.class_shares(holdout.counted, chains.prior)
     refits = [
         plain_evidence(X, y, 1.0 * (holdout.folds != holdout.folds[r]), X[r], range(2), 5, priors[holdout.folds[r]])
         for r in holdout.rows[holdout.judged > 0]

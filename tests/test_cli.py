@@ -185,5 +185,8 @@ def test_train_and_compare_take_groups_times_and_a_test_file(cli, penguins):
     assert "each island whole" in cli("train", *arguments, "--group", "island", "-o", "m.tb")
     assert tb.load("m.tb").columns_["island"] == "ignore"
     assert "latest by year" in cli("train", *arguments, "--time", "year")
-    assert "held out (penguins.csv)" in cli("train", *arguments, "--test", penguins)
+    Path("new.csv").write_text(penguins.read_text().replace("female", "F"))
+    assert all(text in cli("train", *arguments, "--test", "new.csv") for text in ("held out (new.csv)", "mistakes: F"))
+    assert "training file" in cli("train", *arguments, "--test", penguins, fails=True)
+    assert "column of labels" in cli("train", *arguments, "--group", "sex", fails=True)
     assert json.loads(cli("compare", *arguments, "--group", "island", "--json"))["folds"] == 3

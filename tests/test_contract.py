@@ -213,7 +213,7 @@ def test_bad_input_raises_and_changes_nothing(case):
         (X[:0], y[:0], None, "no rows"),
     ]
     if takes_numbers(case):
-        read = {name for term in model.terms_ for name in term.columns} if case.name == "AutoNB" else set(X)
+        read = {name for term in model.terms_ for name in term.columns} if case.estimator == "AutoNB" else set(X)
         for name in [name for name in X.select_dtypes("number") if name in read][:1]:
             infinite = X.assign(**{name: X[name].mask(X.index == 149, np.inf)})
             bad_calls.append((infinite, y, None, f"Infinity.*'{name}'"))

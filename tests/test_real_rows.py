@@ -211,6 +211,8 @@ def test_train_names_a_leak():
     training = tb.train(X.assign(recovered=np.where(y, X["age"], np.nan)), y)
     assert training["possible_leaks"] == [{"column": "recovered", "accuracy": 1.0}]
     assert "Possible leak: recovered" in str(training)
+    notes = [f"case {number} was {'written off' if bad else 'paid back'}" for number, bad in enumerate(y)]
+    assert tb.train(X.assign(note=notes), y)["possible_leaks"] == [{"column": "note", "accuracy": 1.0}]
 
 
 def test_train_scores_a_test_table(tmp_path):
@@ -223,7 +225,9 @@ def test_train_scores_a_test_table(tmp_path):
     ):
         scores = training["held_out"]
         assert scores["model"]["log_loss"] == pytest.approx(log_loss(new_y, training.model.predict_proba(new_X)))
-        assert scores["baseline"] == pytest.approx({"accuracy": 1 - new_y.mean(), "log_loss": prior_loss(y, new_y)})
+        assert [scores["baseline"][key] for key in ("accuracy", "log_loss", "auc")] == pytest.approx(
+            [1 - new_y.mean(), prior_loss(y, new_y), 0.5]
+        )
     with pytest.raises(ValueError, match="also an input"):
         tb.train(tmp_path / "old.csv", "bad", test=tmp_path / "new.csv", output=tmp_path / "new.csv")
 
@@ -326,3 +330,43 @@ def test_design_effects_are_large_only_where_feature_and_label_stay_within_a_gro
     for labels, expected in [(rng.integers(0, 2, 1000)[groups], [6, 1]), (rng.integers(0, 2, 6000), [1, 1])]:
         holdout = Holdout.of(Labelled.of(steady[:, None], labels, None, None), groups)
         assert_allclose(holdout.design_effects(np.array([steady, varying]), labels), expected, atol=0.2)
+
+
+def test_a_table_of_frequencies_is_scored_as_its_rows():
+    X, y = survey(3000)
+    rows = X[["q0", "q1"]].assign(y=y)
+    table = rows.value_counts().reset_index()
+    expected = tb.train(rows, "y")["held_out"]["model"]["log_loss"]
+    assert tb.train(table, "y", sample_weight="count")["held_out"]["model"]["log_loss"] == pytest.approx(
+        expected, abs=0.01
+    )
+    assert tb.compare(table, "y", sample_weight="count")["models"][0]["log_loss"] == pytest.approx(expected, abs=0.01)
+    shares = tb.AutoNB().fit(table.assign(count=table["count"] / 3000), "y", "count")
+    assert_allclose(shares.predict_proba(rows), tb.AutoNB().fit(rows, "y").predict_proba(rows), atol=1e-9)
+
+
+def test_oversampling_is_seen_in_coarse_columns():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.integers(0, 3, (2000, 6)).astype(str)).add_prefix("q"), rng.random(2000) < 0.05
+    rows = np.r_[np.flatnonzero(~y), rng.choice(np.flatnonzero(y), 1900)]
+    assert tb.train(X.iloc[rows], y[rows])["held_out"]["model"]["auc"] < 0.62
+
+
+def test_one_heavy_row_does_not_decide_the_plan():
+    (X, y), new = loans(2500), loans(4000, 1)
+    model = tb.AutoNB().fit(X, y, np.where(np.arange(2500) == y.argmax(), 1e4, 1))
+    assert loss(model, *new) < loss(tb.AutoNB().fit(X, y), *new) + 0.04
+
+
+def test_one_large_group_does_not_move_the_offsets():
+    rng = np.random.default_rng(0)
+    site = np.maximum(rng.integers(-30, 31, 6000), 0)
+    X = pd.DataFrame({"site": site, "dose": rng.normal(size=6000)})
+    y = rng.random(6000) < expit(X["dose"].to_numpy() - 2.5 * (site == 0))
+    assert tb.AutoNB(group="site").fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.04)
+
+
+def test_periods_order_rows_in_time():
+    X, y, _ = flights(1500)
+    months = X.assign(when=X["when"].dt.strftime("%Y-%m"))
+    assert "latest by when" in str(tb.train(months, y, time="when"))

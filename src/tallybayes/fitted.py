@@ -14,7 +14,7 @@ from tallybayes.interface import option
 from tallybayes.models.calibration import Calibration
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
-from tallybayes.schema.labels import in_type_of, with_class_keys
+from tallybayes.schema.labels import in_type_of, positive_place, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
@@ -70,6 +70,17 @@ class Fitted:
     def attributes(self) -> dict[str, Any]:
         """Room for the fitted attributes that an estimator has derived from this value."""
         return {}
+
+    def positive(self, label: Any = None) -> int | None:
+        """The place of the class that rows are ranked by. Of more than two, there is none unless it is named."""
+        label = self.schema.positive if label is None else label
+        if label is self.schema.positive and label not in self.tallies.classes.tolist():  # as a shard may lack it
+            label = None
+        return positive_place(self.tallies.classes, self.tallies.class_counts, label)
+
+    def with_positive(self, label: Any) -> "Fitted":
+        place = positive_place(self.tallies.classes, self.tallies.class_counts, label)
+        return replace(self, schema=replace(self.schema, positive=self.tallies.classes.tolist()[place or 0]))
 
     def calibrated(self, data: Labelled) -> "Fitted":
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}

@@ -28,6 +28,10 @@ Group = Annotated[
     str | None, Parameter(help="The column that says which rows belong together. Whole groups are held out.")
 ]
 Time = Annotated[str | None, Parameter(help="The column that says which rows come later. Those are held out.")]
+Positive = Annotated[
+    str | None,
+    Parameter(allow_leading_hyphen=True, help="The class to rank by. By default that of training: the rarer of two."),
+]
 Kinds = Annotated[list[str] | None, Parameter(help="NAME=KIND overrides one column's kind. May be repeated.")]
 CostsFile = Annotated[
     Path | None, Parameter(help="A table with a row for each true class and a column for each action.")

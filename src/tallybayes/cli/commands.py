@@ -18,6 +18,7 @@ from tallybayes.cli.arguments import (
     Kinds,
     ModelFile,
     Output,
+    Positive,
     Reading,
     RequiredOutput,
     Target,
@@ -39,6 +40,7 @@ def train(
     group: Group = None,
     time: Time = None,
     test: Path | None = None,
+    positive: Positive = None,
     model: str | None = None,
     column: Kinds = None,
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
@@ -75,6 +77,7 @@ def train(
         group=group,
         time=time,
         test=test,
+        positive=positive,
         plan_from=plan_from,
         scheduler=scheduler,
         output=output,
@@ -113,11 +116,15 @@ def evaluate(
     target: Target = None,
     weight: Weight = None,
     costs: CostsFile = None,
+    positive: Positive = None,
     json: Json = False,
     reading: Reading = DETECT,
 ) -> None:
     """Score a model on a labelled file."""
-    show(tb.evaluate(model, file, target, costs=costs, sample_weight=weight, **asdict(reading)), as_json=json)
+    evaluation = tb.evaluate(
+        model, file, target, costs=costs, sample_weight=weight, positive=positive, **asdict(reading)
+    )
+    show(evaluation, as_json=json)
 
 
 def explain(model: ModelFile, file: File, /, *, row: int = 0, top: int = 15, reading: Reading = DETECT) -> None:
@@ -152,21 +159,34 @@ def compare(
     weight: Weight = None,
     group: Group = None,
     time: Time = None,
+    positive: Positive = None,
     column: Kinds = None,
     json: Json = False,
     reading: Reading = DETECT,
 ) -> None:
     """Cross-validate every model that suits the file, and rank them by log loss."""
-    show(
-        tb.compare(
-            file, target, columns=parse_kinds(column), sample_weight=weight, group=group, time=time, **asdict(reading)
-        ),
-        as_json=json,
+    comparison = tb.compare(
+        file,
+        target,
+        columns=parse_kinds(column),
+        sample_weight=weight,
+        group=group,
+        time=time,
+        positive=positive,
+        **asdict(reading),
     )
+    show(comparison, as_json=json)
 
 
 def report(
-    model: ModelFile, file: File, /, *, output: RequiredOutput, target: Target = None, reading: Reading = DETECT
+    model: ModelFile,
+    file: File,
+    /,
+    *,
+    output: RequiredOutput,
+    target: Target = None,
+    positive: Positive = None,
+    reading: Reading = DETECT,
 ) -> None:
     """Write one self-contained page about a model on a labelled file.
 
@@ -175,7 +195,7 @@ def report(
     output
         The HTML file to write.
     """
-    tb.write_report(model, file, target, output, **asdict(reading))
+    tb.write_report(model, file, target, output, positive=positive, **asdict(reading))
     show(f"Wrote {output}.", output)
 
 

@@ -27,10 +27,10 @@ def labelled_rows(fitted: Fitted, X: Any, y: Any) -> Labelled:
     return Labelled.of(fitted.raw_table(X), y, None, None)
 
 
-def measure(fitted: Fitted, data: Labelled, costs: Costs | None = None) -> Measurement:
+def measure(fitted: Fitted, data: Labelled, costs: Costs | None = None, positive: Any = None) -> Measurement:
     classes, labels = fitted.tallies.classes, fitted.as_classes(data.classes)
     check_same_type(classes, labels)
-    metrics = Metrics(classes.tolist(), costs)
+    metrics = Metrics(classes.tolist(), costs, fitted.positive(positive))
     truth = np.array([metrics.place(label) for label in labels.tolist()], np.intp)[data.labels]
     probabilities = fitted.score(data.table, outputs.probabilities)
     if len(metrics.labels) > len(classes):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import option
 from tallybayes.tables.cell import fold, plain_text, to_exact_number
 
 
@@ -76,3 +77,15 @@ def with_class_keys(costs: Any, classes: Array) -> Any:
         return dict(zip(keys, map(rekeyed, mapping.values()), strict=True))
 
     return rekeyed(costs)
+
+
+def positive_place(classes: Array, class_counts: Array, positive: Any) -> int | None:
+    """The place of the class that `positive` spells. By default the rarer of two, or the second if they tie."""
+    if positive is None:
+        return int(class_counts[1] <= class_counts[0]) if len(classes) == 2 else None
+    labels = classes.tolist()
+    label = positive.item() if isinstance(positive, np.generic) else positive
+    if label not in labels and (label := labels_by_likeness(labels).get(likeness(label))) is None:
+        shown = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
+        raise ValueError(f"{option('positive', positive)} is no class of the model, which has {shown}.")
+    return labels.index(label)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,7 @@ class Schema:
     reasons: dict[Name, str] = field(default_factory=dict)
     weight: str | None = None
     weight_unit: float = 1.0
+    positive: Any = None  # the class that the user has said to rank rows by
 
     @cached_property
     def is_named(self) -> bool:

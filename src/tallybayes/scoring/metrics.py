@@ -7,20 +7,27 @@ import numpy as np
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.ranking import Estimate, Ranking
 
 CLIP = 1e-15
 _BINS = 10
+_TOP = 3
+RANKING_MEASURES = ("auc", "average_precision", "ks", "top_3_accuracy")
 
 
 class Metrics:
-    """`labels` starts as the model's classes, and grows by any others that the truth holds."""
+    """`labels` starts as the model's classes, and grows by any others that the truth holds.
 
-    def __init__(self, classes: list[Any], costs: Costs | None = None) -> None:
-        self.labels = list(classes)
+    `positive` is the place of the class to rank the rows by, if there is one.
+    """
+
+    def __init__(self, classes: list[Any], costs: Costs | None = None, positive: int | None = None) -> None:
+        self.labels, self.n_classes = list(classes), len(classes)
+        self.ranking = Ranking(len(classes), positive)
         self.confusion = np.zeros((len(classes), len(classes)), np.int64)  # true by predicted
         self.reliability = np.zeros((3, _BINS))  # by the top probability: rows, its sum, and hits
         self.costs = costs
-        self._surprise = self._squares = self._spent = 0.0
+        self._surprise = self._squares = self._spent = self._in_top = 0.0
 
     def place(self, label: Any) -> int:
         if label not in self.labels:
@@ -43,11 +50,18 @@ class Metrics:
         np.add.at(self.confusion.reshape(-1), truth * len(self.labels) + called, weights)
         bins = np.minimum(confidence * _BINS, _BINS - 1).astype(np.intp)
         self.reliability += [np.bincount(bins, weights * summed, _BINS) for summed in (1, confidence, called == truth)]
+        self.ranking.add(truth, probabilities, weights)
+        if self.n_classes > 2:  # ties go to the later class, as in scikit-learn
+            known, given = probabilities[:, : self.n_classes], given[:, None]
+            is_ahead = (known > given) | ((known == given) & (np.arange(self.n_classes) > truth[:, None]))
+            self._in_top += weights[(is_ahead.sum(axis=1) < _TOP) & (truth < self.n_classes)].sum()
         if self.costs:
             self._spent += (weights * self.costs.matrix[truth, self.costs.choose(probabilities)]).sum()
 
     def __add__(self, other: "Metrics") -> "Metrics":
         total = Metrics(self.labels, self.costs)
+        total.n_classes, total.ranking = self.n_classes, self.ranking + other.ranking
+        total._in_top = self._in_top + other._in_top
         places = [total.place(label) for label in other.labels]
         total.confusion = total.confusion.astype(np.result_type(self.confusion, other.confusion))
         total.confusion[: len(self.labels), : len(self.labels)] = self.confusion
@@ -67,6 +81,19 @@ class Metrics:
             else None
         )
         return {"mean_cost": float(self._spent / self.n_rows), "mean_cost_most_probable": naive}
+
+    def _ranking_summary(self) -> dict[str, Any]:
+        """A measure that does not apply is None."""
+        (estimates, gains), positive = self.ranking.measures(), self.ranking.positive
+        if self.n_classes > 2:
+            n_rows = self.n_rows**2 / self.ranking.squared_weights
+            estimates["top_3_accuracy"] = Estimate.of_share(min(float(self._in_top / self.n_rows), 1), n_rows)
+        return {
+            "positive": None if positive is None else str(self.labels[positive]),
+            **{name: estimates[name].value if name in estimates else None for name in RANKING_MEASURES},
+            "intervals": {name: estimate.interval() for name, estimate in estimates.items()},
+            "gains": gains,
+        }
 
     @property
     def n_rows(self) -> float:
@@ -96,6 +123,7 @@ class Metrics:
             # As in scikit-learn, two classes count once.
             "brier_score": float(self._squares / self.n_rows / (2 if len(self.labels) == 2 else 1)),
             "calibration_error": float(np.abs(self.reliability[1] - self.reliability[2]).sum() / self.n_rows),
+            **self._ranking_summary(),
             **(self._mean_costs(self.costs) if self.costs else {}),
             "per_class": {
                 str(label): {name: float(values[c]) for name, values in scores.items()} | {"support": support[c].item()}

@@ -5,6 +5,7 @@ columns, equal rows are different people, and each counts.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from tallybayes.tables.fingerprints import fingerprints
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Table
 
+MOST_LISTED_ROWS = 2**16  # a table of frequencies may stand for billions
 _CORRELATION = 10  # related columns coincide about this many times as often as independent ones would
 _FEW_ROWS = 50  # a table this small, times a constant, was written as an example
 _FEW_DISTINCT_ROWS = 12
+_MOST_FREQUENCY = 10_000  # of the rarest row, for which a table's unit is still sought
 _OFTEN = 5  # rows to a value, past which it is a category that recurs
 
 
@@ -49,6 +52,27 @@ def copy_groups(data: Labelled, identity: Identity) -> Array:
     return (n_independent.cumsum() - n_independent)[sets] + turns % n_independent[sets]
 
 
+def one_by_one(data: Labelled, identity: Identity) -> Labelled:
+    """A table of frequencies as the rows that it stands for, so that folds can part them; any other as it is."""
+    if data.given_weights is None:
+        return data
+    hashes = fingerprints(data.table, identity.columns)
+    if len(equal_rows(hashes, data.labels)[0]) < len(hashes):
+        return data
+    counts = at_most(independent_counts(data, hashes, np.ones(len(hashes), np.int64), identity), MOST_LISTED_ROWS)
+    if counts.max() == 1:
+        return data
+    rows = np.arange(len(counts)).repeat(counts)
+    return replace(data.take(rows), given_weights=(data.weights / counts)[rows], is_whole=data.is_whole)
+
+
+def at_most(counts: Array, total: int) -> Array:
+    """Counts of at least 1, scaled down if their sum is larger."""
+    if counts.sum() <= max(total, len(counts)):
+        return counts
+    return 1 + ((counts - 1) * (max(total - len(counts), 0) / (counts - 1).sum())).astype(np.int64)
+
+
 def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identity: Identity) -> Array:
     """How many independent rows each distinct row stands for, out of the `n_equal` that were equal to it."""
     patterns, pattern_of = factorize(hashes)
@@ -56,8 +80,7 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
     if n_equal.max() == 1:
         if has_other_label.mean() < 0.25 or distinct.given_weights is None:
             return n_equal
-        # Equal rows would be expected here, so this is a table of frequencies.
-        n_equal = np.minimum(distinct.weights / distinct.weights.min(), 1e9).round().astype(np.int64)
+        n_equal = _frequencies(distinct.weights)  # equal rows would be expected here, so the weights count them
     if len(n_equal) < _FEW_DISTINCT_ROWS and np.median(n_equal) >= _OFTEN:
         return n_equal
 
@@ -66,6 +89,7 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
     is_full_grid = len(patterns) >= 0.95 * n_possible and counts.mean() < 2  # every new row is one of these
     if is_full_grid or counts.sum() < _FEW_ROWS:
         counts = n_equal
+    counts = _without_oversampling(counts, distinct.labels, len(patterns))
     expected = counts.sum() * shares
     # The least likely rows show how often a row is copied. That varies, so twice the excess is allowed for.
     is_unlikely = expected <= np.quantile(expected, 0.1)
@@ -76,6 +100,26 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
         counts = np.ceil(counts / (2 * min(n_copies, _OFTEN) - 1))
     by_chance = np.maximum(np.ceil(_CORRELATION * expected), 1)
     return np.where(has_other_label, counts, np.minimum(counts, by_chance)).astype(np.int64)
+
+
+def _frequencies(weights: Array) -> Array:
+    """The least whole numbers with these ratios. Without any, the least weight is one row."""
+    ratios = np.minimum(weights / weights.min(), 1e9)
+    multiples = np.arange(1.0, _MOST_FREQUENCY)
+    for ratio in np.unique(ratios)[:100]:
+        multiples = multiples[np.abs(multiples * ratio - np.round(multiples * ratio)) < 1e-7]
+    return np.round(ratios * (multiples[0] if len(multiples) else 1)).astype(np.int64)
+
+
+def _without_oversampling(counts: Array, labels: Array, n_patterns: int) -> Array:
+    """A class with few of the patterns should have many of them once, if any class has. Or it was drawn again."""
+    n_distinct = np.bincount(labels)
+    singles = np.bincount(labels, counts == 1) / np.maximum(n_distinct, 1)
+    has_enough = n_distinct >= _FEW_DISTINCT_ROWS
+    most = singles[has_enough].max(initial=0)
+    for label in np.flatnonzero(has_enough & (n_distinct < n_patterns / 2) & (singles < most / 3) & (most > 0.15)):
+        counts = np.where(labels == label, -(-counts // int(1.5 * np.median(counts[labels == label]))), counts)
+    return counts
 
 
 def _labels_agree_as_copies_do(pattern_of: Array, counts: Array) -> bool:

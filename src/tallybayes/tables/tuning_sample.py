@@ -11,11 +11,12 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.tables.column import EVERY_ROW, RawColumn, Selection, joined, some_rows
-from tallybayes.tables.copies import Identity, equal_rows, independent_counts
+from tallybayes.tables.copies import MOST_LISTED_ROWS, Identity, at_most, equal_rows, independent_counts
 from tallybayes.tables.fingerprints import fingerprints, unit_free_keys
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Frame, Name, Table
 
+_OUTLIER = 20  # times the weight that one row in so many has
 _MIN_CLASS_ROWS = 20  # rather than have fewer, the sample leaves out classes
 
 
@@ -90,9 +91,7 @@ class DistinctRows:
         distinct = distinct if len(distinct.hashes) <= size else replace(distinct, size=size)._reduced()
         rows = distinct.rows
         counts = independent_counts(rows, distinct.hashes, distinct.n_equal, self.identity)
-        most = min(size, max(distinct.n_equal.sum(), 2**16))  # a table of frequencies may stand for billions
-        if counts.sum() > most:
-            counts = 1 + ((counts - 1) * (max(most - len(counts), 0) / (counts - 1).sum())).astype(np.int64)
+        counts = at_most(counts, min(size, max(distinct.n_equal.sum(), MOST_LISTED_ROWS)))
         weights = rows.weights / counts
         if not rows.is_whole:
             weights *= (distinct.class_weights / np.maximum(np.bincount(rows.labels, rows.weights), 1e-300))[
@@ -138,12 +137,22 @@ def _sorted_by(keys: list[Array]) -> Array:
     return order if (np.diff(keys[0][order]) != 0).all() else np.lexsort(keys[::-1])
 
 
+def without_outliers(sample: Labelled) -> Array:
+    """The weights, cut far above those of nearly all their class: one row must not decide a whole plan."""
+    weights, labels = sample.weights, sample.labels
+    if weights.max() <= _OUTLIER * weights.min():
+        return weights
+    n_rows = np.bincount(labels)
+    usual = weights[np.lexsort((weights, labels))][n_rows.cumsum() - 1 - n_rows // _OUTLIER]
+    return np.minimum(weights, _OUTLIER * usual[labels])
+
+
 def _weight_unit(sample: Labelled) -> float:
     """The weight of nearly all rows; or else the one by which they add up to Kish's effective sample size.
 
     Each row counts by its squared residual under the prior, since a rare class holds most of the information.
     """
-    weights = sample.weights
+    weights = without_outliers(sample)
     middle = np.partition(weights, len(weights) // 2)[len(weights) // 2]
     relative = weights / middle
     prior = np.bincount(sample.labels, relative) / relative.sum()

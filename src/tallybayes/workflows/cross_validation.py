@@ -11,8 +11,8 @@ from tallybayes.arrays import Array
 from tallybayes.estimators.auto import AutoNB
 from tallybayes.models.tuning_rows import identity_of
 from tallybayes.schema.schema import Schema
-from tallybayes.scoring.metrics import Metrics
-from tallybayes.tables.copies import copy_groups
+from tallybayes.scoring.metrics import RANKING_MEASURES, Metrics
+from tallybayes.tables.copies import copy_groups, one_by_one
 from tallybayes.tables.folds import N_FOLDS, Folds, Split
 from tallybayes.tables.grouping import group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
@@ -50,6 +50,12 @@ class Validation(NamedTuple):
         return self._replace(splits=self.splits[:n_splits])
 
 
+def listed(data: Labelled, schema: Schema) -> Labelled:
+    """The rows to deal into folds. A held-out line of frequencies would leave only the other labels of its cell."""
+    aligned = data.viewed(schema.align)
+    return data if (rows := one_by_one(aligned, identity_of(schema))) is aligned else rows
+
+
 def groups_and_times(
     data: Labelled, group: Name | None, time: Name | None, kinds: Mapping[Name, str] | None
 ) -> tuple[Array | None, Array | None]:
@@ -85,19 +91,30 @@ def out_of_fold(estimator: Any, data: Labelled, splits: Sequence[Split]) -> Arra
     return probabilities
 
 
-def baseline(data: Labelled, splits: Sequence[Split]) -> Array:
-    """Likewise the class frequencies, whose best guess is the majority class."""
-    probabilities = np.full((len(data.labels), len(data.classes)), np.nan)
-    for train, test in splits:
-        counts = np.bincount(data.labels[train], data.weights[train], len(data.classes))
-        probabilities[test] = counts / counts.sum()
-    return probabilities
-
-
-def summarise(data: Labelled, probabilities: Array, splits: Sequence[Split]) -> dict[str, Any]:
+def summarise(data: Labelled, probabilities: Array, splits: Sequence[Split], positive: int | None) -> dict[str, Any]:
     """Over the rows that these splits test."""
-    metrics, rows = Metrics(data.classes.tolist()), np.any([split.test for split in splits], axis=0)
+    metrics, rows = Metrics(data.classes.tolist(), positive=positive), np.any([split.test for split in splits], axis=0)
     metrics.add(
         data.labels[rows], probabilities[rows], None if data.given_weights is None else data.given_weights[rows]
     )
     return metrics.summary()
+
+
+def summarise_baseline(data: Labelled, splits: Sequence[Split], positive: int | None) -> dict[str, Any]:
+    """Likewise for the class frequencies, whose best guess is the majority class."""
+    probabilities = np.full((len(data.labels), len(data.classes)), np.nan)
+    for train, test in splits:
+        counts = np.bincount(data.labels[train], data.weights[train], len(data.classes))
+        probabilities[test] = counts / counts.sum()
+    return at_chance(summarise(data, probabilities, splits, positive))
+
+
+def at_chance(summary: dict[str, Any]) -> dict[str, Any]:
+    """With the ranking measures of a guess that is the same for all rows, as the folds' priors nearly are."""
+    rate = np.mean([part["rate"] for part in summary["gains"]] or [0]).item()
+    chance = {"auc": 0.5, "average_precision": rate, "ks": 0.0}
+    return summary | {key: None if summary[key] is None else chance[key] for key in chance} | {"intervals": {}}
+
+
+def headline(summary: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: summary[key] for key in ("accuracy", "log_loss", *RANKING_MEASURES, "intervals")}

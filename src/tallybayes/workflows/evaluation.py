@@ -20,15 +20,15 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.workflows.inputs import Model, Rows, model_rows, named_model
 from tallybayes.workflows.reading import costs_for
 from tallybayes.workflows.results import Result, TextTable
-
-_MEASURES = {
-    "accuracy": ("accuracy", ".1%"),
-    "log_loss": ("log loss", ".3f"),
-    "brier_score": ("Brier score", ".3f"),
-    "calibration_error": ("calibration error", ".1%"),
-    "mean_cost": ("mean cost of the decisions", ".4g"),
-    "mean_cost_most_probable": ("mean cost of the most probable class", ".4g"),
-}
+from tallybayes.workflows.score_tables import (
+    MEASURES,
+    gains_table,
+    interval,
+    new_labels_note,
+    present,
+    ranking_note,
+    value,
+)
 
 
 @dataclass(repr=False)
@@ -38,6 +38,10 @@ class Evaluation(Result):
     `to_dict()` has `rows`, `unlabelled_rows`, `accuracy`, `log_loss`, `brier_score`, `calibration_error`, `per_class`,
     `macro`, `weighted`, `labels`, `new_labels` and `confusion_matrix`; and with costs, `mean_cost` and
     `mean_cost_most_probable`. With weights, every count of rows is their total weight.
+
+    It also has the `positive` class, `auc`, `average_precision`, `ks` and `top_3_accuracy`, each None where it does not
+    apply; their 95% `intervals`; and `gains`, in which each `decile` has its `rows`, `positives`, `rate`, mean
+    `probability`, `lift` and cumulative `gain`.
     """
 
     _summary: dict[str, Any]
@@ -52,14 +56,11 @@ class Evaluation(Result):
     def _blocks(self) -> Iterator[str | TextTable]:
         summary = self._summary
         yield from self._description
-        if new := summary["new_labels"]:
-            yield f"The model has never seen these labels, so their rows count as mistakes: {', '.join(new[:10])}."
-        measures = [
-            (title, format(summary[key], form))
-            for key, (title, form) in _MEASURES.items()
-            if summary.get(key) is not None
-        ]
-        yield TextTable(["measure", "value"], measures)
+        yield from new_labels_note(summary)
+        measures = [(MEASURES[key][0], value(summary, key), interval(summary, key)) for key in present(summary)]
+        yield TextTable(["measure", "value", "95% interval" * bool(summary["intervals"])], measures)
+        yield from ranking_note(summary)
+        yield from gains_table(summary)
         classes = [
             *summary["per_class"].items(),
             ("macro mean", summary["macro"]),
@@ -76,7 +77,14 @@ class Evaluation(Result):
 
 
 def evaluate(
-    model: Model, X: Any, y: Any = None, *, costs: Any = None, sample_weight: Any = None, **options: Any
+    model: Model,
+    X: Any,
+    y: Any = None,
+    *,
+    costs: Any = None,
+    sample_weight: Any = None,
+    positive: Any = None,
+    **options: Any,
 ) -> Evaluation:
     """Score a model on labelled rows, which it should not have been trained on.
 
@@ -92,13 +100,15 @@ def evaluate(
         {true_class: {action: cost}}, or a file for `read_costs`. It adds the mean cost of the decisions.
     sample_weight : array-like of shape (n_rows,) or str, default=None
         Each row's weight, or the name of their column.
+    positive : label, default=None
+        The class to rank the rows by. By default the one given to `train`, or else the rarer of two.
     **options : dict
         How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
 
     Returns
     -------
     evaluation : Evaluation
-        Accuracy, log loss, Brier score, calibration error, scores by class and the confusion matrix. It prints as
+        Accuracy, log loss, ranking measures, gains, calibration, scores by class and the confusion matrix. It prints as
         tables, and has `to_dict()` and `to_frame()`.
 
     Examples
@@ -111,10 +121,10 @@ def evaluate(
     _, fitted = named_model(model)
     prices = costs_for(fitted, costs, reading := FileOptions.of(options))
     rows = model_rows(fitted, X, y, sample_weight, reading, learns=False)
-    return Evaluation(summary_of(fitted, rows, prices), rows.description())
+    return Evaluation(summary_of(fitted, rows, prices, positive), rows.description())
 
 
-def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -> None:
+def write_report(model: Model, X: Any, y: Any, path: PathLike, *, positive: Any = None, **options: Any) -> None:
     """Write one HTML page about a model on labelled rows. It needs the extra [plot], and no other file or network.
 
     Parameters
@@ -127,6 +137,8 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -
         The labels, or the name of their column. None stands for the column that the model was trained on.
     path : path
         The page to write.
+    positive : label, default=None
+        The class to rank the rows by. By default the one given to `train`, or else the rarer of two.
     **options : dict
         How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
     """
@@ -134,6 +146,7 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -
 
     check_output(path, model, X)
     name, fitted = named_model(model)
+    fitted = fitted if positive is None else fitted.with_positive(positive)
     rows = model_rows(fitted, X, y, None, FileOptions.of(options), learns=False)
     sample, summary = rows.sample, summary_of(fitted, rows, None)
     page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
@@ -141,8 +154,8 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, **options: Any) -
         file.write(page.encode())
 
 
-def summary_of(fitted: Fitted, rows: Rows, costs: Costs | None) -> dict[str, Any]:
-    if (metrics := rows.source.total(partial(_metrics, fitted, costs), add)) is None:
+def summary_of(fitted: Fitted, rows: Rows, costs: Costs | None, positive: Any = None) -> dict[str, Any]:
+    if (metrics := rows.source.total(partial(_metrics, fitted, costs, positive), add)) is None:
         raise ValueError("X has no rows to score.")
     summary = metrics.summary()
     return summary | {
@@ -151,5 +164,5 @@ def summary_of(fitted: Fitted, rows: Rows, costs: Costs | None) -> dict[str, Any
     }
 
 
-def _metrics(fitted: Fitted, costs: Costs | None, data: Labelled) -> Metrics:
-    return measure(fitted, data, costs).metrics
+def _metrics(fitted: Fitted, costs: Costs | None, positive: Any, data: Labelled) -> Metrics:
+    return measure(fitted, data, costs, positive).metrics

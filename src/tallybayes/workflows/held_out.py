@@ -10,13 +10,21 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.binning import Binner
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Categories
+from tallybayes.estimators.text import TextNB
 from tallybayes.fitted import Fitted
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.metrics import CLIP
 from tallybayes.tables.folds import Split
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
-from tallybayes.workflows.cross_validation import Validation, baseline, out_of_fold, summarise
+from tallybayes.workflows.cross_validation import (
+    Validation,
+    at_chance,
+    headline,
+    out_of_fold,
+    summarise,
+    summarise_baseline,
+)
 
 _ROWS_FOR_LATEST = 100  # a fifth of fewer says too little
 _ROWS_FOR_LEAKS = 50
@@ -47,21 +55,30 @@ def latest_scores(
 
 
 def _scores(estimator: Any, sample: Labelled, splits: Sequence[Split]) -> dict[str, Any]:
-    guesses = {"model": out_of_fold(estimator, sample, splits), "baseline": baseline(sample, splits)}
-    return {name: _headline(summarise(sample, found, splits)) for name, found in guesses.items()}
+    fitted, labels = estimator._model, sample.classes.tolist()
+    label = None if (place := fitted.positive()) is None else fitted.tallies.classes.tolist()[place]
+    positive = labels.index(label) if label in labels else None
+    summary = summarise(sample, out_of_fold(estimator, sample, splits), splits, positive)
+    return _beside_baseline(summary, summarise_baseline(sample, splits, positive))
 
 
-def _headline(summary: Mapping[str, Any]) -> dict[str, float]:
-    return {key: summary[key] for key in ("accuracy", "log_loss")}
+def _beside_baseline(summary: Mapping[str, Any], baseline: Mapping[str, Any]) -> dict[str, Any]:
+    shared = {key: summary[key] for key in ("positive", "gains")}
+    return {"model": headline(summary), "baseline": headline(baseline)} | shared
 
 
-def tested_scores(fitted: Fitted, summary: Mapping[str, Any], name: str) -> dict[str, Any]:
+def tested_scores(fitted: Fitted, summary: dict[str, Any], name: str) -> dict[str, Any]:
     """From the `summary` of an evaluation on another table."""
     shares = np.sum(summary["confusion_matrix"], axis=1) / summary["rows"]
     counts = fitted.tallies.class_counts
     prior = np.pad(counts / counts.sum(), (0, len(shares) - len(counts)))
-    guessed = {"accuracy": float(shares[prior.argmax()]), "log_loss": float(-shares @ np.log(np.maximum(prior, CLIP)))}
-    return {"method": name, "model": _headline(summary), "baseline": guessed}
+    commonest = np.argsort(-prior, kind="stable")
+    guessed = {
+        "accuracy": float(shares[commonest[0]]),
+        "log_loss": float(-shares @ np.log(np.maximum(prior, CLIP))),
+        "top_3_accuracy": float(shares[commonest[:3]].sum()) if len(counts) > 2 else None,
+    }
+    return {"method": name} | _beside_baseline(summary, at_chance(summary) | guessed)
 
 
 def possible_leaks(schema: Schema, sample: Labelled, splits: Sequence[Split]) -> list[dict[str, Any]]:
@@ -72,11 +89,15 @@ def possible_leaks(schema: Schema, sample: Labelled, splits: Sequence[Split]) ->
     majority_error = _error(data, np.zeros(len(data.labels), np.intp), splits)
 
     def error_of(name: Name) -> float:
+        if name in schema.texts:
+            kinds = dict.fromkeys(schema.columns, "ignore") | {name: "text"}
+            probabilities = out_of_fold(TextNB("multinomial", columns=kinds), sample, splits)
+            return 1 - summarise(sample, probabilities, splits, 0)["accuracy"]
         is_category = (schema.kinds or {})[name] == "categorical" or schema.types.get(name) == "string"
         feature = Categories(name) if is_category else Bins(name, Binner(data, "mdl", 0).bins(name).edges)
         return _error(data, Codes.seen_in([feature], [data.table]).encode(data.table)[0], splits)
 
-    names = [name for name in schema.used if name not in schema.texts]
+    names = list(schema.used) if len(schema.texts) < len(schema.used) else []
     most = min(_MAX_LEAK_ERROR, _MAX_LEAK_ERROR_SHARE * majority_error)
     errors = zip(names, data.for_each(error_of, names), strict=True)
     return [{"column": name, "accuracy": 1 - error} for name, error in errors if error < most]

@@ -24,7 +24,7 @@ from tallybayes.sources.source import Source, file_formats, labelled_source, wit
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labelled import Labelled, column_name, split_weights
 from tallybayes.tables.libraries import is_lazy, library_of
-from tallybayes.tables.table import Reading, Table
+from tallybayes.tables.table import Reading, Table, check_name
 from tallybayes.workflows.results import counted
 
 Model: TypeAlias = HoldsModel | PathLike
@@ -81,6 +81,12 @@ class Rows:
         """A column's name as the table spells it. A file's may differ in case."""
         file = self._file
         return file.find(name) if file and name is not None else name
+
+    def holdout_column(self, parameter: str, name: Any) -> Any:
+        """The column of groups or of times."""
+        if (name := self.find(check_name(parameter, name))) is not None and name in (self.target, self.weight):
+            raise ValueError(f"{option(parameter, name)} is the column of labels or weights. Name another.")
+        return name
 
     def has_column(self, name: str) -> bool:
         return self._file.match(name) is not None if self._file else name in self.sample.table.columns

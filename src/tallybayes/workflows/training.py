@@ -6,23 +6,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tallybayes.estimators.base import Classifier
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.options import FileOptions
+from tallybayes.schema.labels import positive_place
 from tallybayes.sources.file_glob import FileGlob
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import check_name
 from tallybayes.workflows.choice import configured, is_only_text, short_name, told_of_rows, unfitted, without_group
-from tallybayes.workflows.cross_validation import Validation, groups_and_times
+from tallybayes.workflows.cross_validation import Validation, groups_and_times, listed
 from tallybayes.workflows.evaluation import summary_of
 from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
 from tallybayes.workflows.inputs import Model, cluster, model_rows, training_rows
 from tallybayes.workflows.results import Result, TextTable, counted
+from tallybayes.workflows.score_tables import (
+    MEASURES,
+    gains_table,
+    interval,
+    new_labels_note,
+    present,
+    ranking_note,
+    value,
+)
 from tallybayes.workflows.updating import updatable
 
 _ENOUGH_FOR_ONE_FOLD = 5_000
@@ -33,9 +43,11 @@ class Training(Result):
     """A fitted `model`, and an account of it.
 
     `to_frame()` has each `column` with its `kind`, the share that is `missing`, and the `reason` if it is ignored.
-    `to_dict()` has `model`, `target`, `classes`, those `columns`, and `held_out`: its `method`, and the `accuracy` and
-    `log_loss` of the `model` and the `baseline`, or else why it was `refused`. `latest` is None, or has those scores on
-    the latest rows by a date `column`. Each of `possible_leaks` has a `column`, and the `accuracy` that it gives alone.
+    `to_dict()` has `model`, `target`, `classes`, those `columns`, and `held_out`: why it was `refused`, or else its
+    `method`, `positive` class and `gains`, and the scores of the `model` and the `baseline`. Those are `accuracy`,
+    `log_loss`, `auc`, `average_precision`, `ks`, `top_3_accuracy` and `intervals`, as in `evaluate`. `latest` is None,
+    or has the same for the latest rows by a date `column`. Each of `possible_leaks` has a `column`, and the `accuracy`
+    that it gives alone.
     """
 
     model: Classifier
@@ -69,21 +81,28 @@ class Training(Result):
         if "refused" in held_out:
             yield from ["", f"No held-out score. {held_out['refused']}"]
         elif held_out:
-            yield _score_table(f"held out ({held_out['method']})", found["model"], held_out)
+            yield _score_table(f"held out ({held_out['method']})", found, held_out)
         if latest:
-            yield _score_table(f"the latest fifth by {latest['column']}, from earlier rows", found["model"], latest)
+            yield _score_table(f"the latest fifth by {latest['column']}, from earlier rows", found, latest)
+        if "model" in held_out:
+            yield from new_labels_note(held_out)
+            yield from ranking_note(held_out | held_out["model"])
+            yield from gains_table(held_out)
         if leaks := found["possible_leaks"]:
             yield ""
             yield from (f"Possible leak: {leak['column']} alone gives {leak['accuracy']:.1%}." for leak in leaks)
             remedy = option("columns", {leaks[0]["column"]: "ignore"})
             yield f"If a column is not known until the label is, leave it out with {remedy}."
+            yield f"If it names groups of rows, and new groups will come, use {option('group', leaks[0]['column'])}."
         yield from self._ending
 
 
-def _score_table(title: str, model: str, scores: dict[str, Any]) -> TextTable:
-    models = {model: scores["model"], "majority-class baseline": scores["baseline"]}
-    lines = [(name, f"{score['accuracy']:.1%}", f"{score['log_loss']:.3f}") for name, score in models.items()]
-    return TextTable([title, "accuracy", "log loss"], lines)
+def _score_table(title: str, found: dict[str, Any], scores: dict[str, Any]) -> TextTable:
+    ours, keys = scores["model"], present(scores["model"] | {"labels": found["classes"]})
+    lines = [[found["model"], *(value(ours, key) for key in keys)]]
+    lines += [["  95% interval", *(interval(ours, key) for key in keys)]] * bool(ours["auc"] is not None)
+    lines += [["majority-class baseline", *(value(scores["baseline"], key) for key in keys)]]
+    return TextTable([title, *(MEASURES[key][0] for key in keys)], lines)
 
 
 def train(
@@ -97,6 +116,7 @@ def train(
     group: Any = None,
     time: Any = None,
     test: Any = None,
+    positive: Any = None,
     plan_from: Model | None = None,
     scheduler: Any = None,
     output: PathLike | None = None,
@@ -131,6 +151,8 @@ def train(
         in `AutoNB`'s own search too.
     test : table, path or tuple (X, y), default=None
         Labelled rows to score the model on, in place of the folds.
+    positive : label, default=None
+        The class to rank the rows by, which the model then remembers. By default, the rarer of two.
     plan_from : estimator or path, default=None
         A fitted model whose plan and parameters to take, so that the two can be merged.
     scheduler : str, default=None
@@ -161,6 +183,8 @@ def train(
         check_output(output, X, plan_from, test)
     if is_path(test) and str(test) != "-":
         Path(test).stat()  # a wrong name should not wait for the fit
+        if is_path(X) and Path(X).exists() and Path(test).samefile(X):
+            raise ValueError(f"{option('test')} names the training file, whose rows would flatter the model.")
     with cluster(scheduler) as client:
         planned = None if plan_from is None else updatable(plan_from)
         if planned is None:
@@ -170,16 +194,20 @@ def train(
         if output is not None and isinstance(rows.source, FileGlob):
             check_output(output, *rows.source.files.paths)
         sample = rows.sample
+        if sample.is_whole and planned is None:
+            positive_place(sample.classes, np.bincount(sample.labels), positive)  # refuses a wrong one before the fit
         if planned is None:
             asked = {**({} if estimator is None else estimator.get_params()), **(parameters or {})}
-            group = rows.find(check_name("group", asked.get("group") if group is None else group))
-            time = rows.find(check_name("time", asked.get("time") if time is None else time))
+            group = rows.holdout_column("group", asked.get("group") if group is None else group)
+            time = rows.holdout_column("time", asked.get("time") if time is None else time)
             kinds = without_group(rows.kinds, group)
             groups_and_times(sample, group, time, kinds)  # refuses a wrong one before the fit
             estimator = unfitted("text" if is_only_text(sample, kinds) else "auto") if estimator is None else estimator
             fitted = told_of_rows(configured(estimator, parameters or {}, kinds), group, time).fit(*rows.arguments)
         else:
             fitted = planned.fit_shard(*rows.arguments)
+    if positive is not None:
+        fitted = fitted._holding(fitted._model.with_positive(positive))
     ending = []
     if output is not None:
         fitted.save(output)
@@ -215,9 +243,9 @@ def _checks(
 ) -> dict[str, Any]:
     schema = fitted._model.schema
     try:
-        validation = Validation.of(sample, schema, group, time, kinds).first(
-            1 if len(sample.labels) > _ENOUGH_FOR_ONE_FOLD else N_FOLDS
-        )
+        sample = listed(sample, schema)
+        is_one_enough = len(sample.labels) > _ENOUGH_FOR_ONE_FOLD and group is None  # one large group may fill a fold
+        validation = Validation.of(sample, schema, group, time, kinds).first(1 if is_one_enough else N_FOLDS)
         checks = {"held_out": held_out_scores(fitted, sample, validation)} if cross_validates else {}
     except ValueError as error:
         return {"held_out": {"refused": str(error)}}
@@ -231,7 +259,12 @@ def _tested(fitted: Any, test: Any, reading: FileOptions) -> dict[str, Any]:
     """The rows are weighed as the training rows were, if they have that column."""
     model = fitted._model
     X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, None)
-    rows = model_rows(model, X, y, None, reading, learns=False)
-    if (weight := model.schema.weight) and rows.has_column(weight):
-        rows = model_rows(model, X, y, weight, reading, learns=False)
-    return tested_scores(model, summary_of(model, rows, None), Path(rows.name).name if is_path(X) else "the test table")
+    name = Path(X).name if is_path(X) else "the test table"
+    try:
+        rows = model_rows(model, X, y, None, reading, learns=False)
+        if (weight := model.schema.weight) and rows.has_column(weight):
+            rows = model_rows(model, X, y, weight, reading, learns=False)
+        summary = summary_of(model, rows, None)
+    except ValueError as error:
+        raise ValueError(f"The model is trained, but cannot be scored on {name}. {error}") from error
+    return tested_scores(model, summary, name) | {"new_labels": summary["new_labels"]}

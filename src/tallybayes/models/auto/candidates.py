@@ -82,7 +82,7 @@ class CandidateScores:
         self._chains = ChainCells(self.n_cells, np.empty((max_cells, self.n_classes, 2), np.float32))
         self._scores.cells[ROOT] = holdout.blocks
         self.n_cells[ROOT] = self._scores.starts[ROOT + 1] = self.n_blocks
-        self._chains.shares[: self.n_blocks] = holdout.class_shares(self.prior)[..., None]
+        self._chains.shares[: self.n_blocks] = holdout.class_shares(holdout.counted, self.prior)[..., None]
 
     @property
     def spare_cells(self) -> int:

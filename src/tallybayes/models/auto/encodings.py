@@ -53,13 +53,14 @@ def candidate_encodings(
     levels = categorical_levels(sample, kinds)
 
     def of_column(name: Name) -> list[CandidateEncoding]:
+        if name == time:  # later rows are in none of its bins
+            return _of_cycles(sample, name) if kinds[name] == "date" else []
         if kinds[name] == "text":
             return list(_of_text(sample, name)) if name in guessed else []
         if name in levels:
             return list(_of_categories(sample, name, levels[name]))
-        if kinds[name] == "date" or name == time:
-            cycles = _of_cycles(sample, name) if kinds[name] == "date" else []
-            return cycles if name == time else [*_of_times(sample, name), *cycles]  # later rows are in no bin
+        if kinds[name] == "date":
+            return [*_of_times(sample, name), *_of_cycles(sample, name)]
         return list(_of_numbers(sample, name, is_guessed=name in guessed))
 
     names = sorted(name for name, kind in kinds.items() if kind != "ignore")

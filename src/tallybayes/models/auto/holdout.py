@@ -9,6 +9,7 @@ from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.tables.column import EVERY_ROW, Selection
 from tallybayes.tables.folds import N_FOLDS, Folds, deal_folds
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.tuning_sample import without_outliers
 
 
 class Holdout(NamedTuple):
@@ -26,29 +27,28 @@ class Holdout(NamedTuple):
     left_out: float  # the counted weight of a typical row that is judged
     folds: Array  # of the sample's own rows, for the terms that are not tables
     groups: Array | None = None  # likewise
-    is_in_time: bool = False
 
     @classmethod
     def of(cls, sample: Labelled, groups: Array | None = None, times: Array | None = None) -> "Holdout":
         """`groups` numbers the rows that belong together, and `times` orders them."""
-        labels, weights = sample.labels, sample.weights
+        labels, weights, capped = sample.labels, sample.weights, without_outliers(sample)
         if groups is None and times is None:
-            return cls(EVERY_ROW, np.zeros(len(labels), np.int32), labels, weights, weights, 1.0, deal_folds(labels))
+            return cls(EVERY_ROW, np.zeros(len(labels), np.int32), labels, weights, capped, 1.0, deal_folds(labels))
         folds, splits = Folds.of(labels, groups, times)
         splits = splits[: -(-N_FOLDS * HYPER.judged_rows // len(labels))]
         members = [np.flatnonzero(counted | judged) for counted, judged in splits]
         rows = np.concatenate(members)
         is_judged = np.concatenate([judged[some] for (_, judged), some in zip(splits, members, strict=True)])
         blocks = np.arange(len(splits), dtype=np.int32).repeat(list(map(len, members)))
-        counted, judged = weights[rows] * ~is_judged, weights[rows] * is_judged
-        return cls(rows, blocks, labels[rows], counted, judged, 0.0, folds, groups, times is not None)
+        counted, judged = weights[rows] * ~is_judged, capped[rows] * is_judged
+        return cls(rows, blocks, labels[rows], counted, judged, 0.0, folds, groups)
 
-    def class_shares(self, prior: Array) -> Array:
-        """Of the counted rows, in the shape (n_blocks, n_classes)."""
+    def class_shares(self, weights: Array, prior: Array) -> Array:
+        """Of shape (n_blocks, n_classes), under the `counted` or the `judged` weights."""
         if self.rows is EVERY_ROW:
             return prior[None]
         counts = np.tile(HYPER.shrinkage * prior, (self.blocks[-1] + 1, 1))
-        np.add.at(counts, (self.blocks, self.labels), self.counted)
+        np.add.at(counts, (self.blocks, self.labels), weights)
         return counts / counts.sum(axis=1, keepdims=True)
 
     def design_effects(self, codes: Array, labels: Array) -> Array:
@@ -66,4 +66,5 @@ class Holdout(NamedTuple):
             by_chance = ((np.bincount(values) / len(values)) ** 2).sum()
             return max(np.mean(values[first] == values[second]) - by_chance, 0) / max(1 - by_chance, 1e-9)
 
-        return 1 + (sizes[self.groups].mean() - 1) * agreement(labels) * np.array(list(map(agreement, codes)))
+        size = min(sizes[self.groups].mean(), HYPER.max_group_rows)
+        return 1 + (size - 1) * agreement(labels) * np.array(list(map(agreement, codes)))

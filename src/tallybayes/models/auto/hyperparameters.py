@@ -63,7 +63,7 @@ class Hyperparameters(NamedTuple):
     naive_penalty: Penalty = Penalty(0.0, 10.0, 0.8)  # a whole model is trusted until the rows say otherwise
     gaussian_penalty: Penalty = Penalty(0.3, 1.0)  # its scores are large, so a little L2 would not hold it anyway
     offset_penalty: Penalty = Penalty(0.0, 1.0)  # a standard normal prior, which only a rare class feels
-    later_offset_penalty: Penalty = Penalty(0.0, 1e9)  # on later rows, offsets would learn a passing drift
+    fixed_offset_penalty: Penalty = Penalty(0.0, 1e9)  # on groups or later rows, offsets would learn their quirks
     # With u the share of the prior's error that is unexplained, penalties are stiff on noisy tables, loose on clean.
     l1_growth: float = 8.0  # L1 is multiplied by 1 + this * u²
     l2_floor: float = 0.5  # L2 is multiplied by this + u / (`l2_pole` - u)
@@ -88,6 +88,7 @@ class Hyperparameters(NamedTuple):
     sample_rows: int = 2**18
     sample_cells: int = 2**22  # rows times columns
     sample_scores: int = 2**22  # rows times classes
+    max_group_rows: int = 25  # in a design effect, which a few large groups would make mute every column
     judged_rows: int = 16_000  # with groups or times: more are not worth counting another fold's tables
 
     # The search. More of each finds more interactions, in more time.

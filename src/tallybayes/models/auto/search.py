@@ -47,8 +47,9 @@ class Search:
             if encoding.held_out is not None:
                 candidates.recode(feature, encoding.held_out)
         self.candidates = candidates
-        start = padded(np.log(holdout.class_shares(candidates.prior)))[holdout.blocks]
-        offset_penalty = HYPER.later_offset_penalty if holdout.is_in_time else HYPER.offset_penalty
+        # Held-out groups and times have class shares of their own, which say nothing of the next ones.
+        start = padded(np.log(holdout.class_shares(holdout.judged, candidates.prior)))[holdout.blocks]
+        offset_penalty = HYPER.offset_penalty if holdout.left_out else HYPER.fixed_offset_penalty
         self.solver = NewtonSolver(candidates.passes, holdout.judged, start, candidates.max_terms, offset_penalty)
         gini = max(1 - (candidates.prior**2).sum(), 1e-3)  # 0.5 for two even classes
         self._shrinkage = float(HYPER.shrinkage * (0.5 / gini) ** HYPER.imbalance_power)
@@ -160,7 +161,7 @@ class Search:
             if not extensions:
                 break
             new = self._add_chains(extensions, HYPER.interaction_penalty)
-            solver.doubt(new, 1 / (1 + (statistics / HYPER.chance_statistic) ** HYPER.chance_power))
+            solver.doubt(new, 1 / (1 + (np.maximum(statistics, 0) / HYPER.chance_statistic) ** HYPER.chance_power))
             is_refitted = solver.weights > 0
             is_refitted[new] = True
             is_refitted[base_terms] |= round_number % HYPER.revival_period == 0
@@ -247,7 +248,8 @@ class Search:
         )
         statistics -= np.sqrt(n_cells * self.candidates.n_classes / self.candidates.n_blocks / HYPER.entries_per_error)
         np.put_along_axis(statistics, statistics.argsort(axis=1)[:, : -HYPER.terms_per_parent], -np.inf, axis=1)
-        passed = np.nonzero(statistics >= HYPER.min_statistic)
+        # A pair that says nothing may yet lead to a third column, as in a parity.
+        passed = np.nonzero(statistics > (-np.inf if is_first_round else HYPER.min_statistic))
         found = zip(statistics[passed].tolist(), parents[passed[0]].tolist(), features[passed].tolist(), strict=True)
 
         shrinkage = self._chain_shrinkage

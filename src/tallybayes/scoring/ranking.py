@@ -1,0 +1,166 @@
+"""How well probabilities put one class's rows before the others, summed a batch at a time in flat memory."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+
+_HELD_SCORES = 2**21  # over all classes. Up to so many, the measures are exact
+_MIN_HELD_ROWS = 2**13
+_THINNING = 8  # then they are cut to about this fraction
+_Z = 1.96  # for 95% intervals
+_DECILES = 10
+
+
+class Estimate(NamedTuple):
+    value: float
+    variance: float
+
+    def interval(self) -> list[float]:
+        """Normal on the logit scale, so that it stays between 0 and 1."""
+        if not 0 < self.value < 1:
+            return [self.value, self.value]
+        reach = min(_Z * self.variance**0.5 / (self.value * (1 - self.value)), 30)
+        odds = self.value / (1 - self.value) * np.exp([-reach, reach])
+        return (odds / (1 + odds)).tolist()
+
+    @classmethod
+    def of_share(cls, share: float, n_rows: float) -> "Estimate":
+        return cls(share, share * (1 - share) / n_rows)
+
+
+class Curve(NamedTuple):
+    """Scores, and the weights of the rows that have them: the `hits` of the class, and the `misses` of the others."""
+
+    scores: Array
+    hits: Array
+    misses: Array
+
+    @classmethod
+    def of(cls, scores: Array, is_hit: Array, weights: Array) -> "Curve":
+        return cls(scores, weights * is_hit * 1.0, weights * ~is_hit * 1.0)
+
+    def ranked(self) -> "Curve":
+        """Each score once, from the highest down. The measures below need this order."""
+        order = np.argsort(-self.scores)
+        scores = self.scores[order]
+        starts = np.flatnonzero(np.diff(scores, prepend=np.inf))
+        return Curve(scores[starts], *(np.add.reduceat(each[order], starts) for each in (self.hits, self.misses)))
+
+    def thinned(self, size: int) -> "Curve":
+        """Neighbours share their middle score, unless one has many rows or a large part of a rare class."""
+        if len(self.scores) <= size:
+            return self
+        shares = (self.hits / (self.hits.sum() or 1) + self.misses / (self.misses.sum() or 1)) * (size / 4)
+        before = np.floor(shares.cumsum() - shares)
+        starts = np.flatnonzero((np.diff(before, prepend=-1) > 0) | (shares >= 1))
+        middles = (starts + np.append(starts[1:], len(shares)) - 1) // 2
+        return Curve(self.scores[middles], np.add.reduceat(self.hits, starts), np.add.reduceat(self.misses, starts))
+
+    def auc(self, n_hits: float, n_misses: float) -> Estimate:
+        """With DeLong's variance, for so many independent rows of each side."""
+        hits, misses = self.hits / self.hits.sum(), self.misses / self.misses.sum()
+        misses_below, hits_above = 1 - misses.cumsum() + misses / 2, hits.cumsum() - hits / 2
+        auc = (hits * misses_below).sum()
+        variance = (hits * (misses_below - auc) ** 2).sum() / max(n_hits - 1, 1)
+        variance += (misses * (hits_above - auc) ** 2).sum() / max(n_misses - 1, 1)
+        return Estimate(float(np.clip(auc.round(14), 0, 1)), float(variance))
+
+    def precision_recall(self) -> tuple[Array, Array]:
+        found = self.hits.cumsum()
+        return found / np.maximum(found + self.misses.cumsum(), 1e-300), found / found[-1]
+
+    def average_precision(self) -> float:
+        return min(float((self.hits * self.precision_recall()[0]).sum() / self.hits.sum()), 1.0)
+
+    def ks(self, n_hits: float, n_misses: float) -> Estimate:
+        """The largest gap between the shares of hits and of misses above a score."""
+        hits, misses = (each.cumsum() / each.sum() for each in (self.hits, self.misses))
+        widest = np.abs(hits - misses).argmax()
+        hit, miss = min(hits[widest], 1), min(misses[widest], 1)
+        return Estimate(float(abs(hit - miss)), float(hit * (1 - hit) / n_hits + miss * (1 - miss) / n_misses))
+
+    def in_parts(self, n_parts: int) -> tuple[float, Array, Array]:
+        """Equal parts from the top: their weight, hits, and mean scores. Tied rows are shared out."""
+        rows = self.hits + self.misses
+        running = np.append(0, rows.cumsum())
+        ends = np.linspace(0, running[-1], n_parts + 1)
+        hits, scores = (
+            np.diff(np.interp(ends, running, np.append(0, each.cumsum()))) for each in (self.hits, rows * self.scores)
+        )
+        return float(ends[1]), hits, scores / ends[1]
+
+    def gains(self) -> list[dict[str, float]]:
+        rows, hits, probabilities = self.in_parts(_DECILES)
+        shares = hits / hits.sum()
+        columns = {
+            "decile": np.arange(1, _DECILES + 1),
+            "rows": np.full(_DECILES, rows),
+            "positives": hits,
+            "rate": hits / rows,
+            "probability": probabilities,
+            "lift": shares * _DECILES,
+            "gain": shares.cumsum(),
+        }
+        return [{name: column[part].item() for name, column in columns.items()} for part in range(_DECILES)]
+
+
+class Ranking:
+    """A curve for the `positive` class, or without one for each class against the rest."""
+
+    def __init__(self, n_classes: int, positive: int | None) -> None:
+        self.positive = positive
+        self._classes = list(range(n_classes)) if positive is None else [positive]
+        self._batches: list[tuple[Array, Array, Array]] = []  # rows as they came: scores by class, truth, weights
+        self._thinned: list[list[Curve]] = []
+        self._squares = np.zeros(n_classes + 1)  # of the weights, by true class; the last is for unknown labels
+        self._most_rows = max(_HELD_SCORES // len(self._classes), _MIN_HELD_ROWS)
+
+    def add(self, truth: Array, probabilities: Array, weights: Array) -> None:
+        self._squares += np.bincount(np.minimum(truth, len(self._squares) - 1), weights**2, len(self._squares))
+        self._batches.append((probabilities.T[self._classes], truth, weights))
+        self._keep_small()
+
+    def __add__(self, other: "Ranking") -> "Ranking":
+        total = Ranking(len(self._squares) - 1, self.positive)
+        total._batches, total._thinned = self._batches + other._batches, self._thinned + other._thinned
+        total._squares = self._squares + other._squares
+        total._keep_small()
+        return total
+
+    def _keep_small(self) -> None:
+        size = self._most_rows // _THINNING
+        if sum(len(truth) for _, truth, _ in self._batches) + size * len(self._thinned) > self._most_rows:
+            self._batches, self._thinned = [], [[self.curve(c).thinned(size) for c in self._classes]]
+
+    def curve(self, c: int) -> Curve:
+        place = self._classes.index(c)
+        parts = [Curve.of(scores[place], truth == c, weights) for scores, truth, weights in self._batches]
+        parts += [curves[place] for curves in self._thinned]
+        return Curve(*map(np.concatenate, zip(*parts, strict=True))).ranked()
+
+    def _effective_rows(self, c: int, curve: Curve) -> tuple[float, float]:
+        """Kish's numbers of hits and of misses."""
+        squares = self._squares[c], np.delete(self._squares, c).sum()
+        return curve.hits.sum() ** 2 / squares[0], curve.misses.sum() ** 2 / squares[1]
+
+    def measures(self) -> tuple[dict[str, Estimate], list[dict[str, Any]]]:
+        """The estimates by name, and the gains by decile. It takes rows of two classes to have any."""
+        aucs = []
+        for c in self._classes:
+            if self._squares[c] and np.delete(self._squares, c).any():
+                curve = self.curve(c)
+                n_hits, n_misses = self._effective_rows(c, curve)
+                aucs.append(curve.auc(n_hits, n_misses))
+        if not aucs:
+            return {}, []
+        if self.positive is None:
+            values, variances = np.array(aucs).T  # two classes' curves compare some of the same pairs of rows
+            return {"auc": Estimate(float(values.mean()), float(variances.mean() / max(len(aucs) - 1, 1)))}, []
+        precision = Estimate.of_share(curve.average_precision(), n_hits)
+        return {"auc": aucs[0], "average_precision": precision, "ks": curve.ks(n_hits, n_misses)}, curve.gains()
+
+    @property
+    def squared_weights(self) -> float:
+        return float(self._squares.sum())
