@@ -3,7 +3,19 @@ import importlib
 import warnings
 from pathlib import Path
 
-SUITES = ["classic", "mixed", "dependence", "text", "auto", "hard", "files", "deployment", "paths"]
+SUITES = [
+    "classic",
+    "mixed",
+    "dependence",
+    "text",
+    "auto",
+    "hard",
+    "reasons",
+    "scorecards",
+    "files",
+    "deployment",
+    "paths",
+]
 ON_REQUEST = ["catboost_scores"]
 
 

@@ -1,5 +1,6 @@
 """The other classifiers of raw tables."""
 
+import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -46,6 +47,28 @@ class CatBoost:
 
     def prepared(self, X):
         return with_dates_as_integers(X).assign(**{name: X[name].map(str) for name in self.strings})
+
+
+class OptBinning:
+    """optbinning's default bins under a logistic regression, with learned points for missing cells."""
+
+    def fit(self, X, y):
+        from optbinning import BinningProcess, Scorecard
+
+        X = X.dropna(axis=1, how="all")  # which it refuses
+        self.columns = list(X)
+        self.strings = list(with_dates_as_integers(X).select_dtypes(exclude="number"))
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        bins = BinningProcess(list(X), categorical_variables=self.strings)
+        self.model = Scorecard(bins, LogisticRegression(max_iter=1000))
+        self.model.fit(self.prepared(X), labels, metric_missing="empirical")
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(self.prepared(X))
+
+    def prepared(self, X):
+        return with_dates_as_integers(X[self.columns]).astype(dict.fromkeys(self.strings, object))
 
 
 def logistic_regression():

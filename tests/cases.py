@@ -87,5 +87,6 @@ CASES = [
     Case("TextNB", documents, RENNIE, label="complement", has_plan=True, empty_row_gets_prior=False),
     Case("AutoNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
     Case("AutoNB", tickets, label="text", has_plan=True, is_tuned=True, empty_row_gets_prior=False),
+    Case("ScorecardNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
     Case("BoostedNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
 ]

@@ -150,7 +150,7 @@ def test_projections_follow_a_slanted_boundary():
     (X, y), (new_X, new_y) = slanted(600), slanted(2000, 1)
     model, by_columns = tb.AutoNB().fit(X, y), tb.AutoNB(max_order=3).fit(X, y)
     assert model.score(new_X, new_y) > 0.97 > by_columns.score(new_X, new_y) + 0.1
-    assert "0.8" in model.importances()["term"][0].partition(" width")[0]
+    assert "0.8" in model.importances(by="term")["term"][0].partition(" width")[0]
     assert_allclose(model.predict_proba(dict.fromkeys(X)), [[0.5, 0.5]], atol=0.1)
     assert_allclose(model.predict_proba({"length": 2, "depth": 2, "width": None}), [[0.5, 0.5]], atol=0.2)
     rescaled = tb.AutoNB().fit(X.assign(width=X["width"] * 25.4 + 7), y)

@@ -214,6 +214,7 @@ def test_bad_input_raises_and_changes_nothing(case):
     ]
     if takes_numbers(case):
         read = {name for term in model.terms_ for name in term.columns} if case.estimator == "AutoNB" else set(X)
+        read &= set(getattr(model, "weights_", X))
         for name in [name for name in X.select_dtypes("number") if name in read][:1]:
             infinite = X.assign(**{name: X[name].mask(X.index == 149, np.inf)})
             bad_calls.append((infinite, y, None, f"Infinity.*'{name}'"))
@@ -287,8 +288,8 @@ def test_fitted_attributes_are_derived_once_and_follow_updates(case):
     assert model.fit(*case.data(rows=50)).class_count_.sum() == 50
 
 
-def explained_probabilities(model, X):
-    explanation = model.explain(X)
+def explained_probabilities(model, X, by="term"):
+    explanation = model.explain(X, by)
     assert explanation.columns == ["row", "term", "value", "class", "score"]
     centres = explanation.group_by("row", "term", "value").agg(pl.col("score").sum())["score"]
     assert_allclose(centres, 0, atol=1e-7)
@@ -315,7 +316,14 @@ def test_explanations_add_up_to_the_probabilities(case, tmp_path):
         models.append(case.model(alpha=0).fit(X[:9], y[:9]))
     for model in models:
         assert_allclose(explained_probabilities(model, new_X), model.predict_proba(new_X), atol=1e-9)
-        assert model.importances()["importance"].is_finite().all()
+        assert_allclose(explained_probabilities(model, new_X, "column"), model.predict_proba(new_X), atol=1e-9)
+        assert all(model.importances(by=by)["importance"].is_finite().all() for by in ("column", "term"))
+        assert model.feature_importances_.sum() == pytest.approx(1)
+        assert model.explain(new_X[:0], "column").is_empty()
+    assert models[0].explain(new_X[:1], "column")["term"][::3].to_list() == [
+        "(intercept)",
+        *models[0]._model.schema.used,
+    ]
     terms = {name for term in models[0].explain(new_X)["term"].unique() for name in term.split(" × ")}
     assert {name for name in terms if not name.startswith("(")} <= set(X.columns)
     assert ("(remainder)" in terms) == (case.estimator == "AODE" or getattr(models[0], "n_estimators_", 1) > 1)
@@ -326,7 +334,18 @@ def test_explanations_of_sparse_rows_add_up(case):
     X, y = case.data()
     X = sparse.csr_array(X.select_dtypes("number").round().to_numpy())
     model = case.model().fit(X, y)
-    assert_allclose(explained_probabilities(model, X), model.predict_proba(X), atol=1e-9)
+    for by in ("term", "column"):
+        assert_allclose(explained_probabilities(model, X, by), model.predict_proba(X), atol=1e-9)
+
+
+@cases()
+def test_the_training_rows_show_no_drift(case):
+    X, y = case.data(rows=600)
+    found = tb.drift(case.model().fit(X, y), X)
+    assert found["psi"].fill_null(0).max() < 0.01
+    assert found["unseen"].fill_null(0).max() < 0.01
+    assert_allclose(found["missing"], X[found["column"]].isna().mean())
+    assert (found["missing"] - found["training_missing"]).fill_null(0).abs().max() < 1e-9
 
 
 @cases()

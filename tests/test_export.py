@@ -171,7 +171,7 @@ def test_the_export_command(cli, penguins):
 def test_projections_with_gaps_and_outliers(engine):
     (X, y), (new_X, _) = slanted(600), slanted(60, 1)
     model = tb.AutoNB().fit(X, y)
-    assert any(term.startswith("(") for term in model.importances()["term"])
+    assert any(term.startswith("(") for term in model.importances(by="term")["term"])
     new_X = new_X.mask(np.random.default_rng(0).random(new_X.shape) < 0.2)
     new_X.loc[0] = 1e30, -1e30, 0
     assert_exports(model, new_X, engine)

@@ -26,7 +26,7 @@ def test_explain_and_inspect(cli, penguins):
 def test_compare_ranks_models_on_the_same_folds(cli, penguins):
     result = json.loads(cli("compare", penguins, "--target", "sex", "--json"))
     losses = [each["log_loss"] for each in result["models"]]
-    assert len(losses) == 9
+    assert len(losses) == 10
     assert losses == sorted(losses)
     assert losses[0] < result["baseline"]["log_loss"] / 2
     assert result["bayes_error"]["lower"] <= result["bayes_error"]["upper"] < 0.15

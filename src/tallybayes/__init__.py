@@ -21,24 +21,30 @@ if TYPE_CHECKING:
     from tallybayes.estimators.dependence.tan import TAN as TAN
     from tallybayes.estimators.loading import load as load
     from tallybayes.estimators.mixed import MixedNB as MixedNB
+    from tallybayes.estimators.scorecard import ScorecardNB as ScorecardNB
     from tallybayes.estimators.text import TextNB as TextNB
     from tallybayes.export.onnx import to_onnx as to_onnx
     from tallybayes.export.sql import to_sql as to_sql
     from tallybayes.persistence.errors import ModelFileError as ModelFileError
-    from tallybayes.report.plots import plot_confusion as plot_confusion
-    from tallybayes.report.plots import plot_distribution as plot_distribution
-    from tallybayes.report.plots import plot_explanation as plot_explanation
-    from tallybayes.report.plots import plot_importances as plot_importances
-    from tallybayes.report.plots import plot_precision_recall as plot_precision_recall
-    from tallybayes.report.plots import plot_reliability as plot_reliability
-    from tallybayes.report.plots import plot_structure as plot_structure
+    from tallybayes.report.column_plots import plot_distribution as plot_distribution
+    from tallybayes.report.column_plots import plot_rates as plot_rates
+    from tallybayes.report.evidence_plots import plot_explanation as plot_explanation
+    from tallybayes.report.evidence_plots import plot_importances as plot_importances
+    from tallybayes.report.evidence_plots import plot_structure as plot_structure
+    from tallybayes.report.performance_plots import plot_confusion as plot_confusion
+    from tallybayes.report.performance_plots import plot_gains as plot_gains
+    from tallybayes.report.performance_plots import plot_precision_recall as plot_precision_recall
+    from tallybayes.report.performance_plots import plot_reliability as plot_reliability
     from tallybayes.workflows.bayes_error import bayes_error as bayes_error
     from tallybayes.workflows.comparison import compare as compare
     from tallybayes.workflows.evaluation import evaluate as evaluate
     from tallybayes.workflows.evaluation import write_report as write_report
     from tallybayes.workflows.explaining import explain_row as explain_row
     from tallybayes.workflows.explaining import inspect_model as inspect_model
+    from tallybayes.workflows.explaining import scorecard as scorecard
+    from tallybayes.workflows.explaining import to_shap as to_shap
     from tallybayes.workflows.exporting import export_model as export_model
+    from tallybayes.workflows.monitoring import drift as drift
     from tallybayes.workflows.prediction import predict as predict
     from tallybayes.workflows.reading import read_costs as read_costs
     from tallybayes.workflows.reading import read_table as read_table
@@ -63,6 +69,7 @@ ESTIMATORS = {
     "GroupedNB": "estimators.dependence.grouped",
     "CorrelatedNB": "estimators.dependence.correlated",
     "BoostedNB": "estimators.boosted",
+    "ScorecardNB": "estimators.scorecard",
     "TextNB": "estimators.text",
     "AutoNB": "estimators.auto",
 }
@@ -77,14 +84,22 @@ _MODULES = ESTIMATORS | {
     "compare": "workflows.comparison",
     "explain_row": "workflows.explaining",
     "inspect_model": "workflows.explaining",
+    "to_shap": "workflows.explaining",
+    "scorecard": "workflows.explaining",
+    "drift": "workflows.monitoring",
     "update_model": "workflows.updating",
     "merge_models": "workflows.updating",
     "export_model": "workflows.exporting",
     "ModelFileError": "persistence.errors",
     "bayes_error": "workflows.bayes_error",
 }
-_PLOTS = ["confusion", "distribution", "explanation", "importances", "precision_recall", "reliability", "structure"]
-_OPTIONAL = {"to_sql": "export.sql", "to_onnx": "export.onnx"} | {f"plot_{name}": "report.plots" for name in _PLOTS}
+_PLOTS = {
+    "performance": ["confusion", "gains", "precision_recall", "reliability"],
+    "column": ["distribution", "rates"],
+    "evidence": ["explanation", "importances", "structure"],
+}
+_OPTIONAL = {"to_sql": "export.sql", "to_onnx": "export.onnx"}
+_OPTIONAL |= {f"plot_{name}": f"report.{module}_plots" for module, names in _PLOTS.items() for name in names}
 __all__ = list(_MODULES)
 
 

@@ -43,6 +43,8 @@ class Fitted:
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
+        if hasattr(self.plan, "check_classes"):
+            self.plan.check_classes(self.tallies.classes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not what is derived

@@ -3,6 +3,7 @@
 The command line puts an interface of its own in `CURRENT`, which names flags and draws progress bars.
 """
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -13,6 +14,9 @@ Item = TypeVar("Item")
 class Interface:
     def option(self, keyword: str, value: Any) -> str:
         return f"{keyword}=" + ("" if value is None else repr(value))
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=4)
 
     def watch(
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
@@ -26,6 +30,10 @@ CURRENT = ContextVar("interface", default=Interface())  # noqa: B039 (it has no 
 def option(keyword: str, value: Any = None) -> str:
     """An option as the user would type it, for a message."""
     return CURRENT.get().option(keyword, value)
+
+
+def warn(message: str) -> None:
+    CURRENT.get().warn(message)
 
 
 def watch(

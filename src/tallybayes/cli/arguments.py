@@ -3,6 +3,7 @@
 import ast
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +22,8 @@ ModelFile = Annotated[Path, Parameter(help="A saved model.")]
 _OUTPUT = Parameter(name=["--output", "-o"], allow_leading_hyphen=True)
 Output = Annotated[Path | None, _OUTPUT]
 RequiredOutput = Annotated[Path, _OUTPUT]
-Json = Annotated[bool, Parameter(negative=(), help="Print one JSON object.")]
+Flag = Annotated[bool, Parameter(negative=())]
+Json = Annotated[bool, Parameter(negative=(), help="Print JSON.")]
 Target = Annotated[str | None, Parameter(help="The column of labels. A saved model remembers its own.")]
 Weight = Annotated[str | None, Parameter(help="The column of row weights.")]
 Group = Annotated[
@@ -38,6 +40,17 @@ CostsFile = Annotated[
 ]
 Reading = Annotated[FileOptions, Parameter(name="*", group="Reading the file")]
 DETECT = FileOptions()
+
+
+@Parameter(name="*", group="The scale of a scorecard's points")
+@dataclass(frozen=True)
+class Scaling:
+    base_points: Annotated[float, Parameter(help="The score at the base odds.")] = 600
+    base_odds: Annotated[float, Parameter(help="Odds against the positive class.")] = 50
+    pdo: Annotated[float, Parameter(help="The points that double those odds.")] = 20
+
+
+USUAL_SCALING = Scaling()
 
 
 def parse_kinds(columns: list[str] | None) -> dict[str, str]:

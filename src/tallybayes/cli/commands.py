@@ -11,8 +11,10 @@ from rich.filesize import decimal
 import tallybayes as tb
 from tallybayes.cli.arguments import (
     DETECT,
+    USUAL_SCALING,
     CostsFile,
     File,
+    Flag,
     Group,
     Json,
     Kinds,
@@ -21,6 +23,7 @@ from tallybayes.cli.arguments import (
     Positive,
     Reading,
     RequiredOutput,
+    Scaling,
     Target,
     Time,
     Weight,
@@ -28,7 +31,7 @@ from tallybayes.cli.arguments import (
     parse_parameters,
     unused_model_name,
 )
-from tallybayes.cli.terminal import show
+from tallybayes.cli.terminal import show, show_frame
 
 
 def train(
@@ -93,6 +96,13 @@ def predict(
     *,
     output: Output = None,
     keep: list[str] | None = None,
+    keep_all: Flag = False,
+    positive: Positive = None,
+    threshold: float | None = None,
+    unsure: float | None = None,
+    top: str | None = None,
+    top_k: int | None = None,
+    reasons: int = 0,
     costs: CostsFile = None,
     reading: Reading = DETECT,
 ) -> None:
@@ -104,8 +114,34 @@ def predict(
         A .csv, .tsv, .parquet, .jsonl or .xlsx file. By default, CSV goes to standard output.
     keep
         A column to copy to the output as it is. May be repeated.
+    keep_all
+        Copy every column.
+    threshold
+        Predict the positive class from this probability up.
+    unsure
+        Leave the prediction empty where no class reaches this probability.
+    top
+        Only so many rows, or a share such as 10%: those most likely to be positive, from the top down.
+    top_k
+        The so many most probable classes, in place of every class's probability.
+    reasons
+        Add so many reasons: the cells that speak most for the positive class, or else for the most probable.
     """
-    tb.predict(model, file, keep=keep or (), costs=costs, output=output or "-", **asdict(reading))
+    tb.predict(
+        model,
+        file,
+        keep=keep or (),
+        keep_all=keep_all,
+        positive=positive,
+        threshold=threshold,
+        unsure=unsure,
+        top=top,
+        top_k=top_k,
+        reasons=reasons,
+        costs=costs,
+        output=output or "-",
+        **asdict(reading),
+    )
 
 
 def evaluate(
@@ -127,7 +163,17 @@ def evaluate(
     show(evaluation, as_json=json)
 
 
-def explain(model: ModelFile, file: File, /, *, row: int = 0, top: int = 15, reading: Reading = DETECT) -> None:
+def explain(
+    model: ModelFile,
+    file: File,
+    /,
+    *,
+    row: int = 0,
+    top: int = 15,
+    by: Literal["column", "term"] = "column",
+    positive: Positive = None,
+    reading: Reading = DETECT,
+) -> None:
     """Draw the evidence for and against one row's prediction.
 
     Parameters
@@ -136,12 +182,14 @@ def explain(model: ModelFile, file: File, /, *, row: int = 0, top: int = 15, rea
         Counted from 0, below the header.
     top
         How many terms to show.
+    by
+        One number for each column or word, or the model's own terms.
     """
-    show(tb.explain_row(model, file, row, top=top, **asdict(reading)))
+    show(tb.explain_row(model, file, row, top=top, by=by, positive=positive, **asdict(reading)))
 
 
 def inspect(model: ModelFile, /, *, top: int = 15) -> None:
-    """Show a model's classes, columns, structure and strongest terms.
+    """Show a model's classes, columns, structure, and strongest columns and words.
 
     Parameters
     ----------
@@ -149,6 +197,41 @@ def inspect(model: ModelFile, /, *, top: int = 15) -> None:
         How many terms to show.
     """
     show(tb.inspect_model(model, top=top))
+
+
+def scorecard(
+    model: ModelFile,
+    /,
+    *,
+    scaling: Scaling = USUAL_SCALING,
+    positive: Positive = None,
+    output: Output = None,
+    json: Json = False,
+) -> None:
+    """Show a scorecard's bins, weights of evidence and points.
+
+    Parameters
+    ----------
+    output
+        A .csv, .tsv, .parquet, .jsonl or .xlsx file to write the table to.
+    """
+    card = tb.scorecard(model, **asdict(scaling), positive=positive, output=output)
+    forms = {"rows": ",.0f", "rate": ".1%", "weight_of_evidence": "+.3f", "information_value": ".3f", "points": ".1f"}
+    show_frame(card, forms, output, as_json=json)
+
+
+def drift(
+    model: ModelFile, file: File, /, *, output: Output = None, json: Json = False, reading: Reading = DETECT
+) -> None:
+    """Compare each column of a file with what the model was trained on.
+
+    Parameters
+    ----------
+    output
+        A .csv, .tsv, .parquet, .jsonl or .xlsx file to write the table to.
+    """
+    found = tb.drift(model, file, output=output, **asdict(reading))
+    show_frame(found, dict.fromkeys(found.columns[2:], ".1%") | {"psi": ".3f"}, output, as_json=json)
 
 
 def compare(
@@ -241,6 +324,9 @@ def export(
     table: str = "data",
     dialect: Literal["sqlite", "duckdb", "postgres"] = "duckdb",
     keep: list[str] | None = None,
+    points: Flag = False,
+    reasons: int = 0,
+    scaling: Scaling = USUAL_SCALING,
 ) -> None:
     """Write a model as an ONNX graph or a SQL query.
 
@@ -254,8 +340,13 @@ def export(
         The engine that will run the query.
     keep
         A column for the query to pass on. May be repeated.
+    points
+        A scorecard's query also gives each row's points.
+    reasons
+        And so many columns that cost it most points.
     """
-    size = tb.export_model(model, output, table=table, dialect=dialect, keep=keep or ())
+    scale = asdict(scaling) if points or scaling != USUAL_SCALING else False
+    size = tb.export_model(model, output, table=table, dialect=dialect, keep=keep or (), points=scale, reasons=reasons)
     is_graph = output.suffix.lower() == ".onnx"
     content = "an ONNX graph" if is_graph else f"a {dialect} query over the table {table}"
     show(f"Wrote {output}, {content} ({decimal(size)}).", output)
@@ -267,6 +358,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     evaluate,
     explain,
     inspect,
+    scorecard,
+    drift,
     compare,
     report,
     update,

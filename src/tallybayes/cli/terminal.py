@@ -5,11 +5,15 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from tallybayes.interface import Interface, Item
 from tallybayes.printable import printable
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_WIDEST = 70
 _FLAGS = {"y": "--target", "sample_weight": "--weight", "output": "-o", "columns": "--column", "parameters": "--set"}
 
 
@@ -22,6 +26,9 @@ class Terminal(Interface):
             value = [f"{key}={item}" for key, item in value.items()]
         words = [str(word) for word in (value if isinstance(value, list) else [value])]
         return " ".join(flag + ("=" if word.startswith("-") else " ") + shlex.quote(word) for word in words)
+
+    def warn(self, message: str) -> None:
+        write(f"warning: {printable(message)}", sys.stderr)
 
     def watch(
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
@@ -53,6 +60,23 @@ def show(result: Any, output: Path | None = None, *, as_json: bool = False) -> N
     if output is None and sys.stdout is None:
         raise ValueError("Standard output is closed.")
     write(text, sys.stderr if output and is_standard_output(output) else sys.stdout)
+
+
+def show_frame(frame: "pl.DataFrame", forms: Mapping[str, str], output: Path | None, *, as_json: bool = False) -> None:
+    """Print every row, unless they have gone to an `output`. `forms` has the format of each column of numbers."""
+    from tallybayes.workflows.results import TextTable
+
+    if output is not None:
+        show(f"Wrote {output}.", output)
+        return
+    rows = frame.to_dicts()
+    lines = [
+        ["" if cell is None else printable(format(cell, forms.get(name, "")), _WIDEST) for name, cell in row.items()]
+        for row in rows
+    ]
+    left = [place for place, name in enumerate(frame.columns) if name not in forms]
+    table = TextTable([name.replace("_", " ") for name in frame.columns], lines, left)
+    write(json.dumps(rows, indent=2) if as_json else table.text().lstrip("\n"), sys.stdout)
 
 
 def write(text: str, stream: TextIO | None) -> None:

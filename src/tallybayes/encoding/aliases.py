@@ -35,10 +35,15 @@ def codes_by_alias(levels: list[str]) -> dict[str, int]:
     return {key: code for key, code in pairs if n_levels[key] == 1}
 
 
-def listed_aliases(levels: list[str], as_seen: Callable[[str], Iterable[str]] = lambda text: [text]) -> dict[str, int]:
-    """The usual aliases spelled out, for an engine that cannot fold text. `as_seen` gives what it may make of one."""
+def listed_aliases(
+    levels: list[str], as_seen: Callable[[str], Iterable[str]] = lambda text: [text], *, is_brief: bool = False
+) -> dict[str, int]:
+    """The usual aliases spelled out, for an engine that cannot fold text. `as_seen` gives what it may make of one.
+
+    A brief list has no full-width letters or no-break spaces.
+    """
     known, listed = codes_by_alias(levels), {}
-    is_long = len(levels) > _MOST_LEVELS_TO_WIDEN
+    is_long = is_brief or len(levels) > _MOST_LEVELS_TO_WIDEN
     for level in levels:
         for text in map(plain_text, _synonyms(level)):
             for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize(), text.swapcase()):
@@ -46,7 +51,7 @@ def listed_aliases(levels: list[str], as_seen: Callable[[str], Iterable[str]] = 
                     cased,
                     normalize("NFD", cased),
                     cased if is_long else cased.translate(_WIDE),
-                    cased.replace(" ", "\u00a0"),
+                    cased if is_brief else cased.replace(" ", "\u00a0"),
                 ):
                     if code := known.get(alias_key(alias)):
                         listed.update(dict.fromkeys(as_seen(alias), code))

@@ -71,6 +71,8 @@ class AutoNB(Tabular, Updatable):
         The log of each class's prior probability.
     columns_ : dict
         Each column's kind, given or inferred, in the form that `columns` takes.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the evidence. They add up to 1.
     n_features_in_ : int
         The number of columns in the training data, without the target.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -162,6 +164,6 @@ class AutoNB(Tabular, Updatable):
                     terms.append(WeightedTerm(tuple(dict.fromkeys(columns)), own))
             elif hasattr(part, "tokenizer"):
                 terms.append(WeightedTerm(tuple(part.tokenizer.columns), weight))
-            else:
+            elif weight:
                 terms += [WeightedTerm((name,), weight) for name in part.columns]
         return terms

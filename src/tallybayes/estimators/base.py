@@ -19,7 +19,7 @@ from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.fitted import Fitted
 from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
-from tallybayes.models.settings import Settings, check_class_weight
+from tallybayes.models.settings import Settings, check_choice, check_class_weight
 from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
 from tallybayes.persistence.archive import write_model
 from tallybayes.persistence.codec import function_name
@@ -372,35 +372,58 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         data = Labelled.of(self._model.raw_table(X), y, sample_weight, self.n_jobs)
         return self._holding(self._model.calibrated(data))
 
-    def explain(self, X: Any) -> "pl.DataFrame":
-        """Split each row's scores into terms. The softmax of their sums by class is its `predict_proba`.
+    def explain(self, X: Any, by: str = "term", positive: Any = None) -> "pl.DataFrame":
+        """Split each row's scores into terms, or by column. The softmax of their sums by class is its `predict_proba`.
 
         Parameters
         ----------
         X : table of shape (n_rows, n_features)
             An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
             also a sequence of strings. One row may be a dict. Named columns go by name.
+        by : {"term", "column"}, default="term"
+            "term" gives each of the model's own tables and words. "column" gives each column's Shapley value against
+            the training rows.
+        positive : label, default=None
+            With two classes and by column, the class whose log-odds to give. By default the one given to `train`, or
+            else the rarer.
 
         Returns
         -------
         terms : polars.DataFrame
-            With the columns `row`, `term`, `value`, `class` and `score`. Scores are centred across classes.
+            With the columns `row`, `term`, `value`, `class` and `score`. Scores are centred across classes, except by
+            column with two classes: there the positive class has log-odds, and the other has 0.
         """
         from tallybayes.inspection.explanation import explain
+        from tallybayes.inspection.reasons import explain_by_column
 
-        return explain(self._model, X)
+        if check_choice("by", by, ("term", "column")) == "term":
+            return explain(self._model, X)
+        return explain_by_column(self._model, X, positive, self.n_jobs)
 
-    def importances(self) -> "pl.DataFrame":
-        """Rank columns, interactions and words by their typical evidence between classes.
+    def importances(self, X: Any = None, by: str = "column") -> "pl.DataFrame":
+        """Rank columns and words by the root mean square of their evidence. With two classes, that is in log-odds.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features), default=None
+            Rows on which to measure the columns' Shapley values. By default, their size on the training rows is
+            worked out from the model's tables.
+        by : {"column", "term"}, default="column"
+            "term" ranks the model's own terms, interactions among them, on the training rows.
 
         Returns
         -------
         terms : polars.DataFrame
             Strongest first, with `term`, `importance` and, for a word, its `value` and the `class` it speaks for.
         """
-        from tallybayes.inspection.importance import importances
+        from tallybayes.inspection.column_importance import column_importances
+        from tallybayes.inspection.importance import ranked_terms
 
-        return importances(self._model)
+        if check_choice("by", by, ("column", "term")) == "column":
+            return column_importances(self._model, X)
+        if X is not None:
+            raise ValueError("Terms are ranked on the training rows. Leave out X, or rank by column.")
+        return ranked_terms(self._model).drop("parts")
 
     def _holding(self, fitted: Fitted) -> Self:
         other = copy.copy(self)
@@ -447,6 +470,12 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         if (kinds := self._model.schema.kinds) is None:
             raise AttributeError("This model treats all columns alike.")
         return kinds | {name: Ignored(reason) for name, reason in self._model.schema.reasons.items()}
+
+    @fitted_attribute
+    def feature_importances_(self) -> Array:
+        from tallybayes.inspection.column_importance import feature_importances
+
+        return feature_importances(self._model)
 
     @property
     def n_features_in_(self) -> int:

@@ -53,6 +53,8 @@ class BoostedNB(Classifier):
         The log of each class's share of `class_count_`. Each member has a prior of its own.
     columns_ : dict
         Each column's kind. It exists only if the base model has this attribute.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the evidence. They add up to 1.
     n_features_in_ : int
         The number of columns in the training data, without the target.
     feature_names_in_ : ndarray of shape (n_features_in_,)

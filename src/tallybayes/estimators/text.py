@@ -92,6 +92,8 @@ class TextNB(Updatable):
         The log of each class's prior probability.
     columns_ : dict
         "text" for each column that is read, and "ignore" for the others.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the evidence. They add up to 1.
     n_features_in_ : int
         The number of columns in the training data, without the target.
     feature_names_in_ : ndarray of shape (n_features_in_,)

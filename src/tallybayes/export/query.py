@@ -1,5 +1,6 @@
 """Build a SQL query out of named values, for SQLite, DuckDB or PostgreSQL."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import partialmethod, reduce
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ Node: TypeAlias = Any  # a sqlglot expression
 
 MAX_COLUMNS = {"sqlite": 2000, "postgres": 1664, "duckdb": 20_000}
 _LINE = 120  # characters of a table's numbers
+_MAX_NAME = 48
 _SOURCE = "t"
 
 
@@ -101,8 +103,9 @@ class Query:
         self._levels: dict[str, int] = {}
         self._uses: dict[str, set[str]] = {}
 
-    def define(self, value: Node) -> Node:
-        name = f"v{len(self._values)}"
+    def define(self, value: Node, hint: str = "") -> Node:
+        """The hint is for people who read the query."""
+        name = "_".join([f"v{len(self._values)}", *re.findall("[a-z0-9]+", hint.lower())])[:_MAX_NAME]
         self._values[name], self._uses[name] = value, _names_in(value)
         self._levels[name] = 1 + max((self._levels[used] for used in self._uses[name]), default=0)
         return exp.column(name)
@@ -121,6 +124,10 @@ class Query:
             return whole(top) if self.dialect == "sqlite" and bottom == 1 and abs(top) < 2**62 else number(value)
         first = min(bottom, 2**62)
         return operate(exp.Div, operate(exp.Div, self.double(whole(top)), whole(first)), whole(bottom // first))
+
+    def short(self, value: float) -> Node:
+        """As people write it, if it has so few digits that every engine reads it exactly."""
+        return number(value) if float(f"{value:.12g}") == value and 1e-9 < abs(value) < 1e15 else self.exact(value)
 
     def greatest(self, values: Sequence[Node], name: str = "GREATEST") -> Node:
         if len(values) > 64:
@@ -161,17 +168,26 @@ class Query:
         array = cast(text(f"[{listed}]" if self.dialect == "duckdb" else f"{{{listed}}}"), f"array<{to}>")
         return exp.Bracket(this=exp.Paren(this=array), expressions=[operate(exp.Add, index, whole(1))], offset=1)
 
-    def sql(self, outputs: dict[str, Node]) -> str:
-        needed = set().union(*map(_names_in, outputs.values()))
+    def sql(self, outputs: dict[str, Node], *, is_compact: bool = False) -> str:
+        """A compact query has a line for each value, or for each branch of one."""
+        needed, values, spelled = set().union(*map(_names_in, outputs.values())), self._values, list[str]()
+
+        def marked(value: Node) -> Node:
+            """Stands in for the value during the layout. No name can hold this mark."""
+            spelled.append(self._in_lines(value))
+            return exp.Var(this=f"\0{len(spelled) - 1}\0")
+
+        if is_compact:
+            values, outputs = ({name: marked(value) for name, value in each.items()} for each in (values, outputs))
         layers: list[list[Node]] = [
             [exp.Alias(this=value, alias=exp.Identifier(this=name, quoted=True)) for name, value in outputs.items()]
         ]
         for level in range(max((self._levels[name] for name in needed), default=0), 0, -1):
-            names = sorted(needed, key=lambda name: int(name[1:]))
+            names = sorted(needed, key=lambda name: int(name[1:].partition("_")[0]))
             at_level = {name for name in names if self._levels[name] == level}
             layers.append(
                 [
-                    exp.Alias(this=self._values[name], alias=exp.to_identifier(name))
+                    exp.Alias(this=values[name], alias=exp.to_identifier(name))
                     if name in at_level
                     else exp.column(name)
                     for name in names
@@ -202,7 +218,18 @@ class Query:
         final = exp.Select(expressions=layers[0]).from_(source, copy=False)
         for name, select in steps:
             final.with_(name, as_=select, copy=False)
-        return final.sql(self.dialect, copy=False, pretty=True, pad=1, indent=1, max_text_width=_LINE)
+        laid_out = final.sql(self.dialect, copy=False, pretty=True, pad=1, indent=1, max_text_width=_LINE)
+        return re.sub("\0([0-9]+)\0", lambda mark: spelled[int(mark[1])], laid_out)
+
+    def _in_lines(self, value: Node) -> str:
+        if not isinstance(value, exp.Case) or len(value.args["ifs"]) < 2:
+            return value.sql(self.dialect)
+        lines = [
+            f"WHEN {each.this.sql(self.dialect)} THEN {each.args['true'].sql(self.dialect)}"
+            for each in value.args["ifs"]
+        ]
+        start = f"CASE {value.this.sql(self.dialect)}" if value.this else "CASE"
+        return "\n    ".join([start, *lines, f"ELSE {value.args['default'].sql(self.dialect)}"]) + "\n  END"
 
 
 def _names_in(value: Node) -> set[str]:

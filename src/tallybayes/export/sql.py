@@ -1,7 +1,7 @@
 """A scorer as one SELECT."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from functools import cache
 from typing import Any
@@ -10,8 +10,7 @@ import numpy as np
 from sqlglot import exp
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.aliases import listed_aliases
-from tallybayes.encoding.codes import Codes, has_long_integers
+from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Calendar, Pooled, Projected, Projection
 from tallybayes.encoding.numbers import Above, Clipped, Logs
 from tallybayes.export.common import DECISIVE, calendar_code, clipped, exportable, no_formula, tie_breakers
@@ -25,33 +24,39 @@ from tallybayes.export.query import (
     case,
     cast,
     equals,
-    is_among,
     is_null,
     number,
     operate,
     remainder,
-    text,
     total,
     whole,
 )
-from tallybayes.export.sql_columns import SqlColumn
+from tallybayes.export.sql_reading import ModelColumns
+from tallybayes.export.sql_scorecard import scorecard_outputs
 from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.points import Points, Scaling
+from tallybayes.models.settings import check_number
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.sparse import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
-from tallybayes.tables.cell import EXACT
 from tallybayes.tables.table import Name
-from tallybayes.tallies.twins import codes_by_value
 
-_BLANKS = " \t\r\n\u00a0\u3000"
 MAX_NUMBERS = 5_000_000
 MAX_PRODUCTS = 100_000
 _STEP = 5e-9  # in nats: a thousand terms still agree with Python to 1e-6
 _DENSE_ENOUGH = 2  # a table with a key in every so many cells is shorter without its keys
 
 
-def to_sql(model: HoldsModel | Fitted, table: str | Sequence[str], dialect: str, keep: Sequence[str] = ()) -> str:
+def to_sql(
+    model: HoldsModel | Fitted,
+    table: str | Sequence[str],
+    dialect: str,
+    keep: Sequence[str] = (),
+    *,
+    points: bool | Mapping[str, float] = False,
+    reasons: int = 0,
+) -> str:
     """Write a model as one SELECT over the raw columns. It needs the extra [export].
 
     Parameters
@@ -64,6 +69,10 @@ def to_sql(model: HoldsModel | Fitted, table: str | Sequence[str], dialect: str,
         The engine that will run the query.
     keep : list of str, default=()
         Columns to pass on.
+    points : bool or dict, default=False
+        Whether a `ScorecardNB` also gives `points`. A dict sets their `base_points`, `base_odds` or `pdo`.
+    reasons : int, default=0
+        How many of `reason_1` and so on a `ScorecardNB` gives: the columns that cost a row most points.
 
     Returns
     -------
@@ -77,15 +86,26 @@ def to_sql(model: HoldsModel | Fitted, table: str | Sequence[str], dialect: str,
     if not (0 < len(parts) <= 3 and all(parts)):
         raise ValueError(f"{table!r} is not a table's name. If the name itself has dots, pass it in a list.")
     _check_size(fitted, dialect)
-    writer = _Writer(fitted, Query(parts, dialect))
-    outputs = [*((name, writer.query.define(writer.query.source(name))) for name in keep), *writer.outputs().items()]
+    query = Query(parts, dialect)
+    kept = [(name, query.define(query.source(name), name)) for name in keep]
+    outputs = [*kept, *_outputs(fitted, query, points, check_number("reasons", reasons, whole=True)).items()]
     schema = fitted.schema
     _check_names(parts, [], dialect)
     _check_names([name for name, _ in outputs], [name for name, _ in outputs], dialect)
     read = [*(column_label(name, schema) for name in schema.used), *keep]
     known = {*(column_label(name, schema) for name in schema.columns), *keep, *filter(None, [schema.target])}
     _check_names(read, sorted(known), dialect)
-    return writer.query.sql(dict(outputs))
+    return query.sql(dict(outputs), is_compact=not Points.refusal(fitted))
+
+
+def _outputs(fitted: Fitted, query: Query, points: bool | Mapping[str, float], n_reasons: int) -> dict[str, Node]:
+    if points is False and not n_reasons and Points.refusal(fitted):
+        return _Writer(fitted, query).outputs()
+    scale = points if isinstance(points, Mapping) else {}
+    if unknown := scale.keys() - set(Scaling._fields):
+        raise ValueError(f"points takes {', '.join(Scaling._fields)}, and not {min(unknown)!r}.")
+    card = Points.of(fitted, Scaling(**scale))
+    return scorecard_outputs(fitted, query, card, with_points=points is not False, n_reasons=n_reasons)
 
 
 def _check_names(names: list[str], neighbours: list[str], dialect: str) -> None:
@@ -125,7 +145,8 @@ class _Writer:
 
     def __init__(self, fitted: Fitted, query: Query) -> None:
         self.fitted, self.query, self.classes = fitted, query, range(fitted.scorer.n_classes)
-        self.column, self.code = cache(self._column), cache(self._code)
+        self.reader = ModelColumns(query, fitted.schema)
+        self.column, self.code = self.reader.number, cache(self._code)
         self.projection, self.centred = cache(self._projection), cache(self._centred)
 
     def outputs(self) -> dict[str, Node]:
@@ -289,14 +310,6 @@ class _Writer:
             value = query.bounded(x)
         return query.define(query.double(value))
 
-    def _source(self, name: Name) -> SqlColumn:
-        return SqlColumn(self.query, column_label(name, self.fitted.schema), self.fitted.schema.format_of(name))
-
-    def _column(self, name: Name) -> Node:
-        column = self._source(name)
-        is_date = column.format.type == "date"
-        return self.query.define(column.as_days(self.fitted.schema.zones.get(name)) if is_date else column.as_number())
-
     def _projection(self, projection: Projection) -> Node:
         parts, missing = [], []
         for name, *limits, slope, share in zip(*astuple(projection)[:-1], strict=True):
@@ -331,47 +344,9 @@ class _Writer:
             ]
             return query.define(case([(is_null(x), missing), *below], whole(len(below) + 1)))
         assert isinstance(levels, list)
-        return query.define(self._category(feature.column, [level for level in levels if level is not None], missing))
-
-    def _category(self, name: Name, levels: list[Any], missing: Node) -> Node:
-        column, codes = self._source(name), codes_by_value(levels)
-        if column.format.type == "string":
-            x = self.query.define(column.as_text())
-            exact = {level: whole(code) for level, code in codes.items()}
-            aliases = {alias: whole(code) for alias, code in listed_aliases(levels, _lower_cases).items()}
-            trimmed = self._trimmed(x)
-            is_trimmed = self.fitted.schema.formats is not None and name in self.fitted.schema.formats
-            cell = trimmed if is_trimmed else x
-            is_gap = is_among(cell, [gap for gap in column.format.gaps if "\0" not in gap])
-            return _by_text(cell, exact, case([(is_gap, missing)], _by_text(call("LOWER", trimmed), aliases, whole(0))))
-        x = self.column(name)
-        known = case([(self.query.exact(level), whole(code)) for level, code in codes.items()], whole(0), x)
-        if has_long_integers(levels):  # doubles would confuse them, so digits are compared where a cell has them
-            spelled = self.query.define(column.spelled)
-            is_integer = equals(call("LTRIM", spelled, text("-0123456789")), text(""))
-            is_long = exp.and_(is_integer, exp.GTE(this=call("ABS", x), expression=number(EXACT)))
-            long = [(text(str(level)), whole(code)) for level, code in codes.items() if abs(level) >= EXACT]
-            known = case([(is_long, case(long, whole(0), spelled))], known)
-        return case([(is_null(x), missing)], known)
-
-    def _trimmed(self, x: Node) -> Node:
-        trimmed = call("RTRIM", call("LTRIM", x, text(_BLANKS)), text(_BLANKS))
-        if self.query.dialect == "duckdb":  # where trimming every cell would take most of the time
-            ends = (call("UNICODE", x), call("UNICODE", call("RIGHT", x, whole(1))))
-            has_blank = exp.or_(
-                *(exp.In(this=end, expressions=[whole(ord(blank)) for blank in _BLANKS]) for end in ends)
-            )
-            trimmed = case([(has_blank, trimmed)], x)
-        return self.query.define(trimmed)
-
-
-def _by_text(subject: Node, results: dict[str, Node], default: Node) -> Node:
-    return case([(text(key), result) for key, result in results.items() if "\0" not in key], default, subject)
-
-
-def _lower_cases(alias: str) -> set[str]:
-    """Some engines lower only ASCII letters."""
-    return {alias.lower(), alias.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")}
+        return query.define(
+            self.reader.category_code(feature.column, [level for level in levels if level is not None], missing)
+        )
 
 
 def _below(value: Node, limit: float) -> Node:

@@ -32,6 +32,25 @@ def explain(fitted: Fitted, X: Any) -> pl.DataFrame:
     return _Explainer(fitted, fitted.table(X)).frame()
 
 
+def long_frame(fitted: Fitted, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
+    """A line for each class of each entry. `scores` is entries by classes."""
+    entries, classes = np.divmod(np.arange(scores.size, dtype=np.uint32), np.uint32(scores.shape[1]))
+    picks = pl.Series(entries)
+    return pl.DataFrame(
+        {
+            "row": rows.astype(np.int64).repeat(scores.shape[1]),
+            "term": terms.gather(picks),
+            "value": values.gather(picks),
+            "class": pl.Series(fitted.tallies.classes).gather(classes),
+            "score": scores.ravel(),
+        }
+    )
+
+
+def _centred(fitted: Fitted, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
+    return long_frame(fitted, rows, terms, values, scores - scores.mean(axis=1, keepdims=True))
+
+
 class _Explainer:
     """`dense` holds a score for every row under each term; `listed` holds entries for words and sparse cells."""
 
@@ -54,25 +73,14 @@ class _Explainer:
         )
         scores = np.stack([np.broadcast_to(part, (n_rows, self.n_classes)) for _, part in self.dense.values()], axis=1)
         by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
-        result = self._part(every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes))
+        result = _centred(
+            self.fitted, every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes)
+        )
         if not self.listed:
             return result
-        entries = pl.concat(self._part(*entry) for entry in self.listed)
+        entries = pl.concat(_centred(self.fitted, *entry) for entry in self.listed)
         entries = entries.group_by("row", "term", "value", "class", maintain_order=True).sum()
         return pl.concat([result, entries]).sort("row", maintain_order=True)
-
-    def _part(self, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
-        entries, classes = np.divmod(np.arange(scores.size, dtype=np.uint32), np.uint32(self.n_classes))
-        picks = pl.Series(entries)
-        return pl.DataFrame(
-            {
-                "row": rows.astype(np.int64).repeat(self.n_classes),
-                "term": terms.gather(picks),
-                "value": values.gather(picks),
-                "class": pl.Series(self.fitted.tallies.classes).gather(classes),
-                "score": (scores - scores.mean(axis=1, keepdims=True)).ravel(),
-            }
-        )
 
     def _values(self) -> pl.Series:
         """The cells behind each dense term, row after row. A term of several columns lists them."""
@@ -173,25 +181,19 @@ class _Explainer:
             self._add(ZEROS, (), zeros, shares)
 
     def _visit_words(self, term: WordScores, shares: Array) -> None:
-        lines, gets_constant = term.source.read(self.table)
-        lines, label = (
-            lines.distinct(term.n_words),
-            JOIN.join(column_label(name, self.fitted.schema) for name in term.source.columns),
-        )
-        present, places = np.unique(lines.words, return_inverse=True)
-        rows = lines.by_line(np.arange(lines.n_lines))
-        scores = self._finite(term.weights(present)[places] * lines.values[:, None], shares[rows])
-        words = pl.Series(list(map(encodable, term.source.vocabulary.words(present))), dtype=pl.String).gather(places)
+        rows, words, scores, gets_constant = word_scores(term, self.table)
+        label = JOIN.join(column_label(name, self.fitted.schema) for name in term.source.columns)
+        scores = self._finite(scores, shares[rows])
         self.listed.append((rows, pl.repeat(label, len(rows), eager=True), words, scores))
         if gets_constant is not None and term.constant.any():
             self._add(f"({label}: baseline)", (), term.constant, shares * gets_constant)
 
 
-def contrast(explanation: pl.DataFrame, favoured: Any, rival: Any, top: int) -> list[tuple[str, str | None, float]]:
-    """One row's strongest terms, then the rest together: (term, value, nats for one class against another)."""
-    ours, theirs = (explanation.filter(pl.col("class") == label) for label in (favoured, rival))
-    terms = ours.select("term", "value", evidence=ours["score"] - theirs["score"])
-    terms = terms.sort(pl.col("evidence").abs(), descending=True, maintain_order=True)
-    if terms.height <= top + 1:
-        return terms.rows()
-    return [*terms.head(top).rows(), (f"({terms.height - top:,} other terms)", None, terms["evidence"][top:].sum())]
+def word_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array, Array | None]:
+    """For each known word of each document: its row, itself and its padded scores. Last, who gets the constant."""
+    lines, gets_constant = term.source.read(table)
+    lines = lines.distinct(term.n_words)
+    present, places = np.unique(lines.words, return_inverse=True)
+    words = pl.Series(list(map(encodable, term.source.vocabulary.words(present))), dtype=pl.String).gather(places)
+    scores = term.weights(present)[places] * lines.values[:, None]
+    return lines.by_line(np.arange(lines.n_lines)), words, scores, gets_constant

@@ -9,39 +9,39 @@ import polars as pl
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
+from tallybayes.inspection.evidence import as_evidence
 from tallybayes.inspection.naming import JOIN, column_label, feature_labels, known
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores, in_blocks
 
-_CERTAIN = 30.0
 _SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
 
 
-def importances(fitted: Fitted) -> pl.DataFrame:
-    """A frame of `term`, `value`, `importance` and `class`, strongest first."""
-    return ranked_terms(fitted).drop("parts")
-
-
 def ranked_terms(fitted: Fitted) -> pl.DataFrame:
-    """The same with `parts`, the columns of each term, since a name may itself hold the sign that joins them.
+    """A frame of `term`, `value`, `importance`, `class` and `parts`, strongest first.
 
-    A term's importance is the root mean square, over rows and classes, of its centred score.
+    `parts` are the columns of each term, since a name may itself hold the sign that joins them. A term's importance is
+    the root mean square of its evidence, over rows and classes.
     """
-    found = pl.concat([pl.DataFrame(schema=_SCHEMA), *_visit(fitted, fitted.scorer, 1.0)])
+    return _ranked(fitted, _visit(fitted, fitted.scorer, 1.0, only_words=False))
+
+
+def ranked_words(fitted: Fitted) -> pl.DataFrame:
+    return _ranked(fitted, _visit(fitted, fitted.scorer, 1.0, only_words=True)).drop("parts")
+
+
+def _ranked(fitted: Fitted, parts: Iterator[pl.DataFrame]) -> pl.DataFrame:
+    found = pl.concat([pl.DataFrame(schema=_SCHEMA), *parts])
     terms = found.group_by("parts", "value").agg(pl.col("importance").sum(), pl.col("class").first())
     terms = terms.with_columns(pl.Series("class", fitted.tallies.classes).gather(terms["class"]))
     terms = terms.select(pl.col("parts").list.join(JOIN).alias("term"), "value", "importance", "class", "parts")
     return terms.sort("importance", "term", "value", descending=[True, False, False])
 
 
-def _finite(scores: Array) -> Array:
-    return np.nan_to_num(scores, posinf=_CERTAIN, neginf=-_CERTAIN)
-
-
 def _variances(scores: Array) -> Array:
-    return _finite(scores).var(axis=1)
+    return (as_evidence(scores) ** 2).mean(axis=1)
 
 
 def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
@@ -51,16 +51,18 @@ def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: A
     )
 
 
-def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
+def _visit(fitted: Fitted, term: Any, share: float, *, only_words: bool) -> Iterator[pl.DataFrame]:
     schema, n_classes = fitted.schema, term.n_classes
     match known(term):
         case Sum():
             for part in term.terms:
-                yield from _visit(fitted, part, share * term.scale)
+                yield from _visit(fitted, part, share * term.scale, only_words=only_words)
         case Mixture() | Vote():
             weights = term.weights if isinstance(term, Vote) else np.ones(len(term.members))
             for member, weight in zip(term.members, weights / weights.sum(), strict=True):
-                yield from _visit(fitted, member, share * weight)
+                yield from _visit(fitted, member, share * weight, only_words=only_words)
+        case Lookup() | Linear() | Quadratic() if only_words:
+            return
         case Lookup():
             yield _of_tables(term, schema, share)
         case Linear() | Quadratic():
@@ -96,11 +98,11 @@ def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
         scope, (keys, held) = layout.scope(index), term.cells(index)
         rows = term.counts[held].sum(axis=1)
         has_rows = rows > 0
-        shares, scores = rows[has_rows] / rows.sum(), _finite(term.values[held][has_rows, : term.n_classes])
+        shares, scores = rows[has_rows] / rows.sum(), as_evidence(term.values[held][has_rows, : term.n_classes])
         for feature, codes in reversed(list(zip(scope, layout.codes_of(keys[has_rows], index), strict=True))):
             by_code, sums = (
                 np.bincount(codes, shares, layout.sizes[feature]),
-                np.zeros((layout.sizes[feature], term.n_classes)),
+                np.zeros((layout.sizes[feature], scores.shape[1])),
             )
             np.add.at(sums, codes, scores * shares[:, None])
             means = ratio(sums, by_code[:, None])
@@ -108,8 +110,8 @@ def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
             alone[feature] = by_code, means + (alone[feature][1] if feature in alone else 0)
         if len(labels := feature_labels((term.source.features[feature] for feature in scope), schema)) > 1:
             names.append(list(labels))
-            squares.append(shares @ scores.var(axis=1))
+            squares.append(shares @ (scores**2).mean(axis=1))
     for feature, (by_code, means) in alone.items():
         names.append(list(feature_labels([term.source.features[feature]], schema)))
-        squares.append(by_code @ (means - by_code @ means).var(axis=1))
+        squares.append(by_code @ ((means - by_code @ means) ** 2).mean(axis=1))
     return _part(names, squares, share)

@@ -39,7 +39,7 @@ def _first_slot(key: int, bits: int, is_direct: bool) -> Any:
 
 
 @helper
-def _slot(slots: Array, start: int, bits: int, is_direct: bool, key: int) -> int:
+def find_slot(slots: Array, start: int, bits: int, is_direct: bool, key: int) -> int:
     """The slot that holds a key, or else the empty one where it would go."""
     slot = _first_slot(key, bits, is_direct)
     while (slots[unsigned(start + slot), 0] != key + 1) & (slots[unsigned(start + slot), 0] != 0):
@@ -64,7 +64,7 @@ def number_cells(codes: Array, addressing: Addressing, table: int, keys: Array, 
         count = min(_TILE, cells.size - first)
         locate(codes, first, count, members, strides, table, tile)
         for r in range(count):
-            slot = _slot(slots, 0, bits, is_direct, tile[r])
+            slot = find_slot(slots, 0, bits, is_direct, tile[r])
             if not slots[slot, 0]:
                 slots[slot, 0], slots[slot, 1] = tile[r] + 1, n_cells
                 keys[n_cells] = offsets[table] + tile[r]
@@ -127,7 +127,7 @@ def fill_index(keys: Array, bounds: Array, offsets: Array, index: KeyIndex) -> N
     for table in range(len(shapes)):
         for cell in range(bounds[table], bounds[table + 1]):
             key = keys[cell] - offsets[table]
-            slot = _slot(slots, shapes[table, 0], shapes[table, 1], shapes[table, 2] != 0, key)
+            slot = find_slot(slots, shapes[table, 0], shapes[table, 1], shapes[table, 2] != 0, key)
             slots[slot, 0], slots[slot, 1] = key + 1, cell + 1
 
 
@@ -153,7 +153,7 @@ def add_sparse_lookups(
                 for r in range(count):
                     prefetch(slots, 2 * (start + _first_slot(tile[r], bits, False)))
                 for r in range(count):
-                    tile[r] = slots[_slot(slots, start, bits, False, tile[r]), 1] * width
+                    tile[r] = slots[find_slot(slots, start, bits, False, tile[r]), 1] * width
                     prefetch(values, tile[r])
             for lane in range(0, width, LANES):
                 for r in range(count):

@@ -14,6 +14,8 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 from tallybayes.tables.tuning_sample import DistinctRows, SampleLimits
 
+_FEW_COPIES = 0.01  # a share of the rows that could change no column's kind
+
 
 def identity_of(schema: Schema, others: Sequence[Name] = ()) -> Identity:
     """Documents and counts of words do not agree by chance."""
@@ -28,7 +30,7 @@ def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -
     if schema.takes_documents:
         return schema
     groups = copy_groups(sample.viewed(schema.align), identity_of(schema))
-    if groups.max() + 1 == len(groups):
+    if groups.max() + 1 >= (1 - _FEW_COPIES) * len(groups):
         return schema
     firsts = np.sort(np.unique(groups, return_index=True)[1])
     return infer(data.planned_on(replace(sample.take(firsts), is_whole=sample.is_whole)))

@@ -13,23 +13,32 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from tallybayes.fitted import Fitted
-from tallybayes.inspection.explanation import contrast, explain
-from tallybayes.inspection.importance import ranked_terms
-from tallybayes.inspection.measurement import measure
+from tallybayes.inspection.column_importance import column_importances
+from tallybayes.inspection.evidence import Contrast
+from tallybayes.inspection.measurement import Measurement, measure
 from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.reasons import bars, longest_bar
+from tallybayes.inspection.shapley import MAX_LISTED_COLUMNS
 from tallybayes.printable import printable
-from tallybayes.report import plots
+from tallybayes.report.column_plots import plot_distribution, plot_rates
+from tallybayes.report.drawing import style
+from tallybayes.report.evidence_plots import draw_importances, links, plot_structure
+from tallybayes.report.performance_plots import plot_confusion, plot_gains, plot_precision_recall, plot_reliability
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Table
 
 _TOP_COLUMNS = 6
-_MISTAKES = 6
+_BARS = 15
+_EXAMPLES = 4
+_REASONS = 6
+_MEASURED_ROWS = 5000
 
 
 def _svg(plot: Callable[..., Any], size: tuple[float, float], *arguments: Any) -> Markup:
     """Text stays text in the SVG, so the browser's fonts draw every script."""
-    with mpl.rc_context(plots.style() | {"svg.fonttype": "none"}), warnings.catch_warnings():  # type: ignore[arg-type]
+    with mpl.rc_context(style() | {"svg.fonttype": "none"}), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
         figure, buffer = Figure(size), io.StringIO()
         plot(*arguments, ax=figure.subplots())
@@ -39,48 +48,91 @@ def _svg(plot: Callable[..., Any], size: tuple[float, float], *arguments: Any) -
     return Markup("<svg" + buffer.getvalue().partition("<svg")[2])
 
 
-def _mistakes(fitted: Fitted, sample: Labelled) -> list[dict[str, Any]]:
-    metrics, truth, probabilities = measure(fitted, sample)
-    called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    wrong = np.flatnonzero((called != truth) & (truth < len(fitted.tallies.classes)))
-    table, mistakes = fitted.table(sample.table), []
-    for row in wrong[np.argsort(-confidence[wrong], kind="stable")[:_MISTAKES]].tolist():
-        cells = table.row(row)
-        predicted, true = metrics.labels[called[row]], metrics.labels[truth[row]]
-        terms = contrast(explain(fitted, cells), predicted, true, 6)
-        documents = [to_text(as_cells(cells.column(name)).values[0]) for name in fitted.schema.texts]
-        mistakes.append(
-            {"true": true, "predicted": predicted, "probability": confidence[row], "terms": terms}
-            | {
-                "widest": max(abs(evidence) for *_, evidence in terms) or 1,
-                "document": " ".join(" ".join(filter(None, documents)).split()),
-            }
-        )
-    return mistakes
+def _row_card(fitted: Fitted, table: Table, found: Measurement, row: int) -> dict[str, Any]:
+    """One row's evidence: for the positive class, or else for the predicted one against the true one or the next."""
+    cells, labels, probabilities, true = (
+        table.row(row),
+        found.metrics.labels,
+        found.probabilities[row],
+        found.truth[row],
+    )
+    contrast = Contrast.of(fitted, probabilities[: len(fitted.tallies.classes)])
+    if contrast.favoured != true < len(fitted.tallies.classes):
+        contrast = contrast._replace(rival=true)
+    terms = bars(fitted, cells, contrast, _REASONS)
+    documents = [to_text(as_cells(cells.column(name)).values[0]) for name in fitted.schema.texts]
+    return {
+        "true": labels[true],
+        "favoured": labels[contrast.favoured],
+        "rival": labels[contrast.rival],
+        "probability": probabilities[contrast.favoured],
+        "terms": terms,
+        "widest": longest_bar(terms),
+        "document": " ".join(" ".join(filter(None, documents)).split()),
+    }
+
+
+def _examples(fitted: Fitted, table: Table, found: Measurement) -> dict[str, list[dict[str, Any]]]:
+    """Rows to explain, by their heading."""
+    _, truth, probabilities = found
+    called, by_confidence = probabilities.argmax(axis=1), np.argsort(-probabilities.max(axis=1), kind="stable")
+    is_wrong = ((called != truth) & (truth < len(fitted.tallies.classes)))[by_confidence]
+    if (place := fitted.positive()) is None:
+        right = by_confidence[(called == truth)[by_confidence]]
+        rows = {"Typical right answers": right[len(right) // 2 :][:2]}
+    else:
+        ranked = np.argsort(-probabilities[:, place], kind="stable")
+        rows = {"At the top of the ranking": ranked[:_EXAMPLES], "At the bottom": ranked[::-1][:2]}
+    rows["The most confident mistakes"] = by_confidence[is_wrong][:_EXAMPLES]
+    return {title: [_row_card(fitted, table, found, row) for row in some.tolist()] for title, some in rows.items()}
+
+
+def _calibration_gap(summary: dict[str, Any]) -> float:
+    """By decile where there is a ranking, since all rows of a rare class fall in one bin of the top probability."""
+    gaps = [abs(part["rate"] - part["probability"]) for part in summary["gains"]]
+    return float(np.mean(gaps)) if gaps else summary["calibration_error"]
+
+
+def _commonest_mistake(summary: dict[str, Any]) -> dict[str, Any] | None:
+    mistakes = np.array(summary["confusion_matrix"]) * (1 - np.eye(len(summary["labels"])))
+    true, called = np.unravel_index(mistakes.argmax(), mistakes.shape)
+    found = {"true": summary["labels"][true], "called": summary["labels"][called], "rows": mistakes.max()}
+    return found if mistakes.any() else None
 
 
 def render(fitted: Fitted, sample: Labelled, target: str, summary: dict[str, Any], **titles: str) -> str:
-    """`summary` covers every row; the plots and mistakes come from `sample`."""
+    """`summary` covers every row; the plots and examples come from `sample`."""
     rows, n_classes = (fitted, sample.table, sample.classes[sample.labels]), len(summary["labels"])
-    by_label = {column_label(name, fitted.schema): name for name in fitted.schema.used}
-    parts = ranked_terms(fitted).filter(pl.col("value").is_null()).head(200)["parts"].to_list()
-    columns = list(dict.fromkeys(by_label[label] for labels in parts for label in labels if label in by_label))[
-        :_TOP_COLUMNS
-    ]
+    table, schema = fitted.table(sample.table), fitted.schema
+    is_wide = len(schema.used) > MAX_LISTED_COLUMNS
+    strongest = column_importances(fitted, None if is_wide else sample.sample(_MEASURED_ROWS).table)
+    strongest = strongest.filter(pl.col("importance") > 0)
+    by_label = {column_label(name, schema): name for name in schema.used if name not in schema.texts}
+    columns = [by_label[term] for term in strongest.filter(pl.col("term").is_in(list(by_label)))["term"][:_TOP_COLUMNS]]
+    by_column = plot_rates if summary["gains"] else plot_distribution
     side = min(2 + 0.33 * n_classes, 14)
     environment = Environment(loader=PackageLoader(__package__), autoescape=True)
-    environment.filters["text"] = printable
+    environment.filters |= {"text": printable, "percent": _percent, "count": "{:,.0f}".format}
     return environment.get_template("report.html").render(
         **titles,
         summary=summary,
         target=target,
         n_plotted=len(sample.labels),
         majority=max(measures["support"] for measures in summary["per_class"].values()) / summary["rows"],
-        confusion=_svg(plots.plot_confusion, (side, side), *rows),
-        reliability=_svg(plots.plot_reliability, (4, 3.4), *rows),
-        precision_recall=_svg(plots.plot_precision_recall, (4, 3.4), *rows),
-        importances=_svg(plots.plot_importances, (6, 4.2), fitted),
-        distributions=[_svg(plots.plot_distribution, (3.4, 2.6), *rows, name) for name in columns],
-        structure=_svg(plots.plot_structure, (8, 4.6), fitted) if plots.links(fitted) else None,
-        mistakes=_mistakes(fitted, sample),
+        leading=[word or term for term, word, *_ in strongest.head(3).iter_rows()],
+        calibration_gap=_calibration_gap(summary),
+        mistake=_commonest_mistake(summary),
+        gains=_svg(plot_gains, (4.2, 3.4), *rows) if summary["gains"] else None,
+        importances=_svg(draw_importances, (6, 0.8 + 0.24 * min(len(strongest), _BARS)), fitted, strongest.head(_BARS)),
+        columns=[_svg(by_column, (2.9, 2.4) if summary["gains"] else (3.4, 2.6), *rows, name) for name in columns],
+        reliability=_svg(plot_reliability, (4, 3.4), *rows),
+        examples=_examples(fitted, table, measure(fitted, sample)),
+        confusion=_svg(plot_confusion, (side, side), *rows),
+        precision_recall=_svg(plot_precision_recall, (4, 3.4), *rows),
+        structure=_svg(plot_structure, (8, 4.6), fitted) if links(fitted) else None,
     )
+
+
+def _percent(share: float) -> str:
+    """Never rounded to a certainty."""
+    return "over 99.9%" if 0.999 < share < 1 else "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"

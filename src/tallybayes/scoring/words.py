@@ -24,10 +24,21 @@ class WordScores:
     """A linear term over the words of a document.
 
     `weigh` maps word numbers to their weights, (n_words, n_classes). `constant` (n_classes,) is added to the documents
-    that the source picks. `frequencies` are the words' totals in training.
+    that the source picks. `frequencies` are the words' totals in training, and `counts` gives some words' totals by
+    class, (n_classes, n_words).
     """
 
-    def __init__(self, source: Any, weigh: Callable[[Array], Array], constant: Array, frequencies: Array) -> None:
+    are_counts = True  # or else the frequencies have been reweighted
+
+    def __init__(
+        self,
+        source: Any,
+        weigh: Callable[[Array], Array],
+        constant: Array,
+        frequencies: Array,
+        counts: Callable[[Array], Array],
+    ) -> None:
+        self.counts = counts
         self.source = source
         self.weigh = weigh
         self.constant = padded(constant)

@@ -83,6 +83,9 @@ def suitable_models(sample: Labelled, kinds: Mapping[Any, str]) -> dict[str, Any
         }
     models = [getattr(tb, name)(columns=kinds) for name in _FOR_TABLES]
     models.append(tb.BoostedNB(tb.MixedNB(columns=kinds, numeric="binned")))
+    if len(sample.classes) == 2:
+        plain = {name: kind if kind in ("categorical", "date", "ignore") else "binned" for name, kind in kinds.items()}
+        models.append(tb.ScorecardNB(columns=plain | {name: "ignore" for name in kinds if kinds[name] == "text"}))
     schema = tb.MixedNB(columns=kinds)._schema(sample)
     if set((schema.kinds or {}).values()) == {"categorical"}:
         models.append(tb.CategoricalNB())

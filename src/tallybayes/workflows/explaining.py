@@ -3,19 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from tallybayes.fitted import Fitted
-from tallybayes.inspection.explanation import contrast, explain
+from tallybayes.inspection.column_importance import column_importances
+from tallybayes.inspection.evidence import Contrast, unit_of
 from tallybayes.inspection.importance import ranked_terms
-from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.naming import INTERCEPT, column_label
+from tallybayes.inspection.points import Scaling, scorecard_frame
+from tallybayes.inspection.reasons import Bar, as_arrays, bars, longest_bar
 from tallybayes.interface import option
-from tallybayes.io.atomic import is_path
+from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.io.reading import FileReading, expected_columns
 from tallybayes.io.table_file import TableFile
+from tallybayes.io.write import write_table
 from tallybayes.options import FileOptions
 from tallybayes.printable import printable
 from tallybayes.scoring import outputs
@@ -23,37 +27,55 @@ from tallybayes.tables.table import Table
 from tallybayes.workflows.inputs import Model, named_model, with_options
 from tallybayes.workflows.results import Result, TextTable, counted
 
+if TYPE_CHECKING:
+    import shap
+
 _BAR = 16
 _MOST_COLUMNS = 200
 
 
 @dataclass(repr=False)
 class RowExplanation(Result):
-    """`to_frame()` has each `term`, its `value`, and its `nats` for the most probable class against the next.
+    """`to_frame()` has each `term`, its `value`, and its `log_odds` for one class against another.
 
-    `to_dict()` has the `row`, its `probabilities` by class from the largest down, and those `terms`.
+    `to_dict()` has the `row`, its `probabilities` by class from the largest down, those `terms`, and the classes that
+    they speak `for` and `against`.
     """
 
     _row: int
     _probabilities: dict[str, float]
-    _terms: list[tuple[str, str | None, float]]
+    _classes: tuple[str, str]
+    _terms: list[Bar]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"row": self._row, "probabilities": dict(self._probabilities), "terms": self.to_frame().to_dicts()}
+        return {
+            "row": self._row,
+            "probabilities": dict(self._probabilities),
+            "for": self._classes[0],
+            "against": self._classes[1],
+            "terms": self.to_frame().to_dicts(),
+        }
 
     def to_frame(self) -> pl.DataFrame:
-        return pl.DataFrame(self._terms, {"term": pl.String, "value": pl.String, "nats": pl.Float64}, orient="row")
+        return pl.DataFrame(self._terms, {"term": pl.String, "value": pl.String, "log_odds": pl.Float64}, orient="row")
 
     def _blocks(self) -> Iterator[str | TextTable]:
         ranked = list(self._probabilities.items())
         yield f"Row {self._row} (counting from 0): " + ", ".join(f"{label} {share:.1%}" for label, share in ranked[:4])
-        best, rival = (printable(label, _BAR) for label, _ in (ranked[0], ranked[:2][-1]))
-        widest = max(abs(nats) for *_, nats in self._terms) or 1
+        favoured, rival = (printable(label, _BAR) for label in self._classes)
+        widest = longest_bar(self._terms)
         lines = [
-            (printable(term, 44), printable(value or "", 36), f"{nats:+6.2f}", _bar(nats / widest))
-            for term, value, nats in self._terms
+            (
+                printable(term, 44),
+                printable(value or "", 36),
+                f"{odds:+8.2f}",
+                _bar(odds / widest * (term != INTERCEPT)),
+            )
+            for term, value, odds in self._terms
         ]
-        yield TextTable(["term", "value", "nats", f"for {rival} ".rjust(_BAR) + f"| for {best}"], lines, left=range(4))
+        lines.append(("total", "", f"{sum(odds for *_, odds in self._terms):+8.2f}", ""))
+        sides = f"for {rival} ".rjust(_BAR) + f"| for {favoured}"
+        yield TextTable(["term", "value", "log-odds", sides], lines, left=range(4))
 
 
 def _bar(share: float) -> str:
@@ -62,8 +84,10 @@ def _bar(share: float) -> str:
     return f"{blocks:>{_BAR}}|" if share < 0 else " " * _BAR + "|" + blocks
 
 
-def explain_row(model: Model, X: Any, row: int = 0, *, top: int = 15, **options: Any) -> RowExplanation:
-    """Draw the evidence for and against one row's prediction. A model's `explain` gives all terms of all rows.
+def explain_row(
+    model: Model, X: Any, row: int = 0, *, top: int = 15, by: str = "column", positive: Any = None, **options: Any
+) -> RowExplanation:
+    """Draw one row's evidence for and against a class. A model's `explain` gives that of all rows.
 
     Parameters
     ----------
@@ -75,6 +99,11 @@ def explain_row(model: Model, X: Any, row: int = 0, *, top: int = 15, **options:
         Counted from 0.
     top : int, default=15
         How many terms to show. The others are summed.
+    by : {"column", "term"}, default="column"
+        "column" gives each column's Shapley value, or for a text each word's evidence. "term" gives the model's own.
+    positive : label, default=None
+        The class to show the log-odds of. By default the one given to `train`, or the rarer of two, or else the row's
+        most probable.
     **options : dict
         How to read the table: any keyword of `read_table`, such as `separator` or `missing`.
 
@@ -86,10 +115,34 @@ def explain_row(model: Model, X: Any, row: int = 0, *, top: int = 15, **options:
     _, fitted = named_model(model)
     table = _one_row(fitted, X, row, FileOptions.of(options))
     probabilities = fitted.score(table, outputs.probabilities)[0]
-    order = np.argsort(-probabilities, kind="stable")
-    labels = fitted.tallies.classes[order].tolist()
-    terms = contrast(explain(fitted, table), labels[0], labels[:2][-1], max(top, 1))
-    return RowExplanation(row, dict(zip(map(str, labels), probabilities[order].tolist(), strict=True)), terms)
+    labels, contrast = list(map(str, fitted.tallies.classes.tolist())), Contrast.of(fitted, probabilities, positive)
+    ranked = {labels[c]: float(probabilities[c]) for c in np.argsort(-probabilities, kind="stable")}
+    terms = bars(fitted, table, contrast, max(top, 1), by)
+    return RowExplanation(row, ranked, (labels[contrast.favoured], labels[contrast.rival]), terms)
+
+
+def to_shap(model: Model, X: Any, *, positive: Any = None) -> "shap.Explanation":
+    """Each column's Shapley values, for the plots of the package shap, which must be installed.
+
+    Parameters
+    ----------
+    model : estimator or path
+        A fitted model, or the file of one.
+    X : table of shape (n_rows, n_features)
+        Any input in memory that the model's `predict` takes.
+    positive : label, default=None
+        The class to explain. By default the one given to `train`, or else the rarer of two.
+
+    Returns
+    -------
+    explanation : shap.Explanation
+        With two classes, rows by columns in log-odds of the positive one. With more, and none named, the classes are
+        a third axis.
+    """
+    import shap
+
+    _, fitted = named_model(model)
+    return shap.Explanation(**as_arrays(fitted, fitted.table(X), positive))
 
 
 def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
@@ -111,15 +164,14 @@ def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
 
 @dataclass(repr=False)
 class Inspection(Result):
-    """`to_frame()` is the model's `importances()`, cut to the strongest terms.
+    """`to_frame()` is the model's `importances()`, cut to the strongest.
 
     `to_dict()` has `model`, `target`, `temperature`, the rows of its `classes`, the kinds of `columns`, and `terms`.
     """
 
     _name: str
     _fitted: Fitted
-    _terms: pl.DataFrame
-    _top: int
+    _strongest: pl.DataFrame
 
     def to_dict(self) -> dict[str, Any]:
         schema, tallies, calibration = self._fitted.schema, self._fitted.tallies, self._fitted.calibration
@@ -134,7 +186,7 @@ class Inspection(Result):
         }
 
     def to_frame(self) -> pl.DataFrame:
-        return self._terms.head(self._top).drop("parts")
+        return self._strongest.clone()
 
     def _blocks(self) -> Iterator[str | TextTable]:
         found, schema = self.to_dict(), self._fitted.schema
@@ -151,7 +203,9 @@ class Inspection(Result):
         ]
         lines += [(f"({counted(len(kinds) - _MOST_COLUMNS, 'more column')})", "", "")] * (len(kinds) > _MOST_COLUMNS)
         yield TextTable(["column", "kind", "why" * bool(schema.reasons)], lines, left=range(3))
-        orders = Counter(self._terms.select(pl.col("parts").list.len() * pl.col("value").is_null()).to_series())
+        orders = Counter(
+            ranked_terms(self._fitted).select(pl.col("parts").list.len() * pl.col("value").is_null()).to_series()
+        )
         sizes = [
             f"{counted(n, 'term')} of {counted(order, 'column')}" if order else counted(n, "word")
             for order, n in sorted(orders.items())
@@ -161,11 +215,13 @@ class Inspection(Result):
             (printable(term if word is None else f"{term}: {word}", 70), "" if label is None else label, f"{size:.3f}")
             for term, word, size, label in self.to_frame().iter_rows()
         ]
-        yield TextTable(["strongest terms", "speaks for", "importance"], strongest, left=(0, 1))
+        speaks_for = "speaks for" * any(label != "" for _, label, _ in strongest)
+        yield TextTable(["strongest", speaks_for, "importance"], strongest, left=(0, 1))
+        yield from ["", f"Importance is the root mean square of the evidence, in {unit_of(self._fitted)}."]
 
 
 def inspect_model(model: Model, *, top: int = 15) -> Inspection:
-    """Show a model's classes, columns, structure and strongest terms.
+    """Show a model's classes, columns, structure, and strongest columns and words.
 
     Parameters
     ----------
@@ -180,4 +236,43 @@ def inspect_model(model: Model, *, top: int = 15) -> Inspection:
         It prints as tables, and has `to_dict()` and `to_frame()`.
     """
     name, fitted = named_model(model)
-    return Inspection(name, fitted, ranked_terms(fitted), top)
+    return Inspection(name, fitted, column_importances(fitted).head(top))
+
+
+def scorecard(
+    model: Model,
+    base_points: float = 600,
+    base_odds: float = 50,
+    pdo: float = 20,
+    *,
+    positive: Any = None,
+    output: PathLike | None = None,
+) -> pl.DataFrame:
+    """A `ScorecardNB`'s table of bins and points, as its method `scorecard` gives it.
+
+    Parameters
+    ----------
+    model : estimator or path
+        A fitted scorecard, or the file of one.
+    base_points : float, default=600
+        The score at `base_odds`.
+    base_odds : float, default=50
+        Odds against the positive class, such as 50 good loans to one bad.
+    pdo : float, default=20
+        The points that double those odds.
+    positive : label, default=None
+        The class that is the risk. By default the one given to `train`, or else the rarer.
+    output : path, default=None
+        A file to write the table to, as for `predict`.
+
+    Returns
+    -------
+    card : polars.DataFrame
+        Each `column` and `bin`, with its `rows`, `rate`, `weight_of_evidence`, `information_value` and `points`.
+    """
+    if output is not None:
+        check_output(output, model)
+    card = scorecard_frame(named_model(model)[1], Scaling(base_points, base_odds, pdo), positive)
+    if output is not None:
+        write_table([card], output)
+    return card

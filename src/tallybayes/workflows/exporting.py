@@ -1,6 +1,6 @@
 """Write a model as a file that another engine runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import tallybayes as tb
@@ -10,7 +10,14 @@ from tallybayes.workflows.inputs import Model, named_model
 
 
 def export_model(
-    model: Model, output: PathLike, *, table: str = "data", dialect: str = "duckdb", keep: Sequence[str] = ()
+    model: Model,
+    output: PathLike,
+    *,
+    table: str = "data",
+    dialect: str = "duckdb",
+    keep: Sequence[str] = (),
+    points: bool | Mapping[str, float] = False,
+    reasons: int = 0,
 ) -> int:
     """Write what `to_onnx` or `to_sql` gives. It needs the extra [export].
 
@@ -26,6 +33,10 @@ def export_model(
         The engine that will run the query.
     keep : list of str, default=()
         Columns for the query to pass on.
+    points : bool or dict, default=False
+        Whether a scorecard's query also gives `points`. A dict sets their `base_points`, `base_odds` or `pdo`.
+    reasons : int, default=0
+        How many reasons a scorecard's query gives.
 
     Returns
     -------
@@ -38,11 +49,13 @@ def export_model(
         raise ValueError(
             f"Cannot tell the format of {output}. Give {option('output')} a name that ends in .onnx or .sql."
         )
+    if suffix == ".onnx" and (points is not False or reasons):
+        raise ValueError(f"{option('points')} and {option('reasons')} are for SQL. An ONNX graph gives probabilities.")
     _, fitted = named_model(model)
     content = (
         tb.to_onnx(fitted).SerializeToString()
         if suffix == ".onnx"
-        else f"{tb.to_sql(fitted, table, dialect, keep)}\n".encode()
+        else f"{tb.to_sql(fitted, table, dialect, keep, points=points, reasons=reasons)}\n".encode()
     )
     with replacing(output) as file:
         file.write(content)

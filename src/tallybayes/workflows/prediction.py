@@ -1,34 +1,53 @@
 """Predict as a table, in which each row's answer stands beside the columns that identify it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
-from tallybayes.io.atomic import PathLike, check_output, is_path
-from tallybayes.io.reading import FileReading, expected_columns
-from tallybayes.io.table_file import TableFile
+from tallybayes.interface import option
+from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import output_format, write_table
+from tallybayes.models.settings import check_number
 from tallybayes.options import FileOptions
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.tables.cell import to_text
-from tallybayes.tables.column import Cells
-from tallybayes.tables.libraries import is_lazy, library_of, native
-from tallybayes.tables.streams import lazy_batches
-from tallybayes.tables.table import Table, no_such_column
-from tallybayes.workflows.inputs import Model, named_model, with_options
+from tallybayes.tables.table import Table
+from tallybayes.workflows.inputs import Model, named_model
+from tallybayes.workflows.monitoring import Watch
 from tallybayes.workflows.reading import costs_for
+from tallybayes.workflows.unlabelled import for_each_batch
 
-Scored = tuple[list[pl.Series], Array]  # some rows' kept columns and their probabilities
+Batch = tuple[pl.DataFrame, Array]  # some rows' answers, and their probabilities of the positive class
 
 
 def predict(
-    model: Model, X: Any, *, keep: Sequence[str] = (), costs: Any = None, output: PathLike | None = None, **options: Any
+    model: Model,
+    X: Any,
+    *,
+    keep: Sequence[str] = (),
+    keep_all: bool = False,
+    positive: Any = None,
+    threshold: float | None = None,
+    unsure: float | None = None,
+    top: int | str | None = None,
+    top_k: int | None = None,
+    reasons: int = 0,
+    costs: Any = None,
+    output: PathLike | None = None,
+    **options: Any,
 ) -> pl.DataFrame | None:
     """Give each row's prediction and probabilities, in order. A lazy query is run once, so its rows need no order.
+
+    It warns if a column that matters is suddenly mostly empty or unseen.
 
     Parameters
     ----------
@@ -38,6 +57,23 @@ def predict(
         Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
     keep : list of str, default=()
         Columns to copy to the result as they are.
+    keep_all : bool, default=False
+        Whether to copy every column.
+    positive : label, default=None
+        The class that `threshold`, `top` and `reasons` are about. By default the one given to `train`, or else the
+        rarer of two.
+    threshold : float, default=None
+        Predict the positive class from this probability up, and otherwise the most probable of the others.
+    unsure : float, default=None
+        Leave the prediction empty where no class reaches this probability.
+    top : int or str, default=None
+        Give only so many rows, or a share such as "10%": those most likely to be positive, from the top down. Unless
+        columns are kept, `row` gives their places in X, counted from 0.
+    top_k : int, default=None
+        Give so many classes, as `class_1`, `probability_1` and so on, in place of every class's probability.
+    reasons : int, default=0
+        Add `reason_1` and so on: the cells or words that speak most for the positive class, or without one, for the
+        most probable. Reasons that a row lacks are empty.
     costs : dict or path, default=None
         {true_class: {action: cost}}, or a file for `read_costs`. It adds `decision` and `expected_cost`.
     output : path, default=None
@@ -62,61 +98,130 @@ def predict(
         output_format(output)
     _, fitted = named_model(model)
     reading = FileOptions.of(options)
-    prices, kept = costs_for(fitted, costs, reading), [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
-    scored = (_score_file if is_path(X) else _score_table)(fitted, X, kept, reading)
-    batches = (_as_frame(fitted, prices, *batch) for batch in scored)
-    if output is None:
-        return pl.concat(batches, how="vertical_relaxed")
-    write_table(batches, output)
-    return None
-
-
-def _score_file(fitted: Fitted, path: PathLike, keep: list[str], options: FileOptions) -> Iterator[Scored]:
-    file = TableFile(path, options, expected_columns(fitted.schema))
-    reading = FileReading.for_model(file, fitted.schema, fitted.levels(), [file.opened.target])
-    kept = list(dict.fromkeys(map(file.find, keep)))
-    for batch in file.batches(reading.numbers - set(kept)):
-        with reading.locating(file, batch):
-            probabilities = fitted.score(reading.table(batch), outputs.probabilities)
-        columns = map(batch.get_column, kept)
-        yield [column if file.opened.is_typed else column.cast(pl.String) for column in columns], probabilities
-
-
-def _score_table(fitted: Fitted, X: Any, keep: list[str], options: FileOptions) -> Iterator[Scored]:
-    X = native(X)
-    for batch in lazy_batches(X) if is_lazy(X) else [X]:
-        table = fitted.raw_table(batch)
-        if absent := [name for name in keep if name not in table.columns]:
-            raise no_such_column(absent[0], table.columns)
-        kept = [batch.get_column(name) if library_of(batch) == "polars" else _as_series(table, name) for name in keep]
-        yield kept, fitted.score(with_options(fitted, table, options), outputs.probabilities)
-
-
-def _as_series(table: Table, name: str) -> pl.Series:
-    if not isinstance(column := table.exact_column(name), Cells):
-        return pl.Series(str(name), column, nan_to_null=True)
-    values = pl.Series(
-        str(name),
-        [
-            None if not isinstance(value, str | list | dict) and to_text(value) is None else value
-            for value in column.values
-        ],
-        strict=False,
+    place = fitted.positive(positive)
+    for name, given in (("threshold", threshold), ("top", top)):
+        if given is not None and place is None:
+            raise ValueError(f"{option(name)} needs a class to rank by. Name one with {option('positive')}.")
+    answers = _Answers(
+        fitted,
+        place,
+        _probability("threshold", threshold),
+        _probability("unsure", unsure),
+        None if top is None else _top_rows(top),
+        None if top_k is None else check_number(option("top_k"), top_k, low=1, whole=True),
+        check_number(option("reasons"), reasons, whole=True),
+        costs_for(fitted, costs, reading),
+        Watch(fitted),
     )
-    return values if column.codes is None else values.gather(column.codes)
+    kept = None if keep_all else [keep] if isinstance(keep, str) else list(keep)
+    batches = for_each_batch(fitted, X, reading, answers.of, kept)
+    frames = (frame for frame, _ in batches) if answers.top is None else _highest(batches, answers)
+    result = pl.concat(frames, how="vertical_relaxed") if output is None else None
+    if output is not None:
+        write_table(frames, output)
+    answers.watch.warn()
+    return result
 
 
-def _as_frame(fitted: Fitted, costs: Costs | None, kept: list[pl.Series], probabilities: Array) -> pl.DataFrame:
-    classes = fitted.tallies.classes
-    columns = [pl.Series("prediction", classes).gather(probabilities.argmax(axis=1))]
-    columns += map(pl.Series, (f"p_{label}" for label in classes.tolist()), probabilities.T)
-    if costs:
-        chosen, actions = costs.choose(probabilities), costs.actions
-        decisions = pl.Series("decision", list(map(to_text, actions)) if actions.dtype == object else actions)
-        columns += [
-            decisions.gather(chosen),
-            pl.Series("expected_cost", (probabilities * costs.matrix.T[chosen]).sum(axis=1)),
-        ]
-    if clash := {column.name for column in kept} & {column.name for column in columns}:
-        raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
-    return pl.DataFrame(kept + columns)
+def _probability(name: str, value: Any) -> float | None:
+    if value is not None and check_number(option(name), value) > 1:
+        raise ValueError(f"{option(name)} is a probability from 0 to 1, not {value!r}.")
+    return value
+
+
+def _top_rows(top: Any) -> int | Fraction:
+    """A number of rows, or their share."""
+    spelled = str(top).strip()
+    if spelled.isdecimal() and int(spelled):
+        return int(spelled)
+    with suppress(ValueError, ZeroDivisionError):
+        if spelled.endswith("%") and 0 < (share := Fraction(spelled[:-1].strip()) / 100) <= 1:
+            return share
+    raise ValueError(f"{option('top')} takes a number of rows such as 100, or a share such as 10%, not {top!r}.")
+
+
+@dataclass
+class _Answers:
+    """Turns batches into frames, in order."""
+
+    fitted: Fitted
+    positive: int | None
+    threshold: float | None
+    unsure: float | None
+    top: int | Fraction | None
+    top_k: int | None
+    n_reasons: int
+    costs: Costs | None
+    watch: Watch
+    n_rows: int = 0
+
+    def of(self, table: Table, kept: list[pl.Series]) -> Batch:
+        probabilities = self.fitted.score(table, outputs.probabilities)
+        self.watch.add(table)
+        if self.top is not None and not kept:
+            kept = [pl.Series("row", np.arange(self.n_rows, self.n_rows + table.n_rows))]
+        self.n_rows += table.n_rows
+        if isinstance(self.top, int) and self.top < table.n_rows:  # the others need no reasons
+            rows = np.sort(_descending(probabilities[:, self.positive])[: self.top])
+            table, probabilities, kept = table.take(rows), probabilities[rows], [each.gather(rows) for each in kept]
+        columns = [self._predictions(probabilities), *self._probabilities(probabilities)]
+        columns += [*self._decisions(probabilities), *self._reasons(table, probabilities)]
+        if clash := {column.name for column in kept} & {column.name for column in columns}:
+            raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
+        return pl.DataFrame(kept + columns), probabilities[:, self.positive or 0]
+
+    def _predictions(self, probabilities: Array) -> pl.Series:
+        votes = probabilities
+        if self.threshold is not None:
+            votes = probabilities.copy()
+            votes[:, self.positive] = np.where(probabilities[:, self.positive] >= self.threshold, 2, -1)
+        labels = pl.Series("prediction", self.fitted.tallies.classes).gather(votes.argmax(axis=1))
+        if self.unsure is None:
+            return labels
+        return pl.select(pl.when(pl.Series(probabilities.max(axis=1) >= self.unsure)).then(labels)).to_series()
+
+    def _probabilities(self, probabilities: Array) -> Iterator[pl.Series]:
+        classes = self.fitted.tallies.classes
+        if self.top_k is None:
+            yield from map(pl.Series, (f"p_{label}" for label in classes.tolist()), probabilities.T)
+            return
+        for number, places in enumerate(_descending(probabilities).T[: self.top_k], 1):
+            yield pl.Series(f"class_{number}", classes).gather(places)
+            yield pl.Series(f"probability_{number}", probabilities[np.arange(len(places)), places])
+
+    def _decisions(self, probabilities: Array) -> Iterator[pl.Series]:
+        if costs := self.costs:
+            chosen, actions = costs.choose(probabilities), costs.actions
+            yield pl.Series("decision", list(map(to_text, actions)) if actions.dtype == object else actions).gather(
+                chosen
+            )
+            yield pl.Series("expected_cost", (probabilities * costs.matrix.T[chosen]).sum(axis=1))
+
+    def _reasons(self, table: Table, probabilities: Array) -> list[pl.Series]:
+        if not self.n_reasons:
+            return []
+        from tallybayes.inspection.reasons import reasons
+
+        classes = probabilities.argmax(axis=1) if self.positive is None else np.full(table.n_rows, self.positive)
+        return reasons(self.fitted, table, classes, self.n_reasons)
+
+
+def _descending(probabilities: Array) -> Array:
+    """Along the last axis. Of equals, the earlier comes first."""
+    return np.argsort(-probabilities, kind="stable")
+
+
+def _highest(batches: Iterable[Batch], answers: _Answers) -> Iterator[pl.DataFrame]:
+    """A number of rows needs room for just those. A share is not known until the end, and so holds all."""
+
+    def first(held: list[Batch], n_rows: int) -> Batch:
+        scores = np.concatenate([scores for _, scores in held])
+        rows = _descending(scores)[:n_rows]
+        return pl.concat([frame for frame, _ in held], how="vertical_relaxed")[rows], scores[rows]
+
+    top, held = answers.top or 1, list[Batch]()
+    for batch in batches:
+        held.append(batch)
+        if isinstance(top, int) and sum(len(scores) for _, scores in held) > 2 * top:
+            held = [first(held, top)]
+    yield first(held, top if isinstance(top, int) else math.ceil(top * answers.n_rows))[0]

@@ -65,6 +65,8 @@ class CategoricalNB(Discrete):
         The training rows of each class, weighted by `sample_weight` and `class_weight`.
     class_log_prior_ : ndarray of shape (n_classes,)
         The log of each class's prior probability.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the evidence. They add up to 1.
     n_features_in_ : int
         The number of columns in the training data, without the target.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -54,6 +54,8 @@ class SPODE(Dependent):
         The log of each class's share of `class_count_`, without smoothing.
     columns_ : dict
         Each column's kind, given or inferred, in the form that `columns` takes.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the evidence. They add up to 1.
     n_features_in_ : int
         The number of columns in the training data, without the target.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -85,7 +85,7 @@ class Chains:
 
 @stored("weighted_plan")
 class Weighted:
-    """Likelihoods with a weight each, and an offset for each class."""
+    """Likelihoods with a weight each, and an offset for each class. One of weight 0 is only counted, to show drift."""
 
     likelihoods: tuple[Likelihood, ...]
     weights: Array
@@ -98,6 +98,11 @@ class Weighted:
         counts = tallies.class_counts
         terms = []
         for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
-            term = likelihood.term(tally, counts, settings)
-            terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
+            if weight:
+                term = likelihood.term(tally, counts, settings)
+                terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
         return Sum(log(settings.prior(counts)) + self.offsets.of(tallies.classes), terms)
+
+    def unscored(self, tallies: Tallies, settings: Settings) -> list[Term]:
+        parts = zip(self.likelihoods, tallies.parts, self.weights, strict=True)
+        return [part.term(tally, tallies.class_counts, settings) for part, tally, weight in parts if not weight]

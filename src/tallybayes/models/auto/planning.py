@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.features import Categories, Pooled, columns_of
+from tallybayes.encoding.features import AnyFeature, Bins, Categories, Pooled, columns_of
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores
@@ -27,7 +27,8 @@ from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.search import Room, Search
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.likelihoods.trend import Trend
+from tallybayes.models.likelihoods.categorical import Categorical
+from tallybayes.models.likelihoods.trend import BoundedTrend, Trend
 from tallybayes.models.naive import Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
@@ -96,8 +97,13 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
     weights = search.run(terms, terms[-1] if numbers else None, request.max_order or HYPER.max_order, room)
     kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
+    counted: tuple[AnyFeature, ...] = ()
     if weights[list(search.candidates.extensions)].any():
-        kept.insert(0, (_weighted_chains(search.candidates, weights), 1.0))
+        kept.insert(0, (chains := _weighted_chains(search.candidates, weights), 1.0))
+        counted = chains.features
+    mains = (encoding.feature for encoding in encodings if encoding.is_main and encoding.feature not in counted)
+    if watched := tuple(feature for feature in mains if isinstance(feature, Bins | Categories)):
+        kept.append((Categorical(watched), 0.0))
     return Weighted(
         tuple(likelihood for likelihood, _ in kept),
         np.array([weight for _, weight in kept]),
@@ -141,17 +147,18 @@ def _text_term(name: Name, sample: Labelled, folds: Array) -> _ReadyMade:
     return _ReadyMade(tuning.model, tuning.scores, HYPER.naive_penalty)
 
 
-def _gaussian_term(likelihood: Trend, sample: Labelled, folds: Array) -> _ReadyMade:
+def _gaussian_term(trend: Trend, sample: Labelled, folds: Array) -> _ReadyMade:
     """Each fold's scores come from the tallies of the other folds."""
-    columns = likelihood.columns
+    columns = trend.columns
     data = replace(sample, table=Matrix(np.ascontiguousarray(sample.table.numbers(columns)), columns))
+    likelihood = BoundedTrend.planned(trend, data)
     rows = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     parts = list(map(data.take, rows))
     tallies = [likelihood.tally([part]) for part in parts]
-    zeros = np.zeros(len(data.classes))
+    zeros, counts = np.zeros(len(data.classes)), np.bincount(data.labels, data.weights)
     scores = np.empty((len(folds), len(zeros)))
     for fold, part in enumerate(parts):
-        term = likelihood.term(reduce(add, tallies[:fold] + tallies[fold + 1 :]), zeros, Settings())
+        term = likelihood.term(reduce(add, tallies[:fold] + tallies[fold + 1 :]), counts, Settings())
         scores[rows[fold]] = Sum(zeros, [term]).scores(part.table)[:, : len(zeros)]
     return _ReadyMade(likelihood, scores, HYPER.gaussian_penalty)
 

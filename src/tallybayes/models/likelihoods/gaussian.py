@@ -37,7 +37,7 @@ class Gaussian:
         return moments
 
     def term(self, tally: Moments, class_counts: Array, settings: Settings) -> Term:
-        return normal_term(self.source(), tally, settings.var_smoothing)
+        return normal_term(self.source(), tally, class_counts, settings.var_smoothing)
 
 
 @stored("lognormal")
@@ -67,11 +67,14 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
 
 
 def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, Array]]:
-    """Typical values for importances: a deviation to each side of each class's mean, each with half its share."""
-    return [(x, share / 2) for sign in (-1, 1) for x, share in zip(means + sign * deviations, shares, strict=True)]
+    """Typical values for explanations: three for each class, which have the moments of its normal distribution."""
+    steps = (-(3**0.5), 1 / 6), (0, 2 / 3), (3**0.5, 1 / 6)
+    return [
+        (x, share * part) for step, part in steps for x, share in zip(means + step * deviations, shares, strict=True)
+    ]
 
 
-def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term:
+def normal_term(source: Numbers, moments: Moments, class_counts: Array, var_smoothing: float) -> Term:
     """The normal log-density, -(x - mean)² / (2 variance) - log(2π variance) / 2."""
     means, variances, _ = estimate(moments, var_smoothing)
     is_constant = variances.min(axis=0) <= _TINY  # such a column gives no evidence
@@ -81,6 +84,6 @@ def normal_term(source: Numbers, moments: Moments, var_smoothing: float) -> Term
     weights[:, is_constant] = constants[:, is_constant] = 0
 
     def typical() -> list[tuple[Array, Array]]:
-        return around(means, np.sqrt(moments.variances()), ratio(moments.weights, moments.weights.sum(axis=0).max()))
+        return around(means, np.sqrt(moments.variances()), ratio(moments.weights, class_counts.sum()))
 
     return Quadratic(source, typical, means.T, weights.T, constants.T)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arithmetic import log_shares
+from tallybayes.arithmetic import log_shares, ratio
 from tallybayes.arrays import Array
+from tallybayes.models.likelihoods.gaussian import around
 from tallybayes.models.likelihoods.summed import Summed
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Linear, Term
@@ -26,6 +27,11 @@ class Multinomial(Summed):
 
     def term(self, tally: Sums, class_counts: Array, settings: Settings) -> Term:
         def typical() -> list[tuple[Array, Array]]:
-            return [(np.ones(len(self.columns)), np.minimum(tally.totals.sum(axis=0) / class_counts.sum(), 1))]
+            """As if each count were Poisson within a class."""
+            observed = np.broadcast_to(tally.observed(class_counts), tally.totals.shape)
+            rows = observed.sum(axis=0, keepdims=True)
+            means = ratio(tally.totals.sum(axis=0), rows)
+            between = ratio((observed * (ratio(tally.totals, observed) - means) ** 2).sum(axis=0), rows)
+            return around(means, np.sqrt(means + between), rows / class_counts.sum())
 
         return Linear(self.source(), typical, self.weights(tally, settings).T)

@@ -21,5 +21,6 @@ class Poisson(Summed):
         overall = ratio(tally.totals.sum(axis=0), observed.sum(axis=0))
         exposure = observed + settings.added  # with a pseudo-count of alpha at the overall rate
         rates = np.where(exposure > 0, ratio(tally.totals + settings.added * overall, exposure), overall)
-        typical = partial(around, rates, np.sqrt(rates), observed / class_counts.sum())
+        means = ratio(tally.totals, observed)
+        typical = partial(around, means, np.sqrt(means), observed / class_counts.sum())
         return Linear(self.source(), typical, np.where(overall > 0, log(rates), 0).T, constants=-rates.T)

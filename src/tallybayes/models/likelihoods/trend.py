@@ -1,5 +1,7 @@
 """A Gaussian likelihood on clipped values, which does not extrapolate: for dates, and for numbers with outliers."""
 
+from dataclasses import field
+
 import numpy as np
 
 from tallybayes.arrays import Array
@@ -8,6 +10,7 @@ from tallybayes.models.likelihoods.gaussian import Gaussian, estimate, normal_te
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.moments import Moments
 
 
@@ -20,8 +23,29 @@ class Trend(Gaussian):
         if self.shrinkage:
             variances = (tally.squares + self.shrinkage * tally.pooled().variances()) / (tally.weights + self.shrinkage)
             tally = Moments(tally.weights, tally.means, variances * tally.weights)
-        # Later dates mostly lie past every training date, where normal tails would decide on noise alone.
+        return normal_term(self.clipped(tally, settings), tally, class_counts, settings.var_smoothing)
+
+    def clipped(self, tally: Moments, settings: Settings) -> Clipped:
+        """Later dates mostly lie past every training date, where normal tails would decide on noise alone."""
         means, variances, _ = estimate(tally, settings.var_smoothing)
         reach = self.reach * np.sqrt(variances)
-        low, high = (means - reach).min(axis=0), (means + reach).max(axis=0)
-        return normal_term(Clipped(self.columns, low, high), tally, settings.var_smoothing)
+        return Clipped(self.columns, (means - reach).min(axis=0), (means + reach).max(axis=0))
+
+
+@stored("bounded_trend")
+class BoundedTrend(Trend):
+    """Its bounds are planned, and values are tallied within them too, so that outliers do not stretch a class."""
+
+    lows: Array = field(kw_only=True)
+    highs: Array = field(kw_only=True)
+
+    @classmethod
+    def planned(cls, trend: Trend, sample: Labelled) -> "BoundedTrend":
+        bounds = trend.clipped(trend.tally([sample]), Settings())
+        return cls(trend.columns, trend.reach, trend.shrinkage, lows=bounds.low, highs=bounds.high)
+
+    def source(self) -> Clipped:
+        return Clipped(self.columns, self.lows, self.highs)
+
+    def clipped(self, tally: Moments, settings: Settings) -> Clipped:
+        return self.source()

@@ -77,7 +77,7 @@ def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) ->
         with np.errstate(invalid="ignore"):  # a word that is not kept may outnumber its class's total
             return np.where(table.is_kept[words], weigh(words), 0).T
 
-    return WordScores(source, rows, constant, table.word_totals)
+    return WordScores(source, rows, constant, table.word_totals, table.counts)
 
 
 def sum_over_words(table: WordTable, weigh: Weigh) -> Array:
@@ -108,8 +108,17 @@ class ComplementWords(MultinomialWords):
     idf: Idf | None = None
     length_norm: bool = False
 
+    @property
+    def tallies_counts(self) -> bool:
+        return not (self.sublinear_tf or self.idf or self.length_norm)
+
+    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+        term = super().term(tally, class_counts, settings)
+        term.are_counts = self.tallies_counts  # type: ignore[attr-defined]
+        return term
+
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
-        if not (self.sublinear_tf or self.idf or self.length_norm):
+        if self.tallies_counts:
             return documents
         lines = documents.distinct(lexicon.n_words)
         values = np.log1p(lines.values) if self.sublinear_tf else lines.values

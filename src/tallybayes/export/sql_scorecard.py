@@ -1,0 +1,119 @@
+"""A scorecard as a query that a person can audit: read each column, give it points, and add them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sqlglot import exp
+
+from tallybayes.encoding.aliases import listed_aliases
+from tallybayes.encoding.codes import has_long_integers
+from tallybayes.export.query import (
+    Node,
+    Query,
+    call,
+    case,
+    equals,
+    is_among,
+    is_null,
+    number,
+    operate,
+    text,
+    total,
+    whole,
+)
+from tallybayes.export.sql_reading import ModelColumns, lower_cases
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.points import ColumnPoints, Points
+from tallybayes.models.scorecard.model import Groups, Intervals
+
+_DECIMALS = 8
+_LEAST_REASON = 1e-6  # in points
+
+
+def scorecard_outputs(
+    fitted: Fitted, query: Query, card: Points, *, with_points: bool, n_reasons: int
+) -> dict[str, Node]:
+    reader, labels = ModelColumns(query, fitted.schema), fitted.tallies.classes.tolist()
+    names = [column_label(each.column.column, fitted.schema) for each in card.columns]
+    points = [
+        query.define(_points(each, reader), f"{name} points") for each, name in zip(card.columns, names, strict=True)
+    ]
+    score = query.define(query.double(total(points)), "points")
+    sign, scaling = 1 - 2 * card.positive, card.scaling
+    against_first = operate(
+        exp.Div, operate(exp.Sub, score, number(scaling.at_even_odds)), number(sign * scaling.per_nat)
+    )
+    odds = query.define(call("EXP", against_first), "odds")
+    both = operate(exp.Add, number(1), odds)
+    outputs = {
+        "prediction": case([(exp.GT(this=odds, expression=number(1)), exp.convert(labels[1]))], exp.convert(labels[0])),
+        f"p_{labels[0]}": operate(exp.Div, number(1), both),
+        f"p_{labels[1]}": operate(exp.Div, odds, both),
+    }
+    outputs |= {"points": score} if with_points else {}
+    # The columns differ a little, so that equal shortfalls each get their turn.
+    shortfalls = {
+        name: query.define(
+            operate(exp.Sub, number(round(each.mean_points, _DECIMALS) - 1e-11 * place), own), f"{name} shortfall"
+        )
+        for place, (name, each, own) in enumerate(zip(names, card.columns, points, strict=True))
+    }
+    return outputs | {f"reason_{n}": reason for n, reason in enumerate(_reasons(query, shortfalls, n_reasons), 1)}
+
+
+def _reasons(query: Query, shortfalls: dict[str, Node], n_reasons: int) -> Iterator[Node]:
+    """The columns whose points lie furthest below their mean in training."""
+    left = list(shortfalls.values())
+    for _ in range(n_reasons):
+        largest = query.define(query.greatest([*left, number(_LEAST_REASON)]), "largest shortfall")
+        yield case([(own, text(name)) for name, own in shortfalls.items()], exp.Null(), largest)
+        left = [case([(exp.LT(this=own, expression=largest), own)], number(0)) for own in shortfalls.values()]
+
+
+def _points(found: ColumnPoints, reader: ModelColumns) -> Node:
+    column, points = found.column, [number(round(each, _DECIMALS)) for each in found.points.tolist()]
+    if isinstance(column, Intervals):
+        x, n_edges = reader.number(column.column), len(column.edges)
+        branches = [(is_null(x), points[-2])]
+        branches += zip(
+            (equals(x, reader.query.short(code)) for code in column.special), points[n_edges + 1 :], strict=False
+        )
+        branches += zip(
+            (exp.LTE(this=x, expression=reader.query.short(edge)) for edge in column.edges), points, strict=False
+        )
+        return case(branches, points[n_edges])
+    return case([(is_in, points[place]) for place, is_in in _memberships(found, column, reader)], points[-1])
+
+
+def _memberships(found: ColumnPoints, column: Groups, reader: ModelColumns) -> Iterator[tuple[int, Node]]:
+    """Each bin that has a value, with the test for it."""
+    levels, bins, source = found.levels[:-1], found.bins_of_codes[1:-1], reader.source(column.column)
+    members = {place: np.flatnonzero(bins == place).tolist() for place in np.unique(bins).tolist()}
+    if source.format.type != "string":
+        if has_long_integers(levels):
+            code = reader.category_code(column.column, levels, whole(len(levels) + 1))
+            members[column.n_bins - 2] = [len(levels)]
+            yield from (
+                (place, exp.In(this=code, expressions=[whole(i + 1) for i in own])) for place, own in members.items()
+            )
+            return
+        x = reader.number(column.column)
+        yield column.n_bins - 2, is_null(x)
+        for place, own in members.items():
+            yield place, exp.In(this=x, expressions=[reader.query.exact(levels[index]) for index in own])
+        return
+    cell, trimmed = reader.text(column.column)
+    yield (
+        column.n_bins - 2,
+        is_among(cell, [gap for gap in source.format.gaps if "\0" not in gap and gap not in levels]),
+    )
+    aliases = listed_aliases(levels, lower_cases, is_brief=True)
+    folded = reader.query.define(call("LOWER", trimmed), source.name)
+    is_lost = [any(aliases.get(each) != code for each in lower_cases(level)) for code, level in enumerate(levels, 1)]
+    for place, own in members.items():
+        if exact := [levels[index] for index in own if is_lost[index] and "\0" not in levels[index]]:
+            yield place, is_among(cell, exact)
+    for place in members:
+        if spellings := [alias for alias, code in aliases.items() if bins[code - 1] == place and "\0" not in alias]:
+            yield place, is_among(folded, spellings)

@@ -1,0 +1,219 @@
+"""Compare new rows with the training rows, column by column, from what a model has tallied."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from tallybayes.arithmetic import ratio
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Bins, Categories
+from tallybayes.encoding.text.words import Words
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.naming import column_label, known
+from tallybayes.models.auto.model import Weighted
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.words import WordScores
+from tallybayes.tables.column import count_missing
+from tallybayes.tables.table import Name, Table
+
+_N_BINS = 10
+_MAX_LEVELS = 20  # and words. The rarer ones count together, or chance alone would make the index large
+_LEAST_SHARE = 1e-4
+
+
+class Drift(NamedTuple):
+    """Of one column. What the model cannot tell is None."""
+
+    psi: float | None = None
+    missing: float | None = None
+    training_missing: float | None = None
+    unseen: float | None = None
+    training_unseen: float | None = None
+
+
+class _Gauge(Protocol):
+    """Holds what training saw of some columns, and adds up the same for new rows."""
+
+    def add(self, table: Table) -> None: ...
+
+    def drifts(self, n_rows: int) -> dict[Name, Drift]: ...
+
+
+def stability_index(old: Array, new: Array) -> Array:
+    """The population stability index of counts along the first axis: Σ (new - old) log(new / old), in shares."""
+    old, new = (np.maximum(ratio(each, each.sum(axis=0)), _LEAST_SHARE) for each in (old, new))
+    return ((new - old) * np.log(new / old)).sum(axis=0)
+
+
+def _commonest(counts: Array) -> Array:
+    """A group for each of the commonest entries, and one for all the others."""
+    return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MAX_LEVELS)
+
+
+def _seen_once(counts: Array) -> float:
+    """Good and Turing's estimate of how much of the next rows, if they are like these, will be new."""
+    return counts[counts < 1.5].sum()
+
+
+class _CodeGauge:
+    """A column's bins or categories. Counts go: missing, unseen, and then each level."""
+
+    def __init__(self, term: Lookup, feature: int) -> None:
+        self.feature, layout = term.source.features[feature], term.layout
+        self.coder = Codes([self.feature], [term.source.levels[feature]])  # type: ignore[attr-defined]
+        table, axis = np.argwhere(layout.scopes == feature)[0]
+        keys, held = term.cells(table)
+        counts = np.bincount(layout.codes_of(keys, table)[axis], term.counts[held].sum(axis=1), self.coder.sizes[0])
+        self.old, self.new = self._in_order(counts, counts[0]), np.zeros(1)
+
+    def _in_order(self, counts: Array, n_missing: float) -> Array:
+        if self.feature.codes_missing:
+            return np.concatenate([counts[-1:], counts[:-1]])
+        return np.concatenate([[n_missing, counts[0] - n_missing], counts[1:]])
+
+    def add(self, table: Table) -> None:
+        counts = np.bincount(self.coder.encode(table)[0], minlength=self.coder.sizes[0])
+        self.new = self.new + self._in_order(counts, count_missing(table.column(self.feature.column)))
+
+    def drifts(self, n_rows: int) -> dict[Name, Drift]:
+        levels, total = self.old[2:], self.old.sum()
+        if isinstance(self.feature, Bins):
+            groups = ((levels.cumsum() - levels / 2) * _N_BINS // (levels.sum() or 1)).astype(int)
+            groups, unseen = np.concatenate([[0, 0], 1 + groups]), (0.0, 0.0)
+        else:
+            groups = np.concatenate([[0, 1 + _MAX_LEVELS], 1 + _commonest(levels)])
+            unseen = self.new[1] / n_rows, _seen_once(levels) / total
+        psi = stability_index(np.bincount(groups, self.old), np.bincount(groups, self.new))
+        return {self.feature.column: Drift(float(psi), self.new[0] / n_rows, self.old[0] / total, *unseen)}
+
+
+class _NumberGauge:
+    """Columns of which a model holds only sums. The index is then that of its own distributions."""
+
+    def __init__(self, term: Linear | Quadratic) -> None:
+        self.term, (x, shares) = term, map(np.array, zip(*term.typical(), strict=True))
+        self.observed = shares.sum(axis=0)
+        self.means = ratio((shares * x).sum(axis=0), self.observed)
+        self.variances = ratio((shares * (x - self.means) ** 2).sum(axis=0), self.observed)
+        self.n_missing, self.sums, self.squares = np.zeros((3, len(self.means)))  # the last two of x less those means
+
+    def add(self, table: Table) -> None:
+        block = self.term.source.read(table)
+        if block.pattern is None:
+            places, x = np.tile(np.arange(len(self.means)), table.n_rows), block.values.ravel()
+        else:
+            (stored := block.to_scipy().tocoo()).sum_duplicates()
+            places, x = stored.col, stored.data
+        n_zeros = table.n_rows - np.bincount(places, minlength=len(self.means))
+        deviations = np.nan_to_num(x - self.means[places])
+        self.n_missing += np.bincount(places, np.isnan(x), len(self.means))
+        self.sums += np.bincount(places, deviations, len(self.means)) - n_zeros * self.means
+        self.squares += np.bincount(places, deviations**2, len(self.means)) + n_zeros * self.means**2
+
+    def drifts(self, n_rows: int) -> dict[Name, Drift]:
+        n_known, missing, old_missing = (
+            n_rows - self.n_missing,
+            self.n_missing / n_rows,
+            np.maximum(1 - self.observed, 0),
+        )
+        shifts = ratio(self.sums, n_known)
+        means = self.means + shifts
+        if isinstance(self.term, Quadratic):
+            variances = np.maximum(ratio(self.squares, n_known) - shifts**2, 0)
+            floor = _LEAST_SHARE * (variances + self.variances + shifts**2) + 1e-300
+            old, new = np.maximum(self.variances, floor), np.maximum(variances, floor)
+            psi = ((old + shifts**2) / new + (new + shifts**2) / old) / 2 - 1
+        elif self.term.absent is not None:
+            psi = stability_index(np.array([self.means, 1 - self.means]), np.array([means, 1 - means]))
+        else:
+            psi = shifts * np.log(np.maximum(means, _LEAST_SHARE) / np.maximum(self.means, _LEAST_SHARE))
+        psi = np.where((n_known > 0) & (self.observed > 0), np.maximum(psi, 0), 0)
+        psi += stability_index(np.array([old_missing, 1 - old_missing]), np.array([missing, 1 - missing]))
+        columns = zip(
+            self.term.source.columns, psi.tolist(), missing.tolist(), old_missing.round(12).tolist(), strict=True
+        )
+        return {name: Drift(index, now, before, 0.0, 0.0) for name, index, now, before in columns}
+
+
+class _WordGauge:
+    """A text's commonest words. Its unseen shares are of words, and not of rows."""
+
+    def __init__(self, term: WordScores) -> None:
+        self.term, self.tokens = term, Words(term.source.tokenizer, term.source.vocabulary)
+        self.new, self.n_tokens, self.n_unseen = np.zeros(term.n_words + 1), 0, 0
+
+    def add(self, table: Table) -> None:
+        lines, _ = self.tokens.read(table)
+        self.n_tokens, self.n_unseen = (
+            self.n_tokens + len(lines.words),
+            self.n_unseen + (lines.words == self.term.n_words).sum(),
+        )
+        if type(self.term.source) is not Words:  # which has counted documents
+            lines = lines.distinct(self.term.n_words)
+        self.new += np.bincount(lines.words, minlength=len(self.new))
+
+    def drifts(self, n_rows: int) -> dict[Name, Drift]:
+        old, new = self.term.frequencies, self.new[:-1] * (self.term.frequencies > 0)
+        groups = np.append(_commonest(old), _MAX_LEVELS)
+        unseen = self.n_unseen / max(self.n_tokens, 1), _seen_once(old) / (old.sum() or 1)
+        psi = stability_index(
+            np.bincount(groups, np.append(old, 0)), np.bincount(groups, np.append(new, self.n_unseen))
+        )
+        found = Drift(float(psi), None, None, *unseen) if self.term.are_counts else Drift(unseen=unseen[0])
+        return dict.fromkeys(self.tokens.columns, found)
+
+
+def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
+    """For each column the finest that the model has: its words, its bins or categories, or else its sums."""
+    unscored = fitted.plan.unscored(fitted.counted, fitted.settings) if isinstance(fitted.plan, Weighted) else []
+    leaves: list[Any] = [*filter(known, fitted.scorer.leaves()), *unscored]
+    finest: dict[Name, tuple[Any, Lookup, int]] = {}
+    for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
+        for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
+            if isinstance(feature := term.source.features[index], Bins | Categories):
+                is_categorical = (fitted.schema.kinds or {}).get(feature.column, "categorical") == "categorical"
+                rank = isinstance(feature, Categories) == is_categorical, term.source.sizes[index]
+                if feature.column not in finest or rank > finest[feature.column][0]:
+                    finest[feature.column] = rank, term, index
+    # Of a boosted model's rounds, only the first has the rows as they were weighted.
+    others = [leaf for leaf in reversed(leaves) if not isinstance(leaf, Lookup)]
+    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in others}
+    for term in by_columns.values():
+        if isinstance(term, WordScores) and term.source.columns[0] in fitted.schema.texts:
+            finest.pop(term.source.columns[0], None)
+            yield _WordGauge(term)
+        elif isinstance(term, Linear | Quadratic) and not finest.keys() >= set(term.source.columns):
+            yield _NumberGauge(term)
+    yield from (_CodeGauge(term, index) for _, term, index in finest.values())
+
+
+class DriftMeter:
+    """Takes aligned tables one after another."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.n_rows, self._gauges = fitted, 0, list(_gauges(fitted))
+        self._n_missing = dict.fromkeys((fitted.schema.kinds and fitted.schema.used) or (), 0)
+
+    def add(self, table: Table) -> None:
+        if table.n_rows:
+            self.n_rows += table.n_rows
+            for gauge in self._gauges:
+                gauge.add(table)
+            for name in self._n_missing:
+                self._n_missing[name] += count_missing(table.column(name))
+
+    def drifts(self) -> dict[Name, Drift]:
+        if not self.n_rows:
+            raise ValueError("X has no rows to compare.")
+        found = dict.fromkeys(self.fitted.schema.used, Drift())
+        for gauge in self._gauges:
+            found |= gauge.drifts(self.n_rows)
+        return found | {name: found[name]._replace(missing=n / self.n_rows) for name, n in self._n_missing.items()}
+
+    def frame(self) -> pl.DataFrame:
+        rows = [(column_label(name, self.fitted.schema), *drift) for name, drift in self.drifts().items()]
+        frame = pl.DataFrame(rows, {"column": pl.String} | dict.fromkeys(Drift._fields, pl.Float64), orient="row")
+        return frame.sort("psi", descending=True, nulls_last=True, maintain_order=True)

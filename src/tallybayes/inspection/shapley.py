@@ -1,0 +1,174 @@
+"""Each column's Shapley value in each row's scores, against the training rows.
+
+Shapley values add over the terms of a sum, and each table knows its own training rows, so nothing is sampled.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.encoding.features import Projection
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.evidence import as_evidence, width_of
+from tallybayes.inspection.explanation import CERTAIN, word_scores
+from tallybayes.inspection.naming import ZEROS, known
+from tallybayes.inspection.table_games import games_of, player_of
+from tallybayes.kernels.lanes import padded_zeros
+from tallybayes.scoring import outputs
+from tallybayes.scoring.scorers import Mixture, Sum, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.words import WordScores, in_blocks
+from tallybayes.tables.table import Name, Sparse, Table
+
+MAX_LISTED_COLUMNS = 1000  # of a sparse matrix. Past that, its zeros count together
+NEAR_CENTRE = 0.25  # in variances of a projection of independent columns
+
+# The columns that share one number. That is one column, unless a text model reads several as one document.
+Owner = tuple[Name, ...] | str
+
+
+class Entries(NamedTuple):
+    """The evidence of single words of an `owner`, or with None, of the stored cells of a wide sparse matrix."""
+
+    owner: Owner | None
+    rows: Array
+    items: Any  # the words as a Series, or the columns' positions
+    evidence: Array  # (n_entries, width)
+
+
+class ShapleyValues:
+    """A row's evidence is `base`, plus its `values` (n_owners, n_rows, width), plus its entries in `cells`.
+
+    The entries in `words` are already within the values of their owners.
+    """
+
+    def __init__(self, fitted: Fitted, table: Table) -> None:
+        self.fitted, self.table, leaves = fitted, table, list(fitted.scorer.leaves())
+        self._is_wide = isinstance(table, Sparse) and len(table.columns) > MAX_LISTED_COLUMNS
+        self.owners = [ZEROS] if self._is_wide else owners_of(fitted)
+        features = (feature for leaf in leaves if isinstance(leaf, Lookup) for feature in leaf.source.features)
+        projections = [each for each in dict.fromkeys(map(player_of, features)) if isinstance(each, Projection)]
+        self._places = {key: place for place, key in enumerate([*self.owners, *projections])}
+        width = width_of(fitted.scorer.n_classes)
+        self.base, self.values = np.zeros(width), np.zeros((len(self._places), table.n_rows, width))
+        self.words: list[Entries] = []
+        self.cells: list[Entries] = []
+        if table.n_rows:
+            self._visit(fitted.scorer, np.ones(table.n_rows), 1.0)
+            for projection in projections:
+                self._share_out(projection)
+        self.values = self.values[: len(self.owners)]
+        if table.n_rows and len(self.owners):
+            self._make_add_up()
+
+    def _visit(self, term: Any, shares: Array, base_share: float) -> None:
+        """Add a term's values times each row's share, and its mean times `base_share`."""
+        match known(term):
+            case Sum():
+                self.base += base_share * as_evidence(term.intercept)
+                for part in term.terms:
+                    self._visit(part, shares * term.scale, base_share * term.scale)
+            case Mixture():
+                for member, own in zip(term.terms, term.shares(self.table), strict=True):
+                    self._visit(member, shares * own, base_share / len(term.members) * (member is not term.fallback))
+            case Vote():
+                self.base += base_share * term.weights.sum() * as_evidence(np.exp(self.fitted.log_prior))
+                for member, weight in zip(term.members, term.weights, strict=True):
+                    scores = member.scores(self.table)[:, : term.n_classes]  # a vote is the same however sure they are
+                    lead = np.ptp(np.clip(scores, -CERTAIN, CERTAIN), axis=1)
+                    self._visit(member, shares * weight / (1 + lead), 0.0)
+            case Lookup():
+                codes = term.source.read(self.table)
+                for game in games_of(self.fitted, term):
+                    keys = (each if isinstance(each, Projection) else (each,) for each in game.players)
+                    game.add_to(self.values, np.array([self._places[key] for key in keys]), codes, shares)
+                    self.base += base_share * game.base
+            case Linear() | Quadratic():
+                self._visit_numbers(term, shares, base_share)
+            case WordScores():
+                self._visit_words(term, shares, base_share)
+            case _:  # of the user's own kind, whose mean is not known
+                scores = padded_zeros(self.table.n_rows, term.n_classes)
+                term.add_to(scores, self.table)
+                self.values[self._places[owner_of(term)]] += as_evidence(scores[:, : term.n_classes]) * shares[:, None]
+
+    def _visit_numbers(self, term: Linear | Quadratic, shares: Array, base_share: float) -> None:
+        block, columns = term.source.read(self.table), term.source.columns
+        every, means = np.arange(len(columns)), _mean_evidence(self.fitted, term)
+        self.base += base_share * means.sum(axis=0)
+        if not self._is_wide:
+            x = block.values if block.pattern is None else block.to_scipy().toarray()
+            evidence = as_evidence(term.evidence(every.repeat(len(x)), x.T.ravel()))
+            evidence = evidence.reshape(len(columns), len(x), means.shape[1]) - means[:, None]
+            self.values[[self._places[name,] for name in columns]] += evidence * shares[:, None]
+            return
+        stored = block.to_scipy().tocoo()
+        stored.sum_duplicates()
+        rows, positions = stored.row, stored.col
+        evidence = as_evidence(term.evidence(positions, stored.data)) - means[positions]
+        in_table = np.array([self.table.positions[name] for name in columns])[positions]
+        self.cells.append(Entries(None, rows, in_table, evidence * shares[rows, None]))
+        at_zero = as_evidence(term.evidence(every, np.zeros(len(columns)))) - means
+        self.values[0] += at_zero.sum(axis=0) * shares[:, None]
+        np.subtract.at(self.values[0], rows, at_zero[positions] * shares[rows, None])
+
+    def _visit_words(self, term: WordScores, shares: Array, base_share: float) -> None:
+        rows, words, scores, gets_constant = word_scores(term, self.table)
+        evidence, owner = as_evidence(scores[:, : term.n_classes]) * shares[rows, None], owner_of(term)
+        self.words.append(Entries(owner, rows, words, evidence))
+        values, mean = self.values[self._places[owner]], _mean_evidence(self.fitted, term)
+        np.add.at(values, rows, evidence)
+        if gets_constant is not None:
+            constant = as_evidence(term.constant[: term.n_classes])
+            values -= (shares * ~gets_constant)[:, None] * constant  # which nearly every training row got
+            self.base += base_share * constant
+        values -= shares[:, None] * mean
+        self.base += base_share * mean
+
+    def _share_out(self, projection: Projection) -> None:
+        """Among its columns, by what each adds to it. Near its centre that is unsteady, so size counts instead."""
+        x = self.table.numbers(projection.columns).astype(np.float64)
+        parts = np.nan_to_num((np.clip(x, projection.lows, projection.highs) - projection.centres) * projection.slopes)
+        total, sizes = parts.sum(axis=1, keepdims=True), parts**2 + np.multiply(projection.shares, (x == x) + 1e-9)
+        shares = (parts * total + NEAR_CENTRE * sizes / sizes.sum(axis=1, keepdims=True)) / (total**2 + NEAR_CENTRE)
+        for name, own in zip(projection.columns, shares.T, strict=True):
+            self.values[self._places[name,]] += own[:, None] * self.values[self._places[projection]]
+
+    def _make_add_up(self) -> None:
+        """What a mixture, a vote or an infinite score leaves goes to the columns by their size."""
+        scores = self.fitted.score(self.table, outputs.log_probabilities, 1)
+        gaps = as_evidence(np.nan_to_num(scores, neginf=-CERTAIN)) - self.base - self.values.sum(axis=0)
+        for entries in self.cells:
+            np.subtract.at(gaps, entries.rows, entries.evidence)
+        sizes = np.abs(self.values).sum(axis=2, keepdims=True)
+        sizes += ~sizes.any(axis=0)
+        self.values += gaps * (sizes / sizes.sum(axis=0))
+
+
+def owner_of(term: Any) -> Owner:
+    return tuple(getattr(getattr(term, "source", None), "columns", ())) or f"({type(term).__name__})"
+
+
+def owners_of(fitted: Fitted) -> list[Owner]:
+    """One for each column that the model uses, in their order, and then those that several columns share."""
+    wholes = [owner_of(leaf) for leaf in fitted.scorer.leaves() if known(leaf) is None or type(leaf) is WordScores]
+    shared = [owner for owner in dict.fromkeys(wholes) if isinstance(owner, str) or len(owner) > 1]
+    only_shared: Sequence[Name] = [name for owner in shared if isinstance(owner, tuple) for name in owner]
+    return [*((name,) for name in fitted.schema.used if name not in only_shared), *shared]
+
+
+def _mean_evidence(fitted: Fitted, term: Linear | Quadratic | WordScores) -> Array:
+    """Over the training rows: of each column of numbers, or of a whole document."""
+    found = fitted.attributes.setdefault("mean evidence", {})
+    if term not in found and isinstance(term, WordScores):
+        rates = term.frequencies / fitted.counted.class_counts.sum()
+        found[term] = sum(
+            np.einsum("w,wc->c", rates[words] * term.source.typical(words), as_evidence(term.weigh(words)))
+            for words in in_blocks(np.flatnonzero(rates), term.n_classes)
+        )
+    elif term not in found and not isinstance(term, WordScores):
+        every = np.arange(len(term.source.columns))
+        found[term] = sum(shares[:, None] * as_evidence(term.evidence(every, x)) for x, shares in term.typical())
+    return found[term]

@@ -1,0 +1,129 @@
+"""The plan of ScorecardNB, and its formula.
+
+A column's bins are numbered: the ordinary ones, any special ones, then missing cells, and last unseen values. Counts
+are kept by code, so a category that comes later joins the bin for the rest.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arithmetic import log
+from tallybayes.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Bins, Categories
+from tallybayes.kernels.layout import single_scopes
+from tallybayes.models.auto.model import smoothed_prior
+from tallybayes.models.calibration import Offsets
+from tallybayes.models.likelihoods.categorical import count_tables
+from tallybayes.models.settings import Settings
+from tallybayes.scoring.scorers import Sum
+from tallybayes.scoring.terms import Lookup
+from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
+from tallybayes.tallies.counts import Counts
+from tallybayes.tallies.tallies import Tallies
+
+
+@stored("card_intervals")
+class Intervals:
+    """A bin up to each of the `edges` and one past them, and a bin for each `special` value.
+
+    With a `sign` of 1, the second class's rate never falls from one interval to the next; with -1 it never rises.
+    """
+
+    column: Name
+    edges: Array
+    special: Array
+    sign: int = 0
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.edges) + len(self.special) + 3
+
+    @cached_property
+    def feature(self) -> Bins:
+        """A special value is an interval that holds nothing else."""
+        just_below = np.minimum(np.nextafter(self.special, -np.inf), self.special - 1e-90)
+        return Bins(self.column, np.unique(np.concatenate([self.edges, self.special, just_below])), True)
+
+    def bins_of_codes(self, levels: Any) -> Array:
+        tops = np.append(self.feature.edges, np.inf)
+        bins = np.searchsorted(self.edges, tops)
+        bins[np.searchsorted(tops, self.special)] = len(self.edges) + 1 + np.arange(len(self.special))
+        return np.array([self.n_bins - 1, *bins, self.n_bins - 2])
+
+
+@stored("card_groups")
+class Groups:
+    """A bin for each of some `groups` of values. The others go to bin `rest`, which may be one past those."""
+
+    column: Name
+    groups: list[list[Any]]
+    rest: int
+    sign = 0
+
+    @property
+    def n_bins(self) -> int:
+        return max(len(self.groups), self.rest + 1) + 2
+
+    @cached_property
+    def feature(self) -> Categories:
+        return Categories(self.column, True)
+
+    def bins_of_codes(self, levels: Any) -> Array:
+        bins = {value: place for place, group in enumerate(self.groups) for value in group} | {None: self.n_bins - 2}
+        return np.array([self.n_bins - 1, *(bins.get(level, self.rest) for level in levels)])
+
+
+@stored("scorecard_plan")
+class Scorecard:
+    """log score(c) = log P(c) + offset(c) + the sum over columns of weight * log(P(c | bin) / P(c))."""
+
+    columns: tuple[Intervals | Groups, ...]
+    weights: Array
+    offsets: Offsets
+    shrinkage: float  # a pseudo-count in each bin, spread as the classes are
+    prior_count: float = 0.5
+
+    def check_classes(self, classes: Array) -> None:
+        if len(classes) > 2 and any(column.sign for column in self.columns):
+            raise too_many_classes(classes)
+
+    def tally(self, chunks: Sequence[Labelled]) -> tuple[Counts, ...]:
+        features = [column.feature for column in self.columns]
+        return (count_tables(features, single_scopes(len(features)), chunks),) if features else ()
+
+    def by_bin(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:
+        """One column's bin for each code, and its bins' counts and unweighted evidence, both by class."""
+        column, (tally,) = self.columns[index], tallies.parts
+        bins, counts = column.bins_of_codes(tally.levels[index]), np.zeros((column.n_bins, len(tallies.classes)))
+        np.add.at(counts, bins, tally.table(index))
+        prior = smoothed_prior(tallies.class_counts, self.prior_count)
+        rows = counts.sum(axis=1, keepdims=True) + self.shrinkage
+        shares = (counts + self.shrinkage * prior) / rows
+        if isinstance(column, Intervals) and column.sign and len(prior) == 2:
+            from scipy.optimize import isotonic_regression  # slow to import
+
+            ordinary = slice(len(column.edges) + 1)
+            rates = isotonic_regression(shares[ordinary, 1], weights=rows[ordinary, 0], increasing=column.sign > 0).x
+            shares[ordinary] = np.stack([1 - rates, rates], axis=1)
+        return bins, counts, np.log(shares / prior)
+
+    def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
+        intercept = log(settings.prior(tallies.class_counts)) + self.offsets.of(tallies.classes)
+        if not self.columns:
+            return Sum(intercept, [])
+        (tally,), values = tallies.parts, []
+        for index, weight in enumerate(self.weights):
+            bins, _, evidence = self.by_bin(tallies, index)
+            values.append(weight * evidence[bins])
+        coder = Codes([column.feature for column in self.columns], tally.levels)
+        return Sum(intercept, [Lookup(coder, tally.layout, np.concatenate(values), tally.cells)])
+
+
+def too_many_classes(classes: Array) -> ValueError:
+    return ValueError(f"A monotone sign needs two classes, but there are {len(classes)}: {classes[:10].tolist()}.")

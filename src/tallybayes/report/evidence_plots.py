@@ -1,0 +1,151 @@
+"""Plots of what a model has learned."""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted, fitted_of
+from tallybayes.inspection.column_importance import column_importances
+from tallybayes.inspection.evidence import Contrast, unit_of
+from tallybayes.inspection.importance import ranked_terms
+from tallybayes.inspection.reasons import bars
+from tallybayes.printable import printable
+from tallybayes.report.drawing import (
+    AGAINST,
+    FOR,
+    Model,
+    drawing,
+    plain,
+    set_ticks,
+)
+from tallybayes.scoring import outputs
+from tallybayes.scoring.terms import Lookup
+
+
+def _bars(ax: Any, labels: Iterable[Any], sizes: Array) -> None:
+    ax.barh(range(len(sizes)), sizes, color=np.where(sizes < 0, AGAINST, FOR))
+    set_ticks(ax.yaxis, labels, 64)
+    ax.set_ylim(max(len(sizes), 1) - 0.4, -0.6)
+
+
+def plot_importances(model: Model, *, ax: Axes | None = None, top: int = 15) -> Axes:
+    """The columns and words that give most evidence between classes.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tallybayes model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default, on a new figure.
+    top : int, default=15
+        The most terms to draw.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that it drew on.
+    """
+    fitted = fitted_of(model)
+    with drawing(ax) as ax:
+        draw_importances(fitted, column_importances(fitted).head(top), ax)
+    return ax
+
+
+def draw_importances(fitted: Fitted, strongest: pl.DataFrame, ax: Axes) -> None:
+    labels = (term if word is None else f"“{word}” → {label}" for term, word, _, label in strongest.iter_rows())
+    _bars(ax, labels, strongest["importance"].to_numpy())
+    ax.set_xlabel(f"Typical evidence ({printable(unit_of(fitted), 40)})", **plain())
+
+
+def plot_explanation(model: Model, X: Any, *, ax: Axes | None = None, row: int = 0, top: int = 10) -> Axes:
+    """One row's evidence by column: for the positive class, or else for its most probable one against the next.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tallybayes model.
+    X : table of shape (n_rows, n_features)
+        Any input that the model's `predict` takes.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default, on a new figure.
+    row : int, default=0
+        The row to explain, counted from 0.
+    top : int, default=10
+        The most terms to draw.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that it drew on.
+    """
+    fitted = fitted_of(model)
+    with drawing(ax) as ax:
+        table = fitted.table(X).take(np.array([row]))
+        contrast = Contrast.of(fitted, fitted.score(table, outputs.probabilities)[0])
+        terms = bars(fitted, table, contrast, top)
+        labels = (term if value is None else f"{term} = {value}" for term, value, _ in terms)
+        _bars(ax, labels, np.array([odds for *_, odds in terms]))
+        favoured, rival = (printable(label, 30) for label in fitted.tallies.classes[list(contrast)].tolist())
+        ax.set_xlabel(f"Log-odds of {favoured} against {rival}", **plain())
+    return ax
+
+
+def links(fitted: Fitted, top: int = 20) -> dict[tuple[str, str], float]:
+    """The pairs of columns that share the most evidence."""
+    if not any(isinstance(leaf, Lookup) for leaf in fitted.scorer.leaves()):
+        return {}
+    strengths: dict[tuple[str, str], float] = {}
+    for importance, names in ranked_terms(fitted).filter(pl.col("value").is_null())["importance", "parts"].iter_rows():
+        for pair in combinations(names, 2):
+            strengths[pair] = strengths.get(pair, 0) + importance / (len(names) - 1)
+    return dict(sorted(strengths.items(), key=lambda item: -item[1])[:top])
+
+
+def plot_structure(model: Model, *, ax: Axes | None = None, top: int = 20) -> Axes:
+    """Columns on a circle, joined where they share terms. Wider lines carry more evidence.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted tallybayes model.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default, on a new figure.
+    top : int, default=20
+        The most links to draw.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that it drew on.
+    """
+    fitted = fitted_of(model)
+    with drawing(ax) as ax:
+        strengths = links(fitted, top)
+        names = list(dict.fromkeys(name for pair in strengths for name in pair))
+        places = dict(zip(names, np.exp(2j * np.pi * (np.arange(len(names)) + 0.25) / max(len(names), 1)), strict=True))
+        for (first, second), strength in strengths.items():
+            ends = np.array([places[first], places[second]])
+            ax.plot(
+                ends.real,
+                ends.imag,
+                "o-",
+                color=FOR,
+                alpha=0.55,
+                linewidth=0.5 + 5 * strength / (max(strengths.values()) or 1),
+            )
+        for name, place in places.items():
+            ax.text(
+                1.08 * place.real,
+                1.1 * place.imag,
+                printable(name, 28),
+                ha="left" if place.real > 0 else "right",
+                va="center",
+            )
+        ax.set(xlim=(-2.2, 2.2), ylim=(-1.25, 1.25), aspect="equal")
+        ax.set_axis_off()
+    return ax
