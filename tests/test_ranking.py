@@ -125,6 +125,8 @@ def test_thresholds_and_abstention(cli, book):
     *_, p = book
     assert_array_equal(predicted(cli, "--threshold", "0.2")["prediction"] == "bad", p >= 0.2)
     assert_array_equal(predicted(cli, "--unsure", "0.8")["prediction"].is_null(), np.maximum(p, 1 - p) < 0.8)
+    assert "--unsure" in cli("predict", "m.tb", "loans.csv", "--unsure", "0.9", "--threshold", "0.1", fails=True)
+    assert "p_bad" in predicted(cli, "--top-k", "1", "--top", "3")
     best = predicted(cli, "--top-k", "1")
     assert best.columns == ["prediction", "class_1", "probability_1"]
     assert_allclose(best["probability_1"], np.maximum(p, 1 - p))
@@ -170,3 +172,13 @@ def test_reasons_of_texts_are_words_and_stay_text(cli):
     found = tb.predict("m.tb", ["a prize at noon", ""], reasons=3)
     assert found["reason_1", "reason_2", "reason_3"].rows() == [("=note: a", "=note: prize", None), (None, None, None)]
     assert ",'=note: " in cli("predict", "m.tb", "t.csv", "--reasons", "1")
+
+
+def test_a_text_beside_other_columns_is_one_reason():
+    X, y = loans(800)
+    X["note"] = [
+        f"caller {n} said {'job lost hardship' if bad and n % 2 else 'all is well'}" for n, bad in enumerate(y)
+    ]
+    row = X[y & (X.index % 2 == 1)][:1].assign(note="hardship job lost")
+    term, words = tb.predict(tb.MixedNB().fit(X, y), row, reasons=1)["reason_1"].item().split(": ")
+    assert (term, sorted(words.split(", "))) == ("note", ["hardship", "job", "lost"])

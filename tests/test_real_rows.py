@@ -61,7 +61,7 @@ def flights(n_rows=6000):
 
 def test_exposure_weights_do_not_spoil_the_ranking():
     (X, y), (new_X, new_y) = loans(4000), loans(4000, 1)
-    amounts = np.random.default_rng(0).lognormal(9, 0.8, len(y))
+    amounts = 8000 * X["income"] ** 0.8
     plain, weighed = (tb.AutoNB().fit(X, y, weights).predict_proba(new_X)[:, 1] for weights in (None, amounts))
     assert roc_auc_score(new_y, weighed) > roc_auc_score(new_y, plain) - 0.015
     assert weighed.mean() == pytest.approx(new_y.mean(), abs=0.02)

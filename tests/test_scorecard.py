@@ -19,7 +19,7 @@ from test_export import assert_exports, connect, engines
 from test_real_rows import loans
 
 import tallybayes as tb
-from tallybayes.models.scorecard.binning import Limits, best_partition
+from tallybayes.models.scorecard.partitions import Limits, best_partition
 
 
 @given(seed=st.integers(0, 10_000), sign=st.sampled_from([-1, 0, 1]))
@@ -103,6 +103,7 @@ def test_it_ranks_about_as_well_as_the_true_model_and_counts_a_copy_once():
     assert model.weights_.get("debt", 0) + model.weights_.get("again", 0) == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.filterwarnings("ignore:The sign")
 @given(seed=st.integers(0, 10_000), sign=st.sampled_from([-1, 1]))
 def test_a_sign_holds_whatever_the_updates_say(seed, sign):
     X, y = loans(600, seed)
@@ -199,3 +200,26 @@ def test_the_commands(cli):
     cli("train", "loans.csv", "--target", "state", "--model", "mixed", "-o", "mixed.tb")
     assert "--model scorecard" in cli("scorecard", "mixed.tb", fails=True)
     assert "--model scorecard" in cli("export", "mixed.tb", "-o", "m.sql", "--points", fails=True)
+
+
+def test_a_count_past_those_in_training_is_as_risky_as_the_largest():
+    X, y = messy_loans(3000)
+    risks = tb.ScorecardNB().fit(X, y).predict_proba(X.iloc[[5] * 3].assign(rooms=[1, 4, 9]))[:, 0]
+    assert risks[0] < risks[1] == risks[2]
+
+
+def test_a_sign_against_the_rows_and_a_value_without_rows_are_named():
+    X, y = messy_loans(3000)
+    with pytest.warns(UserWarning, match="larger debt never lowers the probability of 'good'"):
+        tb.ScorecardNB(monotone={"debt": 1}).fit(X, y)
+    with pytest.warns(UserWarning, match=r"\['bb'\], which no row has"):
+        model = tb.ScorecardNB(bins={"purpose": [["A", "bb"], ["c"]]}).fit(X, y)
+    assert model.scorecard().filter(bin="a, bb")["rows"].item() == (X["purpose"] == "a").sum()
+
+
+def test_many_levels_earn_their_weight_on_held_out_rows():
+    rng = np.random.default_rng(0)
+    shops, noise = rng.integers(0, 400, (2, 12_000))
+    X = pd.DataFrame({"shop": np.char.add("s", shops.astype(str)), "noise": np.char.add("n", noise.astype(str))})
+    model = tb.ScorecardNB().fit(X, rng.logistic(size=12_000) < rng.normal(size=400)[shops])
+    assert model.weights_["shop"] > 0.6 > 0.15 > model.weights_.get("noise", 0)

@@ -1,5 +1,6 @@
 """The commands, in the order of --help. The package imports lazily, so --help is quick."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -31,7 +32,7 @@ from tallybayes.cli.arguments import (
     parse_parameters,
     unused_model_name,
 )
-from tallybayes.cli.terminal import show, show_frame
+from tallybayes.cli.terminal import show, show_frame, write
 
 
 def train(
@@ -232,6 +233,8 @@ def drift(
     """
     found = tb.drift(model, file, output=output, **asdict(reading))
     show_frame(found, dict.fromkeys(found.columns[2:], ".1%") | {"psi": ".3f"}, output, as_json=json)
+    if not (json or output):
+        write("\nA psi of 0.1 is usually read as a shift, and 0.25 as a large one.", sys.stdout)
 
 
 def compare(

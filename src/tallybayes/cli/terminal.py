@@ -27,8 +27,13 @@ class Terminal(Interface):
         words = [str(word) for word in (value if isinstance(value, list) else [value])]
         return " ".join(flag + ("=" if word.startswith("-") else " ") + shlex.quote(word) for word in words)
 
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
     def warn(self, message: str) -> None:
-        write(f"warning: {printable(message)}", sys.stderr)
+        if message not in self._said:  # as each fold's fit would say it again
+            self._said.add(message)
+            write(f"warning: {printable(message)}", sys.stderr)
 
     def watch(
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]

@@ -393,8 +393,8 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
             With the columns `row`, `term`, `value`, `class` and `score`. Scores are centred across classes, except by
             column with two classes: there the positive class has log-odds, and the other has 0.
         """
+        from tallybayes.inspection.by_column import explain_by_column
         from tallybayes.inspection.explanation import explain
-        from tallybayes.inspection.reasons import explain_by_column
 
         if check_choice("by", by, ("term", "column")) == "term":
             return explain(self._model, X)

@@ -16,10 +16,10 @@ from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Bins, Categories, Projected, Projection
 from tallybayes.fitted import Fitted
+from tallybayes.inspection.by_column import in_chunks, owner_label
 from tallybayes.inspection.evidence import as_evidence, width_of
 from tallybayes.inspection.importance import ranked_words
 from tallybayes.inspection.naming import known
-from tallybayes.inspection.reasons import in_chunks, owner_label
 from tallybayes.inspection.shapley import NEAR_CENTRE, Owner, ShapleyValues, owner_of, owners_of
 from tallybayes.inspection.table_games import games_of, player_of
 from tallybayes.scoring.scorers import Mixture, Sum, Vote

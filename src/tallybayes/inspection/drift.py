@@ -14,6 +14,7 @@ from tallybayes.encoding.text.words import Words
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label, known
 from tallybayes.models.auto.model import Weighted
+from tallybayes.scoring.scorers import Nested, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.column import count_missing
@@ -166,10 +167,19 @@ class _WordGauge:
         return dict.fromkeys(self.tokens.columns, found)
 
 
+def _plain_leaves(term: Any) -> Iterator[Any]:
+    """Of a vote, only the first member has counted the rows as they were weighted."""
+    if isinstance(term, Nested):
+        for part in term.terms[: 1 if isinstance(term, Vote) else None]:
+            yield from _plain_leaves(part)
+    elif known(term):
+        yield term
+
+
 def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
     """For each column the finest that the model has: its words, its bins or categories, or else its sums."""
     unscored = fitted.plan.unscored(fitted.counted, fitted.settings) if isinstance(fitted.plan, Weighted) else []
-    leaves: list[Any] = [*filter(known, fitted.scorer.leaves()), *unscored]
+    leaves: list[Any] = [*_plain_leaves(fitted.scorer), *unscored]
     finest: dict[Name, tuple[Any, Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
         for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
@@ -178,9 +188,7 @@ def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
                 rank = isinstance(feature, Categories) == is_categorical, term.source.sizes[index]
                 if feature.column not in finest or rank > finest[feature.column][0]:
                     finest[feature.column] = rank, term, index
-    # Of a boosted model's rounds, only the first has the rows as they were weighted.
-    others = [leaf for leaf in reversed(leaves) if not isinstance(leaf, Lookup)]
-    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in others}
+    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in leaves if not isinstance(leaf, Lookup)}
     for term in by_columns.values():
         if isinstance(term, WordScores) and term.source.columns[0] in fitted.schema.texts:
             finest.pop(term.source.columns[0], None)

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from tallybayes.arrays import Array
 from tallybayes.encoding.binning import Histogram
 from tallybayes.fitted import Fitted, fitted_of
+from tallybayes.inspection.by_column import short_text
 from tallybayes.inspection.measurement import labelled_rows, measure
 from tallybayes.inspection.naming import column_label
-from tallybayes.inspection.reasons import short_text
 from tallybayes.printable import printable
 from tallybayes.report.drawing import (
     AGAINST,

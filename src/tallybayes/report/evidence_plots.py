@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted, fitted_of
+from tallybayes.inspection.by_column import bars
 from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import Contrast, unit_of
 from tallybayes.inspection.importance import ranked_terms
-from tallybayes.inspection.reasons import bars
 from tallybayes.printable import printable
 from tallybayes.report.drawing import (
     AGAINST,

@@ -13,11 +13,11 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from tallybayes.fitted import Fitted
+from tallybayes.inspection.by_column import bars, longest_bar
 from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import Contrast
 from tallybayes.inspection.measurement import Measurement, measure
 from tallybayes.inspection.naming import column_label
-from tallybayes.inspection.reasons import bars, longest_bar
 from tallybayes.inspection.shapley import MAX_LISTED_COLUMNS
 from tallybayes.printable import printable
 from tallybayes.report.column_plots import plot_distribution, plot_rates

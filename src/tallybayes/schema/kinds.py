@@ -91,14 +91,14 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
     if (values == np.round(values)).all():
         if max(-values[0], values[-1]) >= EXACT:  # as floats, neighbours would seem to repeat
             values = distinct_numbers(data.table.column(name), "number").astype(object)
-        if _is_named_as_key(name, data):
+        if is_named_as_key(name, data):
             return _KEY if _nearly_unique(len(values), rows) else "categorical"
         if _is_row_number(data, name, numbers):
             return Ignored("a row number")
     return "categorical" if len(values) <= min(FEW_VALUES, rows**0.5) else numeric
 
 
-def _is_named_as_key(name: Name, data: Labelled) -> bool:
+def is_named_as_key(name: Name, data: Labelled) -> bool:
     if name == "column_1":  # a blank heading beside real ones, as pandas and R write over row names
         return not all(str(other).startswith("column_") for other in data.table.columns)
     return isinstance(name, str) and _KEY_NAME.search(name) is not None
@@ -118,7 +118,7 @@ def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
 
 def _kind_of_strings(data: Labelled, name: Name) -> str:
     cells = as_cells(data.table.column(name))
-    texts, is_key = _texts(cells, name), _is_named_as_key(name, data)
+    texts, is_key = _texts(cells, name), is_named_as_key(name, data)
     rows = np.maximum(data.weights, 1)[cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))].sum()
     distinct = set(texts) - {None, ""}
     length = _typical_length(texts)
@@ -153,7 +153,7 @@ def document_kinds(data: Labelled, names: list[Name], *, at_least_one: bool) -> 
         found = [name for name in strings if _has_words(sample, name)]
         if not found and at_least_one:
             lengths = {name: _typical_length(_texts(as_cells(sample.table.column(name)), name)) for name in strings}
-            found = [max(sorted(strings), key=lambda name: (not _is_named_as_key(name, data), lengths[name]))]
+            found = [max(sorted(strings), key=lambda name: (not is_named_as_key(name, data), lengths[name]))]
         strings = found
     return {name: "text" if name in strings else Ignored("not free text") for name in names}
 
@@ -165,7 +165,7 @@ def _has_words(sample: Labelled, name: Name) -> bool:
     texts = list(filter(None, _texts(as_cells(sample.table.column(name)), name)))
     has_letters = 2 * sum(any(map(str.isalpha, text)) for text in texts[:200]) > len(texts[:200])
     is_varied = len(set(texts)) > FEW_VALUES or _typical_length(texts) >= 3
-    return has_letters and is_varied and not _is_named_as_key(name, sample)
+    return has_letters and is_varied and not is_named_as_key(name, sample)
 
 
 def _nearly_unique(distinct: int, rows: float) -> bool:

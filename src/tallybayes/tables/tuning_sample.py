@@ -16,7 +16,8 @@ from tallybayes.tables.fingerprints import fingerprints, unit_free_keys
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Frame, Name, Table
 
-_OUTLIER = 20  # times the weight that one row in so many has
+_HEAVY_ROWS = 20  # one row in so many is heavy
+_OUTLIER = 2.5  # times as heavy
 _MIN_CLASS_ROWS = 20  # rather than have fewer, the sample leaves out classes
 
 
@@ -143,7 +144,7 @@ def without_outliers(sample: Labelled) -> Array:
     if weights.max() <= _OUTLIER * weights.min():
         return weights
     n_rows = np.bincount(labels)
-    usual = weights[np.lexsort((weights, labels))][n_rows.cumsum() - 1 - n_rows // _OUTLIER]
+    usual = weights[np.lexsort((weights, labels))][n_rows.cumsum() - 1 - n_rows // _HEAVY_ROWS]
     return np.minimum(weights, _OUTLIER * usual[labels])
 
 

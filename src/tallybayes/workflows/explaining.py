@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from tallybayes.fitted import Fitted
+from tallybayes.inspection.by_column import Bar, as_arrays, bars, longest_bar
 from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import Contrast, unit_of
 from tallybayes.inspection.importance import ranked_terms
 from tallybayes.inspection.naming import INTERCEPT, column_label
 from tallybayes.inspection.points import Scaling, scorecard_frame
-from tallybayes.inspection.reasons import Bar, as_arrays, bars, longest_bar
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.io.reading import FileReading, expected_columns

@@ -65,7 +65,7 @@ def predict(
     threshold : float, default=None
         Predict the positive class from this probability up, and otherwise the most probable of the others.
     unsure : float, default=None
-        Leave the prediction empty where no class reaches this probability.
+        Leave the prediction empty where no class reaches this probability. It does not go with `threshold`.
     top : int or str, default=None
         Give only so many rows, or a share such as "10%": those most likely to be positive, from the top down. Unless
         columns are kept, `row` gives their places in X, counted from 0.
@@ -102,6 +102,10 @@ def predict(
     for name, given in (("threshold", threshold), ("top", top)):
         if given is not None and place is None:
             raise ValueError(f"{option(name)} needs a class to rank by. Name one with {option('positive')}.")
+    if threshold is not None and unsure is not None:
+        raise ValueError(
+            f"{option('unsure')} would erase what {option('threshold')} picks. Give one, or use {option('costs')}."
+        )
     answers = _Answers(
         fitted,
         place,
@@ -185,6 +189,8 @@ class _Answers:
         if self.top_k is None:
             yield from map(pl.Series, (f"p_{label}" for label in classes.tolist()), probabilities.T)
             return
+        if self.top is not None or self.threshold is not None:  # what the rows were picked by
+            yield pl.Series(f"p_{classes.tolist()[self.positive or 0]}", probabilities[:, self.positive])
         for number, places in enumerate(_descending(probabilities).T[: self.top_k], 1):
             yield pl.Series(f"class_{number}", classes).gather(places)
             yield pl.Series(f"probability_{number}", probabilities[np.arange(len(places)), places])

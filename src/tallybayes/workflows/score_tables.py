@@ -35,7 +35,9 @@ def interval(scores: Mapping[str, Any], key: str) -> str:
 
 
 def ranking_note(scores: Mapping[str, Any]) -> Iterator[str]:
-    if scores["auc"] is not None:
+    if scores["auc"] is None:
+        yield from ["", "There is no AUC, since that takes rows of the positive class and of another."]
+    else:
         yield ""
         if (positive := scores["positive"]) is None:
             yield "AUC is the mean of each class against the rest."

@@ -79,7 +79,8 @@ class CandidateScores:
         self.scopes: dict[int, tuple[int, ...]] = {ROOT: ()}
         self.n_cells = np.ones(self.max_terms, np.int64)  # those that have rows, in all blocks
         self.table_sizes = np.ones(self.max_terms)  # all cells of one block
-        self._chains = ChainCells(self.n_cells, np.empty((max_cells, self.n_classes, 2), np.float32))
+        shares = np.empty((max_cells, self.n_classes, 2), np.float32)
+        self._chains = ChainCells(self.n_cells, shares, np.zeros(max_cells, np.float32))
         self._scores.cells[ROOT] = holdout.blocks
         self.n_cells[ROOT] = self._scores.starts[ROOT + 1] = self.n_blocks
         self._chains.shares[: self.n_blocks] = holdout.class_shares(holdout.counted, self.prior)[..., None]
@@ -172,4 +173,4 @@ class CandidateScores:
                     cells = np.flatnonzero(blocks == block)
                     counts[cells] = kernel_smoothed(counts[cells], codes[cells], bins, bandwidth)
             found = CellCounts(counts, examples)
-            leave_one_out(term, parent, shrinkage, self.rows, self._scores, self._chains.shares, found)
+            leave_one_out(term, parent, shrinkage, self.rows, self._scores, self._chains, found)

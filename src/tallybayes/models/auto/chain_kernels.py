@@ -32,6 +32,7 @@ class ChainCells(NamedTuple):
 
     n_cells: Array  # (n_terms,): those that have rows
     shares: Array  # (cells of all terms, n_classes, 2): class shares without one row of [0] another class, [1] this one
+    slopes: Array  # (cells of all terms,): how far a class's share falls for each unit of its weight that is taken out
 
 
 class CellCounts(NamedTuple):
@@ -51,6 +52,12 @@ def _lift(count: Any, shrinkage: Any, parent_share: Any) -> Any:
 def evidence(count: float, shrinkage: float, parent_share: float) -> float:
     """log(share / parent_share), plus a constant that is the same for every class."""
     return math.log(_lift(count, shrinkage, parent_share)) if count > 0 else 0.0
+
+
+@helper
+def _own_share(shares: Array, slopes: Array, cell: Any, label: int, weight: float) -> Any:
+    """Of a row's class, without that row. Taking out another weight than its own would betray its label."""
+    return max(shares[cell, label, 0] - weight * slopes[cell], 1e-5 * shares[cell, label, 0])
 
 
 @helper
@@ -151,12 +158,19 @@ def count_split(cells: Array, rows: CodedRows, counts: Array, examples: Array) -
 
 @kernel
 def leave_one_out(
-    term: int, parent: int, shrinkage: float, rows: CodedRows, term_scores: TermScores, shares: Array, found: CellCounts
+    term: int,
+    parent: int,
+    shrinkage: float,
+    rows: CodedRows,
+    term_scores: TermScores,
+    chains: ChainCells,
+    found: CellCounts,
 ) -> None:
-    """Write a term's `values`, `corrections` and `shares`, from what `count_split` has found."""
+    """Write a term's `values`, `corrections`, `shares` and `slopes`, from what `count_split` has found."""
     _, _, labels, weights, left_out = rows
     values, starts, cells, corrections = term_scores
     counts, examples = found
+    _, shares, slopes = chains
     n_classes = counts.shape[1]
     start, parent_start = starts[term], starts[parent]
     # Flat loops over a block of cells vectorise, logarithms included.
@@ -171,6 +185,7 @@ def leave_one_out(
             for c in range(n_classes):
                 total += counts[number, c]
             scale, pseudo_count = np.float32(1 / (max(total - left_out, 0.0) + shrinkage)), np.float32(shrinkage)
+            slopes[cell] = (1 + pseudo_count * slopes[above]) * scale
             for c in range(unsigned(n_classes)):
                 count, less = np.float32(counts[number, c]), np.float32(max(counts[number, c] - left_out, 0.0))
                 other, same = shares[above, c, 0], shares[above, c, 1]
@@ -191,7 +206,7 @@ def leave_one_out(
         number, c = unsigned(cells[term, r]), unsigned(labels[r])
         corrections[term, r] = typical_corrections[number, c]
         if weights[r] != left_out and left_out:
-            same = shares[parent_start + cells[parent, r], c, 1]
+            same = _own_share(shares, slopes, parent_start + cells[parent, r], c, weights[r])
             remaining = counts[number, c] - weights[r]
             corrections[term, r] = evidence(remaining, shrinkage, same) - values[start + cells[term, r], c]
 
@@ -206,9 +221,9 @@ def screen(
     `statistics` is (n, tries). Each is minus the gradient of the leave-one-out log loss in the new term's weight, over
     the root of its Hessian. The counts come from all rows, and the two derivatives from the `draw`.
     """
-    codes, sizes, labels, weights, _ = rows
+    codes, sizes, labels, weights, left_out = rows
     _, starts, cells, _ = term_scores
-    n_cells, shares = chains
+    n_cells, shares, slopes = chains
     drawn_rows, wrong_classes, sampling_weights = draw
     n_classes, n_rows, n_draws = shares.shape[1], labels.size, drawn_rows.size
     entries = np.empty(n_rows, np.int32)  # each row's place in the flat table of cells by classes
@@ -232,6 +247,10 @@ def screen(
             drawn_weights[i] = weights[r]
             parent_shares[0, i] = shares[cell, unsigned(wrong_classes[i]), 0]
             parent_shares[1, i] = shares[cell, unsigned(labels[r]), 1]
+            if weights[r] != left_out:
+                parent_shares[1, i] = _own_share(
+                    shares, slopes, np.int64(cell), unsigned(labels[r]), np.float64(weights[r])
+                )
         for index in range(features.shape[1]):
             if features[task, index] < 0:
                 break

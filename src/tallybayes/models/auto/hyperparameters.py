@@ -75,6 +75,7 @@ class Hyperparameters(NamedTuple):
     column_penalty: float = 0.25  # what a single column's term pays, likewise
     projection_penalty: float = 0.8  # more, since projections repeat what the columns say
     optimism: float = 1.1  # in nats for each weight: a stage of the search that gains less is undone
+    noisy_optimism: float = 1.0  # more, times the unexplained share
     optimism_if_independent: float = 3.5  # where naive Bayes's own assumption seems to hold
     rows_for_independence: int = 4000  # more would show dependence that is too weak to matter
     free_columns: int = 64  # past this many to choose from, each term pays log(columns / this) more

@@ -97,10 +97,10 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
     weights = search.run(terms, terms[-1] if numbers else None, request.max_order or HYPER.max_order, room)
     kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
-    counted: tuple[AnyFeature, ...] = ()
+    counted: list[AnyFeature] = []
     if weights[list(search.candidates.extensions)].any():
         kept.insert(0, (chains := _weighted_chains(search.candidates, weights), 1.0))
-        counted = chains.features
+        counted = [chains.features[index] for index in np.unique(chains.scopes[chains.scopes >= 0])]
     mains = (encoding.feature for encoding in encodings if encoding.is_main and encoding.feature not in counted)
     if watched := tuple(feature for feature in mains if isinstance(feature, Bins | Categories)):
         kept.append((Categorical(watched), 0.0))

@@ -99,7 +99,11 @@ class Search:
             self._grow(np.array(list(starts.values()), int), base_terms, max_order)
             fits.append(self.solver.snapshot())
         is_naive = self.candidates.look_independent(list(last_singles))
-        optimism = HYPER.optimism_if_independent if is_naive else HYPER.optimism
+        optimism = (
+            HYPER.optimism_if_independent
+            if is_naive
+            else HYPER.optimism + HYPER.noisy_optimism * self.solver.unexplained
+        )
         self.solver.restore(min(fits, key=lambda fit: self._expected_loss(fit, optimism)))
         self._prune(room)
 

@@ -1,0 +1,183 @@
+"""Shapley values in the forms that people read: a frame by column, one row's bars, and shap's arrays."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted
+from tallybayes.inspection.evidence import Contrast, by_class
+from tallybayes.inspection.explanation import explain, long_frame
+from tallybayes.inspection.naming import INTERCEPT, JOIN, column_label
+from tallybayes.inspection.shapley import Owner, ShapleyValues
+from tallybayes.models.settings import check_choice
+from tallybayes.tables.cell import encodable, to_text
+from tallybayes.tables.column import as_cells
+from tallybayes.tables.table import Sparse, Table
+from tallybayes.threads import map_in_threads
+
+Found = TypeVar("Found")
+Spell = Callable[[Any], str | None]
+Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
+
+_VALUES_AT_ONCE = 2**20
+_MIN_ROWS_FOR_A_THREAD = 1024
+_DIGITS = 6
+
+
+class Items(NamedTuple):
+    """What some rows' evidence is made of. `evidence` is items by width."""
+
+    rows: Array
+    terms: pl.Series
+    values: pl.Series
+    evidence: Array
+
+
+def in_chunks(
+    fitted: Fitted, table: Table, work: Callable[[ShapleyValues, int], Found], n_jobs: int | None
+) -> list[Found]:
+    """`work` on each chunk's values and its first row."""
+    n_owners = 1 if isinstance(table, Sparse) else len(fitted.schema.used)
+    n_chunks = max(table.n_rows * n_owners * fitted.scorer.n_classes // _VALUES_AT_ONCE, 1)
+    n_chunks = min(n_chunks + (table.n_rows > 2 * _MIN_ROWS_FOR_A_THREAD), max(table.n_rows, 1))
+    if n_chunks > 1:
+        ShapleyValues(fitted, table.take(slice(0, 1)))  # derives once what the threads share
+    ends = [table.n_rows * chunk // n_chunks for chunk in range(n_chunks + 1)]
+
+    def of_chunk(chunk: int) -> Found:
+        return work(ShapleyValues(fitted, table.take(slice(ends[chunk], ends[chunk + 1]))), ends[chunk])
+
+    return map_in_threads(of_chunk, range(n_chunks), table.useful_jobs(n_jobs))
+
+
+def owner_label(owner: Owner, fitted: Fitted) -> str:
+    return owner if isinstance(owner, str) else JOIN.join(column_label(name, fitted.schema) for name in owner)
+
+
+def explain_by_column(fitted: Fitted, X: Any, positive: Any, n_jobs: int | None) -> pl.DataFrame:
+    def frame(found: ShapleyValues, first_row: int) -> pl.DataFrame:
+        rows, terms, values, evidence = items_of(found, to_text, with_words=False)
+        return long_frame(fitted, rows + first_row, terms, values, by_class(evidence, fitted, positive))
+
+    return pl.concat(in_chunks(fitted, fitted.table(X), frame, n_jobs))
+
+
+def as_arrays(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
+    """The keywords of a `shap.Explanation`."""
+    chunks = in_chunks(fitted, table, lambda found, _: found, None)
+    if chunks[0].cells:
+        raise ValueError("A wide sparse matrix has too many columns for shap. Use the model's explain.")
+    owners, place = chunks[0].owners, fitted.positive(positive)
+    values = by_class(np.concatenate([chunk.values for chunk in chunks], axis=1), fitted, positive).swapaxes(0, 1)
+    base = np.tile(by_class(chunks[0].base, fitted, positive), (table.n_rows, 1))
+    is_number = [not isinstance(each, str) and len(each) == 1 and each[0] not in fitted.schema.types for each in owners]
+    data = np.empty(values.shape[:2], float if all(is_number) else object)
+    for column, owner in enumerate(owners):
+        data[:, column] = table.numbers(tuple(owner))[:, 0] if is_number[column] else _cell_texts(table, owner, to_text)
+    classes = slice(None) if place is None else place
+    return {
+        "values": values[..., classes],
+        "base_values": base[..., classes],
+        "data": data,
+        "feature_names": [owner_label(owner, fitted) for owner in owners],
+        "output_names": list(map(str, fitted.tallies.classes.tolist())) if place is None else None,
+    }
+
+
+def items_of(found: ShapleyValues, spell: Spell, *, with_words: bool) -> Items:
+    """Row by row, the intercept first. `with_words`, a text gives way to its words."""
+    n_rows, listed = found.table.n_rows, [_cell_items(found, *entries[1:]) for entries in found.cells]
+    evidence = np.concatenate([np.broadcast_to(found.base, (1, *found.values.shape[1:])), found.values])
+    owners: list[Owner] = [INTERCEPT, *found.owners]
+    if with_words and found.words:
+        for owner, rows, words, of_words in found.words:
+            assert owner is not None
+            np.subtract.at(evidence[owners.index(owner)], rows, of_words)
+            listed.append(
+                Items(rows, pl.repeat(owner_label(owner, found.fitted), len(rows), eager=True), words, of_words)
+            )
+        of_texts = np.array([is_text(owner, found.fitted) for owner in owners])
+        evidence[0] += evidence[of_texts].sum(axis=0)
+        evidence, owners = (
+            evidence[~of_texts],
+            [owner for owner, gone in zip(owners, of_texts, strict=True) if not gone],
+        )
+
+    places = np.tile(np.arange(len(owners)), n_rows)
+    rows = np.arange(n_rows).repeat(len(owners))
+    terms = pl.Series([owner_label(owner, found.fitted) for owner in owners]).gather(places)
+    texts = pl.concat([_cell_texts(found.table, owner, spell) for owner in owners])
+    dense = Items(
+        rows, terms, texts.gather(places * n_rows + rows), evidence.swapaxes(0, 1).reshape(-1, evidence.shape[2])
+    )
+    return _joined(dense, listed) if listed else dense
+
+
+def is_text(owner: Owner, fitted: Fitted) -> bool:
+    """Not a column of categories whose words are only read as well."""
+    return not isinstance(owner, str) and owner[0] in fitted.schema.texts
+
+
+def _cell_items(found: ShapleyValues, rows: Array, positions: Array, evidence: Array) -> Items:
+    table = found.table
+    stored = table.block(table.columns, summed=True).to_scipy().tocsr()
+    terms = [column_label(table.columns[position], found.fitted.schema) for position in positions.tolist()]
+    values = list(map(to_text, stored[rows, positions] if len(rows) else []))
+    return Items(rows, pl.Series(terms, dtype=pl.String), pl.Series(values, dtype=pl.String), evidence)
+
+
+def _joined(dense: Items, listed: list[Items]) -> Items:
+    """Row by row. Where several terms of a model have listed the same item, it has their sum."""
+    rows, terms, values, evidence = zip(*listed, strict=True)
+    keys = pl.DataFrame({"row": np.concatenate(rows), "term": pl.concat(terms), "value": pl.concat(values)})
+    firsts = keys.with_row_index().select(pl.col("index").first().over("row", "term", "value")).to_series().to_numpy()
+    sums = np.zeros((len(firsts), dense.evidence.shape[1]))
+    np.add.at(sums, firsts, np.concatenate(evidence))
+    kept = np.unique(firsts)
+    every_row = np.concatenate([dense.rows, np.concatenate(rows)[kept]])
+    order = np.argsort(every_row, kind="stable")
+    return Items(
+        every_row[order],
+        pl.concat([dense.terms, keys["term"].gather(kept)]).gather(order),
+        pl.concat([dense.values, keys["value"].gather(kept)]).gather(order),
+        np.concatenate([dense.evidence, sums[kept]])[order],
+    )
+
+
+def _cell_texts(table: Table, owner: Owner, spell: Spell) -> pl.Series:
+    if isinstance(owner, str) or len(owner) > 1:
+        return pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
+    cells = as_cells(table.column(owner[0]))
+    texts = pl.Series([encodable(spell(value)) for value in cells.values], dtype=pl.String)
+    return texts if cells.codes is None else texts.gather(cells.codes)
+
+
+def short_text(value: Any) -> str | None:
+    if isinstance(value, float | np.floating) and np.isfinite(value) and value % 1:
+        value = round(float(value), 2) if abs(float(value)) >= 1e4 else float(f"{value:.{_DIGITS}g}")
+    return to_text(value)
+
+
+def bars(fitted: Fitted, row: Table, contrast: Contrast, top: int, by: str = "column") -> list[Bar]:
+    """One row's strongest terms and then the rest together, in log-odds of one class against another."""
+    if check_choice("by", by, ("column", "term")) == "column":
+        _, terms, values, evidence = items_of(ShapleyValues(fitted, row), short_text, with_words=True)
+        scores = by_class(evidence, fitted)
+    else:
+        frame, n_classes = explain(fitted, row), len(fitted.tallies.classes)
+        terms, values = frame["term"][::n_classes], frame["value"][::n_classes]
+        scores = frame["score"].to_numpy().reshape(-1, n_classes)
+    odds = scores[:, contrast.favoured] - scores[:, contrast.rival]
+    order = np.argsort(-np.abs(odds), kind="stable")
+    found = list(zip(terms.gather(order), values.gather(order), odds[order].tolist(), strict=True))
+    if len(found) <= top + 1:
+        return found
+    return [*found[:top], (f"({len(found) - top:,} others)", None, float(odds[order[top:]].sum()))]
+
+
+def longest_bar(found: list[Bar]) -> float:
+    """The intercept gets none: with a rare class, it would dwarf the others."""
+    return max((abs(odds) for term, _, odds in found if term != INTERCEPT), default=0) or 1
