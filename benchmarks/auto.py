@@ -41,7 +41,7 @@ def above_prior_when_shuffled(X, y):
 def warmed_up(every):
     every = list(every)
     for _, X, y in every:
-        tb.AutoNB().fit(X, y).predict_proba(X)
+        cross_validate(tb.AutoNB, X, y, 1)
     return every
 
 

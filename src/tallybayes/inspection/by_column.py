@@ -14,7 +14,7 @@ from tallybayes.inspection.naming import INTERCEPT, JOIN, column_label
 from tallybayes.inspection.shapley import Owner, ShapleyValues
 from tallybayes.models.settings import check_choice
 from tallybayes.tables.cell import encodable, to_text
-from tallybayes.tables.column import as_cells
+from tallybayes.tables.column import Cells, as_cells
 from tallybayes.tables.table import Sparse, Table
 from tallybayes.threads import map_in_threads
 
@@ -25,6 +25,7 @@ Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
 _VALUES_AT_ONCE = 2**20
 _MIN_ROWS_FOR_A_THREAD = 1024
 _DIGITS = 6
+_LARGE = 1e4  # from which two decimals are enough
 
 
 class Items(NamedTuple):
@@ -150,14 +151,25 @@ def _joined(dense: Items, listed: list[Items]) -> Items:
 def _cell_texts(table: Table, owner: Owner, spell: Spell) -> pl.Series:
     if isinstance(owner, str) or len(owner) > 1:
         return pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
-    cells = as_cells(table.column(owner[0]))
+    if not isinstance(column := table.column(owner[0]), Cells) and column.dtype.kind == "f":
+        return _number_texts(column, is_short=spell is short_text)
+    cells = as_cells(column)
     texts = pl.Series([encodable(spell(value)) for value in cells.values], dtype=pl.String)
     return texts if cells.codes is None else texts.gather(cells.codes)
 
 
+def _number_texts(numbers: Array, *, is_short: bool) -> pl.Series:
+    """Most cells of a measured column differ, so they are spelled all at once."""
+    x = pl.col("x")
+    if is_short:
+        x = pl.when(x.abs() >= _LARGE).then(x.round(2)).otherwise(x.round_sig_figs(_DIGITS))
+    frame = pl.DataFrame({"x": pl.Series(numbers, nan_to_null=True)})
+    return frame.select(x.cast(pl.String).str.strip_suffix(".0")).to_series()
+
+
 def short_text(value: Any) -> str | None:
     if isinstance(value, float | np.floating) and np.isfinite(value) and value % 1:
-        value = round(float(value), 2) if abs(float(value)) >= 1e4 else float(f"{value:.{_DIGITS}g}")
+        value = round(float(value), 2) if abs(float(value)) >= _LARGE else float(f"{value:.{_DIGITS}g}")
     return to_text(value)
 
 
