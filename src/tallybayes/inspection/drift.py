@@ -43,9 +43,12 @@ class _Gauge(Protocol):
     def drifts(self, n_rows: int) -> dict[Name, Drift]: ...
 
 
-def stability_index(old: Array, new: Array) -> Array:
-    """The population stability index of counts along the first axis: Σ (new - old) log(new / old), in shares."""
-    old, new = (np.maximum(ratio(each, each.sum(axis=0)), _LEAST_SHARE) for each in (old, new))
+def stability_index(old: Array, new: Array, n_rows: float) -> Array:
+    """The population stability index along the first axis: Σ (new - old) log(new / old), in shares.
+
+    No share is less than half a new row, or one stray cell would count as a shift.
+    """
+    old, new = (np.maximum(ratio(each, each.sum(axis=0)), max(_LEAST_SHARE, 0.5 / n_rows)) for each in (old, new))
     return ((new - old) * np.log(new / old)).sum(axis=0)
 
 
@@ -87,7 +90,7 @@ class _CodeGauge:
         else:
             groups = np.concatenate([[0, 1 + _MAX_LEVELS], 1 + _commonest(levels)])
             unseen = self.new[1] / n_rows, _seen_once(levels) / total
-        psi = stability_index(np.bincount(groups, self.old), np.bincount(groups, self.new))
+        psi = stability_index(np.bincount(groups, self.old), np.bincount(groups, self.new), n_rows)
         return {self.feature.column: Drift(float(psi), self.new[0] / n_rows, self.old[0] / total, *unseen)}
 
 
@@ -128,11 +131,11 @@ class _NumberGauge:
             old, new = np.maximum(self.variances, floor), np.maximum(variances, floor)
             psi = ((old + shifts**2) / new + (new + shifts**2) / old) / 2 - 1
         elif self.term.absent is not None:
-            psi = stability_index(np.array([self.means, 1 - self.means]), np.array([means, 1 - means]))
+            psi = stability_index(np.array([self.means, 1 - self.means]), np.array([means, 1 - means]), n_rows)
         else:
             psi = shifts * np.log(np.maximum(means, _LEAST_SHARE) / np.maximum(self.means, _LEAST_SHARE))
         psi = np.where((n_known > 0) & (self.observed > 0), np.maximum(psi, 0), 0)
-        psi += stability_index(np.array([old_missing, 1 - old_missing]), np.array([missing, 1 - missing]))
+        psi += stability_index(np.array([old_missing, 1 - old_missing]), np.array([missing, 1 - missing]), n_rows)
         columns = zip(
             self.term.source.columns, psi.tolist(), missing.tolist(), old_missing.round(12).tolist(), strict=True
         )
@@ -160,9 +163,8 @@ class _WordGauge:
         old, new = self.term.frequencies, self.new[:-1] * (self.term.frequencies > 0)
         groups = np.append(_commonest(old), _MAX_LEVELS)
         unseen = self.n_unseen / max(self.n_tokens, 1), _seen_once(old) / (old.sum() or 1)
-        psi = stability_index(
-            np.bincount(groups, np.append(old, 0)), np.bincount(groups, np.append(new, self.n_unseen))
-        )
+        by_group = np.bincount(groups, np.append(old, 0)), np.bincount(groups, np.append(new, self.n_unseen))
+        psi = stability_index(*by_group, max(self.n_tokens, 1))
         found = Drift(float(psi), None, None, *unseen) if self.term.are_counts else Drift(unseen=unseen[0])
         return dict.fromkeys(self.tokens.columns, found)
 

@@ -22,7 +22,7 @@ from tallybayes.tables.table import Matrix
 _MAX_CANDIDATES = 100
 _PENALTY = Penalty(0.0, 2.0, 0.6)  # related columns share their evidence, so a typical weight is below 1
 _COLUMN_COST = 0.3  # in nats over all rows
-_CUT_COST = 0.4  # more for each bin after the first, which was placed by the same rows
+_CUT_COST = 0.2  # more for each bin after the first, which was placed by the same rows
 _N_FITS = 3
 
 
