@@ -58,7 +58,7 @@ def test_texts_and_sparse_counts():
     rng = np.random.default_rng(0)
     texts = [" ".join(f"w{word}" for word in rng.zipf(1.5, 12) % 500) for _ in range(1200)]
     model = tb.TextNB().fit(texts[:600], np.arange(600) % 2)
-    same, foreign = (tb.drift(model, each).row(0, named=True) for each in (texts[600:], ["bonjour à tous"] * 9))
+    same, foreign = (tb.drift(model, each).row(0, named=True) for each in (texts[600:], ["bonjour à tous"] * 900))
     assert same["psi"] < 0.05 < 1 < foreign["psi"]
     assert (same["unseen"], foreign["unseen"]) == pytest.approx((same["training_unseen"], 1), abs=0.05)
     counts = rng.poisson(1, (2000, 3))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from cases import CASES
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from store_models import FIXTURES, letters, load
 
 import tallybayes as tb
@@ -163,3 +164,17 @@ def test_tokenizers_of_one_name_are_told_apart(tmp_path):
     tb.TextNB(tokenizer=lambda text: text.split("|")).fit(["a|b", "c|d"], [0, 1]).save(tmp_path / "m")
     with pytest.raises(tb.ModelFileError, match="splits text differently"):
         tb.load(tmp_path / "m", tokenizer=lambda text: text.split(";"))
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v1/*.tb")), ids=lambda path: path.stem)
+def test_models_of_format_1_give_reasons_and_drift(path):
+    model, rows = load(path), json.loads(path.with_suffix(".json").read_text())["rows"]
+    sums = (
+        model.explain(rows, by="column")["row", "class", "score"]
+        .group_by("row", "class")
+        .sum()
+        .sort("row", "class")["score"]
+        .to_numpy()
+    )
+    assert_allclose(softmax(sums.reshape(len(rows), -1), axis=1), model.predict_proba(rows), atol=1e-9)
+    assert tb.drift(model, rows)["missing"].is_between(0, 1).all()

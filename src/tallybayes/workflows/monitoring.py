@@ -8,7 +8,7 @@ import polars as pl
 
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.drift import DriftMeter
-from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.naming import column_label, known
 from tallybayes.interface import warn
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
@@ -88,7 +88,7 @@ class Watch:
             if now > _MOSTLY and now - before > max(_SUDDENLY, by_chance):
                 state = "empty" if missing >= unseen else "new to the model"
                 alarms[name] = f"is mostly {state}: {now:.0%} empty or unseen, against {before:.0%} in training"
-        if alarms:
+        if alarms and all(map(known, self._fitted.scorer.leaves())):  # a term of the user's own has no importance
             from tallybayes.inspection.column_importance import feature_importances
 
             sizes = dict(zip(self._fitted.schema.columns, feature_importances(self._fitted), strict=True))
