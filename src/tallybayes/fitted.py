@@ -75,9 +75,8 @@ class Fitted:
 
     def positive(self, label: Any = None) -> int | None:
         """The place of the class that rows are ranked by. Of more than two, there is none unless it is named."""
-        label = self.schema.positive if label is None else label
-        if label is self.schema.positive and label not in self.tallies.classes.tolist():  # as a shard may lack it
-            label = None
+        if label is None and self.schema.positive in self.tallies.classes.tolist():  # a shard may lack it
+            label = self.schema.positive
         return positive_place(self.tallies.classes, self.tallies.class_counts, label)
 
     def with_positive(self, label: Any) -> "Fitted":

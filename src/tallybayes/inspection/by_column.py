@@ -19,7 +19,6 @@ from tallybayes.tables.table import Sparse, Table
 from tallybayes.threads import map_in_threads
 
 Found = TypeVar("Found")
-Spell = Callable[[Any], str | None]
 Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
 
 _VALUES_AT_ONCE = 2**20
@@ -60,7 +59,7 @@ def owner_label(owner: Owner, fitted: Fitted) -> str:
 
 def explain_by_column(fitted: Fitted, X: Any, positive: Any, n_jobs: int | None) -> pl.DataFrame:
     def frame(found: ShapleyValues, first_row: int) -> pl.DataFrame:
-        rows, terms, values, evidence = items_of(found, to_text, with_words=False)
+        rows, terms, values, evidence = items_of(found, is_short=False, with_words=False)
         return long_frame(fitted, rows + first_row, terms, values, by_class(evidence, fitted, positive))
 
     return pl.concat(in_chunks(fitted, fitted.table(X), frame, n_jobs))
@@ -77,7 +76,9 @@ def as_arrays(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
     is_number = [not isinstance(each, str) and len(each) == 1 and each[0] not in fitted.schema.types for each in owners]
     data = np.empty(values.shape[:2], float if all(is_number) else object)
     for column, owner in enumerate(owners):
-        data[:, column] = table.numbers(tuple(owner))[:, 0] if is_number[column] else _cell_texts(table, owner, to_text)
+        data[:, column] = (
+            table.numbers(tuple(owner))[:, 0] if is_number[column] else _cell_texts(table, owner, is_short=False)
+        )
     classes = slice(None) if place is None else place
     return {
         "values": values[..., classes],
@@ -88,7 +89,7 @@ def as_arrays(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
     }
 
 
-def items_of(found: ShapleyValues, spell: Spell, *, with_words: bool) -> Items:
+def items_of(found: ShapleyValues, *, is_short: bool, with_words: bool) -> Items:
     """Row by row, the intercept first. `with_words`, a text gives way to its words."""
     n_rows, listed = found.table.n_rows, [_cell_items(found, *entries[1:]) for entries in found.cells]
     evidence = np.concatenate([np.broadcast_to(found.base, (1, *found.values.shape[1:])), found.values])
@@ -110,7 +111,7 @@ def items_of(found: ShapleyValues, spell: Spell, *, with_words: bool) -> Items:
     places = np.tile(np.arange(len(owners)), n_rows)
     rows = np.arange(n_rows).repeat(len(owners))
     terms = pl.Series([owner_label(owner, found.fitted) for owner in owners]).gather(places)
-    texts = pl.concat([_cell_texts(found.table, owner, spell) for owner in owners])
+    texts = pl.concat([_cell_texts(found.table, owner, is_short=is_short) for owner in owners])
     dense = Items(
         rows, terms, texts.gather(places * n_rows + rows), evidence.swapaxes(0, 1).reshape(-1, evidence.shape[2])
     )
@@ -148,12 +149,12 @@ def _joined(dense: Items, listed: list[Items]) -> Items:
     )
 
 
-def _cell_texts(table: Table, owner: Owner, spell: Spell) -> pl.Series:
+def _cell_texts(table: Table, owner: Owner, *, is_short: bool) -> pl.Series:
     if isinstance(owner, str) or len(owner) > 1:
         return pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
     if not isinstance(column := table.column(owner[0]), Cells) and column.dtype.kind == "f":
-        return _number_texts(column, is_short=spell is short_text)
-    cells = as_cells(column)
+        return _number_texts(column, is_short=is_short)
+    cells, spell = as_cells(column), short_text if is_short else to_text
     texts = pl.Series([encodable(spell(value)) for value in cells.values], dtype=pl.String)
     return texts if cells.codes is None else texts.gather(cells.codes)
 
@@ -176,7 +177,7 @@ def short_text(value: Any) -> str | None:
 def bars(fitted: Fitted, row: Table, contrast: Contrast, top: int, by: str = "column") -> list[Bar]:
     """One row's strongest terms and then the rest together, in log-odds of one class against another."""
     if check_choice("by", by, ("column", "term")) == "column":
-        _, terms, values, evidence = items_of(ShapleyValues(fitted, row), short_text, with_words=True)
+        _, terms, values, evidence = items_of(ShapleyValues(fitted, row), is_short=True, with_words=True)
         scores = by_class(evidence, fitted)
     else:
         frame, n_classes = explain(fitted, row), len(fitted.tallies.classes)

@@ -5,7 +5,7 @@ import polars as pl
 
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
-from tallybayes.inspection.by_column import in_chunks, is_text, items_of, owner_label, short_text
+from tallybayes.inspection.by_column import in_chunks, is_text, items_of, owner_label
 from tallybayes.inspection.naming import INTERCEPT, ZEROS
 from tallybayes.inspection.shapley import Entries, ShapleyValues
 from tallybayes.tables.table import Table
@@ -39,7 +39,7 @@ def _candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFra
     """Their rows, their words and their sizes. Beside other columns, a text is one reason, told by its best words."""
     fitted = found.fitted
     is_only_text = len(fitted.schema.texts) == len(fitted.schema.used)
-    rows, terms, values, evidence = items_of(found, short_text, with_words=is_only_text)
+    rows, terms, values, evidence = items_of(found, is_short=True, with_words=is_only_text)
     is_wordy = np.zeros(len(rows), bool)
     for entries in found.words:
         if entries.owner and is_text(entries.owner, fitted):

@@ -162,13 +162,15 @@ def owners_of(fitted: Fitted) -> list[Owner]:
 def _mean_evidence(fitted: Fitted, term: Linear | Quadratic | WordScores) -> Array:
     """Over the training rows: of each column of numbers, or of a whole document."""
     found = fitted.attributes.setdefault("mean evidence", {})
-    if term not in found and isinstance(term, WordScores):
+    if term in found:
+        return found[term]
+    if isinstance(term, WordScores):
         rates = term.frequencies / fitted.counted.class_counts.sum()
         found[term] = sum(
             np.einsum("w,wc->c", rates[words] * term.source.typical(words), as_evidence(term.weigh(words)))
             for words in in_blocks(np.flatnonzero(rates), term.n_classes)
         )
-    elif term not in found and not isinstance(term, WordScores):
+    else:
         every = np.arange(len(term.source.columns))
         found[term] = sum(shares[:, None] * as_evidence(term.evidence(every, x)) for x, shares in term.typical())
     return found[term]
