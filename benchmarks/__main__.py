@@ -24,7 +24,7 @@ def main():
     choices = f"any of {', '.join(SUITES)}, which are the default, or {', '.join(ON_REQUEST)}"
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=choices)
     parser.add_argument(
-        "--data", type=Path, required=True, help="folder of public data, with tabular/, hard/ and text/"
+        "--data", type=Path, required=True, help="folder of public data, with tabular/, hard/, text/ and short-text/"
     )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

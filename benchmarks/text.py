@@ -1,6 +1,9 @@
 """TextNB beside scikit-learn's text pipelines."""
 
+import os
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,11 +12,11 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import f1_score, log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 import tallybayes as tb
-from benchmarks.measure import header, peak_megabytes, process, race, row, versus
+from benchmarks.measure import header, once, peak_megabytes, process, race, row, versus
 
 HAN = r"\u4e00-\u9fff"
 EXTREMES = {
@@ -74,7 +77,79 @@ def run(data):
     results = np.array([accuracy(path) for path in sorted(folder.glob("*.parquet"))])
     row("All", *(f"{score:.1%}" for score in results[:, :3].mean(axis=0)), "", "", versus(*results[:, 3:].sum(axis=0)))
     print()
+    short_texts(data)
+    print()
+    few_labels(data)
+    print()
     extremes()
+
+
+def short_text_peers(name, train, y, folder):
+    """The SVM, and a function that fits fastText."""
+    import fasttext
+
+    lengths = (2, 5) if name in ("banking77", "surnames") else (1, 3)
+    features = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=lengths)
+    if not name.startswith("langid"):
+        features = make_union(TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2)), features)
+    lines = (
+        f"__label__{label.replace(' ', '_')} {' '.join(text.split())}\n" for text, label in zip(train, y, strict=True)
+    )
+    (path := Path(folder, name)).write_text("".join(lines))
+    options = {"wordNgrams": 2, "minn": 2, "maxn": 5, "epoch": 25, "lr": 0.5, "thread": os.cpu_count(), "verbose": 0}
+    return make_pipeline(features, LinearSVC()), lambda: fasttext.train_supervised(str(path), **options)
+
+
+def short_text(path, folder):
+    train, y, test, truth = split(path)
+    ours, (svm, fit_fasttext) = tb.TextNB(), short_text_peers(path.stem, train, y, folder)
+    times = *race(lambda: ours.fit(train, y)), once(lambda: svm.fit(train, y)), once(fit_fasttext)
+    scores = ours.score(test, truth), svm.score(test, truth)
+    row(path.stem, *(f"{score:.1%}" for score in scores), versus(*times[:2]), versus(*times[::2]))
+    return *scores, *times
+
+
+def short_texts(data):
+    header("Short texts", "TextNB", "SVM", "fit, ours / SVM", "fit, ours / fastText")
+    with tempfile.TemporaryDirectory() as folder:
+        results = np.array([short_text(path, folder) for path in sorted((data / "short-text").glob("*.parquet"))])
+    times = results[:, 2:].sum(axis=0)
+    row("All", *(f"{score:.1%}" for score in results[:, :2].mean(axis=0)), versus(*times[:2]), versus(*times[::2]))
+
+
+def five_labels_a_class(path, seed):
+    """Accuracy, mean confidence and log loss, without and with the other training documents."""
+    train, y, test, truth = (np.array(part, object) for part in split(path))
+    rng = np.random.default_rng(seed)
+    few = np.concatenate([rng.permutation(np.flatnonzero(y == label))[:5] for label in np.unique(y)])
+    results = []
+    for unlabelled in (None, np.delete(train, few)):
+        model = tb.TextNB().fit(train[few], y[few], unlabelled=unlabelled)
+        found = model.predict_proba(test)
+        results.append(
+            [model.score(test, truth), found.max(axis=1).mean(), log_loss(truth, found, labels=model.classes_)]
+        )
+    return results
+
+
+def few_labels(data):
+    def show(title, results):
+        (plain, _, plain_loss), (accuracy, confidence, loss) = results.mean(axis=0)
+        least = 100 * (results[:, 1, 0] - results[:, 0, 0]).min()
+        row(
+            title,
+            f"{plain:.1%}",
+            f"{accuracy:.1%}",
+            f"{least:+.1f}",
+            f"{confidence:.1%}",
+            f"{plain_loss:.2f} / {loss:.2f}",
+        )
+        return results
+
+    header("5 labels a class", "Alone", "With unlabelled", "Least gain", "Its confidence", "Log loss, alone / with")
+    paths = sorted(data.glob("*text/*.parquet"))
+    results = [show(path.stem, np.array([five_labels_a_class(path, seed) for seed in range(5)])) for path in paths]
+    show("All", np.concatenate(results))
 
 
 def extremes():

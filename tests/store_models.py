@@ -63,6 +63,10 @@ def on_an_array(case):
     return case.model().fit(X.to_numpy(), y)
 
 
+def with_unlabelled(case):
+    return case.model().fit(*case.data(rows=40), unlabelled=case.data(2)[0])
+
+
 KINDS = {"columns": {"plan": "categorical"}}
 WEIGHED = {"alpha": np.array([0.5, 1, 2, 3]), "class_prior": [0.2, 0.3, 0.5], "class_weight": {"bee": 2.0}}
 STORED = [
@@ -72,6 +76,7 @@ STORED = [
     (Case("BoostedNB", copied_columns, {"estimator": tb.CategoricalNB()}, "vote"), lambda case: fitted(case, 600)),
     (Case("TextNB", documents, {"model": "multinomial"}, "shards"), in_batches),
     (Case("TextNB", documents, {"model": "multinomial", "tokenizer": letters}, "tokenizer"), fitted),
+    (Case("TextNB", documents, {"char_ngrams": (2, 4)}, "unlabelled"), with_unlabelled),
     (Case("ComplementNB", counts, WEIGHED | {"norm": True}, "array"), on_an_array),
     (Case("CategoricalNB", counts, {"min_categories": [9, 1, 12, 1]}, "levels"), fitted),
     (Case("AODE", table, {"min_count": 40, "weighted": True, "class_weight": "balanced"}, "weighted"), fitted),

@@ -1,5 +1,6 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import io
 import re
 import shlex
 import textwrap
@@ -23,7 +24,9 @@ def test_examples_run(page, cli, monkeypatch):
     Path("examples").symlink_to(ROOT / "examples")
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("tallybayes "):
-            cli(*shlex.split(line)[1:])
+            command, _, piped = line.partition(" < ")
+            monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path(piped).read_bytes() if piped else b"")))
+            cli(*shlex.split(command)[1:])
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": __name__})
 
 

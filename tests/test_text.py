@@ -12,9 +12,11 @@ from cases import CASES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from sklearn import naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import log_loss
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
@@ -26,14 +28,21 @@ from tallybayes.tables.frame_adapters import as_table
 
 def plain_tokens(text, longest=1):
     units, kind = [], None  # each unit with what stands before it
-    for char in unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()):
-        group = unicodedata.category(char)
-        if (group == "Cf" and char != "\u200b") or unicodedata.name(char, "").startswith("VARIATION SELECTOR"):
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    for char in folded.replace("ı", "i").replace("i\u0307", "i"):
+        group, name = unicodedata.category(char), unicodedata.name(char, "")
+        is_vowel_mark = (
+            group == "Mn"
+            and name.startswith(("ARABIC", "HEBREW", "SYRIAC"))
+            and not 0x800 < ord(char) < 0x8D3
+            and ord(char) < 0x900
+        )
+        if group == "Cf" or is_vowel_mark or char in "\u0640\u034f" or name.startswith("VARIATION SELECTOR"):
             continue
         if char.isalnum() or char == "_":
             new = "unspaced" if UNSPACED_SCRIPTS.match(char) and group != "Nd" else "word"
         else:
-            new = "symbol" if group == "So" and char != "\ufffd" else None
+            new = "symbol" if group in ("So", "Sc") and char != "\ufffd" else None
         if (group[0] == "M" and kind) or new == kind == "word":
             units[-1] += char
             continue
@@ -48,13 +57,26 @@ def plain_tokens(text, longest=1):
     ]
 
 
-def tokens(texts, longest=1):
-    (stream, spans), offsets, *_ = Tokenizer(range(1), longest).split(as_table(texts, takes_documents=True))
+def plain_pieces(text, shortest, longest):
+    pieces = []
+    for word in max(plain_tokens(text, 1000), key=len, default="").split():
+        padded = f"<{word}>"
+        for start, size in itertools.product(range(len(padded)), range(shortest, longest + 1)):
+            piece = padded[start : start + size]
+            if len(piece) == size and piece not in ("<", ">", padded):
+                pieces.append(f"-{piece}-".replace("-<", "").replace(">-", ""))
+    return pieces
+
+
+def tokens(texts, longest=1, char_ngrams=None):
+    (stream, spans), offsets, *_ = Tokenizer(range(1), longest, None, char_ngrams).split(
+        as_table(texts, takes_documents=True)
+    )
     flat = [stream[start:stop].tobytes().decode() for start, stop in spans]
     return [flat[start:stop] for start, stop in itertools.pairwise(offsets)]
 
 
-TRICKY = "aZ_9 \0\n.,不好吃カｶﾞ가ᅡᆨßİΣȺﬁ½…™©①Ａ，กิ่कि\u0301\u0327\u200d\u200b\ufe0f\xad👍🏽\ud800"
+TRICKY = "aZ_9 \0\n.,不好吃カｶﾞ가ᅡᆨßİı$€ـَΣȺﬁ½…™©①Ａ，กิ่कि\u0301\u0327\u200d\u200b\ufe0f\xad👍🏽\ud800"
 texts = st.text(st.sampled_from(TRICKY) | st.characters(), max_size=30)
 
 
@@ -64,6 +86,19 @@ def test_tokens_equal_the_plain_reference(documents, longest):
     assert tokens(documents, longest) == [plain_tokens(text, longest) for text in documents]
 
 
+@settings(max_examples=100)
+@given(st.lists(texts, min_size=1, max_size=4), st.integers(1, 4), st.integers(0, 4))
+def test_pieces_equal_the_plain_reference(documents, shortest, more):
+    lengths = shortest, shortest + more
+    assert tokens(documents, 2, lengths) == [plain_tokens(text, 2) + plain_pieces(text, *lengths) for text in documents]
+
+
+def test_only_the_start_of_a_long_document_is_cut_into_pieces():
+    (found,) = tokens(["é" * 100_000 + " end"], 1, (8, 8))
+    assert found[1] == "end"
+    assert len(found) == 2 + 1 + 2**15
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -71,6 +106,9 @@ def test_tokens_equal_the_plain_reference(documents, longest):
         ("不好吃，ｉPhone很好", "不 不好 好 好吃 吃 iphone 很 很好 好"),
         ("नमस्ते दुनिया", "नमस्ते दुनिया"),
         ("a\ud800b", "a b"),
+        ("İSTANBUL istanbul ISPARTA ısparta", "istanbul istanbul isparta isparta"),
+        ("كِتَاب كتـــاب שָׁלוֹם", "كتاب كتاب שלום"),
+        ("vi\u200bagra $5 5€", "viagra $ 5 5 €"),
     ],
 )
 def test_tokens_by_hand(text, expected):
@@ -191,3 +229,111 @@ def test_free_text_is_a_column_kind():
 
 def test_boosting_takes_documents():
     assert tb.BoostedNB(tb.TextNB("multinomial")).fit(TRAIN, Y).score(*corpus(1)) > 0.7
+
+
+def test_fixed_models_with_pieces_equal_scikit_learns_on_the_same_tokens():
+    counter = CountVectorizer(analyzer=lambda text: plain_tokens(text) + plain_pieces(text, 2, 5))
+    theirs = make_pipeline(counter, naive_bayes.MultinomialNB()).fit(TRAIN, Y)
+    ours = tb.TextNB("multinomial", char_ngrams=(2, 5)).fit(TRAIN, Y)
+    assert_allclose(ours.predict_proba(TEST), theirs.predict_proba(TEST), atol=1e-10)
+
+
+@pytest.mark.parametrize("lengths", [3, True, (0, 2), (3, 2), (2, 9), (1, 2, 3), "25"])
+def test_wrong_lengths_of_pieces_are_refused(lengths):
+    with pytest.raises(ValueError, match="char_ngrams must be"):
+        tb.TextNB(char_ngrams=lengths).fit(TRAIN, Y)
+
+
+def surnames(seed, rows=300, words=1):
+    """Only their endings tell the class."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 3, rows)
+    stems = rng.choice(list("bdgklmrtaeiou"), (rows, words, 5))
+    return [
+        " ".join("".join(stem) + ["ov", "ini", "son"][c] for stem in row) for row, c in zip(stems, y, strict=True)
+    ], y
+
+
+def test_the_default_takes_pieces_where_words_are_new():
+    (X, y), test = surnames(0), surnames(1)
+    assert tb.TextNB().fit(X, y).score(*test) > 0.97
+    assert tb.TextNB(char_ngrams=False).fit(X, y).score(*test) < 0.5
+    assert tb.AutoNB(columns={"name": "text"}).fit({"name": X}, y).score({"name": test[0]}, test[1]) > 0.97
+    assert tb.TextNB().fit(*surnames(0, 2600, 20)).char_ngrams_ == (1, 4)
+    assert not tb.TextNB().fit(*surnames(0, 400, 150)).char_ngrams_
+    assert not tb.TextNB().fit(TRAIN, Y).char_ngrams_
+
+
+def test_a_word_shows_the_sum_of_its_pieces():
+    model = tb.TextNB("multinomial", char_ngrams=(2, 4)).fit(*surnames(0))
+    terms = model.explain(["Kozlov bellini kozlov"]).drop_nulls("value")
+    for word, times in (("kozlov", 2), ("bellini", 1)):
+        alone = model.predict_joint_log_proba([word])[0] - model.class_log_prior_
+        assert_allclose(terms.filter(value=word)["score"], times * (alone - alone.mean()))
+    assert set(terms["value"]) == {"kozlov", "bellini"}
+
+
+def test_explanations_of_the_default_add_up_and_speak_in_words():
+    X, y = surnames(0, words=2)
+    model, rows = tb.TextNB().fit(X, y), ["Kozlov ovov 好吃", "", X[0]]
+    sums = model.explain(rows).group_by("row", "class").agg(pl.sum("score")).sort("row", "class")["score"]
+    assert_allclose(softmax(sums.to_numpy().reshape(3, 3), axis=1), model.predict_proba(rows), atol=1e-12)
+    ranked = model.importances().drop_nulls("value")
+    assert not ranked["value"].str.contains("-").any()
+    assert all(word.endswith(["ov", "ini", "son"][c]) for word, c in ranked["value", "class"].head(20).rows())
+    assert tb.drift(model, X)["psi"][0] < 0.01
+
+
+def topics(seed, shares, rows):
+    """Each topic has 150 words of its own, and five labels show few of them."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(len(shares), rows, p=shares)
+    own = np.where(rng.random((rows, 12)) < 0.5, y[:, None] + 1, 0) * 150 + rng.integers(0, 150, (rows, 12))
+    words = np.random.default_rng(9).permutation(1000)[own]
+    return np.array([" ".join(f"w{word}" for word in row) for row in words], object), y
+
+
+def five_each(X, y):
+    rows = np.concatenate([np.flatnonzero(y == c)[:5] for c in np.unique(y)])
+    return X[rows], y[rows]
+
+
+@pytest.mark.parametrize("kind", ["auto", "multinomial"])
+@pytest.mark.parametrize("shares", [[0.25] * 4, [0.7, 0.1, 0.1, 0.1]])
+def test_unlabelled_documents_help_and_stay_calibrated(kind, shares):
+    (X, y), test = topics(0, shares, 1200), topics(1, shares, 500)
+    plain = tb.TextNB(kind).fit(*five_each(X, y))
+    model = tb.TextNB(kind).fit(*five_each(X, y), unlabelled=X)
+    assert model.score(*test) > plain.score(*test) + 0.1
+    assert model.predict_proba(test[0]).max(axis=1).mean() == pytest.approx(model.score(*test), abs=0.25)
+    assert model.class_count_.tolist() == [5] * 4
+
+
+def test_unlabelled_documents_are_left_out_where_the_labels_do_not_follow_them():
+    X, y = topics(0, [0.5, 0.5], 600)
+    few = five_each(X, y)[0], [0, 1] * 5
+    model = tb.TextNB().fit(*few, unlabelled=X)
+    assert model.n_unlabelled_ == 0
+    assert_allclose(model.predict_proba(X), tb.TextNB().fit(*few).predict_proba(X))
+    with pytest.raises(ValueError, match="unlabelled= has no documents"):
+        tb.TextNB().fit(*few, unlabelled=[])
+
+
+def test_a_model_with_unlabelled_documents_explains_and_goes_on_learning():
+    X, y = topics(0, [0.5, 0.5], 600)
+    model = tb.TextNB().fit(*five_each(X, y), unlabelled=X)
+    assert_allclose(tb.TextNB().fit(*five_each(X, y), unlabelled=X[::-1]).predict_proba(X), model.predict_proba(X))
+    terms = tb.explain_row(model, X, top=100)["terms"]
+    assert len({(term["term"], term["value"]) for term in terms}) == len(terms)
+    assert model.importances()["importance"].is_finite().all()
+    assert model.partial_fit(["zebra yak"] * 30, [2] * 30).predict(["zebra"]) == 2
+
+
+def test_one_model_for_each_tag():
+    rng = np.random.default_rng(0)
+    tags = rng.random((300, 3)) < 0.4
+    words = np.array(["refund", "late", "broken"])
+    documents = [" ".join([*words[row], *(f"w{number}" for number in rng.integers(0, 40, 5))]) for row in tags]
+    tagger = OneVsRestClassifier(tb.TextNB()).fit(documents[:200], tags[:200] * 1)
+    assert (tagger.predict(documents[200:]) == tags[200:]).all()
+    assert_allclose(tagger.predict_proba(documents[200:]), tags[200:], atol=0.2)

@@ -26,6 +26,9 @@ class FileOptions:
         Whether the first row names the columns. If not, they are column_1, column_2 and so on. Detected by default.
     skip
         How many lines above the table to pass over. A title is detected by default.
+    lines
+        Whether each line is a document, or else the whole file is one. By default, a model of documents takes text
+        that is no table line by line from a pipe, and whole from a file.
     sheet
         The worksheet to read. By default, the first visible one that has cells.
     decimal
@@ -43,6 +46,7 @@ class FileOptions:
     quote: str | None = None
     header: bool | None = None
     skip: int | None = None
+    lines: bool | None = None
     sheet: str | None = None
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["day-first", "month-first"] | None = None

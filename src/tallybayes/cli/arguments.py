@@ -14,9 +14,7 @@ from tallybayes.options import FileOptions
 
 File = Annotated[
     str,
-    Parameter(
-        allow_leading_hyphen=True, help="A table in any format of the manual, a folder, or - for standard input."
-    ),
+    Parameter(allow_leading_hyphen=True, help="A table, text or mail, a folder, or - for standard input."),
 ]
 ModelFile = Annotated[Path, Parameter(help="A saved model.")]
 _OUTPUT = Parameter(name=["--output", "-o"], allow_leading_hyphen=True)

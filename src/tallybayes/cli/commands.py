@@ -44,6 +44,7 @@ def train(
     group: Group = None,
     time: Time = None,
     test: Path | None = None,
+    unlabelled: Path | None = None,
     positive: Positive = None,
     model: str | None = None,
     column: Kinds = None,
@@ -59,6 +60,8 @@ def train(
     ----------
     test
         A labelled file to score the model on, in place of held-out rows.
+    unlabelled
+        Documents without labels, for the text model to learn from too: a table, a folder, or one on each line.
     model
         A class name in lower case without NB, such as mixed or aode. By default auto, or text for documents.
     set_
@@ -81,6 +84,7 @@ def train(
         group=group,
         time=time,
         test=test,
+        unlabelled=unlabelled,
         positive=positive,
         plan_from=plan_from,
         scheduler=scheduler,
@@ -292,6 +296,7 @@ def update(
     *,
     output: Output = None,
     target: Target = None,
+    label: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     weight: Weight = None,
     reading: Reading = DETECT,
 ) -> None:
@@ -301,8 +306,13 @@ def update(
     ----------
     output
         Where to save the result. By default, in place.
+    label
+        One class for all the rows, such as a message or a mailbox.
     """
-    show(tb.update_model(model, file, target, sample_weight=weight, output=output, **asdict(reading)), output or model)
+    show(
+        tb.update_model(model, file, target, label=label, sample_weight=weight, output=output, **asdict(reading)),
+        output or model,
+    )
 
 
 def merge(*models: Path, output: RequiredOutput) -> None:

@@ -118,7 +118,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         self : estimator
             The fitted model. If the call fails, the model stays as it was.
         """
-        fitted = self._learn(X, y, sample_weight)
+        return self._start_with(self._learn(X, y, sample_weight))
+
+    def _start_with(self, fitted: Fitted) -> Self:
         if isinstance(self.class_weight, Mapping):
             _check_weighted_labels(self.class_weight, fitted.tallies.classes)
         with lock_of(self):

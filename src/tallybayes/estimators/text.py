@@ -1,27 +1,34 @@
 """Naive Bayes for raw text."""
 
+import copy
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Literal, Self, cast
 
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.base import flat_labels
 from tallybayes.estimators.tabular import given_kinds
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
-from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
+from tallybayes.models.text.semi_supervised import unlabelled_sample, with_unlabelled
+from tallybayes.models.text.tokens import with_pairs, with_pieces
+from tallybayes.models.text.tuning import ALPHA, Tuning
+from tallybayes.models.tuning_rows import tuning_rows
 from tallybayes.schema.kinds import document_kinds, reasons_of
 from tallybayes.schema.schema import Schema
+from tallybayes.sources.source import labelled_source
 from tallybayes.tables.cell import ColumnType
-from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.labelled import Labelled, column_name
 from tallybayes.tables.table import Name, compact
 from tallybayes.tables.tuning_sample import SampleLimits
 
 _COMPLEMENT_OPTIONS = ("sublinear_tf", "use_idf", "length_norm", "norm")
 _MAX_NGRAMS = 8
+_LIMITS = SampleLimits(rows=2**16, scores=2**23)
 
 
 class TextNB(Updatable):
@@ -31,9 +38,8 @@ class TextNB(Updatable):
     case-folded, and split into words and symbols; scripts without spaces give each character and each pair of
     neighbours.
 
-    The default model blends multinomial and complement weights [1]_ with log-ratios that a linear SVM has scaled, as
-    in NBSVM [2]_. The blend is fitted to held-out documents, which calibrates it. Below 30 documents there is no
-    tuning.
+    The default model blends multinomial and complement weights [1]_ with those of a linear SVM on tokens that are
+    scaled by their log-ratios, after NBSVM [2]_. The blend is fitted to held-out documents, which calibrates it.
 
     Parameters
     ----------
@@ -42,6 +48,10 @@ class TextNB(Updatable):
     ngrams : int, default=None
         Count runs of up to this many words, from 1 to 8. None means 1 for the classic models, and 2 for "auto" unless
         documents are both long and many.
+    char_ngrams : (int, int) or False, default=None
+        Also count the pieces of each word with this many characters, from the shortest to the longest, at most 8. The
+        start and the end of a word each count as a character. None means none for the classic models, and for "auto"
+        (1, 4) where documents are short or few, or full of rare words.
     alpha : float, default=None
         The pseudo-count added to every count. None means 1 for the classic models, and 0.25 for "auto".
     tokenizer : callable, default=None
@@ -77,13 +87,17 @@ class TextNB(Updatable):
     Attributes
     ----------
     vocabulary_ : dict from str to int
-        Each token seen, and its column in `feature_count_`. It includes those that `min_count` and `max_features`
-        leave out of the scores.
+        Each token seen, and its column in `feature_count_`. A piece has a hyphen where its word goes on, as in "un-".
+        It includes those that `min_count` and `max_features` leave out of the scores.
     feature_count_ : sparse array of shape (n_classes, n_tokens)
         Weighted counts in each class: of occurrences for "multinomial", of transformed occurrences for "complement",
         and of documents that hold the token for "bernoulli" and "auto".
     ngrams_ : int
         The longest run of words that is counted.
+    char_ngrams_ : (int, int) or False
+        The shortest and the longest piece that is counted.
+    n_unlabelled_ : int
+        How many unlabelled documents it has learned from. It is 0 if held-out rows gave no sign that they could help.
     classes_ : ndarray of shape (n_classes,)
         The class labels, sorted.
     class_count_ : ndarray of shape (n_classes,)
@@ -124,6 +138,7 @@ class TextNB(Updatable):
         model: str = "auto",
         *,
         ngrams: int | None = None,
+        char_ngrams: tuple[int, int] | Literal[False] | None = None,
         alpha: float | None = None,
         tokenizer: Callable[[str], Iterable[str]] | None = None,
         min_count: float = 1,
@@ -140,6 +155,7 @@ class TextNB(Updatable):
     ) -> None:
         self.model = model
         self.ngrams = ngrams
+        self.char_ngrams = char_ngrams
         self.alpha = alpha
         self.tokenizer = tokenizer
         self.min_count = min_count
@@ -172,7 +188,7 @@ class TextNB(Updatable):
         return Schema(names, compact(used), types, False, kinds=kinds, takes_documents=True, reasons=reasons_of(found))
 
     def _sample_limits(self, n_columns: int) -> SampleLimits | None:
-        return SampleLimits(rows=2**16, scores=2**23) if self.model == "auto" else None
+        return _LIMITS if self.model == "auto" else None
 
     def _settings(self, schema: Schema) -> Settings:
         options = [name for name in _COMPLEMENT_OPTIONS if check_flag(name, getattr(self, name))]
@@ -189,16 +205,58 @@ class TextNB(Updatable):
             norm=bool(self.norm),
         )
 
-    def _plan(self, data: Labelled, schema: Schema) -> Plan:
-        model = check_choice("model", self.model, ("auto", "multinomial", "complement", "bernoulli"))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
+        """Learn from scratch.
+
+        Parameters
+        ----------
+        X : sequence of str, or table of shape (n_rows, n_features)
+            The documents. A polars LazyFrame is streamed, and Dask rows stay on their workers.
+        y : array-like of shape (n_rows,) or str
+            The labels, or the name of their column in X.
+        sample_weight : array-like of shape (n_rows,) or str, default=None
+            Each row's weight, or the name of their column in X. Weight 0 drops a row, and weight 2 repeats it.
+        unlabelled : sequence of str, or table, default=None
+            Documents without labels, like those that the model will meet. Expectation-maximisation [3]_ learns from a
+            sample of them which other words go with each class, and how common the classes are.
+
+        Returns
+        -------
+        self : estimator
+            The fitted model. If the call fails, the model stays as it was.
+
+        References
+        ----------
+        .. [3] Nigam and others (2000). Text classification from labeled and unlabeled documents using EM.
+        """
+        if unlabelled is None:
+            return super().fit(X, y, sample_weight)
+        source = labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=True)
+        fitted = copy.copy(self).fit(source, column_name(y), column_name(sample_weight))._model
+        schema, plan = fitted.schema, cast(Naive, fitted.plan)
+        labelled = source.for_planning(needs_rows=True).viewed(schema.align).on_threads(self.n_jobs)
+        labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].in_units(schema.weight_unit)
+        documents = unlabelled_sample(fitted.table(unlabelled), schema, len(labelled.classes), self.n_jobs)
+        plan_on = partial(self._plan, schema=schema)
+        found = with_unlabelled(plan, plan_on, fitted.settings, labelled, documents, self._tokenizer(documents, schema))
+        return self._start_with(replace(fitted, plan=found))
+
+    def _tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:
         if not (self.tokenizer is None or callable(self.tokenizer)):
             raise ValueError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
         ngrams = 1 if self.ngrams is None else check_number("ngrams", self.ngrams, low=1, whole=True)
         if ngrams > _MAX_NGRAMS:
             raise ValueError(f"ngrams is {ngrams}, and the limit is {_MAX_NGRAMS}.")
-        tokenizer = Tokenizer(schema.used, ngrams, self.tokenizer)
+        tokenizer = Tokenizer(schema.used, ngrams, self.tokenizer, _check_char_ngrams(self.char_ngrams))
+        if self.model == "auto":
+            tokenizer = with_pairs(tokenizer, data) if self.ngrams is None else tokenizer
+            tokenizer = with_pieces(tokenizer, data) if self.char_ngrams is None else tokenizer
+        return tokenizer
+
+    def _plan(self, data: Labelled, schema: Schema) -> Naive:
+        model = check_choice("model", self.model, ("auto", "multinomial", "complement", "bernoulli"))
+        tokenizer = self._tokenizer(data, schema)
         if model == "auto":
-            tokenizer = choose_ngrams(tokenizer, data) if self.ngrams is None else tokenizer
             return Naive((Tuning(tokenizer, data, ALPHA if self.alpha is None else self.alpha).model,))
         if model == "complement":
             idf = Idf.of(tokenizer, data) if self.use_idf else None
@@ -216,6 +274,14 @@ class TextNB(Updatable):
         return self._planned.likelihoods[0].tokenizer.ngrams
 
     @fitted_attribute
+    def char_ngrams_(self) -> tuple[int, int] | Literal[False]:
+        return self._planned.likelihoods[0].tokenizer.char_ngrams or False
+
+    @fitted_attribute
+    def n_unlabelled_(self) -> int:
+        return getattr(self._planned, "n_unlabelled", 0)
+
+    @fitted_attribute
     def vocabulary_(self) -> dict[str, int]:
         words = self._model.weighted.parts[0].whole.vocabulary.words()
         return {word: number for number, word in enumerate(words)}
@@ -224,3 +290,15 @@ class TextNB(Updatable):
     def feature_count_(self) -> Any:
         shard = self._model.weighted.parts[0].whole
         return shard.lines.block(len(shard.vocabulary)).to_scipy().copy()
+
+
+def _check_char_ngrams(lengths: Any) -> tuple[int, int] | None:
+    if lengths is None or lengths is False:
+        return None
+    is_pair = isinstance(lengths, tuple | list) and len(lengths) == 2
+    if not (is_pair and all(length in range(1, _MAX_NGRAMS + 1) for length in lengths) and lengths[0] <= lengths[1]):
+        raise ValueError(
+            f"char_ngrams must be False, or the shortest and the longest length from 1 to {_MAX_NGRAMS}, "
+            f"such as (2, 5), not {lengths!r}."
+        )
+    return int(lengths[0]), int(lengths[1])

@@ -1,6 +1,7 @@
 """Compare new rows with the training rows, column by column, from what a model has tallied."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from tallybayes.encoding.features import Bins, Categories
 from tallybayes.encoding.text.words import Words
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label, known
+from tallybayes.inspection.words import is_whole_word
 from tallybayes.models.auto.model import Weighted
 from tallybayes.scoring.scorers import Nested, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
@@ -146,7 +148,7 @@ class _WordGauge:
     """A text's commonest words. Its unseen shares are of words, and not of rows."""
 
     def __init__(self, term: WordScores) -> None:
-        self.term, self.tokens = term, Words(term.source.tokenizer, term.source.vocabulary)
+        self.term, self.tokens = term, Words(replace(term.source.tokenizer, char_ngrams=None), term.source.vocabulary)
         self.new, self.n_tokens, self.n_unseen = np.zeros(term.n_words + 1), 0, 0
 
     def add(self, table: Table) -> None:
@@ -160,7 +162,8 @@ class _WordGauge:
         self.new += np.bincount(lines.words, minlength=len(self.new))
 
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
-        old, new = self.term.frequencies, self.new[:-1] * (self.term.frequencies > 0)
+        old = self.term.frequencies * is_whole_word(self.term)
+        new = self.new[:-1] * (old > 0)
         groups = np.append(_commonest(old), _MAX_LEVELS)
         unseen = self.n_unseen / max(self.n_tokens, 1), _seen_once(old) / (old.sum() or 1)
         by_group = np.bincount(groups, np.append(old, 0)), np.bincount(groups, np.append(new, self.n_unseen))

@@ -12,6 +12,7 @@ from tallybayes.encoding.features import Projection
 from tallybayes.encoding.projections import Projector
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
+from tallybayes.inspection.words import word_scores
 from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.scoring import outputs
@@ -187,13 +188,3 @@ class _Explainer:
         self.listed.append((rows, pl.repeat(label, len(rows), eager=True), words, scores))
         if gets_constant is not None and term.constant.any():
             self._add(f"({label}: baseline)", (), term.constant, shares * gets_constant)
-
-
-def word_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array, Array | None]:
-    """For each known word of each document: its row, itself and its padded scores. Last, who gets the constant."""
-    lines, gets_constant = term.source.read(table)
-    lines = lines.distinct(term.n_words)
-    present, places = np.unique(lines.words, return_inverse=True)
-    words = pl.Series(list(map(encodable, term.source.vocabulary.words(present))), dtype=pl.String).gather(places)
-    scores = term.weights(present)[places] * lines.values[:, None]
-    return lines.by_line(np.arange(lines.n_lines)), words, scores, gets_constant

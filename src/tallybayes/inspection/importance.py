@@ -11,10 +11,11 @@ from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.evidence import as_evidence
 from tallybayes.inspection.naming import JOIN, column_label, feature_labels, known
+from tallybayes.inspection.words import typical_evidence
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
-from tallybayes.scoring.words import WordScores, in_blocks
+from tallybayes.scoring.words import WordScores
 
 _SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
 
@@ -52,7 +53,7 @@ def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: A
 
 
 def _visit(fitted: Fitted, term: Any, share: float, *, only_words: bool) -> Iterator[pl.DataFrame]:
-    schema, n_classes = fitted.schema, term.n_classes
+    schema = fitted.schema
     match known(term):
         case Sum():
             for part in term.terms:
@@ -76,16 +77,9 @@ def _visit(fitted: Fitted, term: Any, share: float, *, only_words: bool) -> Iter
         case WordScores():
             label = pl.Series([[column_label(name, schema) for name in term.source.columns]])
             frequencies = np.minimum(term.frequencies / fitted.counted.class_counts.sum(), 1)
-            for words in in_blocks(np.flatnonzero(frequencies), n_classes):
-                weights = term.weigh(words)
-                squares = frequencies[words] * _variances(weights * term.source.typical(words)[:, None])
-                yield _part(
-                    label.new_from_index(0, len(words)),
-                    squares,
-                    share,
-                    term.source.vocabulary.words(words),
-                    weights.argmax(axis=1),
-                )
+            for words, spellings, scores in typical_evidence(term):
+                squares = frequencies[words] * _variances(scores)
+                yield _part(label.new_from_index(0, len(words)), squares, share, spellings, scores.argmax(axis=1))
         case _:
             raise ValueError(f"There is no measure of importance for a term of type {type(term).__name__}.")
 

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Projection
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.evidence import as_evidence, width_of
-from tallybayes.inspection.explanation import CERTAIN, word_scores
+from tallybayes.inspection.explanation import CERTAIN
 from tallybayes.inspection.naming import ZEROS, known
 from tallybayes.inspection.table_games import games_of, player_of
+from tallybayes.inspection.words import word_scores
 from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
@@ -117,7 +119,7 @@ class ShapleyValues:
     def _visit_words(self, term: WordScores, shares: Array, base_share: float) -> None:
         rows, words, scores, gets_constant = word_scores(term, self.table)
         evidence, owner = as_evidence(scores[:, : term.n_classes]) * shares[rows, None], owner_of(term)
-        self.words.append(Entries(owner, rows, words, evidence))
+        self._list(Entries(owner, rows, words, evidence))
         values, mean = self.values[self._places[owner]], _mean_evidence(self.fitted, term)
         np.add.at(values, rows, evidence)
         if gets_constant is not None:
@@ -126,6 +128,17 @@ class ShapleyValues:
             self.base += base_share * constant
         values -= shares[:, None] * mean
         self.base += base_share * mean
+
+    def _list(self, entries: Entries) -> None:
+        """Where several terms read one text, each of its words is listed once."""
+        if self.words and (earlier := self.words[-1]).owner == entries.owner:
+            rows, words = np.concatenate([earlier.rows, entries.rows]), pl.concat([earlier.items, entries.items])
+            keys = rows * (len(rows) + 1) + words.rank("dense").to_numpy()
+            _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+            evidence = np.zeros((len(firsts), entries.evidence.shape[1]))
+            np.add.at(evidence, places, np.concatenate([self.words.pop().evidence, entries.evidence]))
+            entries = Entries(entries.owner, rows[firsts], words.gather(firsts), evidence)
+        self.words.append(entries)
 
     def _share_out(self, projection: Projection) -> None:
         """Among its columns, by what each adds to it. Near its centre that is unsteady, so size counts instead."""

@@ -51,6 +51,10 @@ class _Onward(io.RawIOBase):
     def write(self, content: Any) -> int:
         return self._stream.write(content)
 
+    def flush(self) -> None:
+        with suppress(ValueError):  # it is asked once more as it is discarded
+            self._stream.flush()
+
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:

@@ -8,7 +8,7 @@ import lzma
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, TextIO
 
 import chardet
@@ -18,11 +18,17 @@ from tallybayes.limits import MAX_CELL_CHARACTERS
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
 _UNPACKERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
-PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _EVIDENCE = 2**25
 _HEAD_START = 0.03
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x40-\xff]*")
 _MOST_WORDS = 20_000
+
+
+def plain_name(name: str) -> PurePath:
+    """In lower case, and without the suffix of its packing."""
+    path = PurePath(name.lower())
+    return path.with_suffix("") if path.suffix in _PACKED_SUFFIXES else path
 
 
 def open_bytes(path: Path) -> Any:
@@ -61,13 +67,20 @@ def _telling(start: bytes) -> bytes:
     return b"".join(word + b" " for word in dict.fromkeys(words) if len(word) > 1)
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
-    """Every kind of line end reads as a newline, and a byte order mark is dropped."""
+def codec_name(encoding: str) -> str:
+    """Of the codec that also drops a byte order mark."""
     try:
         name = codecs.lookup(encoding).name
-        return io.TextIOWrapper(open_bytes(path), "utf-8-sig" if name == "utf-8" else name)
+        io.TextIOWrapper(io.BytesIO(), name)  # which refuses one that is not for text
     except LookupError:
         raise ValueError(f"there is no encoding {encoding!r}. Give {option('encoding')} one such as utf-8") from None
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def open_text(path: Path, encoding: str) -> TextIO:
+    """Every kind of line end reads as a newline, and a byte order mark is dropped."""
+    name = codec_name(encoding)
+    return io.TextIOWrapper(open_bytes(path), name)
 
 
 def read_line(file: Any) -> Any:

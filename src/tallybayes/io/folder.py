@@ -1,35 +1,113 @@
-"""A folder of documents, with a subfolder for each class."""
+"""Files that are each a document or a mailbox, alone or in a folder with a subfolder or a mailbox for each class."""
 
+import io
+import shutil
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
-from tallybayes.io.decoding import detect_encoding, open_text
-from tallybayes.io.grid import Header, Row, in_batches
+from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
+from tallybayes.io.documents import documents
+from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decoded, looks_like_mail, messages_in, read_mail
 from tallybayes.io.opened import Opened
 from tallybayes.limits import MAX_CELL_CHARACTERS
 from tallybayes.options import FileOptions
-from tallybayes.schema.formats import CellFormat
+from tallybayes.tables.cell import encodable
+
+_START = 2**14  # bytes, in which the usual headers come
+_MAILDIR = ("cur", "new")
+_INDEXES = (".msf", ".plist", "table_of_contents")  # which mail programs keep beside their mailboxes
 
 
-def open_documents(folder: Path, files: list[Path], options: FileOptions) -> Opened:
-    """Each file is a document."""
+class Document(NamedTuple):
+    """A file, with the `name` that its rows carry. Its `kind` is "text", "mail" or "mbox"."""
 
-    def row(number: int, file: Path) -> Row:
-        try:
-            with open_text(file, options.encoding or detect_encoding(file)) as document:
-                text = document.read(MAX_CELL_CHARACTERS + 1)
-            if len(text) > MAX_CELL_CHARACTERS:
-                raise ValueError(f"it is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
-        except ValueError as error:
-            raise ValueError(f"{file.relative_to(folder)}: {error}") from None
-        *subfolders, _ = file.relative_to(folder).parts
-        return number, [text, subfolders[0] if subfolders else ""]
+    path: Path
+    name: str
+    label: str
+    kind: str
 
-    header = Header(["text", "label"], 0, 2)
-    return Opened(
-        lambda: map(header.frame, in_batches(row(number, file) for number, file in enumerate(files, 1))),
-        ["a folder of documents"],
-        header.names,
-        unit="file",
-        formats=dict.fromkeys(header.names, CellFormat("text")),
-        target="label",
-    )
+
+def kind_of(path: Path, name: str) -> str:
+    suffix = plain_name(name).suffix
+    with open_bytes(path) as file:
+        start = file.read(_START)
+    if start.startswith(b"From ") and suffix != ".eml" and (suffix in MBOX_SUFFIXES or looks_like_mail(start)):
+        return "mbox"
+    if suffix in MBOX_SUFFIXES and not start.strip():
+        return "mbox"
+    return "mail" if suffix == ".eml" or looks_like_mail(start) else "text"
+
+
+def documents_in(folder: Path, files: list[Path]) -> list[Document]:
+    maildirs = {
+        file.parent.parent for file in files if file.parent.name in _MAILDIR and _is_maildir(file.parent.parent)
+    }
+    found = []
+    for file in files:
+        name = file.relative_to(folder)
+        if file.parent.parent in maildirs and file.parent.name in _MAILDIR:
+            kind, owner = "mail", name.parent.parent
+        elif maildirs.isdisjoint(file.parents) and not file.name.endswith(_INDEXES):
+            kind = kind_of(file, file.name)
+            owner = name if kind == "mbox" else name.parent
+        else:
+            continue
+        label = owner.parts[0] if owner.parts else ""
+        if plain_name(label).suffix in MBOX_SUFFIXES:
+            label = label[: len(plain_name(label).stem)]
+        found.append(Document(file, name.as_posix(), label, kind))
+    return found
+
+
+def _is_maildir(folder: Path) -> bool:
+    """Copying often loses an empty `tmp` or `new`, but a class may be called "new" too."""
+    names = {child.name for child in folder.iterdir() if child.is_dir() and not child.name.startswith(".")}
+    return names >= {*_MAILDIR, "tmp"} or ("cur" in names and names <= {*_MAILDIR, "tmp"})
+
+
+def open_documents(
+    found: list[Document], options: FileOptions, scratch: Callable[[], Path], *, is_folder: bool
+) -> Opened:
+    has_mail = any(document.kind != "text" for document in found)
+    keys, texts = (["id", "message_id"], ["subject", "sender", "text"]) if has_mail else (["id"], ["text"])
+
+    def rows() -> Iterator[list[str]]:
+        for document in found:
+            for name, cells in (
+                _messages(document, scratch) if has_mail else [(document.name, [_text(document, options)])]
+            ):
+                yield [encodable(name) or "", *cells, encodable(document.label) or ""]
+
+    what = "mail" if has_mail else "documents"
+    note = f"a folder of {what}" if is_folder else "mail" if has_mail else "one document"
+    return documents(rows, [note], texts, keys=keys, target="label", unit="message" if has_mail else "file")
+
+
+def _text(document: Document, options: FileOptions) -> str:
+    try:
+        with open_text(document.path, options.encoding or detect_encoding(document.path)) as file:
+            text = file.read(MAX_CELL_CHARACTERS + 1)
+        if len(text) > MAX_CELL_CHARACTERS:
+            raise ValueError(f"it is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
+    except ValueError as error:
+        raise ValueError(f"{document.name}: {error}") from None
+    return text
+
+
+def _messages(document: Document, scratch: Callable[[], Path]) -> Iterator[tuple[str, Mail]]:
+    """Each with its name: the file's, and in a mailbox of several, its number from 1. Other text is a bare body."""
+    path = document.path
+    with open_bytes(path) as file:
+        if document.kind != "mbox":
+            content = file.read(MAX_CELL_CHARACTERS // 2)
+            yield document.name, read_mail(content) if document.kind == "mail" else Mail("", "", "", decoded(content))
+            return
+        if not isinstance(file, io.BufferedReader):  # `mailbox` reads no packed file
+            with (path := scratch()).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+    messages = messages_in(path)
+    first = list(islice(messages, 2))
+    for number, content in enumerate(chain(first, messages), 1):
+        yield f"{document.name}#{number}" if len(first) > 1 else document.name, read_mail(content)

@@ -5,18 +5,21 @@ import shutil
 import zipfile
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from tallybayes.io import fasttext, libsvm
 from tallybayes.io.arff import Arff
-from tallybayes.io.decoding import PACKED_SUFFIXES, detect_encoding, open_bytes, open_text
+from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.delimited import Delimited
-from tallybayes.io.folder import open_documents
+from tallybayes.io.documents import is_table, open_lines
+from tallybayes.io.folder import Document, documents_in, kind_of, open_documents
 from tallybayes.io.json_records import open_json_array, open_json_lines
 from tallybayes.io.opened import Opened
 from tallybayes.io.orange import with_orange_header
 from tallybayes.io.parquet import open_parquet
 from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.options import FileOptions
+from tallybayes.schema.schema import Schema
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _OTHER_MAGIC = {b"$FL2": "SPSS", b"$FL3": "SPSS", b"<stata_dta>": "Stata", b"HEADER RECORD*": "SAS", b"ARROW1": "Arrow"}
@@ -24,27 +27,44 @@ _OTHER_MAGIC |= {bytes(12) + b"\xc2\xea\x81\x60": "SAS", b"SQLite format 3": "SQ
 _OTHER_SUFFIXES = {".sav": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".rds": "R", ".rdata": "R"}
 
 
-def open_file(
-    path: Path, name: str, options: FileOptions, expected: Collection[str], scratch: Callable[[], Path]
-) -> Opened:
-    """`expected` are columns that the caller will ask for, and `scratch` gives a path for an unpacked copy."""
+class Request(NamedTuple):
+    """`expected` are columns that the caller will ask for, and `scratch` gives a path for an unpacked copy.
+
+    `schema` is that of the model which will read the rows. `takes_lines` says what to do if they are bare text.
+    """
+
+    options: FileOptions
+    expected: Collection[str]
+    scratch: Callable[[], Path]
+    schema: Schema | None
+    takes_lines: bool
+
+
+def open_file(path: Path, name: str, request: Request) -> Opened:
     if path.is_dir():
-        return _open_folder(path, options)
-    plain_name = Path(name.lower())
-    suffix = plain_name.with_suffix("").suffix if plain_name.suffix in PACKED_SUFFIXES else plain_name.suffix
+        return _open_folder(path, request)
+    suffix, options = plain_name(name).suffix, request.options
     with open_bytes(path) as file:
         magic = file.read(64)
     if magic.startswith(b"PAR1") or (magic and suffix == ".parquet"):
         return open_parquet([path])
     if magic.startswith((b"PK\x03\x04", _OLD_EXCEL)) or (magic and suffix == ".xlsx"):
-        return _open_archive(path, magic, options, expected, scratch)
+        return _open_archive(path, magic, request)
     other = next((program for start, program in _OTHER_MAGIC.items() if magic.startswith(start)), None)
     if other := other or (b"\0" in magic and _OTHER_SUFFIXES.get(suffix)) or None:
         raise ValueError(f"it is in the format of {other}, which tallybayes does not read. Save it as CSV or Parquet")
-    return _open_text(path, suffix, options.encoding or detect_encoding(path), options, expected)
+    if options.lines:
+        return open_lines(path, options.encoding or detect_encoding(path))
+    whole = Document(path, name, "", "text" if options.separator else kind_of(path, name))
+    if whole.kind == "text" and options.lines is None and (opened := _open_text(path, suffix, request)):
+        return opened
+    return open_documents([whole], options, request.scratch, is_folder=False)
 
 
-def _open_text(path: Path, suffix: str, encoding: str, options: FileOptions, expected: Collection[str]) -> Opened:
+def _open_text(path: Path, suffix: str, request: Request) -> Opened | None:
+    """None if it is one document."""
+    options, schema = request.options, request.schema
+    encoding = options.encoding or detect_encoding(path)
     with open_text(path, encoding) as file:
         start = file.read(2**16).lstrip()
     lines = [line for line in start.splitlines()[:-1] or [start] if line.strip() and not line.startswith("#")][:20]
@@ -63,7 +83,9 @@ def _open_text(path: Path, suffix: str, encoding: str, options: FileOptions, exp
         return fasttext.open_fasttext(path, encoding)
     if any(":" in line for line in lines) and all(map(libsvm.ROW.fullmatch, lines)):
         return libsvm.open_libsvm(path)
-    delimited = Delimited(path, suffix, encoding, options, expected)
+    if schema and schema.takes_documents and not is_table(start.splitlines()[:20], suffix, options, schema):
+        return open_lines(path, encoding) if request.takes_lines or options.header is False else None
+    delimited = Delimited(path, suffix, encoding, options, request.expected)
     return with_orange_header(delimited) if suffix == ".tab" else delimited
 
 
@@ -71,21 +93,20 @@ def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
 
 
-def _open_folder(folder: Path, options: FileOptions) -> Opened:
+def _open_folder(folder: Path, request: Request) -> Opened:
     files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not _is_hidden(file.relative_to(folder))]
     if parts := [file for file in files if file.suffix.lower() in (".parquet", ".parq", ".pq")]:
         return open_parquet(parts, is_folder=True)
-    if not files:
+    if not (found := documents_in(folder, files)):
         raise ValueError("it has no files. Give a folder with one subfolder of documents for each class")
-    return open_documents(folder, files, options)
+    return open_documents(found, request.options, request.scratch, is_folder=True)
 
 
-def _open_archive(
-    path: Path, magic: bytes, options: FileOptions, expected: Collection[str], scratch: Callable[[], Path]
-) -> Opened:
+def _open_archive(path: Path, magic: bytes, request: Request) -> Opened:
     """A workbook, or a zip file that holds one table."""
     from tallybayes.io.workbook import open_workbook
 
+    options, expected = request.options, request.expected
     if magic.startswith(_OLD_EXCEL):
         return open_workbook(path, options, expected, has_merged_cells=True)
     with zipfile.ZipFile(path) as archive:
@@ -99,6 +120,6 @@ def _open_archive(
             raise ValueError(f"it holds {len(tables)} files, not one table: {tables[:5]}. Unpack it, and give one")
         if archive.getinfo(tables[0]).flag_bits & 1:
             raise ValueError("it has a password. Unpack it first")
-        with archive.open(tables[0]) as member, (copy := scratch()).open("wb") as file:
+        with archive.open(tables[0]) as member, (copy := request.scratch()).open("wb") as file:
             shutil.copyfileobj(member, file)
-    return open_file(copy, tables[0], options, expected, scratch)
+    return open_file(copy, tables[0], request)

@@ -13,7 +13,7 @@ from tallybayes.schema.spellings import read_date, read_number, read_time
 from tallybayes.tables.cell import GAPS, fold
 
 HEAD_ROWS = 200
-_USUAL_NAMES = frozenset(
+USUAL_NAMES = frozenset(
     [
         "body",
         "class",
@@ -123,7 +123,7 @@ class _Evidence(NamedTuple):
                 continue
             if cell in known:
                 repeats += 1
-            elif name_key(cell) in _USUAL_NAMES or sum(map(_is_value, known[:_JUDGED_ROWS])) >= 0.9 * len(
+            elif name_key(cell) in USUAL_NAMES or sum(map(_is_value, known[:_JUDGED_ROWS])) >= 0.9 * len(
                 known[:_JUDGED_ROWS]
             ):
                 words += 1

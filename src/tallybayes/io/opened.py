@@ -1,7 +1,7 @@
 """A file of any format, as batches of rows and what the file says of its columns."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from tallybayes.schema.formats import CellFormat
 from tallybayes.tables.streams import Sampler
 
 LINE = "\0line"  # a column of every batch, for error messages: where each row starts
+GIVEN_LABEL = "\0label"
 
 
 @dataclass
@@ -22,6 +23,9 @@ class Opened:
     is_typed: bool = False  # whether even a string was chosen to be one
     formats: Mapping[str, CellFormat] = field(default_factory=dict)
     ignored: Collection[str] = ()
+    keys: Sequence[str] = ()  # columns that only name the rows, and that predictions carry
+    texts: Sequence[str] = ()  # where each row is a document, the columns that make it up
+    is_arriving: bool = False  # whether its batches come as they are written, and can be read only once
     target: str | None = None
     weight: str | None = None
     separator: str | None = None
@@ -37,3 +41,12 @@ class Opened:
         for batch in self.read():
             sampler.add(batch)
             yield batch.height
+
+
+def with_label(opened: Opened, label: str) -> Opened:
+    """With one label for all rows, in the column GIVEN_LABEL."""
+    facts = {each.name: getattr(opened, each.name) for each in fields(Opened)}
+    facts["read"] = lambda: (batch.with_columns(pl.lit(label).alias(GIVEN_LABEL)) for batch in opened.batches())
+    facts["columns"] = opened.columns and [*opened.columns, GIVEN_LABEL]
+    facts["formats"] = {**opened.formats, GIVEN_LABEL: CellFormat("text")}
+    return Opened(**facts)

@@ -3,9 +3,11 @@
 The formats do the parsing, as they do for frames. Only the commonest case, plain numbers, is left to polars.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
 
 import polars as pl
 
@@ -31,11 +33,15 @@ _ROWS_TO_SHOW_A_MARK = 500
 
 @dataclass(frozen=True)
 class FileReading:
-    """`columns` maps the table's names to the file's. Those in `exact` hold integers too long for floats."""
+    """`columns` maps the table's names to the file's. Those in `exact` hold integers too long for floats.
+
+    Each of those in `joined` is instead the text of some of the file's columns together, or of none.
+    """
 
     columns: Mapping[Name, str]
     formats: Mapping[Name, CellFormat]
     exact: Collection[Name] = ()
+    joined: Mapping[Name, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> "FileReading":
@@ -63,6 +69,10 @@ class FileReading:
         cls, file: TableFile, schema: Schema, levels: Mapping[Name, list[object]], others: Collection[str | None] = ()
     ) -> "FileReading":
         """As the model was trained. The file's `others`, such as its labels, are no features."""
+        if (texts := file.opened.texts) and schema.takes_documents:
+            names = schema.used if schema.is_named else schema.columns
+            joined = {} if set(schema.used) == set(texts) else dict.fromkeys(names, ()) | {schema.used[0]: texts}
+            return cls({name: str(name) for name in names}, dict.fromkeys(names, CellFormat("text")), (), joined)
         columns = _matched_columns(file, schema, others)
         present = {name: column for name, column in columns.items() if column in file.columns}
         formats = replayed_formats(schema, present, levels, file.options)
@@ -108,6 +118,9 @@ class FileReading:
 
     def series(self, batch: pl.DataFrame, name: Name) -> pl.Series:
         """A column, as floats if all its cells are simple numbers or gaps."""
+        if name in self.joined:
+            parts = [batch[column] + "\n" for column in self.joined[name]]
+            return reduce(add, parts, pl.repeat("", batch.height, eager=True)).str.strip_chars()
         if (column := self.columns[name]) not in batch:
             return pl.zeros(batch.height, eager=True)
         cells = cells_of(batch, column)
@@ -148,14 +161,10 @@ class FileReading:
             raise ValueError(f"Cannot read {file.name}: {error.at(place)}.") from None
 
 
-def expected_columns(schema: Schema) -> list[str]:
-    return [name for name in schema.used if isinstance(name, str)]
-
-
 def _matched_columns(file: TableFile, schema: Schema, others: Collection[str | None]) -> dict[Name, str]:
     is_numbered = not isinstance(schema.columns[0], str)
     if not schema.is_named or (is_numbered and not all(file.match(str(name)) for name in schema.used)):
-        names = [name for name in file.columns if name not in (*others, file.opened.weight)]
+        names = [name for name in file.columns if name not in (*others, file.opened.weight, *file.opened.keys)]
         return dict(zip(schema.columns if len(names) == len(schema.columns) else range(len(names)), names, strict=True))
     lacks_zeros = file.opened.is_sparse
     columns = {

@@ -12,14 +12,17 @@ from contextlib import contextmanager
 from functools import cached_property
 from gzip import BadGzipFile
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from tallybayes.interface import option, watch
-from tallybayes.io.formats import open_file
+from tallybayes.io.documents import open_arriving_lines
+from tallybayes.io.formats import Request, open_file
 from tallybayes.io.header import name_key
-from tallybayes.io.opened import LINE
+from tallybayes.io.opened import LINE, with_label
 from tallybayes.options import FileOptions
+from tallybayes.schema.schema import Schema
 from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.streams import Sampler
 from tallybayes.tables.table import no_such_column
@@ -29,15 +32,40 @@ _DAMAGE = (ValueError, EOFError, BadGzipFile, lzma.LZMAError, zlib.error, zipfil
 
 
 class TableFile:
-    """`expected` are columns that the caller will ask for, which helps to find the header. "-" is standard input."""
+    """A path of "-" is standard input. `expected` are columns that the caller will ask for, which helps to find the
+    header, and so does the `schema` of the model that will read it. With `reads_once`, a pipe's lines are not kept.
+    `takes_lines` says whether bare text has a document on each line; by default a pipe's has. With a `label`, every
+    row has that one, in a column of its own.
+    """
 
-    def __init__(self, path: str | os.PathLike[str], options: FileOptions, expected: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        options: FileOptions,
+        expected: Collection[str] = (),
+        *,
+        schema: Schema | None = None,
+        reads_once: bool = False,
+        takes_lines: bool | None = None,
+        label: str | None = None,
+    ) -> None:
         self.name = "standard input" if str(path) == "-" else os.fspath(path)
         self.options = options
         self._sampler: Sampler | None = None
         self._folders: list[tempfile.TemporaryDirectory[str]] = []
+        is_pipe = str(path) == "-" or not (Path(path).is_file() or Path(path).is_dir())
+        expected = [*expected, *(schema.named_columns if schema else ())]
         with self.explaining():
-            self.opened = open_file(self._rereadable(path), self.name, options, expected, self._scratch)
+            if is_pipe and reads_once and options.lines:
+                pipe = _open_pipe(path)
+                self.opened = open_arriving_lines(pipe, options.encoding or "utf-8")
+            else:
+                request = Request(
+                    options, expected, self._scratch, schema, is_pipe if takes_lines is None else takes_lines
+                )
+                self.opened = open_file(self._copy_of(path) if is_pipe else Path(path), self.name, request)
+        if label is not None:
+            self.opened = with_label(self.opened, label)
         self.columns = self.opened.columns or [name for name in self.sampler.sample.columns if name != LINE]
         if not self.columns:
             raise ValueError(f"Cannot read {self.name}: it is empty. Give a file with some rows.")
@@ -46,16 +74,8 @@ class TableFile:
         self._folders.append(tempfile.TemporaryDirectory())
         return Path(self._folders[-1].name, "input")
 
-    def _rereadable(self, path: str | os.PathLike[str]) -> Path:
-        """The path, or a copy if it is a pipe."""
-        if str(path) != "-" and (Path(path).is_file() or Path(path).is_dir()):
-            return Path(path)
-        if str(path) == "-" and sys.stdin is None:
-            raise ValueError("it is closed")
-        with (
-            sys.stdin.buffer if str(path) == "-" else Path(path).open("rb") as pipe,
-            (copy := self._scratch()).open("wb") as file,
-        ):
+    def _copy_of(self, path: str | os.PathLike[str]) -> Path:
+        with _open_pipe(path) as pipe, (copy := self._scratch()).open("wb") as file:
             shutil.copyfileobj(pipe, file)
         return copy
 
@@ -98,8 +118,9 @@ class TableFile:
             yield self._sampler.sample
             return
         n_rows = self._sampler.n_rows if self._sampler else None
+        batches = self.opened.batches(numbers)
         with self.explaining():
-            for batch in watch(read_ahead(self.opened.batches(numbers)), "Reading", n_rows, len):
+            for batch in batches if self.opened.is_arriving else watch(read_ahead(batches), "Reading", n_rows, len):
                 absent = set(self.columns).difference(batch.columns)  # JSON keys come and go
                 yield (
                     batch.hstack([pl.Series(name, [None] * batch.height, pl.String) for name in absent])
@@ -124,6 +145,12 @@ class TableFile:
             hint = f" If its first line names them, pass {option('header', True)}." * ("no header" in self.opened.notes)
             raise ValueError(f"{no_such_column(name, self.columns)}{self.opened.hint}{hint}")
         return found
+
+
+def _open_pipe(path: str | os.PathLike[str]) -> Any:
+    if str(path) == "-" and sys.stdin is None:
+        raise ValueError("it is closed")
+    return sys.stdin.buffer if str(path) == "-" else Path(path).open("rb")
 
 
 def without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:

@@ -39,6 +39,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike) -> None:
         elif suffix in (".jsonl", ".ndjson"):
             for batch in batches:
                 file.write(_flat(batch, keeps_lists=True).write_ndjson().encode())
+                file.flush()
         else:
             for index, batch in enumerate(map(_flat, batches)):
                 safe = _with_text(batch, _for_terminals if file.isatty() else _for_spreadsheets)
@@ -47,6 +48,7 @@ def write_table(batches: Iterable[pl.DataFrame], path: PathLike) -> None:
                     buffer := io.BytesIO(), include_header=index == 0, separator="\t" if suffix == ".tsv" else ","
                 )
                 file.write(buffer.getbuffer())
+                file.flush()  # a reader may be waiting
 
 
 def _flat(batch: pl.DataFrame, *, keeps_lists: bool = False) -> pl.DataFrame:

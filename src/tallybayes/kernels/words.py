@@ -182,6 +182,31 @@ def to_unit_length(counts: Array, starts: Array, words: Array, idf: Array) -> tu
 
 
 @kernel
+def add_word_totals(values: Array, starts: Array, words: Array, weights: Array, totals: Array) -> None:
+    """Add all CSR lines under `weights` (n_lines,) to `totals` (n_words,). Empty `values` are all 1."""
+    for line in range(starts.size - 1):
+        for entry in range(unsigned(starts[line]), unsigned(starts[line + 1])):
+            totals[unsigned(words[entry])] += weights[line] * values[entry] if values.size else weights[line]
+
+
+@kernel
+def transpose_lines(values: Array, starts: Array, words: Array, n_words: int) -> tuple[Array, Array, Array]:
+    """CSR values, starts and places with a line for each word, whose places are the given lines."""
+    new_starts = np.zeros(n_words + 2, np.int64)
+    for word in words:
+        new_starts[unsigned(word + 2)] += 1
+    for word in range(n_words):
+        new_starts[word + 2] += new_starts[word + 1]
+    new_values, places = np.empty(words.size), np.empty(words.size, np.int32)
+    for line in range(starts.size - 1):
+        for entry in range(unsigned(starts[line]), unsigned(starts[line + 1])):
+            at = unsigned(new_starts[unsigned(words[entry] + 1)])
+            new_starts[unsigned(words[entry] + 1)] += 1
+            new_values[at], places[at] = values[entry], line
+    return new_values, new_starts[:-1], places
+
+
+@kernel
 def gather_lines(values: Array, starts: Array, places: Array, lines: Array, dense: Array) -> None:
     """Add the chosen CSR `lines` (n_chosen,) to `dense` (n_chosen, n_columns). `places` are the entries' columns."""
     for row in range(lines.size):

@@ -15,9 +15,17 @@ class Offsets:
     classes: Array
     values: Array
 
+    def places(self, classes: Array) -> Array:
+        return places_among(self.classes, classes)
+
     def of(self, classes: Array) -> Array:
-        by_label = dict(zip(self.classes.tolist(), self.values, strict=True))
-        return np.array([by_label.get(label, 0.0) for label in classes.tolist()])
+        return np.append(self.values, 0.0)[self.places(classes)]
+
+
+def places_among(known: Array, classes: Array) -> Array:
+    """The place of each of the `classes` among the `known` ones, or -1."""
+    by_label = {label: place for place, label in enumerate(known.tolist())}
+    return np.array([by_label.get(label, -1) for label in classes.tolist()], np.intp)
 
 
 @stored("calibration")

@@ -65,11 +65,13 @@ _CONSTANTS_2: dict[str, Fields] = {
     "Chains": {"prior_count": 0.5},
     "Correlated": {"shrinkage": 20.0},
     "Density": {"bandwidth_factor": 0.9},
+    "Gains": {"are_factors": True},
     "Groups": {"shrinkage": 20.0},
     "Network": {"shrinkage": 10.0},
     "Rare": {"shrinkage": 4.0},
     "Schema": {"formats": None, "weight_unit": 1.0},
     "SuperParent": {"shrinkage": 5.0},
+    "Tokenizer": {"char_ngrams": None, "rules": 1},
     "Trend": {"reach": 2.5, "shrinkage": 0.0},
     "TunedWords": {"sharpening": 8.0, "idf_power": 0.5, "enough_rows": 20_000.0},
 }

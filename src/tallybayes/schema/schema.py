@@ -55,6 +55,11 @@ class Schema:
     def is_named(self) -> bool:
         return not are_positions(self.columns)
 
+    @property
+    def named_columns(self) -> list[str]:
+        """Those that a file must name."""
+        return [name for name in self.used if isinstance(name, str)]
+
     @cached_property
     def texts(self) -> list[Name]:
         return [name for name, kind in (self.kinds or {}).items() if kind == "text"]

@@ -49,7 +49,7 @@ class RowReader:
             raise ValueError(f"Name the column of labels with {option('y')}, as in {option('y', last)}.")
         if (target := file.find(target)) == weight:
             raise ValueError(f"Column {target!r} holds the weights. Name the column of labels with {option('y')}.")
-        if not (names := [name for name in file.columns if name not in (target, weight)]):
+        if not (names := [name for name in file.columns if name not in (target, weight, *file.opened.keys)]):
             raise ValueError(
                 f"{file.name} has only the column {target!r}. Add some to learn from, "
                 f"or check {option('separator')}.{file.opened.hint}"
@@ -92,8 +92,11 @@ class RowReader:
         *,
         learns: bool,
     ) -> "RowReader":
-        if (target := target or schema.target or file.opened.target) is None:
+        own = file.opened.target if file.opened.texts else None  # a folder's labels, whatever the model's were called
+        if (target := target or own or schema.target or file.opened.target) is None:
             raise ValueError(f"The model does not know its column of labels. Name it with {option('y')}.")
+        if file.opened.texts and not file.match(target):
+            raise ValueError(f"{file.name} is bare text, without labels.{_label_hint(learns)}")
         stored = (schema.formats or {}).get(schema.target or "") or text_format(classes.tolist())
         target = file.find(target)
         weight = _weight_column(file, weight or (file.match(schema.weight) if learns and schema.weight else None))
@@ -105,7 +108,7 @@ class RowReader:
             is_typed=file.opened.is_typed,
             learns=learns,
         )
-        features = FileReading.for_model(file, schema, levels, (target, weight))
+        features = FileReading.for_model(file, schema, levels, (target, weight, file.opened.target))
         return cls(features, target, labels, _weights(file, file.head, weight) if weight else None)
 
     def for_file(self, file: TableFile) -> "RowReader":
@@ -145,6 +148,11 @@ class RowReader:
                 f"{cells_of(batch, self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
             )
         return weights
+
+
+def _label_hint(learns: bool) -> str:
+    folder = "a folder with a subfolder or an mbox for each class"
+    return f" Give {folder}, or in an update name the class with {option('label')}." if learns else f" Give {folder}."
 
 
 def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> None:
@@ -228,6 +236,8 @@ class LabelledFile:
                     yield work(data)
 
     def _some(self, found: Result | None) -> Result:
+        if found is None and self.n_rows and self.file.opened.keys:
+            raise ValueError(f"{self.file.name} has no labels.{_label_hint(self.reader.labels.learns)}")
         if found is None:
             lacks = (
                 "no rows. Add some"

@@ -1,14 +1,15 @@
 """Numbers that stand for a row's cells, whatever its place in the table and the order of the columns."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.kernels.words import make_keys
 from tallybayes.tables.cell import has_long_numbers, to_text
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
+from tallybayes.tallies.vocabulary import Spans
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -60,11 +61,12 @@ def _texts_and_numbers(table: Table, columns: Sequence[Name]) -> tuple[list[Name
 def _text_hashes(table: Table, name: Name) -> Array:
     cells = as_cells(table.column(name))
     try:
-        texts = [(value if type(value) is str else to_text(value)) or "" for value in cells.values]
+        texts = (
+            cells.values if set(map(type, cells.values)) == {str} else [to_text(cell) or "" for cell in cells.values]
+        )
     except ValueError as error:
         raise_with_column(name, error)
-    digests = [blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest() for text in texts]
-    return cells.spread(np.frombuffer(b"".join(digests), np.uint64))
+    return cells.spread(_mixed(_mixed(make_keys(*Spans.of(texts))) * _ODD))
 
 
 def _bits(values: Array) -> Array:

@@ -1,7 +1,9 @@
 """Words and their numbers. Distinct words never share a number."""
 
+from collections.abc import Iterable
 from dataclasses import InitVar
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,16 @@ class Spans(NamedTuple):
 
     text: Array
     spans: Array
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Spans":
+        """With a space between each and the next."""
+        parts = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
+        sizes = np.fromiter(map(len, parts), np.int64, len(parts))
+        stops = np.cumsum(sizes + 1) - 1
+        return cls(
+            np.frombuffer(bytearray(b" ".join(parts) + bytes(SLACK)), np.uint8), np.stack([stops - sizes, stops], 1)
+        )
 
 
 @stored("vocabulary")
@@ -48,7 +60,14 @@ class Vocabulary:
 
     def spans(self, numbers: Array | None = None) -> Spans:
         """The bytes of these words, or of all."""
-        return _spans(self.letters, self.bounds, np.arange(len(self)) if numbers is None else numbers)
+        if numbers is None:
+            return Spans(self.letters, np.stack([self.bounds[:-1], self.bounds[1:]], axis=1))
+        return _spans(self.letters, self.bounds, numbers)
+
+    def subset(self, numbers: Array) -> "Vocabulary":
+        """These words alone, numbered by their place."""
+        bounds, entries = entries_of(self.bounds, numbers)
+        return Vocabulary(np.concatenate([self.letters[entries], np.zeros(SLACK, np.uint8)]), bounds)
 
     @cached_property
     def hash_table(self) -> HashTable:
@@ -61,6 +80,14 @@ class Vocabulary:
         numbers = np.empty(len(found.spans), np.int32)
         find_words(*found, make_keys(*found), 0, numbers, self.hash_table, len(self), False)
         return numbers
+
+
+def entries_of(starts: Array, lines: Array) -> tuple[Array, Array]:
+    """For some lines of a CSR matrix: their own starts, and the places of their entries."""
+    firsts = starts[lines]
+    sizes = starts[lines + 1] - firsts
+    new_starts = np.concatenate([[0], sizes.cumsum()])
+    return new_starts, np.arange(new_starts[-1]) + (firsts - new_starts[:-1]).repeat(sizes)
 
 
 def _spans(letters: Array, bounds: Array, numbers: Array) -> Spans:
@@ -100,7 +127,7 @@ class Lexicon:
         """Copy the table, with room for some of the spans that wait, and for the bytes of the next one."""
         old, n_words = self._table, self.n_words
         n_bytes = int(old.bounds[n_words])
-        wanted = n_words + min(n_waiting // 8, 2**14) + 1
+        wanted = n_words + min(n_waiting // 3, 2**15) + 1
         slots = _empty_slots(max(wanted, n_words + n_words // 8))
         if len(slots) > len(old.slots):
             place_keys(old.slots[:, 0], old.slots[:, 1], slots)

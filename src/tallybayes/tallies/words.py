@@ -8,10 +8,10 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
-from tallybayes.kernels.words import add_lines
+from tallybayes.kernels.words import add_lines, add_word_totals, gather_lines, transpose_lines
 from tallybayes.stored import stored
 from tallybayes.tallies.tally import Tally
-from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
+from tallybayes.tallies.vocabulary import Lexicon, Vocabulary, entries_of
 
 EACH_ONCE = np.empty(0)
 
@@ -43,10 +43,8 @@ class Lines(NamedTuple):
         return per_line.repeat(np.diff(self.starts))
 
     def take(self, lines: Array) -> "Lines":
-        sizes = np.diff(self.starts)[lines]
-        starts = np.concatenate([[0], sizes.cumsum()])
-        entries = np.arange(starts[-1]) + (self.starts[lines] - starts[:-1]).repeat(sizes)
-        return Lines(self.values[entries], starts, self.words[entries])
+        starts, entries = entries_of(self.starts, lines)
+        return Lines(self.values[entries] if len(self.values) else EACH_ONCE, starts, self.words[entries])
 
     def distinct(self, n_words: int) -> "Lines":
         """Each word once in its line, with its total. Words from `n_words` up are dropped."""
@@ -59,6 +57,21 @@ class Lines(NamedTuple):
         order = order if weights.all() else order[weights[order] > 0]
         bounds = np.searchsorted(groups[order], np.arange(n_groups + 1))
         return Lines(*add_lines(*self, order, bounds, weights, n_words))
+
+    def totals(self, n_words: int) -> Array:
+        """Of each word, over all the lines."""
+        result = np.zeros(n_words)
+        add_word_totals(*self, np.ones(self.n_lines), result)
+        return result
+
+    def transposed(self, n_words: int) -> "Lines":
+        return Lines(*transpose_lines(*self, n_words))
+
+    def dense(self, lines: Array, n_words: int) -> Array:
+        """Some of the lines, as an array of shape (len(lines), n_words)."""
+        result = np.zeros((len(lines), n_words))
+        gather_lines(*self, lines, result)
+        return result
 
     def block(self, n_words: int) -> Block:
         values = self.values if len(self.values) else ones(len(self.words))

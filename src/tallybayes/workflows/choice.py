@@ -13,6 +13,7 @@ from tallybayes.schema.kinds import GROUPS
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.labelled import Labelled
 
+_FEW_CATEGORIES = 50
 _FOR_TABLES = ["AutoNB", "MixedNB", "SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
 
 
@@ -41,7 +42,8 @@ def is_only_text(sample: Labelled, kinds: Mapping[Any, str]) -> bool:
         if schema.types.get(schema.columns[0]) == "string" or not schema.used:
             has_spaces = cells.map(lambda cell: isinstance(cell, str) and " " in cell, bool)
             has_strings = any(isinstance(cell, str) for cell in cells.values)
-            return has_strings and bool(not schema.used or schema.texts or has_spaces.mean() > 0.5)
+            is_varied = len(set(cells.values)) > max(len(sample.labels) / 4, _FEW_CATEGORIES)  # as names are
+            return has_strings and bool(not schema.used or schema.texts or is_varied or has_spaces.mean() > 0.5)
     return bool(schema.texts) and len(schema.texts) == len(schema.used)
 
 

@@ -70,16 +70,16 @@ def groups_and_times(
     return groups, times
 
 
-def out_of_fold(estimator: Any, data: Labelled, splits: Sequence[Split]) -> Array:
-    """Each tested row's probabilities, and NaN for the others."""
+def out_of_fold(estimator: Any, data: Labelled, splits: Sequence[Split], **extras: Any) -> Array:
+    """Each tested row's probabilities, and NaN for the others. `extras` are for each `fit`."""
     probabilities = np.full((len(data.labels), len(data.classes)), np.nan)
 
     def fit(rows: Array) -> Any:
         part = data.take(np.flatnonzero(rows))
-        return clone(estimator).fit(part.table, data.classes[part.labels], part.given_weights)
+        return clone(estimator).fit(part.table, data.classes[part.labels], part.given_weights, **extras)
 
     # Where no plan depends on the rows, each fold is tallied once, and a model is all the tallies but one.
-    is_additive = estimator._has_fixed_plan and np.all(sum(split.test for split in splits) == 1)
+    is_additive = estimator._has_fixed_plan and not extras and np.all(sum(split.test for split in splits) == 1)
     shards = [fit(split.test) for split in splits] if is_additive else []
     for fold, split in enumerate(splits):
         model = reduce(type(estimator).merge, shards[:fold] + shards[fold + 1 :]) if shards else fit(split.train)

@@ -17,7 +17,7 @@ from tallybayes.inspection.naming import INTERCEPT, column_label
 from tallybayes.inspection.points import Scaling, scorecard_frame
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
-from tallybayes.io.reading import FileReading, expected_columns
+from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile
 from tallybayes.io.write import write_table
 from tallybayes.options import FileOptions
@@ -148,7 +148,7 @@ def to_shap(model: Model, X: Any, *, positive: Any = None) -> "shap.Explanation"
 def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
     name, n_rows = "the table", 0
     if is_path(X):
-        file = TableFile(X, options, expected_columns(fitted.schema))
+        file = TableFile(X, options, schema=fitted.schema)
         name, reading = file.name, FileReading.for_model(file, fitted.schema, fitted.levels(), [file.opened.target])
         for batch in file.batches():
             if 0 <= row - n_rows < batch.height:

@@ -32,10 +32,12 @@ _MAX_LEAK_ERROR = 0.03
 _MAX_LEAK_ERROR_SHARE = 0.1  # of the majority class's errors
 
 
-def held_out_scores(estimator: Any, sample: Labelled, validation: Validation) -> dict[str, Any]:
+def held_out_scores(
+    estimator: Any, sample: Labelled, validation: Validation, extras: Mapping[str, Any]
+) -> dict[str, Any]:
     splits = validation.splits
     method = ("a fifth" if len(splits) == 1 else f"{len(splits)} folds") + ("" if sample.is_whole else " of a sample")
-    return {"method": method + validation.manner} | _scores(estimator, sample, splits)
+    return {"method": method + validation.manner} | _scores(estimator, sample, splits, **extras)
 
 
 def latest_scores(
@@ -54,11 +56,11 @@ def latest_scores(
     return None
 
 
-def _scores(estimator: Any, sample: Labelled, splits: Sequence[Split]) -> dict[str, Any]:
+def _scores(estimator: Any, sample: Labelled, splits: Sequence[Split], **extras: Any) -> dict[str, Any]:
     fitted, labels = estimator._model, sample.classes.tolist()
     label = None if (place := fitted.positive()) is None else fitted.tallies.classes.tolist()[place]
     positive = labels.index(label) if label in labels else None
-    summary = summarise(sample, out_of_fold(estimator, sample, splits), splits, positive)
+    summary = summarise(sample, out_of_fold(estimator, sample, splits, **extras), splits, positive)
     return _beside_baseline(summary, summarise_baseline(sample, splits, positive))
 
 

@@ -10,7 +10,7 @@ from tallybayes.extras import require
 from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, is_path
-from tallybayes.io.reading import expected_columns
+from tallybayes.io.opened import GIVEN_LABEL
 from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
@@ -21,6 +21,7 @@ from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.file_glob import FileGlob, Files
 from tallybayes.sources.pairing import paired
 from tallybayes.sources.source import Source, file_formats, labelled_source, with_file_formats
+from tallybayes.tables.cell import to_text
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labelled import Labelled, column_name, split_weights
 from tallybayes.tables.libraries import is_lazy, library_of
@@ -113,7 +114,10 @@ class Rows:
             return [left_out.strip()] if left_out else []
         spellings = {_SPELLING_NOTES.get(found.spelling) for found in source.reader.features.formats.values()} - {None}
         notes = ", ".join([*source.file.opened.notes, *sorted(map(str, spellings))])
-        size = f"{counted(source.n_rows, 'row')}, {counted(len(source.file.columns), 'column')}"
+        size = counted(source.n_rows, "row")
+        size += (
+            "" if source.file.opened.texts else f", {counted(len({*source.file.columns} - {GIVEN_LABEL}), 'column')}"
+        )
         weighed = f" Weighed each row by {self.weight}." if self.weight else ""
         respelled = "".join(
             f" Read the label {old!r} as {new!r}." for old, new in list(source.reader.labels.respellings.items())[:10]
@@ -157,6 +161,8 @@ def training_rows(
     expected = [name for name in _names(y, sample_weight) if name]
     files = Files(client, str(X), options, expected) if client else None
     file = files.first if files else TableFile(X, options, expected)
+    if len(file.opened.texts) > 1 and y is None:  # a sender would not look like text
+        kinds = {**dict.fromkeys(file.opened.texts, "text"), **kinds}
     kinds = dict.fromkeys(file.opened.ignored, Ignored("the file says so")) | {
         file.find(name): kind for name, kind in kinds.items()
     }
@@ -165,10 +171,26 @@ def training_rows(
 
 
 def model_rows(
-    fitted: Fitted, X: Any, y: Any, sample_weight: Any, options: FileOptions, client: Any = None, *, learns: bool
+    fitted: Fitted,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    options: FileOptions,
+    client: Any = None,
+    *,
+    learns: bool,
+    label: Any = None,
 ) -> Rows:
-    """For a fitted model to be scored on, or to learn from. By default, y is the column it was trained on."""
+    """For a fitted model to be scored on, or to learn from. By default, y is the column it was trained on.
+
+    In its place, one `label` may hold for all the rows.
+    """
     schema = fitted.schema
+    if label is not None and y is not None:
+        raise ValueError(f"Give {option('label')} or {option('y')}, not both.")
+    if label is not None and not is_path(X):
+        X = fitted.raw_table(X)
+        y = [label] * X.n_rows
     if isinstance(y, str) and y in schema.used and y != schema.target:
         raise ValueError(f"The model reads {y!r} as a feature. Name the column of labels with {option('y')}.")
     if not is_path(X):
@@ -181,9 +203,16 @@ def model_rows(
         )
         return Rows(source, column_name(y), column_name(sample_weight), n_left_out=n_left_out)
     target, _ = _names(schema.target if y is None else y, sample_weight)
-    expected = [*expected_columns(schema), *filter(None, [target])]
-    files = Files(client, str(X), options, expected) if client else None
-    file = files.first if files else TableFile(X, options, expected)
+    expected = [target] if target and label is None else []
+    files = Files(client, str(X), options, [*schema.named_columns, *expected]) if client else None
+    given = None if label is None else to_text(label)
+    file = files.first if files else TableFile(X, options, expected, schema=schema, takes_lines=False, label=given)
+    if label is not None:
+        if not given or not given.strip():
+            raise ValueError(f"{option('label')} is empty. Name a class.")
+        if target and not file.opened.texts and file.match(target):
+            raise ValueError(f"{file.name} has its own labels, in column {target!r}. Leave out {option('label')}.")
+        y = GIVEN_LABEL
     reader = RowReader.for_model(file, schema, fitted.levels(), fitted.tallies.classes, y, sample_weight, learns=learns)
     return Rows(FileGlob(files, reader) if files else LabelledFile(file, reader), reader.target, reader.weight)
 

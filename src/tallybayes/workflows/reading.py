@@ -12,7 +12,7 @@ from tallybayes.fitted import Fitted
 from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.costs import read_cost_table
 from tallybayes.io.frames import narrowed, typed_series
-from tallybayes.io.reading import FileReading, expected_columns
+from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
 from tallybayes.models.settings import check_choice
 from tallybayes.options import FileOptions
@@ -35,7 +35,7 @@ def read_table(
     Parameters
     ----------
     path : path
-        A file, a folder of documents or of Parquet parts, or "-" for standard input.
+        A file, a folder of documents, of mail or of Parquet parts, or "-" for standard input.
     like : estimator or path, default=None
         A fitted model, or the file of one. Its columns and labels are named and read as in its training, and any
         other columns stay as the file has them.
@@ -43,9 +43,9 @@ def read_table(
         "string", "number", "date" or "boolean" by column. The other columns are inferred.
     **options : dict
         Where detection is wrong or cannot tell: `encoding`; `separator`, a character or "tab", "space" or "none";
-        `quote`, a character or "none"; `header`, a bool; `skip`, the lines above the table; `sheet`; `decimal`, "point"
-        or "comma"; `dates`, "day-first" or "month-first"; `missing`, a list of words; and `similar_labels`, "merge" or
-        "keep".
+        `quote`, a character or "none"; `header`, a bool; `skip`, the lines above the table; `lines`, true for a
+        document on each line, or false for one in all; `sheet`; `decimal`, "point" or "comma"; `dates`, "day-first" or
+        "month-first"; `missing`, a list of words; and `similar_labels`, "merge" or "keep".
 
     Returns
     -------
@@ -56,7 +56,7 @@ def read_table(
     fitted = None if like is None else named_model(like)[1]
     if fitted and types:
         raise ValueError("The model in like= decides the types. Leave out types=.")
-    file = TableFile(path, FileOptions.of(options), expected_columns(fitted.schema) if fitted else ())
+    file = TableFile(path, FileOptions.of(options), schema=fitted.schema if fitted else None)
     if fitted:
         return _lazy_frame(file, _like(file, fitted), fitted)
     reading = _inferred(file, types or {})

@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from tallybayes.estimators.base import Classifier
+from tallybayes.estimators.text import TextNB
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.options import FileOptions
 from tallybayes.schema.labels import positive_place
 from tallybayes.sources.file_glob import FileGlob
+from tallybayes.sources.memory import InMemory
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
@@ -22,7 +25,7 @@ from tallybayes.workflows.choice import configured, is_only_text, short_name, to
 from tallybayes.workflows.cross_validation import Validation, groups_and_times, listed
 from tallybayes.workflows.evaluation import summary_of
 from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
-from tallybayes.workflows.inputs import Model, cluster, model_rows, training_rows
+from tallybayes.workflows.inputs import Model, Rows, cluster, model_rows, training_rows
 from tallybayes.workflows.results import Result, TextTable, counted
 from tallybayes.workflows.score_tables import (
     MEASURES,
@@ -33,6 +36,7 @@ from tallybayes.workflows.score_tables import (
     ranking_note,
     value,
 )
+from tallybayes.workflows.unlabelled import unlabelled_documents
 from tallybayes.workflows.updating import updatable
 
 _ENOUGH_FOR_ONE_FOLD = 5_000
@@ -116,6 +120,7 @@ def train(
     group: Any = None,
     time: Any = None,
     test: Any = None,
+    unlabelled: Any = None,
     positive: Any = None,
     plan_from: Model | None = None,
     scheduler: Any = None,
@@ -151,6 +156,8 @@ def train(
         in `AutoNB`'s own search too.
     test : table, path or tuple (X, y), default=None
         Labelled rows to score the model on, in place of the folds.
+    unlabelled : sequence of str, table or path, default=None
+        Documents without labels, for `TextNB` to learn from too. A file of bare text has one on each line.
     positive : label, default=None
         The class to rank the rows by, which the model then remembers. By default, the rarer of two.
     plan_from : estimator or path, default=None
@@ -176,11 +183,11 @@ def train(
     (1.0, ['cat'])
     """
     reading, estimator = FileOptions.of(options), None if model is None else unfitted(model)
-    if plan_from is not None and (model or columns or parameters or group is not None or time is not None):
-        others = ", ".join(map(option, ("model", "columns", "parameters", "group", "time")))
+    if plan_from is not None and (model or columns or parameters or not (group is time is unlabelled is None)):
+        others = ", ".join(map(option, ("model", "columns", "parameters", "group", "time", "unlabelled")))
         raise ValueError(f"{option('plan_from')} brings its own model and parameters. Leave out {others}.")
     if output is not None:
-        check_output(output, X, plan_from, test)
+        check_output(output, X, plan_from, test, unlabelled)
     if is_path(test) and str(test) != "-":
         Path(test).stat()  # a wrong name should not wait for the fit
         if is_path(X) and Path(X).exists() and Path(test).samefile(X):
@@ -203,21 +210,39 @@ def train(
             kinds = without_group(rows.kinds, group)
             groups_and_times(sample, group, time, kinds)  # refuses a wrong one before the fit
             estimator = unfitted("text" if is_only_text(sample, kinds) else "auto") if estimator is None else estimator
-            fitted = told_of_rows(configured(estimator, parameters or {}, kinds), group, time).fit(*rows.arguments)
+            estimator = told_of_rows(configured(estimator, parameters or {}, kinds), group, time)
+            extras = {} if unlabelled is None else {"unlabelled": _unlabelled(estimator, rows, unlabelled, reading)}
+            fitted = estimator.fit(*rows.arguments, **extras)
         else:
             fitted = planned.fit_shard(*rows.arguments)
     if positive is not None:
         fitted = fitted._holding(fitted._model.with_positive(positive))
-    ending = []
+    ending, description = [], rows.description()
+    if unlabelled is not None:
+        description.append(
+            f"Learned from {counted(fitted.n_unlabelled_, 'unlabelled document')} too."
+            if fitted.n_unlabelled_
+            else "The unlabelled documents were not used: held-out rows gave no sign that they could help."
+        )
     if output is not None:
         fitted.save(output)
         n_rows = getattr(rows.source, "n_labelled", None)
         ending = ["", f"Saved {output}" + (f", fitted on all {counted(n_rows, 'labelled row')}." if n_rows else ".")]
     # Another's plan may have seen these rows.
-    checks = _checks(fitted, sample, group, time, kinds, cross_validates=test is None) if planned is None else {}
+    checks = (
+        _checks(fitted, sample, group, time, kinds, extras, cross_validates=test is None) if planned is None else {}
+    )
     if test is not None:
         checks["held_out"] = _tested(fitted, test, reading)
-    return Training(fitted, _columns(fitted, sample), checks, rows.description(), ending)
+    return Training(fitted, _columns(fitted, sample), checks, description, ending)
+
+
+def _unlabelled(estimator: Any, rows: Rows, unlabelled: Any, reading: FileOptions) -> Any:
+    """Read as a model of these rows would read it."""
+    if not isinstance(estimator, TextNB):
+        raise ValueError(f"{option('unlabelled')} is for documents alone. Pass {option('model', 'text')}.")
+    plain = clone(estimator).fit(InMemory(rows.sample), rows.target, rows.weight)
+    return unlabelled_documents(plain._model, unlabelled, reading)
 
 
 def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
@@ -239,14 +264,21 @@ def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
 
 
 def _checks(
-    fitted: Any, sample: Labelled, group: Any, time: Any, kinds: Mapping[Any, str], *, cross_validates: bool
+    fitted: Any,
+    sample: Labelled,
+    group: Any,
+    time: Any,
+    kinds: Mapping[Any, str],
+    extras: Mapping[str, Any],
+    *,
+    cross_validates: bool,
 ) -> dict[str, Any]:
     schema = fitted._model.schema
     try:
         sample = listed(sample, schema)
         is_one_enough = len(sample.labels) > _ENOUGH_FOR_ONE_FOLD and group is None  # one large group may fill a fold
         validation = Validation.of(sample, schema, group, time, kinds).first(1 if is_one_enough else N_FOLDS)
-        checks = {"held_out": held_out_scores(fitted, sample, validation)} if cross_validates else {}
+        checks = {"held_out": held_out_scores(fitted, sample, validation, extras)} if cross_validates else {}
     except ValueError as error:
         return {"held_out": {"refused": str(error)}}
     return checks | {

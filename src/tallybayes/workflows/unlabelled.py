@@ -7,8 +7,8 @@ import polars as pl
 
 from tallybayes.fitted import Fitted
 from tallybayes.io.atomic import PathLike, is_path
-from tallybayes.io.reading import FileReading, expected_columns
-from tallybayes.io.table_file import TableFile
+from tallybayes.io.reading import FileReading
+from tallybayes.io.table_file import TableFile, without_blank_rows
 from tallybayes.options import FileOptions
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import Cells
@@ -28,12 +28,21 @@ def for_each_batch(
     return (_of_file if is_path(X) else _of_table)(fitted, X, options, work, keep)
 
 
+def unlabelled_documents(fitted: Fitted, X: Any, options: FileOptions) -> Any:
+    """A table as it is, or a sample of a file's rows, where bare text has a document on each line."""
+    if not is_path(X):
+        return X
+    file = TableFile(X, options, schema=fitted.schema, takes_lines=True)
+    reading = FileReading.for_model(file, fitted.schema, fitted.levels(), [file.opened.target])
+    return reading.table(without_blank_rows(file.sampler.sample))
+
+
 def _of_file(
     fitted: Fitted, path: PathLike, options: FileOptions, work: Work[Found], keep: Sequence[str] | None
 ) -> Iterator[Found]:
-    file = TableFile(path, options, expected_columns(fitted.schema))
+    file = TableFile(path, options, schema=fitted.schema, reads_once=True)
     reading = FileReading.for_model(file, fitted.schema, fitted.levels(), [file.opened.target])
-    kept = list(file.columns if keep is None else dict.fromkeys(map(file.find, keep)))
+    kept = list(file.columns if keep is None else dict.fromkeys([*file.opened.keys, *map(file.find, keep)]))
     for batch in file.batches(reading.numbers - set(kept)):
         columns = [column if file.opened.is_typed else column.cast(pl.String) for column in map(batch.get_column, kept)]
         with reading.locating(file, batch):

@@ -55,7 +55,14 @@ def updatable(model: Any) -> Any:
 
 
 def update_model(
-    path: PathLike, X: Any, y: Any = None, *, sample_weight: Any = None, output: PathLike | None = None, **options: Any
+    path: PathLike,
+    X: Any,
+    y: Any = None,
+    *,
+    label: Any = None,
+    sample_weight: Any = None,
+    output: PathLike | None = None,
+    **options: Any,
 ) -> Update:
     """Add labelled rows to a saved model. Other processes that update the same file wait for their turn.
 
@@ -67,6 +74,8 @@ def update_model(
         Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
     y : array-like of shape (n_rows,) or str, default=None
         The labels, or the name of their column. By default, the column that the model was trained on.
+    label : label, default=None
+        One class for all the rows, in place of `y`. For a model of documents, X may then be one file of text or mail.
     sample_weight : array-like of shape (n_rows,) or str, default=None
         Each row's weight, or the name of their column. By default, a file's column that weighed the training rows.
     output : path, default=None
@@ -84,7 +93,7 @@ def update_model(
     with locked(output):
         estimator = updatable(path)
         before = _class_counts(estimator)
-        rows = model_rows(estimator._model, X, y, sample_weight, FileOptions.of(options), learns=True)
+        rows = model_rows(estimator._model, X, y, sample_weight, FileOptions.of(options), learns=True, label=label)
         estimator.partial_fit(rows.source, rows.target, sample_weight=rows.weight).save(output)
     n_rows = getattr(rows.source, "n_labelled", sum(_class_counts(estimator).values()) - sum(before.values()))
     return Update(estimator, before, rows.description(), f"Added {counted(n_rows, 'row')}, and saved {output}.")

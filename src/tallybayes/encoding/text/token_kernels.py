@@ -62,16 +62,16 @@ def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Ar
         firsts[document] = units
         current = GAP
         while text[unsigned(at)]:
-            if text[unsigned(at)] < 0x80:  # a letter or a gap; which one cannot be foreseen, so do not branch
+            if text[unsigned(at)] < 0x80:  # its kind cannot be foreseen, so do not branch on it
                 entry = entries[text[unsigned(at)]]
                 kind = entry & _KIND
-                begins = (kind == LETTER) & (current != LETTER)
+                begins = (kind == LETTER) & (current != LETTER) | (kind == SYMBOL)
                 stream[unsigned(out)] = _SPACE
                 out += begins
                 stream[unsigned(out)] = entry >> 8
                 starts[unsigned(units)] = out
                 at += 1
-                out += kind == LETTER
+                out += kind != GAP
                 units += begins
                 current = kind
                 stops[unsigned(units)] = out
@@ -124,12 +124,11 @@ def list_ngrams(starts: Array, stops: Array, firsts: Array, longest: int) -> tup
 
 
 @kernel
-def split_documents(text: Array, entries: Array, n_documents: int, longest: int) -> tuple[Array, Array, Array]:
-    """The case-folded bytes, the n-grams' spans in them (n_spans, 2), and documents' offsets (n_documents + 1,)."""
-    # A character of two bytes may fold to three, with a space on each side, and make two units with one more byte.
+def split_documents(text: Array, entries: Array, n_documents: int) -> tuple[Array, Array, Array, Array]:
+    """The case-folded bytes, the units' starts and stops in them, and each document's first unit (n_documents + 1,)."""
+    # A character of two bytes may fold to three, with a space on each side.
     stream = np.empty(5 * text.size // 2, np.uint8)
     firsts = np.empty(n_documents + 1, np.int64)
-    starts, stops = np.empty(2 * text.size // 3, np.int32), np.empty(2 * text.size // 3, np.int32)
+    starts, stops = np.empty(text.size, np.int32), np.empty(text.size, np.int32)
     segment(text, entries, stream, starts, stops, firsts)
-    spans, offsets = list_ngrams(starts, stops[1:], firsts, longest)
-    return stream, spans, offsets
+    return stream, starts, stops[1:], firsts

@@ -7,33 +7,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.text.characters import ENTRIES, learn
+from tallybayes.encoding.text.characters import Characters, characters_under
+from tallybayes.encoding.text.piece_kernels import add_pieces, token_kinds
 from tallybayes.encoding.text.token_kernels import list_ngrams, split_documents, survey_characters
 from tallybayes.kernels.words import SLACK
 from tallybayes.limits import MAX_CELL_CHARACTERS
 from tallybayes.stored import stored
-from tallybayes.tables.cell import fold, shorten, to_text
+from tallybayes.tables.cell import shorten, to_text
 from tallybayes.tables.column import as_cells, chosen
 from tallybayes.tables.table import Name, Names, Table, raise_with_column
-from tallybayes.tallies.vocabulary import Spans
+from tallybayes.tallies.vocabulary import Spans, Vocabulary
 
 
 class Tokens(NamedTuple):
-    """Document d has the spans offsets[d]:offsets[d + 1]."""
+    """Document d has the spans offsets[d]:offsets[d + 1]. With pieces, `owners` gives the word of each span."""
 
     spans: Spans
     offsets: Array
     documents: list[str | None]
     is_missing: Array | None  # if any is
+    owners: Array | None
 
 
 @stored("tokenizer")
 class Tokenizer:
-    """The tokens of some columns, read as one document: runs of up to `ngrams` units."""
+    """The tokens of some columns, read as one document: runs of up to `ngrams` units, and pieces of words."""
 
     columns: Names
     ngrams: int = 1
     function: Callable[[str], Iterable[str]] | None = None
+    char_ngrams: tuple[int, int] | None = None  # the shortest and the longest piece
+    rules: int = 2  # see `Characters`
 
     def split(self, table: Table) -> Tokens:
         documents = self._cells(table, self.columns[0])
@@ -50,11 +54,27 @@ class Tokenizer:
         if len(joined) > MAX_CELL_CHARACTERS and max(map(len, texts)) > MAX_CELL_CHARACTERS:
             raise ValueError(f"A document is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. Split it.")
         if self.function is None:
-            stream, spans, offsets = split_documents(_prepared(texts, joined), ENTRIES, len(texts), self.ngrams)
+            characters = characters_under(self.rules)
+            units = split_documents(_prepared(characters, texts, joined), characters.entries, len(texts))
         else:
-            stream, starts, stops, firsts = _given_units(texts, self.function)
-            spans, offsets = list_ngrams(starts, stops, firsts, self.ngrams)
-        return Tokens(Spans(stream, spans), offsets, documents, is_missing)
+            units = _given_units(texts, self.function)
+        spans, offsets = list_ngrams(*units[1:], self.ngrams)
+        if self.char_ngrams is None:
+            return Tokens(Spans(units[0], spans), offsets, documents, is_missing, None)
+        text, spans, offsets, owners = add_pieces(units, spans, offsets, *self.char_ngrams)
+        return Tokens(Spans(text, spans), offsets, documents, is_missing, owners)
+
+    def with_their_pieces(self, words: Vocabulary) -> tuple[Spans, Array]:
+        """Each word as a document of its own: the tokens, and their offsets."""
+        assert self.char_ngrams is not None
+        starts, stops = words.spans().spans.T.astype(np.int32, order="C")
+        units = words.letters, starts, stops, np.arange(len(words) + 1)
+        text, spans, offsets, _ = add_pieces(units, *list_ngrams(*units[1:], 1), *self.char_ngrams)
+        return Spans(text, spans), offsets
+
+    def kinds(self, tokens: Spans) -> Array:
+        """Whether each is a word, a phrase, or a piece of some length."""
+        return token_kinds(*tokens, self.char_ngrams is not None)
 
     def _cells(self, table: Table, name: Name) -> list[Any]:
         values, codes = as_cells(table.column(name))
@@ -72,23 +92,25 @@ class Tokenizer:
         return ["\n".join(filter(None, parts)) or None for parts in zip(*columns, strict=True)]
 
 
-def _prepared(texts: list[str], joined: str, is_folded: bool = False) -> Array:
+def _prepared(characters: Characters, texts: list[str], joined: str, is_folded: bool = False) -> Array:
     """The bytes that `split_documents` takes, with an entry for each of their characters."""
     text = np.frombuffer(joined.encode("utf-8", "surrogatepass") + bytes(SLACK), np.uint8)
     is_contextual = np.zeros(len(texts), bool)
-    n_documents, n_contextual, n_unknown = survey_characters(text, ENTRIES, is_contextual)
+    n_documents, n_contextual, n_unknown = survey_characters(text, characters.entries, is_contextual)
     if len(text) > 2**29:
         raise ValueError("A few documents together pass the limit of 512 MiB. Split them.")
     if n_unknown:
-        learn(set(joined))
+        characters.learn(set(joined))
     elif n_documents > len(texts):
         texts = [each.replace("\0", " ") for each in texts]
     elif n_contextual and not is_folded:
-        texts = [fold(each) if mark else each for each, mark in zip(texts, is_contextual.tolist(), strict=True)]
+        texts = [
+            characters.fold(each) if mark else each for each, mark in zip(texts, is_contextual.tolist(), strict=True)
+        ]
         is_folded = True
     else:
         return text
-    return _prepared(texts, "\0".join(texts), is_folded)
+    return _prepared(characters, texts, "\0".join(texts), is_folded)
 
 
 def _given_units(texts: list[str], function: Callable[[str], Iterable[str]]) -> tuple[Array, Array, Array, Array]:
@@ -100,8 +122,6 @@ def _given_units(texts: list[str], function: Callable[[str], Iterable[str]]) -> 
         return listed
 
     by_document = [tokens(text) if text else [] for text in texts]
-    parts = [token.encode("utf-8", "surrogatepass") for token in chain.from_iterable(by_document)]
-    sizes = np.fromiter(map(len, parts), np.int32, len(parts))
-    stops = np.cumsum(sizes + 1, dtype=np.int32) - 1
-    stream = np.frombuffer(bytearray(b" ".join(parts) + bytes(SLACK)), np.uint8)
-    return stream, stops - sizes, stops, np.cumsum([0, *map(len, by_document)])
+    stream, spans = Spans.of(chain.from_iterable(by_document))
+    starts, stops = spans.T.astype(np.int32, order="C")
+    return stream, starts, stops, np.cumsum([0, *map(len, by_document)])

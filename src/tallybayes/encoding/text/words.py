@@ -25,7 +25,7 @@ class Words:
 
     def read(self, table: Table) -> tuple[Lines, Array | None]:
         """The documents, and which of them get the term's constant."""
-        spans, offsets, documents, _ = self.tokenizer.split(table)
+        spans, offsets, documents, *_ = self.tokenizer.split(table)
         return self.transform(Lines(EACH_ONCE, offsets, self.vocabulary.find(spans)), documents)
 
     def transform(self, lines: Lines, documents: list[str | None]) -> tuple[Lines, Array | None]:

@@ -31,7 +31,8 @@ from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.trend import BoundedTrend, Trend
 from tallybayes.models.naive import Likelihood
 from tallybayes.models.settings import Settings
-from tallybayes.models.text.tuning import ALPHA, Tuning, choose_ngrams
+from tallybayes.models.text.tokens import with_pairs, with_pieces
+from tallybayes.models.text.tuning import ALPHA, Tuning
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tables.column import as_cells, value_numbers
 from tallybayes.tables.folds import deal_folds
@@ -143,7 +144,7 @@ def _may_be_text(sample: Labelled, name: Name) -> bool:
 
 
 def _text_term(name: Name, sample: Labelled, folds: Array) -> _ReadyMade:
-    tuning = Tuning(choose_ngrams(Tokenizer((name,)), sample), sample, ALPHA, folds)
+    tuning = Tuning(with_pieces(with_pairs(Tokenizer((name,)), sample), sample), sample, ALPHA, folds)
     return _ReadyMade(tuning.model, tuning.scores, HYPER.naive_penalty)
 
 

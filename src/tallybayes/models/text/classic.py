@@ -6,9 +6,10 @@ import numpy as np
 
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
-from tallybayes.encoding.text.corpus import read_corpus, read_pieces
+from tallybayes.encoding.text.corpus import read_chunks, read_corpus
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.encoding.text.words import Presences, Words
+from tallybayes.kernels.words import add_word_totals
 from tallybayes.models.likelihoods.bernoulli import bernoulli_weights
 from tallybayes.models.likelihoods.complement import complement_weights, finite_sums
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
@@ -18,7 +19,6 @@ from tallybayes.scoring.terms import Term
 from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tallies.sums import add_sums
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
 from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordShard
 
@@ -35,22 +35,17 @@ class MultinomialWords:
 
     def tally(self, chunks: Sequence[Labelled]) -> WordCounts:
         n_classes = len(chunks[0].classes)
-        lexicon, pieces = read_pieces(self.tokenizer, chunks)
+        lexicon, readings = read_chunks(self.tokenizer, chunks)
         sums = []
         missing = np.zeros(n_classes)
         occurrences = np.zeros(0)
-        for chunk, (documents, is_missing) in zip(chunks, pieces, strict=True):
+        for chunk, (documents, is_missing) in zip(chunks, readings, strict=True):
             counted = self.transform(documents, lexicon)
             sums.append(counted.grouped(chunk.labels, chunk.weights, n_classes, lexicon.n_words))
-            raw = (
-                sums[-1]
-                if counted is documents
-                else documents.grouped(0 * chunk.labels, chunk.weights, 1, lexicon.n_words)
-            )
             if len(occurrences) < lexicon.n_words:
                 occurrences = np.concatenate([occurrences, np.zeros(lexicon.n_words)])
-            as_one_class = np.zeros(raw.n_lines, np.int32), np.ones(raw.n_lines)
-            add_sums(raw.block(lexicon.n_words), *as_one_class, occurrences[None])
+            raw, weights = (sums[-1], np.ones(n_classes)) if counted is documents else (documents, chunk.weights)
+            add_word_totals(*raw, weights, occurrences)
             if is_missing is not None:
                 missing += np.bincount(chunk.labels, chunk.weights * is_missing, n_classes)
         total = Lines.stacked(sums)
@@ -142,7 +137,8 @@ class ComplementWords(MultinomialWords):
 @stored("bernoulli_words")
 class BernoulliWords(MultinomialWords):
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
-        return documents.distinct(lexicon.n_words)._replace(values=EACH_ONCE)
+        is_distinct = len(documents.values) > 0  # or else each occurrence is listed
+        return (documents if is_distinct else documents.distinct(lexicon.n_words))._replace(values=EACH_ONCE)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
         table = WordTable.of(tally.whole, settings)

@@ -1,7 +1,7 @@
-"""The default text model: a calibrated blend of the classic weights and reweighted log-ratios.
+"""The default text model: a calibrated blend of the classic weights and those of a linear SVM.
 
-It counts the documents that hold each word. Each word's weight for a class is a blend of some estimates from those
-counts, and of its log-ratio against the other classes times a gain that a linear SVM has chosen, as in NBSVM.
+It counts the documents that hold each token. A token's weight for a class is a blend of some estimates from those
+counts, and of the gain that the SVM gave it.
 """
 
 from functools import reduce
@@ -33,32 +33,19 @@ class Estimates(NamedTuple):
     def of(cls, table: WordTable, words: Array, alpha: float, sharpening: float) -> "Estimates":
         counts = table.counts(words)
         return cls(
-            *log_ratio_parts(counts, table, alpha),
+            multinomial_weights(counts, table.totals, alpha, table.n_kept),
+            complement_weights(counts, table.totals, alpha, table.n_kept),
             multinomial_weights(counts, table.totals, alpha / sharpening, table.n_kept),
         )
 
 
-def log_ratio_parts(counts: Array, table: WordTable, alpha: float) -> tuple[Array, Array]:
-    """The multinomial and complement weights, whose sum is a word's log-ratio against the other classes."""
-    arguments = counts, table.totals, alpha, table.n_kept
-    return multinomial_weights(*arguments), complement_weights(*arguments)
-
-
-def smoothed_idf(table: WordTable, n_rows: float, power: float) -> Array:
-    """A power of the smoothed idf; 0 for a word that is not kept."""
-    idf = np.log((1 + n_rows) / (1 + np.minimum(table.word_totals, n_rows))) + 1
-    return idf**power * table.is_kept
-
-
-def is_phrase(vocabulary: Vocabulary) -> Array:
-    """1 for an n-gram with a space in it, else 0."""
-    spaces = np.flatnonzero(vocabulary.letters[: vocabulary.bounds[-1]] == ord(" "))
-    return (np.diff(np.searchsorted(spaces, vocabulary.bounds)) > 0).astype(np.intp)
+def smoothed_idf(frequencies: Array, n_rows: float, power: float) -> Array:
+    return (np.log((1 + n_rows) / (1 + np.minimum(frequencies, n_rows))) + 1) ** power
 
 
 @stored("blend")
 class Blend:
-    """`weights` has a row for single words and one for phrases, with a column for each of the `Estimates`."""
+    """`weights` has a row for each kind of token, with a column for each of the `Estimates`."""
 
     weights: Array
     gain_weight: float
@@ -71,6 +58,7 @@ class Gains:
 
     vocabulary: Vocabulary
     values: Array
+    are_factors: bool = False  # of each word's log-ratio against the other classes, as in models of format 1
 
 
 @stored("tuned_words")
@@ -93,21 +81,23 @@ class TunedWords(BernoulliWords):
         # The gains know only the first batch. They fade as it is outgrown, and cannot judge a new class.
         has_same_classes = len(class_counts) == len(self.classes)
         trust = has_same_classes * min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1))
-        weights = (trust * self.tuned.weights + (1 - trust) * self.plain.weights)[is_phrase(vocabulary)]
+        weights = trust * self.tuned.weights + (1 - trust) * self.plain.weights
         offsets = np.zeros(len(class_counts))
-        gain_rows = np.full(len(vocabulary) + 1, -1)
         if has_same_classes:
             offsets = trust * self.tuned.offsets + (1 - trust) * self.plain.offsets
-            gain_rows[vocabulary.find(self.gains.vocabulary.spans())] = np.arange(len(self.gains.vocabulary))
 
         def weigh(words: Array) -> Array:
-            estimates = Estimates.of(table, words, self.alpha, self.sharpening)
-            blended = reduce(np.add, map(np.multiply, estimates, weights[words].T))
-            if len(gained := np.flatnonzero(gain_rows[words] >= 0)):
-                gains = trust * self.tuned.gain_weight * self.gains.values[gain_rows[words[gained]]].T.astype(float)
-                blended[:, gained] += gains * (estimates.multinomial[:, gained] + estimates.complement[:, gained])
+            estimates, spans = Estimates.of(table, words, self.alpha, self.sharpening), vocabulary.spans(words)
+            kinds = np.minimum(self.tokenizer.kinds(spans), len(weights) - 1)
+            blended = reduce(np.add, map(np.multiply, estimates, weights[kinds].T))
+            rows = self.gains.vocabulary.find(spans)
+            if trust and len(gained := np.flatnonzero(rows < len(self.gains.vocabulary))):
+                gains = trust * self.tuned.gain_weight * self.gains.values[rows[gained]].T.astype(float)
+                if self.gains.are_factors:
+                    gains *= estimates.multinomial[:, gained] + estimates.complement[:, gained]
+                blended[:, gained] += gains
             return blended
 
-        idf = smoothed_idf(table, class_counts.sum(), self.idf_power)
+        idf = smoothed_idf(table.word_totals, class_counts.sum(), self.idf_power) * table.is_kept
         length = np.sqrt((table.word_totals * idf**2).sum() / max(class_counts.sum(), 1e-300))
         return word_term(TfIdf(self.tokenizer, vocabulary, idf, length), table, weigh, offsets)

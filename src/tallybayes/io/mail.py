@@ -1,0 +1,122 @@
+"""Mail as text: a message's subject, sender and body. Nothing in a message can stop the reading."""
+
+import codecs
+import email
+import mailbox
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from email.header import decode_header
+from email.message import Message
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import NamedTuple
+
+import chardet
+
+from tallybayes.limits import MAX_CELL_CHARACTERS
+
+MBOX_SUFFIXES = (".mbox", ".mbx")
+_HEADER = re.compile(rb"(?m)^([!-9;-~]+):")
+_USUAL_HEADERS = frozenset(
+    b"cc content-type date delivered-to from message-id mime-version received return-path subject to".split()
+)
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
+_BLOCKS = re.compile("address|blockquote|[bh]r|center|d[dlt]|div|h[1-6]|img|li|option|p|pre|t[dhr]|table|title")
+
+
+class Mail(NamedTuple):
+    message_id: str
+    subject: str
+    sender: str
+    text: str
+
+
+def looks_like_mail(start: bytes) -> bool:
+    """Whether a file's first bytes are a block of headers, with two of the usual ones, or one after a From line."""
+    head = re.split(rb"\r?\n\r?\n", start.removeprefix(codecs.BOM_UTF8).lstrip(), maxsplit=1)[0]
+    if has_envelope := head.startswith(b"From "):
+        head = head.partition(b"\n")[2]
+    names = {name.lower() for name in _HEADER.findall(head)}
+    return bool(_HEADER.match(head)) and len(names & _USUAL_HEADERS) + has_envelope >= 2
+
+
+def messages_in(mbox: Path) -> Iterator[bytes]:
+    """A line that starts with "From " and has no headers below it is still the body, as some writers leave it."""
+    parts: list[bytes] = []
+    with closing(mailbox.mbox(mbox, create=False)) as box:
+        for key in box.iterkeys():
+            part = box.get_file(key, from_=True).read(MAX_CELL_CHARACTERS // 2)
+            if parts and _HEADER.match(part.partition(b"\n")[2]):
+                yield b"\n".join(parts)
+                parts = []
+            parts.append(part)
+    if parts:
+        yield b"\n".join(parts)
+
+
+def read_mail(content: bytes) -> Mail:
+    try:
+        message = email.message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip())
+        mail = Mail(
+            _header(message, "message-id"), _header(message, "subject"), _header(message, "from"), _body(message)
+        )
+    except Exception:  # the parsers raise many kinds, as on parts that nest too deeply
+        mail = Mail("", "", "", decoded(content))
+    return Mail(*(text[: MAX_CELL_CHARACTERS // 4].encode(errors="replace").decode() for text in mail))
+
+
+def decoded(content: bytes, charset: str | None = None) -> str:
+    """Senders often name no charset, an unknown one, or a smaller one than they use."""
+    with suppress(LookupError, ValueError):
+        if (name := codecs.lookup(charset or "ascii").name) != "ascii" or content.isascii():
+            return content.decode(_SUPERSETS.get(name, name), "replace")
+    return content.decode(chardet.detect(content, prefer_superset=True)["encoding"] or "utf-8", "replace")
+
+
+def _header(message: Message, name: str) -> str:
+    value = message.get(name, "")
+    value = " ".join(value.split()) if isinstance(value, str) else value  # or a fold would swallow a space
+    with suppress(email.errors.HeaderParseError):
+        value = "".join(
+            part if isinstance(part, str) else decoded(part, charset) for part, charset in decode_header(value)
+        )
+    return " ".join(str(value).split())
+
+
+def _body(part: Message) -> str:
+    """The text that a reader would see: no attachments, and of alternatives the last."""
+    if part.is_multipart():
+        texts = [text for child in part.get_payload() if (text := _body(child)).strip()]  # type: ignore[arg-type]
+        return "\n".join(texts[-1:] if part.get_content_subtype() == "alternative" else texts)
+    if part.get_content_maintype() not in ("text", "multipart") or part.get_content_disposition() == "attachment":
+        return ""
+    text = decoded(part.get_payload(decode=True) or b"", part.get_content_charset())  # type: ignore[arg-type]
+    return _VisibleText.of(text) if part.get_content_subtype() == "html" else text
+
+
+class _VisibleText(HTMLParser):
+    """A tag within a line, such as <b>, does not part a word."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.texts: list[str] = []
+        self.is_code = False
+
+    @classmethod
+    def of(cls, html: str) -> str:
+        parser = cls()
+        parser.feed(html.replace("<![", "<!"))  # a marked section that it does not know would stop it
+        parser.close()
+        return " ".join("".join(parser.texts).split())
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self.is_code = tag in ("script", "style")
+        self.texts += " " * bool(_BLOCKS.fullmatch(tag))
+
+    def handle_endtag(self, tag: str) -> None:
+        self.is_code = False
+        self.texts += " " * bool(_BLOCKS.fullmatch(tag))
+
+    def handle_data(self, data: str) -> None:
+        self.texts += [] if self.is_code else [data]

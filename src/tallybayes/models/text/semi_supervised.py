@@ -1,0 +1,205 @@
+"""A text model with a second term, which unlabelled documents have taught."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.encoding.text.corpus import read_corpus
+from tallybayes.encoding.text.tokenizer import Tokenizer
+from tallybayes.encoding.text.words import TfIdf
+from tallybayes.interface import option
+from tallybayes.models.calibration import Offsets
+from tallybayes.models.naive import Naive
+from tallybayes.models.plan import tally
+from tallybayes.models.settings import Settings
+from tallybayes.models.text.em import SPREAD, Unlabelled, offsets_towards, predicted_shares, product, softmax, spread_of
+from tallybayes.models.text.tuned import TunedWords, smoothed_idf
+from tallybayes.models.text.tuning import held_out_rows, most_gained
+from tallybayes.models.tuning_rows import tuning_rows
+from tallybayes.models.weighting import fit_weights
+from tallybayes.schema.schema import Schema
+from tallybayes.scoring.scorers import Sum
+from tallybayes.scoring.words import WordScores
+from tallybayes.sources.memory import InMemory
+from tallybayes.stored import stored
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Table
+from tallybayes.tables.tuning_sample import SampleLimits
+from tallybayes.tallies.tallies import Tallies
+from tallybayes.tallies.vocabulary import Vocabulary
+from tallybayes.tallies.words import Lines
+from tallybayes.threads import map_in_threads
+
+_MOST_DOCUMENTS, _MOST_SCORES, _MOST_CHARACTERS = 2**16, 2**21, 2**25  # of the unlabelled sample
+_LEAST_DOCUMENTS = 3  # that hold a word; a rarer one could only repeat its own documents' guesses
+_PRIOR_WEIGHTS, _PRIOR_PRECISION = np.array([0.6, 0.3]), 3.0  # of the supervised scores and of the new term
+_LEAST_SCALE = 0.2  # of the supervised scores, so that later labels have a say
+_UNLIKELY = 50.0  # nats below the best class, past which a supervised score is cut
+
+
+@stored("unlabelled_words")
+class UnlabelledWords:
+    """`weights` is words by classes, and `rates` are the shares of the unlabelled documents that hold each word."""
+
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    idf: Array
+    rates: Array
+    weights: Array
+
+    @property
+    def source(self) -> TfIdf:
+        return TfIdf(self.tokenizer, self.vocabulary, self.idf, np.sqrt((self.rates * self.idf**2).sum()))
+
+    def term(self, places: Array, n_rows: float) -> WordScores:
+        """`places` are the columns of the model's classes, or -1 for one that has come since."""
+
+        def weigh(words: Array) -> Array:
+            return self.weights[words][:, places] * (places >= 0).astype(float)
+
+        frequencies = self.rates * n_rows
+        term = WordScores(
+            self.source,
+            weigh,
+            np.zeros(len(places)),
+            frequencies,
+            lambda words: softmax(weigh(words)).T * frequencies[words],
+        )
+        term.are_counts = False
+        return term
+
+
+@stored("semi_supervised_plan")
+class SemiSupervised:
+    """`scale` times the supervised scores, plus `words` and `offsets`. They fade as labels outgrow `n_rows`."""
+
+    supervised: Naive
+    scale: float
+    words: UnlabelledWords
+    offsets: Offsets
+    n_rows: float
+    n_unlabelled: int
+
+    @property
+    def likelihoods(self) -> tuple[Any, ...]:
+        return self.supervised.likelihoods
+
+    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
+        return self.supervised.tally(chunks)
+
+    def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
+        n_rows, zeros = tallies.class_counts.sum(), np.zeros(len(tallies.classes))
+        trust = min(1.0, 2 * self.n_rows / max(n_rows, 1e-300))
+        terms = [
+            Sum(zeros, [self.words.term(self.offsets.places(tallies.classes), n_rows)], trust),
+            Sum(zeros, [self.supervised.scorer(tallies, settings)], trust * self.scale + 1 - trust),
+        ]
+        return Sum(trust * self.offsets.of(tallies.classes), terms)
+
+
+def unlabelled_sample(table: Table, schema: Schema, n_classes: int, n_jobs: int | None) -> Labelled:
+    """Distinct documents in an order of their own, as rows of one class."""
+    if not table.n_rows:
+        raise ValueError(f"{option('unlabelled')} has no documents. Give some, or leave it out.")
+    rows = Labelled(table, np.zeros(1), np.zeros(table.n_rows, np.int32), None, n_jobs)
+    size = min(_MOST_DOCUMENTS, _MOST_SCORES // n_classes, _MOST_CHARACTERS // max(table.reading.text_size, 1) + 1)
+    return tuning_rows(InMemory(rows), rows, schema, SampleLimits(size, size), ())[0]
+
+
+class _Run(NamedTuple):
+    """Of one fit: the supervised scores, already times `scale`, of the unlabelled and of the held-out documents."""
+
+    scale: float
+    unlabelled: Array
+    held_out: Array
+    word_weights: Array
+
+
+def with_unlabelled(
+    plan: Naive,
+    plan_on: Callable[[Labelled], Naive],
+    settings: Settings,
+    labelled: Labelled,
+    unlabelled: Labelled,
+    tokenizer: Tokenizer,
+) -> Naive | SemiSupervised:
+    """The `plan` was made on `labelled`. Both terms are weighed on held-out rows, for which all is done again."""
+    n_classes, n_documents = len(labelled.classes), len(unlabelled.labels)
+    vocabulary, documents = read_corpus(tokenizer, unlabelled)
+    frequencies = np.bincount(documents.words, minlength=len(vocabulary))
+    words = np.flatnonzero(frequencies >= _LEAST_DOCUMENTS)
+    words = words[np.argsort(-frequencies[words], kind="stable")[: most_gained(n_classes)]]
+    if n_classes < 2 or not len(words):
+        return plan
+    idf, rates = smoothed_idf(frequencies[words], n_documents, TunedWords.idf_power), frequencies[words] / n_documents
+    source = TfIdf(tokenizer, vocabulary.subset(words), idf, 1.0)
+    documents, labelled_documents = (
+        Lines.stacked([source.read(chunk.table)[0] for chunk in rows.chunks]) for rows in (unlabelled, labelled)
+    )
+    corpus = Unlabelled(documents, documents.transposed(len(words)))
+
+    def run(test: Array) -> _Run:
+        weights = labelled.weights.copy()
+        weights[test] = 0
+        rows = labelled.take(np.flatnonzero(weights))
+        own_plan = plan_on(rows) if len(test) else plan
+        scorer = own_plan.scorer(settings.weighted(tally(own_plan, rows)), settings)
+        scores, held_out = (_scores(scorer, each) for each in (unlabelled, labelled.take(test)))
+        scale = min(1.0, SPREAD / max(spread_of(scores), 1e-9))  # a classic model is far too sure of itself
+        by_class = labelled_documents.grouped(labelled.labels, weights, n_classes, len(words))
+        counts = by_class.dense(np.arange(n_classes), len(words)).T
+        return _Run(scale, scale * scores, scale * held_out, corpus.word_weights(counts, weights.sum(), scale * scores))
+
+    def held_out_evidence(test: Array) -> Array:
+        found = run(test)
+        return np.stack([found.held_out, product(labelled_documents.take(test), found.word_weights)])
+
+    has_others = np.bincount(labelled.labels)[labelled.labels] > 1
+    tests = [test[has_others[test]] for test in held_out_rows(labelled) if has_others[test].any()]
+    tasks: list[Any] = [partial(run, np.zeros(0, np.intp)), *(partial(held_out_evidence, test) for test in tests)]
+    final, *by_fold = map_in_threads(lambda task: task(), tasks, labelled.n_jobs)
+    scale, words_scale = _PRIOR_WEIGHTS
+    if tests:
+        held, evidence = labelled.take(np.concatenate(tests)), np.concatenate(by_fold, axis=1)
+        if not _beats_chance(np.einsum("s,src->rc", _PRIOR_WEIGHTS, evidence), held.labels):
+            return plan
+        (scale, words_scale), _ = fit_weights(
+            evidence,
+            held.labels,
+            held.weights / held.weights.mean(),
+            centres=_PRIOR_WEIGHTS - [_LEAST_SCALE, 0],
+            precision=_PRIOR_PRECISION,
+            base=_LEAST_SCALE * evidence[0],
+            with_offsets=False,
+        )
+        scale += _LEAST_SCALE
+    weights = words_scale * final.word_weights
+    scores = scale * final.unlabelled + product(documents, weights)
+    offsets, _ = offsets_towards(predicted_shares(final.unlabelled), scores, 10)
+    return SemiSupervised(
+        plan,
+        float(scale * final.scale),
+        UnlabelledWords(tokenizer, source.vocabulary, idf, rates, weights.astype(np.float32)),
+        Offsets(labelled.classes, offsets - offsets.mean()),
+        float(labelled.weights.sum()),
+        n_documents,
+    )
+
+
+def _beats_chance(scores: Array, labels: Array) -> bool:
+    """By a standard error of the mean recall. Where it does not, the clusters are as likely to mislead as to help."""
+    n_rows = np.bincount(labels)
+    recalls = np.bincount(labels, scores.argmax(axis=1) == labels)[n_rows > 0] / n_rows[n_rows > 0]
+    chance = 1 / scores.shape[1]
+    return recalls.mean() > chance + np.sqrt(chance * (1 - chance) * (1 / n_rows[n_rows > 0]).sum()) / len(recalls)
+
+
+def _scores(scorer: Sum, rows: Labelled) -> Array:
+    if not len(rows.labels):
+        return np.zeros((0, scorer.n_classes))
+    scores = np.concatenate([scorer.scores(chunk.table)[:, : scorer.n_classes] for chunk in rows.chunks])
+    with np.errstate(invalid="ignore"):
+        return np.maximum(np.nan_to_num(scores - scores.max(axis=1, keepdims=True)), -_UNLIKELY)

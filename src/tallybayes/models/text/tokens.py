@@ -1,0 +1,55 @@
+"""Choose the tokens that the default text model counts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tallybayes.encoding.text.corpus import read_corpus
+from tallybayes.encoding.text.tokenizer import Tokenizer, Tokens
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tallies.vocabulary import Lexicon, Spans
+from tallybayes.tallies.words import EACH_ONCE
+
+_PIECES = 1, 4  # longer ones cost more, and gained nothing on the benchmark sets
+_LEAST_ROWS = 10  # in an example of a few lines, chance letters would outweigh the words
+_FEW_WORDS = 50_000  # in all the documents
+_SHORT, _LONG = 14, 40  # words in a document
+_CLOSED = 0.005  # a share of words that occur once, below which no new ones will come
+_NEW_WORDS = 0.12  # English has a share of about 0.05, and Korean 0.4
+
+
+def with_pairs(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
+    """Pairs of words join in, unless documents are long and many: there they cost most and add least."""
+    length = _mean_length(tokenizer, data.sample(64))
+    return replace(tokenizer, ngrams=2 if length <= _LONG or length * len(data.labels) <= 2 * _FEW_WORDS else 1)
+
+
+def with_pieces(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
+    """Pieces take several times as long, so they join in only where whole words leave a document little evidence."""
+    n_rows = len(data.labels)
+    if tokenizer.function is not None or n_rows < _LEAST_ROWS:
+        return tokenizer
+    if _mean_length(tokenizer, data.sample(64)) > max(2 * _LONG, _FEW_WORDS / n_rows):
+        return tokenizer
+    words, offsets, *_ = _words_of(tokenizer, data.sample(512))
+    length = offsets[-1] / (len(offsets) - 1)
+    numbers = Lexicon().add(words)
+    if (np.bincount(numbers) == 1).sum() <= _CLOSED * len(numbers):
+        return tokenizer
+    if length <= _SHORT or length * n_rows <= _FEW_WORDS or _new_word_share(tokenizer, data, words) > _NEW_WORDS:
+        return replace(tokenizer, char_ngrams=_PIECES)
+    return tokenizer
+
+
+def _words_of(tokenizer: Tokenizer, sample: Labelled) -> Tokens:
+    return replace(tokenizer, ngrams=1, char_ngrams=None).split(sample.table)
+
+
+def _mean_length(tokenizer: Tokenizer, sample: Labelled) -> float:
+    return _words_of(tokenizer, sample).offsets[-1] / len(sample.labels)
+
+
+def _new_word_share(tokenizer: Tokenizer, data: Labelled, some_words: Spans) -> float:
+    """Good and Turing's estimate for a new document: the share of words that only their own document has."""
+    vocabulary, documents = read_corpus(tokenizer, data)
+    return np.mean(documents._replace(values=EACH_ONCE).totals(len(vocabulary))[vocabulary.find(some_words)] == 1)

@@ -1,0 +1,202 @@
+"""Mail, pipes and single files as documents."""
+
+import base64
+import csv
+import gzip
+import io
+import mailbox
+import os
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import tallybayes as tb
+from tallybayes.io.mail import read_mail
+
+MAIL = ROOT / "examples" / "mail"
+HEAD = b"From: shop@example.com\nSubject: hello\n"
+PARTS = HEAD + b'Content-Type: multipart/%s; boundary="b"\n\n--b\n\nplain\n--b\n%s\n\n<p>rich</p>\n--b--\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "field", "expected"),
+    [
+        (b"Subject: =?utf-8?q?caf=C3=A9?= au\n =?iso-8859-1?q?lait_=E9?=\n\n", "subject", "café au lait é"),
+        ("Subject: Grüße aus München\n\n".encode(), "subject", "Grüße aus München"),
+        (b"Subject: =?nonsense?q?offer?=\n\n", "subject", "offer"),
+        (b"Subject: =?utf-8?b?a?= offer\n\n", "subject", "=?utf-8?b?a?= offer"),
+        (HEAD + b"\nnul\0and\x1bescape", "text", "nul\0and\x1bescape"),
+        (HEAD + b"Content-Type: text/plain; charset=hex\n\nwords", "text", "words"),
+        (HEAD + "Content-Type: text/plain; charset=us-ascii\n\nnaïve café".encode(), "text", "naïve café"),
+        (HEAD + "Content-Type: text/plain; charset=gb2312\n\n免費".encode("gbk"), "text", "免費"),
+        (HEAD + b"Content-Transfer-Encoding: base64\n\n" + base64.b64encode(b"hidden"), "text", "hidden"),
+        (HEAD + b"Content-Transfer-Encoding: quoted-printable\n\nsoft=\nbreak", "text", "softbreak"),
+        (
+            HEAD + b"Content-Type: text/html\n\n<style>p{}</style><![odd]>vi<b>ag</b><!--x-->ra<br>R&amp;D<td>cell",
+            "text",
+            "viagra R&D cell",
+        ),
+        (PARTS % (b"alternative", b"Content-Type: text/html"), "text", "rich"),
+        (PARTS % (b"mixed", b"Content-Type: text/html"), "text", "plain\nrich"),
+        (PARTS % (b"mixed", b"Content-Type: image/png"), "text", "plain"),
+        (PARTS % (b"mixed", b"Content-Disposition: attachment"), "text", "plain"),
+        (HEAD + b"Content-Type: multipart/mixed; boundary=lost\n\nstill here", "text", "still here"),
+    ],
+)
+def test_a_message_as_its_reader_sees_it(content, field, expected):
+    assert getattr(read_mail(content), field) == expected
+
+
+def test_parts_that_nest_without_end_still_give_their_text():
+    assert "bottom" in read_mail(HEAD + b"Content-Type: message/rfc822\n\n" * 2000 + b"\nbottom").text
+
+
+@settings(max_examples=50)
+@given(st.binary(max_size=20), st.integers(0, 130))
+def test_damage_never_stops_the_reading(noise, place):
+    whole = PARTS % (b"mixed", b"Content-Type: text/html; charset=utf-7")
+    assert all(isinstance(cell.encode(), bytes) for cell in read_mail(whole[:place] + noise + whole[place:]))
+
+
+def test_every_kind_of_mailbox_gives_the_same_rows(tmp_path):
+    for label in ("ham", "spam"):
+        for kind in ("maildir", "files", "packed"):
+            (tmp_path / kind).mkdir(exist_ok=True)
+        maildir = mailbox.Maildir(tmp_path / "maildir" / label)
+        (tmp_path / "maildir" / label / "dovecot-uidlist").write_text("3 V1 N2")
+        (tmp_path / "maildir" / label / "tmp" / "half").write_bytes(HEAD)
+        (tmp_path / "files" / label).mkdir()
+        for number, message in enumerate(box := mailbox.mbox(MAIL / f"{label}.mbox")):
+            maildir.add(message)
+            (tmp_path / "files" / label / f"{number}.abc").write_bytes(message.as_bytes())
+        box.close()
+        (tmp_path / "packed" / f"{label}.mbox.gz").write_bytes(gzip.compress((MAIL / f"{label}.mbox").read_bytes()))
+    expected = tb.read_table(MAIL).collect()
+    assert expected["label"].to_list() == ["ham"] * 30 + ["spam"] * 30
+    assert expected["id"][31] == "spam.mbox#2"
+    for folder in tmp_path.iterdir():
+        assert (
+            tb.read_table(folder).collect().drop("id").sort("message_id").equals(expected.drop("id").sort("message_id"))
+        )
+    assert tb.read_table(tmp_path / "maildir" / "ham").collect()["label"].null_count() == 30
+
+
+def test_a_body_line_that_starts_with_from_is_no_new_message(tmp_path):
+    (tmp_path / "box").write_bytes((b"From - now\n" + HEAD + b"\nHi\n\nFrom here on\nit goes\n\n") * 2)
+    assert [text.split() for text in tb.read_table(tmp_path / "box").collect()["text"]] == [
+        ["Hi", "From", "here", "on", "it", "goes"]
+    ] * 2
+
+
+def rows(output):
+    return list(csv.DictReader(io.StringIO(output)))
+
+
+def pipe(monkeypatch, content):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+
+
+def test_a_filter_from_a_folder_with_damaged_messages(cli):
+    shutil.copytree(MAIL, "mail")
+    Path("mail/spam").mkdir()
+    Path("mail/spam/1").write_bytes(HEAD + b"\nwin\0\x01\x02\xff money")
+    Path("mail/spam/2").write_bytes(bytes(range(256)))
+    assert "62 rows" in cli("train", "mail", "-o", "m.tb")
+    assert tb.load("m.tb").columns_ == dict.fromkeys(["subject", "sender", "text"], "text")
+    answers = rows(cli("predict", "m.tb", "mail", "--keep", "subject"))
+    assert {"spam/1", "ham.mbox#30"} < {row["id"] for row in answers}
+    assert list(answers[0])[:4] == ["id", "message_id", "subject", "prediction"]
+    assert "has no labels" in cli("update", "m.tb", ROOT / "examples" / "offer.eml", fails=True)
+    cli("update", "m.tb", MAIL / "ham.mbox", "--label", "news")
+    assert tb.load("m.tb").class_count_.tolist() == [30, 30, 32]
+
+
+TEXTS, LABELS = ["hi refund please", "lunch at noon", "refund now", "noon it is"], ["bill", "chat"] * 2
+
+
+@pytest.fixture(params=["list", "named", "two columns", "no header"])
+def model(request, cli):
+    if request.param == "no header":
+        Path("t.tsv").write_text(
+            "".join(f"{label}\t{text}\n" for text, label in zip(TEXTS * 3, LABELS * 3, strict=True))
+        )
+        cli("train", "t.tsv", "--no-header", "--target", "column_1", "--model", "text", "-o", "m.tb")
+    else:
+        forms = {"list": TEXTS, "named": {"note": TEXTS}, "two columns": {"title": TEXTS, "body": TEXTS}}
+        tb.TextNB().fit(forms[request.param], LABELS).save("m.tb")
+    return tb.load("m.tb")
+
+
+@pytest.mark.parametrize("options", [[], ["--no-header"], ["--lines"]])
+def test_each_piped_line_gets_an_answer(model, options, cli, monkeypatch):
+    for lines in (["hi, refund please"], ["refund, now", "lunch, at noon"], ['"noon', "", "12"]):
+        pipe(monkeypatch, "\r\n".join(lines))
+        found = [float(row["p_bill"]) for row in rows(cli("predict", "m.tb", "-", *options))]
+        assert_allclose(found, model.predict_proba(lines)[:, 0])
+
+
+def test_one_file_is_one_document(model, cli, monkeypatch):
+    Path("note.txt").write_text(text := "Hello,\n\nrefund, please\nzebra\n")
+    (answer,) = rows(cli("predict", "m.tb", "note.txt"))
+    assert float(answer["p_bill"]) == pytest.approx(model.predict_proba([text])[0, 0])
+    assert "refund" in cli("explain", "m.tb", "note.txt")
+    Path("m.eml").write_text("From: lunch@example.org\nSubject: noon\n\nrefund")
+    (answer,) = rows(cli("predict", "m.tb", "m.eml"))
+    assert float(answer["p_bill"]) == pytest.approx(model.predict_proba(["noon lunch@example.org refund"])[0, 0])
+    assert "--label" in cli("update", "m.tb", "note.txt", fails=True)
+    cli("update", "m.tb", "note.txt", "--label", "bill")
+    pipe(monkeypatch, text)
+    cli("update", "m.tb", "-", "--label", "bill")
+    cli("update", "m.tb", "note.txt", "--label", "chat", "--lines")
+    assert (tb.load("m.tb").class_count_ - model.class_count_).tolist() == [2, 4]
+
+
+def test_a_piped_table_is_still_a_table(cli, monkeypatch):
+    tb.TextNB().fit({"note": TEXTS, "kind": LABELS}, "kind").save("m.tb")
+    pipe(monkeypatch, 'n,note\n1,"refund, now"\n2,noon\n')
+    assert [row["prediction"] for row in rows(cli("predict", "m.tb", "-"))] == ["bill", "chat"]
+    Path("t.csv").write_text("note,kind\nrefund,bill\n")
+    assert "has its own labels" in cli("update", "m.tb", "t.csv", "--label", "chat", fails=True)
+
+
+def test_a_line_is_answered_before_the_next_one_comes(monkeypatch):
+    (source, sink), (answers, output) = os.pipe(), os.pipe()
+    monkeypatch.setattr(sys, "stdin", os.fdopen(source))
+    monkeypatch.setattr(sys, "stdout", os.fdopen(output, "w"))
+    model, seen = tb.TextNB().fit(TEXTS, LABELS), []
+    worker = threading.Thread(target=tb.predict, args=(model, "-"), kwargs={"lines": True, "output": "-"}, daemon=True)
+    worker.start()
+
+    def converse():
+        with os.fdopen(answers) as replies:
+            replies.readline()
+            for line in (b"refund\nno", b"on\n"):
+                os.write(sink, line)
+                seen.append(replies.readline().split(",")[0])
+
+    (talker := threading.Thread(target=converse, daemon=True)).start()
+    talker.join(60)
+    assert seen == ["bill", "chat"]
+    os.close(sink)
+    worker.join(60)
+    sys.stdout.close()
+
+
+def test_unlabelled_lines_from_the_command(cli):
+    mail = tb.read_table(MAIL).collect()
+    mail.gather_every(5).select("text", "label").write_csv("few.csv")
+    Path("rest.txt").write_text("\n\n".join(lines := [" ".join(text.split()) for text in mail["text"]]))
+    assert "unlabelled documents too" in cli(
+        "train", "few.csv", "--target", "label", "--unlabelled", "rest.txt", "-o", "m.tb"
+    )
+    expected = tb.TextNB().fit(tb.read_table("few.csv"), "label", unlabelled=lines)
+    assert_allclose(tb.load("m.tb").predict_proba(lines), expected.predict_proba(lines))
+    arguments = "train", ROOT / "examples" / "penguins.csv", "--target", "species", "--unlabelled", "rest.txt"
+    assert "for documents alone" in cli(*arguments, fails=True)
