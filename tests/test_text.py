@@ -300,12 +300,13 @@ def five_each(X, y):
 
 @pytest.mark.parametrize("kind", ["auto", "multinomial"])
 @pytest.mark.parametrize("shares", [[0.25] * 4, [0.7, 0.1, 0.1, 0.1]])
-def test_unlabelled_documents_help_and_stay_calibrated(kind, shares):
+def test_unlabelled_documents_help_without_false_confidence(kind, shares):
     (X, y), test = topics(0, shares, 1200), topics(1, shares, 500)
     plain = tb.TextNB(kind).fit(*five_each(X, y))
     model = tb.TextNB(kind).fit(*five_each(X, y), unlabelled=X)
     assert model.score(*test) > plain.score(*test) + 0.1
-    assert model.predict_proba(test[0]).max(axis=1).mean() == pytest.approx(model.score(*test), abs=0.25)
+    assert model.predict_proba(test[0]).max(axis=1).mean() < model.score(*test) + 0.05
+    assert log_loss(test[1], model.predict_proba(test[0])) < 0.8 * log_loss(test[1], plain.predict_proba(test[0]))
     assert model.class_count_.tolist() == [5] * 4
 
 
