@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import threading
+import warnings
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,19 @@ PARTS = HEAD + b'Content-Type: multipart/%s; boundary="b"\n\n--b\n\nplain\n--b\n
     [
         (b"Subject: =?utf-8?q?caf=C3=A9?= au\n =?iso-8859-1?q?lait_=E9?=\n\n", "subject", "café au lait é"),
         ("Subject: Grüße aus München\n\n".encode(), "subject", "Grüße aus München"),
+        ("Subject: Grüße 免 =?utf-8?b?0L/RgNC40Lc=?=\n\n".encode(), "subject", "Grüße 免 приз"),
+        (HEAD + "Content-Type: text/plain; charset=latin1\n\nприз".encode(), "text", "приз"),
+        (
+            HEAD + "Content-Type: text/plain; charset=latin1\n\nun café à Noël".encode("latin1"),
+            "text",
+            "un café à Noël",
+        ),
+        (HEAD + b"Content-Transfer-Encoding: base64\n\n" + base64.b64encode(b"winner now")[:-3], "text", "winner no"),
+        (
+            HEAD + b'Content-Type: text/html\n\nw<div style="display: none"><div>a</div>b</div>in<img hidden>s',
+            "text",
+            "win s",
+        ),
         (b"Subject: =?nonsense?q?offer?=\n\n", "subject", "offer"),
         (b"Subject: =?utf-8?b?a?= offer\n\n", "subject", "=?utf-8?b?a?= offer"),
         (HEAD + b"\nnul\0and\x1bescape", "text", "nul\0and\x1bescape"),
@@ -200,3 +214,19 @@ def test_unlabelled_lines_from_the_command(cli):
     assert_allclose(tb.load("m.tb").predict_proba(lines), expected.predict_proba(lines))
     arguments = "train", ROOT / "examples" / "penguins.csv", "--target", "species", "--unlabelled", "rest.txt"
     assert "for documents alone" in cli(*arguments, fails=True)
+
+
+def test_an_update_does_not_turn_the_threshold_round(cli, monkeypatch):
+    cli("train", MAIL, "-o", "m.tb")
+    cli("update", "m.tb", MAIL / "spam.mbox", "--label", "spam")
+    pipe(monkeypatch, "lunch on Friday")
+    assert rows(cli("predict", "m.tb", "-", "--threshold", "1"))[0]["prediction"] == "ham"
+    pipe(monkeypatch, "")
+    assert "no rows" in cli("update", "m.tb", "-", "--label", "spam", fails=True)
+
+
+def test_a_model_of_mail_scores_plain_text_without_alarm(tmp_path):
+    model, texts = tb.train(MAIL).model, ["claim your prize"] * 6
+    (tmp_path / "t.csv").write_text("\n".join(["text", *texts]))
+    with warnings.catch_warnings(action="error"):
+        assert_allclose(tb.predict(model, tmp_path / "t.csv")["p_spam"], model.predict_proba(texts)[:, 1])

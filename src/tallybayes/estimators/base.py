@@ -4,7 +4,7 @@ import copy
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -532,6 +532,8 @@ def _snapshot(parameter: Any) -> Any:
 def flat_labels(y: Any) -> Any:
     """Labels given as a table of one column, with scikit-learn's warning."""
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
+    if is_nested and any(isinstance(row, Sized) and len(row) > 1 for row in y):
+        raise ValueError("y should be a 1d array, with one label a row. For several, use OneVsRestClassifier.")
     is_table = len(getattr(y, "shape", ())) == 2
     if is_table:
         check_row_order(y, "Keep y in X and pass its column's name")

@@ -1,6 +1,7 @@
 """Naive Bayes for raw text."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -231,6 +232,8 @@ class TextNB(Updatable):
         """
         if unlabelled is None:
             return super().fit(X, y, sample_weight)
+        if isinstance(unlabelled, str | os.PathLike):
+            raise ValueError("unlabelled must be many documents. For a file, use tallybayes.read_table(path).")
         source = labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=True)
         fitted = copy.copy(self).fit(source, column_name(y), column_name(sample_weight))._model
         schema, plan = fitted.schema, cast(Naive, fitted.plan)

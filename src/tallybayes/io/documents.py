@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from tallybayes.interface import option, warn
 from tallybayes.io.decoding import codec_name, open_text, read_line
 from tallybayes.io.grid import Header, in_batches
 from tallybayes.io.header import USUAL_NAMES, name_key
@@ -61,6 +62,8 @@ def open_arriving_lines(pipe: Any, encoding: str) -> Opened:
         with pipe:
             for block in chain(iter(lambda: pipe.read1(2**20), b""), [b""]):
                 parts.append(decoder.decode(block, final=not block))
+                if "\ufffd" in parts[-1] or "\0" in parts[-1]:
+                    warn(f"Some lines are not {encoding}. Name their encoding with {option('encoding')}.")
                 if (size := size + len(parts[-1])) > MAX_CELL_CHARACTERS + 2**20:
                     raise ValueError(f"a line is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
                 if "\n" in parts[-1] or not block:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.documents import documents
 from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decoded, looks_like_mail, messages_in, read_mail
-from tallybayes.io.opened import Opened
+from tallybayes.io.opened import MAIL_TEXTS, Opened
 from tallybayes.limits import MAX_CELL_CHARACTERS
 from tallybayes.options import FileOptions
 from tallybayes.tables.cell import encodable
@@ -71,14 +71,15 @@ def open_documents(
     found: list[Document], options: FileOptions, scratch: Callable[[], Path], *, is_folder: bool
 ) -> Opened:
     has_mail = any(document.kind != "text" for document in found)
-    keys, texts = (["id", "message_id"], ["subject", "sender", "text"]) if has_mail else (["id"], ["text"])
+    keys, texts = (["id", "message_id"], MAIL_TEXTS) if has_mail else (["id"], ["text"])
 
     def rows() -> Iterator[list[str]]:
         for document in found:
             for name, cells in (
                 _messages(document, scratch) if has_mail else [(document.name, [_text(document, options)])]
             ):
-                yield [encodable(name) or "", *cells, encodable(document.label) or ""]
+                if is_folder or any(map(str.strip, cells)):
+                    yield [encodable(name) or "", *cells, encodable(document.label) or ""]
 
     what = "mail" if has_mail else "documents"
     note = f"a folder of {what}" if is_folder else "mail" if has_mail else "one document"

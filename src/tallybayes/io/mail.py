@@ -1,16 +1,18 @@
 """Mail as text: a message's subject, sender and body. Nothing in a message can stop the reading."""
 
+import binascii
 import codecs
 import email
 import mailbox
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from email.errors import HeaderParseError, InvalidBase64LengthDefect
 from email.header import decode_header
 from email.message import Message
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chardet
 
@@ -21,8 +23,10 @@ _HEADER = re.compile(rb"(?m)^([!-9;-~]+):")
 _USUAL_HEADERS = frozenset(
     b"cc content-type date delivered-to from message-id mime-version received return-path subject to".split()
 )
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
-_BLOCKS = re.compile("address|blockquote|[bh]r|center|d[dlt]|div|h[1-6]|img|li|option|p|pre|t[dhr]|table|title")
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949", "shift_jis": "cp932"}
+_EMPTY_TAGS = re.compile("area|base|[bh]r|col|embed|img|input|link|meta|source|wbr")
+_HIDDEN = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
+_BLOCKS = re.compile("address|blockquote|[bh]r|center|d[dlt]|div|h[1-6]|img|li|option|p|pre|t[dhr]|table")
 
 
 class Mail(NamedTuple):
@@ -67,21 +71,25 @@ def read_mail(content: bytes) -> Mail:
 
 
 def decoded(content: bytes, charset: str | None = None) -> str:
-    """Senders often name no charset, an unknown one, or a smaller one than they use."""
+    """Senders often name no charset, an unknown one, a smaller one than they use, or their program's default."""
     with suppress(LookupError, ValueError):
-        if (name := codecs.lookup(charset or "ascii").name) != "ascii" or content.isascii():
+        name = codecs.lookup(charset or "ascii").name
+        if name == "iso8859-1":
+            name = "cp1252" if "\ufffd" in content.decode(errors="replace") else "utf-8"
+        if name != "ascii" or content.isascii():
             return content.decode(_SUPERSETS.get(name, name), "replace")
     return content.decode(chardet.detect(content, prefer_superset=True)["encoding"] or "utf-8", "replace")
 
 
 def _header(message: Message, name: str) -> str:
-    value = message.get(name, "")
-    value = " ".join(value.split()) if isinstance(value, str) else value  # or a fold would swallow a space
-    with suppress(email.errors.HeaderParseError):
+    raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
+    value = " ".join(decoded(raw.encode("ascii", "surrogateescape")).split())
+    with suppress(HeaderParseError):
+        parts = decode_header(value)
         value = "".join(
-            part if isinstance(part, str) else decoded(part, charset) for part, charset in decode_header(value)
+            part if isinstance(part, str) else decoded(part, charset or "raw-unicode-escape") for part, charset in parts
         )
-    return " ".join(str(value).split())
+    return " ".join(value.split())
 
 
 def _body(part: Message) -> str:
@@ -91,17 +99,20 @@ def _body(part: Message) -> str:
         return "\n".join(texts[-1:] if part.get_content_subtype() == "alternative" else texts)
     if part.get_content_maintype() not in ("text", "multipart") or part.get_content_disposition() == "attachment":
         return ""
-    text = decoded(part.get_payload(decode=True) or b"", part.get_content_charset())  # type: ignore[arg-type]
+    content: Any = part.get_payload(decode=True) or b""
+    if any(isinstance(defect, InvalidBase64LengthDefect) for defect in part.defects):  # as when it is cut short
+        content = binascii.a2b_base64(content.rstrip(b"=")[:-1] + b"==")
+    text = decoded(content, part.get_content_charset())
     return _VisibleText.of(text) if part.get_content_subtype() == "html" else text
 
 
 class _VisibleText(HTMLParser):
-    """A tag within a line, such as <b>, does not part a word."""
+    """A tag within a line, such as <b>, does not part a word. Spam pads itself with hidden text."""
 
     def __init__(self) -> None:
         super().__init__()
         self.texts: list[str] = []
-        self.is_code = False
+        self.hiding: list[str] = []  # the open tags of the kind that began to hide text
 
     @classmethod
     def of(cls, html: str) -> str:
@@ -110,13 +121,22 @@ class _VisibleText(HTMLParser):
         parser.close()
         return " ".join("".join(parser.texts).split())
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self.is_code = tag in ("script", "style")
-        self.texts += " " * bool(_BLOCKS.fullmatch(tag))
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = dict(attrs)
+        hides = tag in ("script", "style", "title") or "hidden" in given or _HIDDEN.search(given.get("style") or "")
+        if tag in self.hiding or (hides and not self.hiding and not _EMPTY_TAGS.fullmatch(tag)):
+            self.hiding.append(tag)
+        self._part_at(tag)
 
     def handle_endtag(self, tag: str) -> None:
-        self.is_code = False
-        self.texts += " " * bool(_BLOCKS.fullmatch(tag))
+        self._part_at(tag)
+        if tag in self.hiding:
+            self.hiding.pop()
 
     def handle_data(self, data: str) -> None:
-        self.texts += [] if self.is_code else [data]
+        if not self.hiding:
+            self.texts.append(data)
+
+    def _part_at(self, tag: str) -> None:
+        if _BLOCKS.fullmatch(tag):
+            self.handle_data(" ")

@@ -9,6 +9,7 @@ from tallybayes.schema.formats import CellFormat
 from tallybayes.tables.streams import Sampler
 
 LINE = "\0line"  # a column of every batch, for error messages: where each row starts
+MAIL_TEXTS = ["subject", "sender", "text"]
 GIVEN_LABEL = "\0label"
 
 

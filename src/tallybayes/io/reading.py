@@ -11,7 +11,7 @@ from operator import add
 
 import polars as pl
 
-from tallybayes.io.opened import LINE
+from tallybayes.io.opened import LINE, MAIL_TEXTS
 from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.schema.format_inference import FormatInference
@@ -69,9 +69,17 @@ class FileReading:
         cls, file: TableFile, schema: Schema, levels: Mapping[Name, list[object]], others: Collection[str | None] = ()
     ) -> "FileReading":
         """As the model was trained. The file's `others`, such as its labels, are no features."""
-        if (texts := file.opened.texts) and schema.takes_documents:
+        is_of_mail = set(schema.used) == set(MAIL_TEXTS)
+        texts = file.opened.texts
+        if is_of_mail and not texts and not file.match("sender"):
+            texts = [name for name in map(file.match, MAIL_TEXTS) if name] if file.match("text") else ()
+        if texts and schema.takes_documents:
             names = schema.used if schema.is_named else schema.columns
-            joined = {} if set(schema.used) == set(texts) else dict.fromkeys(names, ()) | {schema.used[0]: texts}
+            joined = (
+                {}
+                if set(schema.used) == set(texts)
+                else dict.fromkeys(names, ()) | {"text" if is_of_mail else schema.used[0]: texts}
+            )
             return cls({name: str(name) for name in names}, dict.fromkeys(names, CellFormat("text")), (), joined)
         columns = _matched_columns(file, schema, others)
         present = {name: column for name, column in columns.items() if column in file.columns}
@@ -119,7 +127,7 @@ class FileReading:
     def series(self, batch: pl.DataFrame, name: Name) -> pl.Series:
         """A column, as floats if all its cells are simple numbers or gaps."""
         if name in self.joined:
-            parts = [batch[column] + "\n" for column in self.joined[name]]
+            parts = [batch[column].cast(pl.String).fill_null("") + "\n" for column in self.joined[name]]
             return reduce(add, parts, pl.repeat("", batch.height, eager=True)).str.strip_chars()
         if (column := self.columns[name]) not in batch:
             return pl.zeros(batch.height, eager=True)

@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
 
     def interval(self) -> list[float]:
         """Normal on the logit scale, so that it stays between 0 and 1."""
-        if not 0 < self.value < 1:
+        if not 1e-12 < self.value < 1 - 1e-12:
             return [self.value, self.value]
         reach = min(_Z * self.variance**0.5 / (self.value * (1 - self.value)), 30)
         odds = self.value / (1 - self.value) * np.exp([-reach, reach])

@@ -207,7 +207,7 @@ class Inspection(Result):
             ranked_terms(self._fitted).select(pl.col("parts").list.len() * pl.col("value").is_null()).to_series()
         )
         sizes = [
-            f"{counted(n, 'term')} of {counted(order, 'column')}" if order else counted(n, "word")
+            f"{counted(n, 'term')} of {counted(order, 'column')}" if order else counted(n, "token")
             for order, n in sorted(orders.items())
         ]
         yield from ["", f"Structure: {', '.join(sizes) or 'the prior alone'}."]

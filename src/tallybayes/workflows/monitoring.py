@@ -83,6 +83,9 @@ class Watch:
         alarms = {}
         for name, found in self._meter.drifts().items():
             missing, unseen = found.missing or 0, found.unseen or 0
+            if self._fitted.schema.takes_documents and len(self._fitted.schema.used) > 1:
+                missing = 0  # the other columns may hold the whole document
+            unseen *= 1 - missing * (name in self._fitted.schema.texts)  # a text's is a share of its words
             now, before = missing + unseen, min((found.training_missing or 0) + (found.training_unseen or 0), 1)
             by_chance = 3 * (before * (1 - before) / self._meter.n_rows) ** 0.5
             if now > _MOSTLY and now - before > max(_SUDDENLY, by_chance):

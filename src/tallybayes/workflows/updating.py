@@ -45,6 +45,11 @@ def _class_counts(estimator: Any) -> dict[Any, float]:
     return dict(zip(tallies.classes.tolist(), tallies.class_counts.tolist(), strict=True))
 
 
+def _positive(estimator: Any) -> Any:
+    place = estimator._model.positive()
+    return None if place is None else estimator.classes_.tolist()[place]
+
+
 def updatable(model: Any) -> Any:
     estimator = load(model) if is_path(model) else model
     if not hasattr(estimator, "partial_fit"):
@@ -94,7 +99,11 @@ def update_model(
         estimator = updatable(path)
         before = _class_counts(estimator)
         rows = model_rows(estimator._model, X, y, sample_weight, FileOptions.of(options), learns=True, label=label)
-        estimator.partial_fit(rows.source, rows.target, sample_weight=rows.weight).save(output)
+        positive = _positive(estimator)
+        estimator.partial_fit(rows.source, rows.target, sample_weight=rows.weight)
+        if None not in (positive, now := _positive(estimator)) and now != positive and positive in estimator.classes_:
+            estimator = estimator._holding(estimator._model.with_positive(positive))  # or a threshold would turn round
+        estimator.save(output)
     n_rows = getattr(rows.source, "n_labelled", sum(_class_counts(estimator).values()) - sum(before.values()))
     return Update(estimator, before, rows.description(), f"Added {counted(n_rows, 'row')}, and saved {output}.")
 
