@@ -10,6 +10,7 @@ SUITES = [
     "text",
     "auto",
     "hard",
+    "updates",
     "reasons",
     "scorecards",
     "files",

@@ -108,7 +108,7 @@ def test_it_learns_from_missing_cells_but_not_from_unseen_values():
 
 
 def test_later_categories_and_classes_count():
-    model = tb.AutoNB().fit({"colour": ["red", "blue"] * 50}, ["stop", "go"] * 50)
+    model = tb.AutoNB().fit({"colour": ["red", "blue"] * 50}, ["stop", "go"] * 50).fix_plan()
     terms = model.terms_
     assert model.partial_fit({"colour": ["amber"] * 30}, ["wait"] * 30).terms_ == terms
     assert model.predict({"colour": ["amber", "red", "blue"]}).tolist() == ["wait", "stop", "go"]

@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -65,12 +66,99 @@ def test_under_one_plan_the_order_of_batches_changes_nothing(case, seed):
     X, y = case.data(seed, rows=240)
     y = np.where(np.arange(240) > 220, "auk", y)
     X.loc[200:, X.select_dtypes(exclude="number").columns] = "brand new"
-    first = case.model().fit(X[:120], y[:120])
+    first = case.model().fit(X[:120], y[:120]).fix_plan()
     together = copy.copy(first).partial_fit(X[120:], y[120:])
     apart = copy.copy(first).partial_fit(X[180:], y[180:]).partial_fit(X[120:180], y[120:180])
     assert "auk" in together.classes_
     assert_same(together, apart, X)
     assert_same(first.merge(together), copy.copy(apart).partial_fit(X[:120], y[:120]), X)
+
+
+def with_strangers(case, seed):
+    """The last 20 rows have a class, categories and words of their own, and the 20 before them do not."""
+    X, y = case.data(seed, rows=200)
+    X.loc[180:, X.select_dtypes(exclude="number").columns] = "zyzzyva quokka"
+    return X, np.where(np.arange(200) >= 190, "xerus", y)
+
+
+def stored_bytes(model, path):
+    model.save(path)
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
+
+
+@cases(updates)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_unlearned_rows_leave_no_trace_in_the_counts(case, seed, tmp_path):
+    X, y = with_strangers(case, seed)
+    weights = np.random.default_rng(seed).uniform(1, 3, 200) if seed else np.ones(200)
+    model = case.model().fit(X, y, sample_weight=weights)
+    expected = model.fit_shard(X[:160], y[:160], weights[:160])
+    assert model.unlearn(X[170:], y[170:], weights[170:]).unlearn(X[160:170], y[160:170], weights[160:170]) is model
+    assert_same(model, expected, X, tolerance=1e-7)
+    content = stored_bytes(model, tmp_path / "m")
+    assert not any(word in content for word in (b"zyzzyva", b"xerus", "xerus".encode("utf-32-le")))
+    assert_same(tb.load(tmp_path / "m"), model, X)
+    assert model.importances()["importance"].is_finite().all()
+
+
+@cases(updates)
+def test_rows_that_were_never_added_cannot_be_unlearned(case):
+    X, y = with_strangers(case, 0)
+    model = case.model().fit(X[:180], y[:180])
+    before = copy.deepcopy(model)
+    for rows, labels in (
+        (X[190:], y[190:]),
+        (pd.concat([X[:180], X[:1]]), [*y[:180], y[0]]),
+        (X[:180], np.roll(y[:180], 1)),
+    ):
+        with pytest.raises(ValueError, match="never added"):
+            model.unlearn(rows, labels)
+    with pytest.raises(ValueError, match="would have none"):
+        model.unlearn(X[:180], y[:180])
+    assert_same(model, before, X)
+
+
+@cases(updates)
+def test_decay_is_a_weight_on_the_rows_so_far(case):
+    X, y = with_strangers(case, 0)
+    model = case.model().fit(X[:100], y[:100])
+    expected = model.fit_shard(X, y, np.repeat([0.125, 0.25, 1], [100, 50, 50]))
+    assert model.decay(0.5) is model
+    assert_same(model.partial_fit(X[100:150], y[100:150]).decay(0.25).partial_fit(X[150:], y[150:]), expected, X)
+
+
+@cases(updates)
+def test_what_has_faded_is_dropped(case, tmp_path):
+    X, y = with_strangers(case, 0)
+    model = case.model().fit(X[:180], y[:180]).fix_plan().partial_fit(X[180:190], y[180:190])
+    for _ in range(4):
+        model.decay(0.05).partial_fit(X[:180], y[:180])
+    assert b"zyzzyva" not in stored_bytes(model, tmp_path / "m")
+    assert_sound(model, X)
+
+
+@cases(updates)
+@pytest.mark.parametrize("first", [1, 20])
+def test_a_plan_catches_up_with_one_fit(case, first):
+    """The last batch more than doubles the rows, so it makes the same plan. Classes come late."""
+    X, y = case.data(rows=161)
+    order = np.argsort(y[:80], kind="stable")
+    model = case.model().partial_fit(X.iloc[order[:first]], y[order[:first]])
+    for rows in (order[first:40], order[40:], np.arange(80, 161)):
+        model.partial_fit(X.iloc[rows], y[rows])
+    assert_same(model, case.model().fit(X, y), X, tolerance=1e-7)
+
+
+@cases(updates)
+def test_a_row_scores_the_same_straight_after_an_update(case, monkeypatch):
+    monkeypatch.setattr("tallybayes.models.auto.model._EXCERPT_COST", 0)
+    X, y = with_strangers(case, 0)
+    model = case.model(class_weight="balanced").fit(X[:180], y[:180])
+    for row in (189, 0, 199):
+        model.partial_fit(X[row : row + 1], y[row : row + 1])
+        few = model.predict_proba(X[::17])
+        assert_allclose(few, copy.deepcopy(model).predict_proba(X)[::17], atol=1e-12)
 
 
 @cases()

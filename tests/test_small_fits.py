@@ -75,7 +75,7 @@ def assert_grown_fits_are_sane(X, y):
     excesses = []
     later = np.random.default_rng(99).permutation(len(y))[:1000]
     for train, test in splits(y, sizes=[2, 12, 30, 50, 100]):
-        model = tb.TextNB().fit(X.iloc[train], y[train]).partial_fit(X.iloc[later], y[later])
+        model = tb.TextNB().fit(X.iloc[train], y[train]).fix_plan().partial_fit(X.iloc[later], y[later])
         test = np.setdiff1d(test, later)
         excesses.append(excess_loss(model, X.iloc[test], y[test], y[np.r_[train, later]]))
     assert_near_or_below_the_prior(excesses)

@@ -12,6 +12,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.interface import option
 from tallybayes.models.calibration import Calibration
+from tallybayes.models.excerpts import excerpt_for
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.schema.labels import in_type_of, positive_place, with_class_keys
@@ -35,11 +36,14 @@ _CALIBRATION_SCORES = 2**22
 
 @stored("fitted")
 class Fitted:
+    """While the plan may yet be made again, `plan_rows` is how many rows it has seen. A fixed plan has None."""
+
     schema: Schema
     plan: Plan
     settings: Settings
     tallies: Tallies
     calibration: Calibration | None = None
+    plan_rows: int | None = None
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
@@ -94,7 +98,7 @@ class Fitted:
         labels = np.array([places[label] for label in given])[sample.labels]
         scores = replace(self, calibration=None).score(sample.table, outputs.log_probabilities, data.n_jobs)
         calibration = Calibration.of(scores, labels, sample.weights, self.tallies.classes, self.log_prior)
-        return replace(self, calibration=calibration)
+        return replace(self, calibration=calibration, plan_rows=None)
 
     def levels(self) -> dict[Name, list[Any]]:
         """The values seen in each categorical column."""
@@ -121,7 +125,22 @@ class Fitted:
             self,
             schema=self.schema.joined(other.schema),
             tallies=self.tallies + self.adopted(other.tallies),
+            plan_rows=None,
         )
+
+    def decayed(self, factor: float) -> "Fitted":
+        from tallybayes.models.forgetting import decayed
+
+        return replace(self, tallies=decayed(self.plan, self.tallies, factor, self.schema.weight_unit))
+
+    def without(self, removed: Tallies) -> "Fitted":
+        """As if some rows had never been added under this plan."""
+        from tallybayes.models.forgetting import purged, unlearned
+
+        tallies, gone = unlearned(self.plan, self.tallies, removed)
+        plan, calibration = purged((self.plan, self.calibration), gone)
+        schema = replace(self.schema, positive=None) if self.schema.positive in gone.classes else self.schema
+        return replace(self, schema=schema, plan=plan, tallies=tallies, calibration=calibration)
 
     def as_classes(self, labels: Array) -> Array:
         """Labels as this model spells them."""
@@ -144,6 +163,12 @@ class Fitted:
     def table(self, X: Any) -> Table:
         return self.schema.align(self.raw_table(X))
 
+    def _enough_for(self, table: Table) -> "Fitted":
+        """The least whose scorer will do for these rows."""
+        n_made = self.attributes["excerpts"] = self.attributes.get("excerpts", -1) + 1
+        tallies = excerpt_for(table, self.plan, self.tallies, self.settings, n_made)
+        return self if tallies is None else replace(self, tallies=tallies)
+
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
         """A row of `output` for each row; or for `best_class`, a label."""
         classes, is_label = self.tallies.classes, output is outputs.best_class
@@ -157,7 +182,9 @@ class Fitted:
                 from tallybayes.tables.streams import lazy_batches
 
                 return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])
-        table, scorer, log_prior = self.table(X), self.scorer, self.log_prior
+        table = self.table(X)
+        enough = self if "scorer" in vars(self) else self._enough_for(table)
+        scorer, log_prior = enough.scorer, enough.log_prior
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
 
         def work(spans: Sequence[slice]) -> None:

@@ -56,6 +56,8 @@ def first_difference(left: Any, right: Any, where: str = "the structure") -> str
         ]
     elif isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
         pairs = [(a, b, where) for a, b in zip(left, right, strict=True)]
+    elif is_dataclass(left) or is_dataclass(right):
+        return f"they differ in {where}"
     else:
         same = np.array_equal(left, right) if isinstance(left, np.ndarray) else left == right
         return None if same else f"they differ in {where}"

@@ -12,15 +12,14 @@ from cyclopts import Parameter
 
 from tallybayes.options import FileOptions
 
-File = Annotated[
-    str,
-    Parameter(allow_leading_hyphen=True, help="A table, text or mail, a folder, or - for standard input."),
-]
+FILE = Parameter(allow_leading_hyphen=True, help="A table, text or mail, a folder, or - for standard input.")
+File = Annotated[str, FILE]
 ModelFile = Annotated[Path, Parameter(help="A saved model.")]
 _OUTPUT = Parameter(name=["--output", "-o"], allow_leading_hyphen=True)
 Output = Annotated[Path | None, _OUTPUT]
 RequiredOutput = Annotated[Path, _OUTPUT]
 Flag = Annotated[bool, Parameter(negative=())]
+FixPlan = Annotated[bool, Parameter(negative=(), help="Let no update make a new plan, so that shards go on merging.")]
 Json = Annotated[bool, Parameter(negative=(), help="Print JSON.")]
 Target = Annotated[str | None, Parameter(help="The column of labels. A saved model remembers its own.")]
 Weight = Annotated[str | None, Parameter(help="The column of row weights.")]

@@ -12,9 +12,11 @@ from rich.filesize import decimal
 import tallybayes as tb
 from tallybayes.cli.arguments import (
     DETECT,
+    FILE,
     USUAL_SCALING,
     CostsFile,
     File,
+    FixPlan,
     Flag,
     Group,
     Json,
@@ -50,6 +52,7 @@ def train(
     column: Kinds = None,
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
     plan_from: Path | None = None,
+    fix_plan: FixPlan = False,
     scheduler: str | None = None,
     output: Output = None,
     reading: Reading = DETECT,
@@ -87,6 +90,7 @@ def train(
         unlabelled=unlabelled,
         positive=positive,
         plan_from=plan_from,
+        fix_plan=fix_plan,
         scheduler=scheduler,
         output=output,
         **asdict(reading),
@@ -291,16 +295,19 @@ def report(
 
 def update(
     model: ModelFile,
-    file: File,
+    file: Annotated[str | None, FILE] = None,
     /,
     *,
     output: Output = None,
     target: Target = None,
     label: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     weight: Weight = None,
+    remove: Flag = False,
+    decay: float | None = None,
+    fix_plan: FixPlan = False,
     reading: Reading = DETECT,
 ) -> None:
-    """Add labelled rows to a model.
+    """Add labelled rows to a model, remove them, or let old ones fade.
 
     Parameters
     ----------
@@ -308,11 +315,24 @@ def update(
         Where to save the result. By default, in place.
     label
         One class for all the rows, such as a message or a mailbox.
+    remove
+        Unlearn these rows, which the model must have learned.
+    decay
+        First scale what the model has learned by this factor, above 0 and at most 1. It needs no FILE.
     """
-    show(
-        tb.update_model(model, file, target, label=label, sample_weight=weight, output=output, **asdict(reading)),
-        output or model,
+    updated = tb.update_model(
+        model,
+        file,
+        target,
+        label=label,
+        sample_weight=weight,
+        remove=remove,
+        decay=decay,
+        fix_plan=fix_plan,
+        output=output,
+        **asdict(reading),
     )
+    show(updated, output or model)
 
 
 def merge(*models: Path, output: RequiredOutput) -> None:

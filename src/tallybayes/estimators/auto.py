@@ -35,7 +35,7 @@ class AutoNB(Tabular, Updatable):
         log score(c) = log P(c) + offset(c) + sum_t weight_t * log(P(c | x_1 ... x_k) / P(c | x_1 ... x_k-1))
 
     Terms and their non-negative weights are chosen on held-out scores, so repeated evidence counts once and the
-    probabilities are calibrated [1]_. `partial_fit` adds counts under the same terms and weights. Below 12 rows, the
+    probabilities are calibrated [1]_. `partial_fit` adds counts, and searches again as rows double. Below 12 rows, the
     model is naive Bayes. The order of the rows and the scale of their weights change nothing, and copies of a row are
     no evidence for each other.
 

@@ -46,7 +46,7 @@ from tallybayes.tables.libraries import is_dask, native, unwrapped
 from tallybayes.tables.row_order import check_row_order
 from tallybayes.tables.table import Name
 from tallybayes.tables.tuning_sample import SampleLimits
-from tallybayes.tallies.tallies import check_same_type, join_classes
+from tallybayes.tallies.tallies import Tallies, check_same_type, join_classes
 from tallybayes.threads import lock_of
 
 if TYPE_CHECKING:
@@ -118,47 +118,31 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         self : estimator
             The fitted model. If the call fails, the model stays as it was.
         """
-        return self._start_with(self._learn(X, y, sample_weight))
+        source = self._source(X, y, sample_weight)
+        return self._start_with(self._fitted_on(source, y, sample_weight), source)
 
-    def _start_with(self, fitted: Fitted) -> Self:
+    def _source(self, X: Any, y: Any, sample_weight: Any) -> Source:
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
+            raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
+        return labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
+
+    def _fitted_on(self, source: Source, y: Any, sample_weight: Any, classes: Array | None = None) -> Fitted:
+        """Plan, and then tally every batch. `classes` may have no rows yet."""
+        formats = file_formats(source)
+        source = source if self._streams else InMemory(source.collected())
+        schema, plan, source = self._first_plan(source, formats, column_name(y), column_name(sample_weight))
+        schema, tallies = tally_source(source, schema, plan, self.n_jobs)
+        return Fitted(schema, plan, self._settings(schema), with_room_for(classes, tallies))
+
+    def _start_with(self, fitted: Fitted, source: Source) -> Self:
         if isinstance(self.class_weight, Mapping):
             _check_weighted_labels(self.class_weight, fitted.tallies.classes)
         with lock_of(self):
-            self._fitted, self._fitted_recipe = fitted, self._recipe()
+            self._hold_first(fitted, source)
         return self
 
-    def _learn(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        before: Fitted | None = None,
-        classes: Array | None = None,
-        *,
-        adds: bool = True,
-    ) -> Fitted:
-        """Plan, unless `before` has, and then tally every batch. `adds` keeps the rows of `before`."""
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
-            raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        if before is not None:
-            self._check_plan_parameters()
-        source = labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
-        formats = file_formats(source)
-        source = source if self._streams else InMemory(source.collected())
-        if before is None:
-            schema, plan, source = self._first_plan(source, formats, column_name(y), column_name(sample_weight))
-        else:
-            schema, plan = before.schema, before.plan
-        settings = self._settings(schema)
-        schema, tallies = tally_source(source, schema, plan, self.n_jobs)
-        if before is not None:
-            tallies = before.adopted(tallies)
-        if classes is not None:  # make room for those that have no rows yet
-            classes = in_type_of(tallies.classes, classes)
-            tallies = tallies.with_classes(join_classes(tallies.classes, classes))
-        if before is None:
-            return Fitted(schema, plan, settings, tallies)
-        return Fitted(schema, plan, settings, before.tallies + tallies if adds else tallies, before.calibration)
+    def _hold_first(self, fitted: Fitted, source: Source) -> None:
+        self._fitted, self._fitted_recipe = fitted, self._recipe()
 
     def _first_plan(
         self, source: Source, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
@@ -498,6 +482,12 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):
         """shap sets None before it passes arrays, which go by position here in any case."""
         if names is not None and not np.array_equal(names, self.feature_names_in_):
             raise AttributeError("feature_names_in_ cannot change. Rename the columns of X instead.")
+
+
+def with_room_for(classes: Array | None, tallies: Tallies) -> Tallies:
+    if classes is None:
+        return tallies
+    return tallies.with_classes(join_classes(tallies.classes, in_type_of(tallies.classes, classes)))
 
 
 def _expected_costs(fitted: Fitted, matrix: Array, X: Any) -> Array:

@@ -19,7 +19,7 @@ from tallybayes.tables.table import Name
 class MixedNB(Tabular, Updatable):
     """Naive Bayes with one likelihood for each column of a raw table.
 
-    The first fit decides each column's kind, and so its likelihood. Numbers, strings, dates and free text need no
+    Planning decides each column's kind, and so its likelihood. Numbers, strings, dates and free text need no
     preprocessing, and identifiers are ignored. A missing value or an unseen level gives no evidence.
 
     Parameters

@@ -32,7 +32,7 @@ class ScorecardNB(Tabular, Updatable):
 
         log score(c) = log P(c) + offset(c) + sum_j weight_j * log(P(c | bin of x_j) / P(c))
 
-    Bins and non-negative weights are fixed by the first fit, and `partial_fit` adds to the counts [1]_. Missing cells
+    Bins and non-negative weights make up its plan, and `partial_fit` adds to the counts [1]_. Missing cells
     have a bin of their own. Points and monotone signs need two classes.
 
     Parameters

@@ -1,6 +1,5 @@
 """Naive Bayes for raw text."""
 
-import copy
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -9,7 +8,6 @@ from typing import Any, Literal, Self, cast
 
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.estimators.attributes import fitted_attribute
-from tallybayes.estimators.base import flat_labels
 from tallybayes.estimators.tabular import given_kinds
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.naive import Naive
@@ -21,9 +19,8 @@ from tallybayes.models.text.tuning import ALPHA, Tuning
 from tallybayes.models.tuning_rows import tuning_rows
 from tallybayes.schema.kinds import document_kinds, reasons_of
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.source import labelled_source
 from tallybayes.tables.cell import ColumnType
-from tallybayes.tables.labelled import Labelled, column_name
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact
 from tallybayes.tables.tuning_sample import SampleLimits
 
@@ -67,7 +64,7 @@ class TextNB(Updatable):
         For `model="complement"` only: whether to turn each training count f into log(1 + f).
     use_idf : bool, default=False
         For `model="complement"` only: whether to multiply training counts by log(documents / documents with the
-        token). The first fit fixes these factors, and later tokens take the largest.
+        token). The plan holds these factors, and later tokens take the largest.
     length_norm : bool, default=False
         For `model="complement"` only: whether to scale each training document to Euclidean length 1.
     norm : bool, default=False
@@ -234,15 +231,18 @@ class TextNB(Updatable):
             return super().fit(X, y, sample_weight)
         if isinstance(unlabelled, str | os.PathLike):
             raise ValueError("unlabelled must be many documents. For a file, use tallybayes.read_table(path).")
-        source = labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=True)
-        fitted = copy.copy(self).fit(source, column_name(y), column_name(sample_weight))._model
+        source = self._source(X, y, sample_weight)
+        fitted = self._fitted_on(source, y, sample_weight)
         schema, plan = fitted.schema, cast(Naive, fitted.plan)
         labelled = source.for_planning(needs_rows=True).viewed(schema.align).on_threads(self.n_jobs)
         labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].in_units(schema.weight_unit)
         documents = unlabelled_sample(fitted.table(unlabelled), schema, len(labelled.classes), self.n_jobs)
         plan_on = partial(self._plan, schema=schema)
         found = with_unlabelled(plan, plan_on, fitted.settings, labelled, documents, self._tokenizer(documents, schema))
-        return self._start_with(replace(fitted, plan=found))
+        self._start_with(replace(fitted, plan=found), source)
+        if self._model.plan_rows and self.n_unlabelled_:  # a new plan would be on labels alone, so it needs many
+            self._fitted = replace(self._model, plan_rows=max(4 * self._model.plan_rows, self.n_unlabelled_ // 4))
+        return self
 
     def _tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:
         if not (self.tokenizer is None or callable(self.tokenizer)):

@@ -1,20 +1,53 @@
-"""What the estimators share whose tallies can grow: `partial_fit`, `merge` and `fit_shard`."""
+"""What the estimators share whose tallies can grow and shrink."""
 
+from dataclasses import replace
 from typing import Any, Self
 
-from tallybayes.estimators.base import Classifier, flat_labels
-from tallybayes.tables.labelled import (
-    encode_labels,
-    read_labels,
-)
+from tallybayes.arrays import Array
+from tallybayes.estimators import replanning
+from tallybayes.estimators.base import Classifier, flat_labels, with_room_for
+from tallybayes.fitted import Fitted
+from tallybayes.models.batches import tally_source
+from tallybayes.models.settings import check_number
+from tallybayes.schema.schema import Schema
+from tallybayes.sources.kept import KeptRows
+from tallybayes.sources.source import Source
+from tallybayes.tables.labelled import encode_labels, read_labels
+from tallybayes.tallies.tallies import Tallies
 from tallybayes.threads import lock_of
 
 
 class Updatable(Classifier):
-    """A classifier whose tallies can grow."""
+    """A classifier whose tallies can grow and shrink."""
+
+    _kept: KeptRows | None = None
+
+    def _hold_first(self, fitted: Fitted, source: Source) -> None:
+        kept = None
+        if not (self._has_fixed_plan or getattr(source, "is_remote", False)):
+            fitted, kept = replanning.started(fitted, source.for_planning(needs_rows=True))
+        super()._hold_first(fitted, source)
+        self._kept = kept
+
+    def _holding(self, fitted: Fitted) -> Self:
+        other = super()._holding(fitted)
+        other._kept = None if fitted.plan_rows is None else self._kept
+        return other
+
+    def _tallied(self, before: Fitted, source: Source) -> tuple[Schema, Tallies]:
+        schema, tallies = tally_source(source, before.schema, before.plan, self.n_jobs)
+        return schema, before.adopted(tallies)
+
+    def _added(self, before: Fitted, source: Source, classes: Array | None) -> Fitted:
+        """Under the same plan."""
+        schema, tallies = self._tallied(before, source)
+        tallies = with_room_for(classes, before.tallies + tallies)
+        return Fitted(schema, before.plan, self._settings(schema), tallies, before.calibration, before.plan_rows)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows. New classes, categories and words are welcome; the first batch fixes the plan.
+        """Add rows. New classes, categories and words are welcome.
+
+        Until the plan is settled or fixed, the model keeps its rows in memory and plans again as they double.
 
         Parameters
         ----------
@@ -35,10 +68,70 @@ class Updatable(Classifier):
         """
         declared = None if classes is None else encode_labels(read_labels(flat_labels(classes), "classes"))[0]
         with lock_of(self):  # or one of two calls at once would overwrite the other's rows
-            before = getattr(self, "_fitted", None)
-            self._fitted = self._learn(X, y, sample_weight, before, declared)
-            if before is None:
-                self._fitted_recipe = self._recipe()
+            source = self._source(X, y, sample_weight)
+            if not self.__sklearn_is_fitted__():
+                self._hold_first(self._fitted_on(source, y, sample_weight, declared), source)
+                return self
+            self._check_plan_parameters()
+            self._fitted, self._kept = replanning.grown(self, self._fitted, self._kept, source, declared)
+        return self
+
+    def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take out rows that were added, as if they never had been under this plan.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            The rows as they were added, in any form that `fit` takes.
+        y : array-like of shape (n_rows,) or str
+            The labels that they were added with, or the name of their column in X.
+        sample_weight : array-like of shape (n_rows,) or str, default=None
+            The weight that each has now, after any decay, or the name of their column in X.
+
+        Returns
+        -------
+        self : estimator
+            The model without these rows, or any word, category or class that only they had. Where the counts show that
+            a row was never added, the call fails and the model stays as it was.
+        """
+        with lock_of(self):
+            before, source = self._model, self._source(X, y, sample_weight)
+            fitted = before.without(self._tallied(before, source)[1])
+            self._fitted, self._kept = fitted, replanning.without(before, self._kept, source)
+        return self
+
+    def decay(self, factor: float) -> Self:
+        """Scale down all that has been learned, so that later rows count for more.
+
+        Parameters
+        ----------
+        factor : float
+            Above 0 and at most 1. Called before each batch, it gives a memory of about 1 / (1 - factor) batches.
+
+        Returns
+        -------
+        self : estimator
+            The model, as if each row so far had had its weight times the factor. Words and categories that fall to a
+            thousandth of a row are dropped.
+        """
+        if not 0 < check_number("factor", factor) <= 1:
+            raise ValueError(f"The factor of a decay must be above 0 and at most 1, not {factor!r}.")
+        with lock_of(self):
+            if factor < 1:
+                self._fitted, self._kept = self._model.decayed(factor), self._kept and self._kept.decayed(factor)
+        return self
+
+    def fix_plan(self) -> Self:
+        """Hold the plan as it is, whatever rows come, and let go of any that were kept for planning.
+
+        Returns
+        -------
+        self : estimator
+            The model. Later batches only add to its counts, in any order, and it merges with its shards.
+        """
+        with lock_of(self):
+            if self._model.plan_rows is not None:
+                self._fitted, self._kept = replace(self._model, plan_rows=None), None
         return self
 
     def merge(self, other: Self) -> Self:
@@ -74,6 +167,12 @@ class Updatable(Classifier):
         Returns
         -------
         model : estimator
-            A new model. This one stays as it is.
+            A new model. This one keeps its rows, and its plan is fixed from now on.
         """
-        return self._holding(self._learn(X, y, sample_weight, self._model, adds=False))
+        with lock_of(self):
+            before = self._model
+            self._check_plan_parameters()
+            schema, tallies = self._tallied(before, self._source(X, y, sample_weight))
+            shard = self._holding(Fitted(schema, before.plan, self._settings(schema), tallies, before.calibration))
+            self.fix_plan()
+        return shard

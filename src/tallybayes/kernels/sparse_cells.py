@@ -89,6 +89,29 @@ def add_rows(source: Array, places: Array, target: Array) -> None:
 
 
 @kernel
+def copy_with_gaps(source: Array, places: Array, target: Array, width: int) -> None:
+    """Copy the rows of `width` in the flat `source` to `target`, with a row of zeros before each of the `places`."""
+    start = 0
+    for gap in range(places.size + 1):
+        stop = places[gap] * width if gap < places.size else source.size
+        shift = unsigned(gap * width)
+        for at in range(unsigned(start), unsigned(stop)):
+            target[at + shift] = source[at]
+        for at in range(unsigned(stop), unsigned(stop + width * (gap < places.size))):
+            target[at + shift] = 0
+        start = stop
+
+
+@kernel
+def sum_runs(cells: Array, starts: Array, stops: Array, sums: Array) -> None:
+    """Add the rows starts[i]:stops[i] of `cells` (n_cells, n_classes) to row i of `sums`."""
+    for run in range(starts.size):
+        for cell in range(unsigned(starts[run]), unsigned(stops[run])):
+            for c in range(cells.shape[1]):
+                sums[run, c] += cells[cell, c]
+
+
+@kernel
 def recode_keys(keys: Array, old: Addressing, recoding: Recoding, new: Addressing, new_keys: Array) -> None:
     """Fill `new_keys` (n_cells,) with what the sorted `keys` become once their features have gained levels."""
     members, strides, offsets = old

@@ -23,6 +23,13 @@ class Likelihood(Protocol):
     def term(self, tally: Any, class_counts: Array, settings: Settings) -> Term: ...
 
 
+def term_of(likelihood: Any, tally: Any, tallies: Tallies, settings: Settings) -> Term:
+    """One whose plan holds numbers for each class has a `term_for`, which also takes the labels."""
+    if hasattr(likelihood, "term_for"):
+        return likelihood.term_for(tallies.classes, tally, tallies.class_counts, settings)
+    return likelihood.term(tally, tallies.class_counts, settings)
+
+
 @stored("naive_plan")
 class Naive:
     """The plan of a naive Bayes model. Without `learns_prior`, only a prior that the user gives counts."""
@@ -37,7 +44,7 @@ class Naive:
         counts = tallies.class_counts
         has_prior = self.learns_prior or settings.class_prior is not None
         terms = [
-            likelihood.term(tally, counts, settings)
+            term_of(likelihood, tally, tallies, settings)
             for likelihood, tally in zip(self.likelihoods, tallies.parts, strict=True)
         ]
         return Sum(log(settings.prior(counts)) if has_prior else np.zeros(len(counts)), terms)

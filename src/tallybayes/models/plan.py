@@ -16,7 +16,7 @@ from tallybayes.tallies.tallies import Tallies
 
 
 class Plan(Protocol):
-    """The decisions of the first fit. Tallies made under equal plans add."""
+    """What is decided before tallying. Tallies made under equal plans add."""
 
     def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]: ...
 

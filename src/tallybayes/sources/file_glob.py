@@ -51,6 +51,8 @@ class Files:
 class FileGlob:
     """A source. `n_rows` and `n_labelled` are right once it has been read through."""
 
+    is_remote = True
+
     def __init__(self, files: Files, reader: RowReader) -> None:
         self.files, self.reader = files, reader
         self.n_rows = self.n_labelled = 0

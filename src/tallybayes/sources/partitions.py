@@ -82,6 +82,8 @@ def _in_one_graph(X: Any, y: Any, weights: Any) -> list[Any]:
 class Partitioned:
     """`y` and `sample_weight` each name a column, or are collections with the same partitions as X."""
 
+    is_remote = True
+
     def __init__(self, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> None:
         X = _by_rows(X)
         self.n_jobs = n_jobs

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.tables.column import EVERY_ROW, RawColumn, Selection, joined, some_rows
 from tallybayes.tables.copies import MOST_LISTED_ROWS, Identity, at_most, equal_rows, independent_counts
 from tallybayes.tables.fingerprints import fingerprints, unit_free_keys
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Frame, Name, Table
+from tallybayes.tables.stacking import stacked_columns, with_labels_of
+from tallybayes.tables.table import Table
 
 _HEAVY_ROWS = 20  # one row in so many is heavy
 _OUTLIER = 2.5  # times as heavy
@@ -48,20 +48,11 @@ class DistinctRows:
         return replace(self, rows=replace(self.rows, table=_stacked([self.rows.table], self.identity)))
 
     def __add__(self, other: "DistinctRows") -> "DistinctRows":
-        classes = np.union1d(self.rows.classes, other.rows.classes)
-        class_weights, labels = np.zeros(len(classes)), []
+        rows = with_labels_of(_stacked([self.rows.table, other.rows.table], self.identity), [self.rows, other.rows])
+        class_weights = np.zeros(len(rows.classes))
         for part in (self, other):
-            places = np.searchsorted(classes, part.rows.classes).astype(np.int32)
+            places = np.searchsorted(rows.classes, part.rows.classes)
             class_weights[places[: len(part.class_weights)]] += part.class_weights
-            labels.append(places[part.rows.labels])
-        rows = Labelled(
-            _stacked([self.rows.table, other.rows.table], self.identity),
-            classes,
-            np.concatenate(labels),
-            np.concatenate([self.rows.weights, other.rows.weights]),
-            self.rows.n_jobs,
-            self.rows.is_whole and other.rows.is_whole,
-        )
         hashes, n_equal = np.concatenate([self.hashes, other.hashes]), np.concatenate([self.n_equal, other.n_equal])
         return (
             DistinctRows(rows, hashes, n_equal, self.n_rows + other.n_rows, class_weights, self.identity, self.size)
@@ -164,10 +155,5 @@ def _weight_unit(sample: Labelled) -> float:
 
 
 def _stacked(tables: list[Table], identity: Identity) -> Table:
-    columns = {name: joined([table.column(name) for table in tables]) for name in identity.columns}
-
-    def read(name: Name, rows: Selection) -> RawColumn:
-        return columns[name] if rows is EVERY_ROW else some_rows(columns[name], rows)
-
-    frame = Frame({name: name for name in columns}, sum(table.n_rows for table in tables), read)
+    frame = stacked_columns(tables, identity.columns)
     return frame.read_as(tables[0].reading._replace(formats={}))  # which have been applied

@@ -11,7 +11,7 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.cells import Recoding, add_recoded, count_cells
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import Tally
+from tallybayes.tallies.tally import Tally, remainder
 from tallybayes.tallies.twins import codes_by_value, without_twins
 
 # What a feature's codes stand for: the sorted values seen so far, perhaps then None; or a number of bins.
@@ -79,6 +79,27 @@ class Counts(Tally):
             add_recoded(part.cells, part.layout.addressing, recoding, total.layout.addressing, total.cells)
         return total
 
+    def __sub__(self, other: "Counts") -> "Counts":
+        difference, total = self + Counts(other.levels, other.scopes, -other.cells), self + other
+        return Counts(total.levels, self.scopes, remainder(difference.cells, total.cells))
+
+    def code_weights(self, feature: int) -> Array | None:
+        """The weight of each of a feature's codes, if some table has it."""
+        for index, axis in np.argwhere(self.scopes == feature)[:1].tolist():
+            table = np.moveaxis(self.table(index), axis, 0)
+            return table.reshape(len(table), -1).sum(axis=1)
+        return None
+
+    def pruned(self, levels: tuple[Levels, ...], least: float) -> "Counts":
+        """With just these of its levels. What little the others had counts as missing."""
+        if levels == self.levels:
+            return self
+        kept = self._empty(levels, self.scopes, self.cells.shape[1])
+        add_recoded(
+            self.cells, self.layout.addressing, recoding_to(levels, self.levels), kept.layout.addressing, kept.cells
+        )
+        return kept
+
     def by_class(self, sources: Array, factors: Array) -> "Counts":
         Layout.check_size(len(self.cells), len(sources))
         return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
@@ -97,7 +118,8 @@ def recoding_to(new: Sequence[Levels], old: Sequence[Levels]) -> Recoding:
 
 
 def _union(left: list[Any], right: list[Any]) -> list[Any]:
-    levels = dict.fromkeys(left + right)
+    if len(levels := dict.fromkeys(left + right)) == len(left):
+        return left
     last = [None] * (None in levels)
     return without_twins(sorted(level for level in levels if level is not None)) + last
 
@@ -105,4 +127,5 @@ def _union(left: list[Any], right: list[Any]) -> list[Any]:
 def _recode(old: Levels, new: Levels) -> Array:
     if isinstance(old, int) or isinstance(new, int) or old is new:
         return np.arange(n_codes(old))
-    return np.array([0, *map(codes_by_value(new).__getitem__, old)])
+    codes = codes_by_value(new)
+    return np.array([0, *(codes.get(level, 0) for level in old)])

@@ -10,7 +10,7 @@ from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import ShiftedSums, moments_dense, moments_sparse
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import add_sums
-from tallybayes.tallies.tally import Tally
+from tallybayes.tallies.tally import NeverAdded, Tally, remainder
 
 
 @stored("moments")
@@ -52,6 +52,28 @@ class Moments(Tally):
         delta = other.means - self.means
         means = np.where(self.weights > 0, self.means + share * delta, other.means)
         return Moments(weights, means, self.squares + other.squares + self.weights * share * delta * delta)
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        weights = remainder(self.weights - other.weights, self.weights + other.weights)
+        delta, share = self.means - other.means, ratio(other.weights, weights) * (weights > 0)
+        means = (self.means + share * delta) * (weights > 0)
+        squares = self.squares - other.squares - self.weights * share * delta * delta
+        # What rounding alone may leave: of the squares themselves, and of the means that they were measured from.
+        size = np.abs(self.means) + np.sqrt(self.variances())
+        noise = 1e-15 * (1 + share) * (self.squares + size * np.sqrt(self.weights * self.squares)) * (other.weights > 0)
+        is_unlike = (weights == 0) & (other.weights > 0) & (np.abs(delta) > 1e-6 * size)
+        if (is_unlike | (squares < -1e6 * noise - 1e-20 * other.weights * size**2)).any():
+            raise NeverAdded("a variance would fall below 0")
+        is_constant = (squares <= 1e3 * noise) | (weights == 0)
+        squares = np.where(is_constant, 0, squares)
+        if ((noise > 1e-3 * (left := squares.sum(axis=0))) & (left > 0) & (weights > 0)).any():
+            raise ValueError(
+                "One of these rows lies so far out that the others' variance is lost without it. Fit again."
+            )
+        # A column that is now constant must have one mean in all classes, to the last digit.
+        grid = 2.0 ** (np.frexp(size.max(axis=0))[1] - 36)
+        is_rounded = (left == 0) & (self.squares.sum(axis=0) > 0)
+        return Moments(weights, np.where(is_rounded, np.round(means / grid) * grid, means), squares)
 
     def added_at(self, places: Array, n_classes: int, other: "Moments") -> "Moments":
         """Pools only the classes at `places`: it costs too much to spend on the others."""

@@ -1,16 +1,26 @@
 """Class counts in tables so large that only the cells with rows are held."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.layout import Layout
-from tallybayes.kernels.sparse_cells import add_rows, count_numbered, number_cells, recode_keys
+from tallybayes.kernels.sparse_cells import (
+    add_rows,
+    copy_with_gaps,
+    count_numbered,
+    number_cells,
+    recode_keys,
+    sum_runs,
+)
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Levels, joined_levels, n_codes, recoding_to
-from tallybayes.tallies.tally import Tally
+from tallybayes.tallies.tally import Tally, remainder
 
 
 @stored("sparse_counts")
@@ -56,19 +66,46 @@ class SparseCounts(Tally):
 
     def __add__(self, other: "SparseCounts") -> "SparseCounts":
         levels = joined_levels(self.levels, other.levels)
-        keys = np.concatenate([self._keys_under(levels), other._keys_under(levels)])
-        order = np.argsort(keys, kind="stable")  # which merges two sorted runs in one pass
-        keys = keys[order]
-        is_first = np.ones(len(keys), bool)
-        is_first[1:] = keys[1:] != keys[:-1]
-        places = np.empty_like(order)
-        places[order] = is_first.cumsum() - 1
-        keys = keys[is_first]
-        Layout.check_size(len(keys), self.cells.shape[1])
-        cells = np.zeros((len(keys), self.cells.shape[1]))
-        add_rows(self.cells, places[: len(self.keys)], cells)
-        add_rows(other.cells, places[len(self.keys) :], cells)
-        return SparseCounts(levels, self.scopes, keys, cells)
+        ours, theirs = self._keys_under(levels), other._keys_under(levels)
+        places = np.searchsorted(ours, theirs)
+        is_new = ours.take(places, mode="clip") != theirs if len(ours) else np.ones(len(theirs), bool)
+        Layout.check_size(len(ours) + is_new.sum(), self.cells.shape[1])
+        keys, cells = _with_gaps(ours, places[is_new]), _with_gaps(self.cells, places[is_new])
+        places += is_new.cumsum() - is_new
+        keys[places] = theirs
+        add_rows(other.cells, places, cells)
+        total = SparseCounts(levels, self.scopes, keys, cells)
+        if levels == self.levels:
+            object.__setattr__(total, "layout", self.layout)  # saves checking every key again
+        return total
+
+    def __sub__(self, other: "SparseCounts") -> "SparseCounts":
+        difference, total = self + replace(other, cells=-other.cells), self + other
+        return replace(total, cells=remainder(difference.cells, total.cells))
+
+    def code_weights(self, feature: int) -> Array | None:
+        """The weight of each of a feature's codes, if some table has it."""
+        for cells, codes in islice(self._codes_of(feature), 1):
+            return np.bincount(codes, self.cells[cells].sum(axis=1), self.layout.sizes[feature])
+        return None
+
+    def _codes_of(self, feature: int) -> Iterator[tuple[slice, Array]]:
+        """For each table that has the feature, the shallowest first: its cells, and their codes."""
+        places = np.argwhere(self.scopes == feature)
+        for index, axis in places[np.argsort((self.scopes[places[:, 0]] >= 0).sum(axis=1), kind="stable")].tolist():
+            cells = slice(*np.searchsorted(self.keys, self.layout.offsets[index : index + 2]))
+            yield cells, self.layout.codes_of(self.keys[cells], index)[axis]
+
+    def pruned(self, levels: tuple[Levels, ...], least: float) -> "SparseCounts":
+        """With just these of its levels, and the cells that weigh more than the `least`."""
+        is_kept = np.einsum("kc->k", self.cells) > least
+        for feature, (old, new) in enumerate(zip(self.levels, levels, strict=True)):
+            if old != new:
+                new_codes = recoding_to([new], [old])[1]
+                for cells, codes in self._codes_of(feature):
+                    is_kept[cells] &= (new_codes[codes] > 0) | (codes == 0)
+        kept = self if is_kept.all() else replace(self, keys=self.keys[is_kept], cells=self.cells[is_kept])
+        return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
 
     def _keys_under(self, levels: tuple[Levels, ...]) -> Array:
         if levels == self.levels:
@@ -81,11 +118,39 @@ class SparseCounts(Tally):
         Layout.check_size(len(self.cells), len(sources))
         return SparseCounts(self.levels, self.scopes, self.keys, self.cells.take(sources, axis=1) * factors)
 
+    def around(self, codes: Array, is_whole: Array) -> "SparseCounts":
+        """Just enough for the rows with these `codes`: their cells, and the totals of those cells' parents.
+
+        The other cells of a parent are summed in runs, each under its first key. Some tables are kept whole.
+        """
+        members, strides, offsets = self.layout.addressing
+        firsts = offsets[:-1, None, None] + (codes[members] * strides[..., None]).cumsum(axis=1)  # tables, axes, rows
+        ends = firsts + strides[..., None]
+        held = np.searchsorted(self.keys, offsets)
+        whole = [self.keys[held[table] : held[table + 1]] for table in np.flatnonzero(is_whole)]
+        cuts = np.unique(np.concatenate([firsts.ravel(), ends.ravel(), offsets, *whole]))
+        tables = np.searchsorted(offsets, cuts[:-1], "right") - 1
+        is_wanted = ((firsts[tables, 0] <= cuts[:-1, None]) & (cuts[:-1, None] < ends[tables, 0])).any(axis=1)
+        places = np.searchsorted(self.keys, cuts)
+        runs = np.flatnonzero((is_wanted | is_whole[tables]) & (places[1:] > places[:-1]))
+        sums = np.zeros((len(runs), self.cells.shape[1]))
+        sum_runs(self.cells, places[runs], places[runs + 1], sums)
+        return replace(self, keys=self.keys[places[runs]], cells=sums)
+
     def with_cells(self, keys: Array) -> "SparseCounts":
         """The same counts, also holding the cells at these rising keys."""
         if np.array_equal(self.keys.take(np.searchsorted(self.keys, keys), mode="clip"), keys):
             return self
         return self + SparseCounts(self.levels, self.scopes, keys, np.zeros((len(keys), self.cells.shape[1])))
+
+
+def _with_gaps(array: Array, places: Array) -> Array:
+    """A copy with a row of zeros before each of some rising places."""
+    result = np.empty((len(array) + len(places), *array.shape[1:]), array.dtype)
+    copy_with_gaps(
+        array.reshape(-1).view(np.int64), places, result.view(np.int64).reshape(-1), math.prod(array.shape[1:])
+    )
+    return result
 
 
 def _layout(levels: Sequence[Levels], scopes: Array) -> Layout:

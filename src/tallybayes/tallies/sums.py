@@ -8,7 +8,7 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import Tally
+from tallybayes.tallies.tally import ROUNDING, Tally, remainder
 
 
 @stored("sums")
@@ -40,6 +40,14 @@ class Sums(Tally):
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.totals + other.totals, self.missing + other.missing)
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        """Totals may be negative, in a likelihood of the user's own."""
+        totals = self.totals - other.totals
+        totals[np.abs(totals) <= ROUNDING * np.abs(self.totals)] = 0
+        if (self.totals >= 0).all() and (other.totals >= 0).all():
+            totals = remainder(totals, self.totals + other.totals)
+        return Sums(totals, remainder(self.missing - other.missing, self.missing + other.missing))
 
     def __iadd__(self, other: "Sums") -> "Sums":
         """Saves a third copy of a large model. Only for a tally that nothing else holds."""

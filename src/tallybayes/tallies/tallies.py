@@ -42,6 +42,14 @@ class Tallies:
         order = np.argsort(labels)
         return self._by_class(labels[order], order, np.ones(len(order)))
 
+    def of_classes(self, places: Array) -> "Tallies":
+        """Of just these classes."""
+        return (
+            self
+            if len(places) == len(self.classes)
+            else self._by_class(self.classes[places], places, np.ones(len(places)))
+        )
+
     def weighted(self, factors: Array) -> "Tallies":
         """As if each row's weight had been multiplied by its class's factor."""
         return self._by_class(self.classes, np.arange(len(factors)), factors)

@@ -1,6 +1,7 @@
 """A fraction and its float32 rounding are one category, since the same column often comes in both precisions."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,13 @@ import numpy as np
 
 def float32_twins(levels: list[Any]) -> dict[float, float]:
     """For each fraction among the levels, its value in the other precision, unless several levels share that."""
-    fractions = np.array([level for level in levels if type(level) is float])
-    if not fractions.size:
-        return {}
+    fractions = tuple(level for level in levels if type(level) is float)
+    return _twins_of(fractions) if fractions else {}
+
+
+@lru_cache(64)  # each update asks again, and spelling out thousands of numbers is slow
+def _twins_of(levels: tuple[float, ...]) -> dict[float, float]:
+    fractions = np.array(levels)
     with np.errstate(under="ignore"):
         narrow = fractions.astype(np.float32)
     decimals = narrow.astype(str).astype(np.float64)  # the shortest that round to them, so those most likely meant

@@ -1,6 +1,7 @@
 """Sparse counts of words for each class. Both the vocabulary and the classes may grow."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -10,10 +11,11 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
 from tallybayes.kernels.words import add_lines, add_word_totals, gather_lines, transpose_lines
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import Tally
-from tallybayes.tallies.vocabulary import Lexicon, Vocabulary, entries_of
+from tallybayes.tallies.tally import Tally, remainder
+from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary, entries_of
 
 EACH_ONCE = np.empty(0)
+_SMALL_BATCH = 2**14  # entries, up to which adding a batch also keeps count of the distinct words
 
 
 class Lines(NamedTuple):
@@ -58,6 +60,11 @@ class Lines(NamedTuple):
         bounds = np.searchsorted(groups[order], np.arange(n_groups + 1))
         return Lines(*add_lines(*self, order, bounds, weights, n_words))
 
+    def line_totals(self) -> Array:
+        is_filled, result = self.starts[1:] > self.starts[:-1], np.zeros(self.n_lines)
+        result[is_filled] = np.add.reduceat(self.values, self.starts[:-1][is_filled])
+        return result
+
     def totals(self, n_words: int) -> Array:
         """Of each word, over all the lines."""
         result = np.zeros(n_words)
@@ -88,7 +95,18 @@ class WordShard:
     words: Array
     occurrences: Array
 
-    @property
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not what is derived
+
+    @cached_property
+    def by_word(self) -> Lines:
+        return self.lines.transposed(len(self.vocabulary))
+
+    @cached_property
+    def class_totals(self) -> Array:
+        return self.lines.line_totals()
+
+    @cached_property
     def lines(self) -> Lines:
         n_words = len(self.vocabulary)
         fits = len(self.values) == len(self.words) and len(self.occurrences) == n_words
@@ -105,6 +123,23 @@ class WordShard:
         occurrences = np.bincount(numbers, other.occurrences, lexicon.n_words).astype(np.float64, copy=False)
         occurrences[: len(self.occurrences)] += self.occurrences
         return WordShard(lexicon.finish(), *total, occurrences)
+
+    def __sub__(self, other: "WordShard") -> "WordShard":
+        difference = self + replace(other, values=-other.values, occurrences=-other.occurrences)
+        total = self + other
+        occurrences = remainder(difference.occurrences, total.occurrences)
+        left = replace(total, values=remainder(difference.values, total.values), occurrences=occurrences)
+        return left.keeping(occurrences > 0)
+
+    def keeping(self, is_kept: Array) -> "WordShard":
+        """Just some of the words, and no entries of 0."""
+        entries = is_kept[self.words] & (self.values > 0)
+        if is_kept.all() and entries.all():
+            return self
+        starts = np.concatenate([[0], entries.cumsum()])[self.starts]
+        words = (is_kept.cumsum(dtype=np.int32) - 1)[self.words[entries]]
+        vocabulary = self.vocabulary.subset(np.flatnonzero(is_kept))
+        return WordShard(vocabulary, self.values[entries], starts, words, self.occurrences[is_kept])
 
     def by_class(self, sources: Array, factors: Array) -> "WordShard":
         lines = self.lines
@@ -137,13 +172,62 @@ class WordCounts(Tally):
         self._fewest_shards[:] = [total]
         return total
 
+    @cached_property
+    def n_words(self) -> int:
+        return len(self.whole.vocabulary)
+
     def __add__(self, other: "WordCounts") -> "WordCounts":
-        shards = self._fewest_shards.copy()
-        shards.append(other.whole)
+        shards, added = self._fewest_shards.copy(), other.whole
+        n_words = self.n_words if len(shards) == 1 else vars(self).get("n_words")
+        is_new = (
+            None if n_words is None or len(added.words) > _SMALL_BATCH else ~_is_known(added.vocabulary.spans(), shards)
+        )
+        shards.append(added)
         while len(shards) > 1 and len(shards[-2].words) <= 2 * len(shards[-1].words):
             shards[-2:] = [shards[-2] + shards[-1]]
-        return WordCounts(tuple(shards), self.missing + other.missing)
+        total = WordCounts(tuple(shards), self.missing + other.missing)
+        return total if n_words is None or is_new is None else total._of_size(n_words + int(is_new.sum()))
+
+    def _of_size(self, n_words: int) -> "WordCounts":
+        object.__setattr__(self, "n_words", n_words)
+        return self
+
+    def __sub__(self, other: "WordCounts") -> "WordCounts":
+        missing = remainder(self.missing - other.missing, self.missing + other.missing)
+        return WordCounts((self.whole - other.whole,), missing)
 
     def by_class(self, sources: Array, factors: Array) -> "WordCounts":
         shards = tuple(shard.by_class(sources, factors) for shard in self.shards)
         return WordCounts(shards, self.missing[sources] * factors)
+
+    def excerpt(self, spans: Spans) -> "WordExcerpt":
+        """Of the known words among these. It costs about their number, and leaves the shards apart."""
+        lexicon = Lexicon()
+        lexicon.add(spans)
+        asked = lexicon.finish()
+        counts, is_known = np.zeros((len(asked), len(self.missing))), np.zeros(len(asked), bool)
+        spans = asked.spans()
+        for shard in self.shards:
+            numbers = shard.vocabulary.find(spans)
+            is_here = numbers < len(shard.vocabulary)
+            counts[is_here] += shard.by_word.dense(numbers[is_here].astype(np.intp), len(self.missing))
+            is_known |= is_here
+        totals = np.sum([shard.class_totals for shard in self.shards], axis=0)
+        return WordExcerpt(asked.subset(np.flatnonzero(is_known)), counts[is_known], totals, self.n_words)
+
+
+def _is_known(spans: Spans, shards: list[WordShard]) -> Array:
+    return np.any([shard.vocabulary.find(spans) < len(shard.vocabulary) for shard in shards], axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class WordExcerpt(Tally):
+    """The `counts` of a few words, words by classes; and over all `n_words`, each class's total."""
+
+    vocabulary: Vocabulary
+    counts: Array
+    totals: Array
+    n_words: int
+
+    def by_class(self, sources: Array, factors: Array) -> "WordExcerpt":
+        return replace(self, counts=self.counts[:, sources] * factors, totals=self.totals[sources] * factors)

@@ -1,8 +1,8 @@
 """What every workflow takes: a model or its file, and a table or its file."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.opened import GIVEN_LABEL
+from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
@@ -77,6 +78,19 @@ class Rows:
     def n_unlabelled(self) -> int:
         source = self.source
         return source.n_rows - source.n_labelled if isinstance(source, LabelledFile | FileGlob) else self.n_left_out
+
+    def with_columns(self, names: Iterable[Any]) -> "Rows":
+        """Also reading these columns of a file, where it has them: a new plan may want what the old one ignores."""
+        if not isinstance(source := self.source, LabelledFile):
+            return self
+        file, features = source.file, source.reader.features
+        for name in names:
+            if name not in features.columns and (column := file.match(str(name))) and not file.opened.texts:
+                with suppress(ValueError):  # which must not stop an update
+                    found = FileReading.inferred(file, file.sampler.sample, {column: None}).formats
+                    formats = {**features.formats, **dict(zip([name], found.values(), strict=False))}
+                    features = replace(features, columns={**features.columns, name: column}, formats=formats)
+        return replace(self, source=LabelledFile(file, replace(source.reader, features=features)))
 
     def find(self, name: Any) -> Any:
         """A column's name as the table spells it. A file's may differ in case."""

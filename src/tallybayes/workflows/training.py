@@ -123,6 +123,7 @@ def train(
     unlabelled: Any = None,
     positive: Any = None,
     plan_from: Model | None = None,
+    fix_plan: bool = False,
     scheduler: Any = None,
     output: PathLike | None = None,
     **options: Any,
@@ -162,6 +163,8 @@ def train(
         The class to rank the rows by, which the model then remembers. By default, the rarer of two.
     plan_from : estimator or path, default=None
         A fitted model whose plan and parameters to take, so that the two can be merged.
+    fix_plan : bool, default=False
+        Whether to hold the plan as it is, whatever rows are added later.
     scheduler : str, default=None
         The address of a Dask scheduler. X is then a glob of files that its workers can read.
     output : path, default=None
@@ -215,6 +218,8 @@ def train(
             fitted = estimator.fit(*rows.arguments, **extras)
         else:
             fitted = planned.fit_shard(*rows.arguments)
+    if fix_plan and hasattr(fitted, "fix_plan"):
+        fitted.fix_plan()
     if positive is not None:
         fitted = fitted._holding(fitted._model.with_positive(positive))
     ending, description = [], rows.description()

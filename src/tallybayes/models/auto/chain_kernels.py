@@ -72,13 +72,32 @@ def _quick_log(x: float) -> Any:
 
 
 @kernel
+def all_chain_values(
+    keys: Array, counts: Array, tables: tuple[Array, Array, Array, Array, Array], prior: Array, values: Array
+) -> None:
+    """`chain_values` for each table of a layout. Table t has the cells bounds[t] to bounds[t + 1]."""
+    bounds, offsets, strides, shrinkages, weights = tables
+    for table in range(len(weights)):
+        start, stop = bounds[table], bounds[table + 1]
+        own = keys[start:stop], offsets[table], counts[start:stop], strides[table]
+        chain_values(*own, prior, shrinkages[table], weights[table], values[start:stop])
+
+
+@helper
 def chain_values(
-    keys: Array, counts: Array, strides: Array, prior: Array, shrinkage: float, weight: float, values: Array
+    keys: Array,
+    offset: int,
+    counts: Array,
+    strides: Array,
+    prior: Array,
+    shrinkage: float,
+    weight: float,
+    values: Array,
 ) -> None:
     """Fill the zeroed `values` (cells, padded classes) with one table's weighted evidence.
 
-    `counts` (cells, n_classes) are those at the rising `keys` of a table with these `strides`, which end in zeros.
-    Cells with a code 0 stay 0.
+    `counts` (cells, n_classes) are those at the rising `keys` of a table that starts at `offset` and has these
+    `strides`, which end in zeros. Cells with a code 0 stay 0.
     """
     n_classes = prior.size
     last = 0
@@ -89,14 +108,14 @@ def chain_values(
     ends = np.empty(last + 1, np.int64)
     is_known = np.empty(last + 1, np.bool_)
     for depth in range(last + 1):
-        starts[depth], ends[depth], is_known[depth] = 0, 0, True
+        starts[depth], ends[depth], is_known[depth] = offset, 0, True
     for c in range(n_classes):
         shares[0, c] = prior[c]
     for cell in range(keys.size):
         for depth in range(1, last + 1):
             if keys[cell] < ends[depth]:
                 continue
-            starts[depth] = keys[cell] - keys[cell] % strides[depth - 1]
+            starts[depth] = keys[cell] - (keys[cell] - offset) % strides[depth - 1]
             ends[depth] = starts[depth] + strides[depth - 1]
             is_known[depth] = is_known[depth - 1] and starts[depth] > starts[depth - 1]
             for c in range(n_classes):

@@ -11,18 +11,20 @@ from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
-from tallybayes.models.auto.chain_kernels import chain_values
+from tallybayes.models.auto.chain_kernels import all_chain_values
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.naive import Likelihood
+from tallybayes.models.naive import Likelihood, term_of
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.sparse import SparseLookup
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled, read_each
+from tallybayes.tables.table import Table
 from tallybayes.tallies.sparse_counts import SparseCounts
 from tallybayes.tallies.tallies import Tallies
 
+_EXCERPT_COST = 2**16  # in counts, whose evidence takes as long to derive
 _ROWS_AT_ONCE = 2**17  # adding sparse counts costs as much as counting this many rows
 
 
@@ -60,6 +62,11 @@ class Chains:
         n_at_once = max(_ROWS_AT_ONCE // max(len(chunks[0].labels), 1), 1)
         return reduce(add, (count(chunks[first : first + n_at_once]) for first in range(0, len(chunks), n_at_once)))
 
+    def excerpt(self, tally: SparseCounts, table: Table, settings: Settings, n_made: int) -> SparseCounts:
+        if (n_made + 1) * _EXCERPT_COST >= tally.cells.size:
+            return tally
+        return tally.around(Codes(self.features, tally.levels).encode(table), self.bandwidths > 0)
+
     def term(self, tally: SparseCounts, class_counts: Array, settings: Settings) -> Term:
         layout, prior = tally.layout, smoothed_prior(class_counts, self.prior_count)
         if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
@@ -74,12 +81,14 @@ class Chains:
                 np.concatenate([np.arange(layout.offsets[i] + 1, layout.offsets[i + 1]) for i in smoothed])
             )
         term = SparseLookup(Codes(self.features, tally.levels), layout, tally.keys, tally.cells)
-        for index, (weight, shrinkage) in enumerate(zip(self.weights.tolist(), self.shrinkages.tolist(), strict=True)):
+        counts = tally.cells.copy() if smoothed else tally.cells
+        for index, feature in smoothed.items():
             keys, cells = term.cells(index)
-            keys, counts = keys - layout.offsets[index], tally.cells[cells]
-            if index in smoothed:
-                counts = kernel_smoothed(counts, keys, smoothed[index], self.bandwidths[index])
-            chain_values(keys, counts, layout.strides[index], prior, shrinkage, weight, term.values[cells])
+            counts[cells] = kernel_smoothed(
+                counts[cells], keys - layout.offsets[index], feature, self.bandwidths[index]
+            )
+        tables = term.bounds, layout.offsets, layout.strides, self.shrinkages, self.weights
+        all_chain_values(tally.keys, counts, tables, prior, term.values)
         return term
 
 
@@ -99,10 +108,10 @@ class Weighted:
         terms = []
         for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
             if weight:
-                term = likelihood.term(tally, counts, settings)
+                term = term_of(likelihood, tally, tallies, settings)
                 terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
         return Sum(log(settings.prior(counts)) + self.offsets.of(tallies.classes), terms)
 
     def unscored(self, tallies: Tallies, settings: Settings) -> list[Term]:
         parts = zip(self.likelihoods, tallies.parts, self.weights, strict=True)
-        return [part.term(tally, tallies.class_counts, settings) for part, tally, weight in parts if not weight]
+        return [term_of(part, tally, tallies, settings) for part, tally, weight in parts if not weight]

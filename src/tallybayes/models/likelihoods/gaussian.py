@@ -66,6 +66,14 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
     return means, variances, floors
 
 
+def shrunk(moments: Moments, shrinkage: float) -> Moments:
+    """With so many rows of the variance of all classes together in each class's own."""
+    if not shrinkage:
+        return moments
+    variances = (moments.squares + shrinkage * moments.pooled().variances()) / (moments.weights + shrinkage)
+    return Moments(moments.weights, moments.means, variances * moments.weights)
+
+
 def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, Array]]:
     """Typical values for explanations: three for each class, which have the moments of its normal distribution."""
     steps = (-(3**0.5), 1 / 6), (0, 2 / 3), (3**0.5, 1 / 6)
@@ -74,9 +82,11 @@ def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, 
     ]
 
 
-def normal_term(source: Numbers, moments: Moments, class_counts: Array, var_smoothing: float) -> Term:
+def normal_term(
+    source: Numbers, moments: Moments, class_counts: Array, var_smoothing: float, shrinkage: float = 0.0
+) -> Term:
     """The normal log-density, -(x - mean)² / (2 variance) - log(2π variance) / 2."""
-    means, variances, _ = estimate(moments, var_smoothing)
+    means, variances, _ = estimate(shrunk(moments, shrinkage), var_smoothing)
     is_constant = variances.min(axis=0) <= _TINY  # such a column gives no evidence
     variances[:, is_constant] = 1.0
     weights = -0.5 / variances

@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.numbers import Clipped
-from tallybayes.models.likelihoods.gaussian import Gaussian, estimate, normal_term
+from tallybayes.models.likelihoods.gaussian import Gaussian, estimate, normal_term, shrunk
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
@@ -20,10 +20,8 @@ class Trend(Gaussian):
     shrinkage: float = 0.0  # pseudo-count of the variance of all classes together, in each class's own
 
     def term(self, tally: Moments, class_counts: Array, settings: Settings) -> Term:
-        if self.shrinkage:
-            variances = (tally.squares + self.shrinkage * tally.pooled().variances()) / (tally.weights + self.shrinkage)
-            tally = Moments(tally.weights, tally.means, variances * tally.weights)
-        return normal_term(self.clipped(tally, settings), tally, class_counts, settings.var_smoothing)
+        source = self.clipped(shrunk(tally, self.shrinkage), settings)
+        return normal_term(source, tally, class_counts, settings.var_smoothing, self.shrinkage)
 
     def clipped(self, tally: Moments, settings: Settings) -> Clipped:
         """Later dates mostly lie past every training date, where normal tails would decide on noise alone."""

@@ -14,14 +14,16 @@ from tallybayes.models.likelihoods.bernoulli import bernoulli_weights
 from tallybayes.models.likelihoods.complement import complement_weights, finite_sums
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
 from tallybayes.models.settings import Settings
-from tallybayes.models.text.table import WordTable
+from tallybayes.models.text.table import WordTable, keeps_every_word
 from tallybayes.scoring.terms import Term
 from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Table
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
-from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordShard
+from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordExcerpt, WordShard
 
+_EXCERPT_COST = 2**14  # in weights, which take as long to derive
 Weigh = Callable[[Array], Array]  # from some words' numbers to their weights, classes by words
 
 
@@ -56,9 +58,19 @@ class MultinomialWords:
         return WordCounts((WordShard(lexicon.finish(), *total, occurrences[: lexicon.n_words].copy()),), missing)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
-        table = WordTable.of(tally.whole, settings)
-        source = Words(self.tokenizer, tally.whole.vocabulary)
+        table, vocabulary = WordTable.of(tally, settings)
+        source = Words(self.tokenizer, vocabulary)
         return word_term(source, table, self.weights(table, settings), np.zeros(len(class_counts)))
+
+    def excerpt(self, tally: WordCounts, table: Table, settings: Settings, n_made: int) -> WordCounts | WordExcerpt:
+        n_weights = len(tally.shards[0].vocabulary) * len(tally.missing)
+        if len(tally.shards) == 1 or n_made * _EXCERPT_COST >= n_weights or not self.scores_words_apart(settings):
+            return tally
+        return tally.excerpt(self.tokenizer.split(table).spans)
+
+    def scores_words_apart(self, settings: Settings) -> bool:
+        """Whether a word's weights need only its own counts and the totals, so that an excerpt can stand for all."""
+        return keeps_every_word(settings) and not settings.norm
 
     def weights(self, table: WordTable, settings: Settings) -> Weigh:
         return lambda words: multinomial_weights(table.counts(words), table.totals, settings.added, table.n_kept)
@@ -136,12 +148,15 @@ class ComplementWords(MultinomialWords):
 
 @stored("bernoulli_words")
 class BernoulliWords(MultinomialWords):
+    def scores_words_apart(self, settings: Settings) -> bool:
+        return False
+
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
         is_distinct = len(documents.values) > 0  # or else each occurrence is listed
         return (documents if is_distinct else documents.distinct(lexicon.n_words))._replace(values=EACH_ONCE)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
-        table = WordTable.of(tally.whole, settings)
+        table, vocabulary = WordTable.of(tally, settings)
         observed = np.maximum(class_counts - tally.missing, 0)[:, None]
         alpha = max(settings.added, 1e-30)  # a present word takes back its absence, which must be finite for that
 
@@ -149,5 +164,5 @@ class BernoulliWords(MultinomialWords):
             return bernoulli_weights(table.counts(words), observed, alpha)
 
         all_absent = sum_over_words(table, lambda words: present_and_absent(words)[1])[:, 0]
-        source = Presences(self.tokenizer, tally.whole.vocabulary)
+        source = Presences(self.tokenizer, vocabulary)
         return word_term(source, table, lambda words: np.subtract(*present_and_absent(words)), all_absent)

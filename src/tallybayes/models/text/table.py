@@ -1,43 +1,66 @@
 """The counts of the words that a model keeps, read a few words at a time."""
 
+from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.models.settings import Settings
-from tallybayes.tallies.words import Lines, WordShard
+from tallybayes.tallies.vocabulary import Vocabulary
+from tallybayes.tallies.words import Lines, WordCounts, WordExcerpt, WordShard
 
 
 class WordTable:
-    """`lines` has a line for each class. Words that are not kept count for nothing."""
+    """`totals` (n_classes, 1) and `n_kept` are over all the words that are kept. The others count for nothing."""
 
-    def __init__(self, lines: Lines, n_words: int, is_kept: Array | None = None) -> None:
-        """By default, the words that have counts are kept."""
-        kept = lines if is_kept is None else lines._replace(values=lines.values * is_kept.take(lines.words))
-        self.lines, self.n_classes = lines, lines.n_lines
-        self.totals = np.array([[kept.values[start:stop].sum()] for start, stop in pairwise(lines.starts.tolist())])
-        self.word_totals = kept.totals(n_words)
-        self.is_kept = self.word_totals > 0 if is_kept is None else is_kept
-        self.n_kept = int(self.is_kept.sum())
+    def __init__(
+        self, by_word: Callable[[], Lines], totals: Array, word_totals: Array, is_kept: Array, n_kept: int
+    ) -> None:
+        self._by_word, self.n_classes = by_word, len(totals)
+        self.totals, self.word_totals, self.is_kept, self.n_kept = totals[:, None], word_totals, is_kept, n_kept
 
     @classmethod
-    def of(cls, shard: WordShard, settings: Settings) -> "WordTable":
-        is_kept = shard.occurrences >= (settings.min_count if settings.min_count > 1 else 0)
-        if settings.max_features is not None and is_kept.sum() > settings.max_features:
-            least = np.partition(shard.occurrences, -settings.max_features)[-settings.max_features]
-            is_kept = shard.occurrences > least
-            tied = np.flatnonzero(shard.occurrences == least)
-            # Ties go by spelling, since the words' numbers depend on the order of the batches.
-            by_spelling = sorted(zip(shard.vocabulary.words(tied), tied.tolist(), strict=True))
-            is_kept[[word for _, word in by_spelling[: settings.max_features - is_kept.sum()]]] = True
-        return cls(shard.lines, len(is_kept), is_kept)
+    def of_lines(cls, lines: Lines, n_words: int, is_kept: Array | None = None) -> "WordTable":
+        """From a line for each class. By default, the words that have counts are kept."""
+        kept = lines if is_kept is None else lines._replace(values=lines.values * is_kept.take(lines.words))
+        word_totals = kept.totals(n_words)
+        is_kept = word_totals > 0 if is_kept is None else is_kept
+        return cls(lambda: lines.transposed(n_words), kept.line_totals(), word_totals, is_kept, int(is_kept.sum()))
+
+    @classmethod
+    def of(cls, tally: WordCounts | WordExcerpt, settings: Settings) -> tuple["WordTable", Vocabulary]:
+        if isinstance(tally, WordCounts):
+            shard = tally.whole
+            return cls.of_lines(shard.lines, len(shard.vocabulary), _is_kept(shard, settings)), shard.vocabulary
+        (n_words, n_classes), counts = tally.counts.shape, tally.counts
+        lines = Lines(
+            counts.ravel(), np.arange(n_words + 1) * n_classes, np.tile(np.arange(n_classes, dtype=np.int32), n_words)
+        )
+        return cls(
+            lambda: lines, tally.totals, counts.sum(axis=1), np.ones(n_words, bool), tally.n_words
+        ), tally.vocabulary
 
     @cached_property
     def by_word(self) -> Lines:
-        return self.lines.transposed(len(self.is_kept))
+        return self._by_word()
 
     def counts(self, words: Array) -> Array:
         """Classes by words."""
         return self.by_word.dense(words, self.n_classes).T
+
+
+def keeps_every_word(settings: Settings) -> bool:
+    return settings.min_count <= 1 and settings.max_features is None
+
+
+def _is_kept(shard: WordShard, settings: Settings) -> Array:
+    is_kept = shard.occurrences >= (settings.min_count if settings.min_count > 1 else 0)
+    if settings.max_features is not None and is_kept.sum() > settings.max_features:
+        least = np.partition(shard.occurrences, -settings.max_features)[-settings.max_features]
+        is_kept = shard.occurrences > least
+        tied = np.flatnonzero(shard.occurrences == least)
+        # Ties go by spelling, since the words' numbers depend on the order of the batches.
+        by_spelling = sorted(zip(shard.vocabulary.words(tied), tied.tolist(), strict=True))
+        is_kept[[word for _, word in by_spelling[: settings.max_features - is_kept.sum()]]] = True
+    return is_kept

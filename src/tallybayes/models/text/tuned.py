@@ -11,11 +11,12 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.text.words import TfIdf
+from tallybayes.models.calibration import places_among
 from tallybayes.models.likelihoods.complement import complement_weights
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.classic import BernoulliWords, word_term
-from tallybayes.models.text.table import WordTable
+from tallybayes.models.text.table import WordTable, keeps_every_word
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
 from tallybayes.tallies.vocabulary import Vocabulary
@@ -37,6 +38,10 @@ class Estimates(NamedTuple):
             complement_weights(counts, table.totals, alpha, table.n_kept),
             multinomial_weights(counts, table.totals, alpha / sharpening, table.n_kept),
         )
+
+    def blended(self, weights: Array) -> Array:
+        """`weights` is words by estimates."""
+        return reduce(np.add, map(np.multiply, self, weights.T))
 
 
 def smoothed_idf(frequencies: Array, n_rows: float, power: float) -> Array:
@@ -75,27 +80,36 @@ class TunedWords(BernoulliWords):
     idf_power: float = 0.5
     enough_rows: float = 20_000.0  # gains that were learned on this many never fade
 
-    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
-        table = WordTable.of(tally.whole, settings)
-        vocabulary = tally.whole.vocabulary
-        # The gains know only the first batch. They fade as it is outgrown, and cannot judge a new class.
-        has_same_classes = len(class_counts) == len(self.classes)
-        trust = has_same_classes * min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1))
+    def scores_words_apart(self, settings: Settings) -> bool:
+        return keeps_every_word(settings)
+
+    def term_for(self, classes: Array, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+        """The gains know only the rows of the plan, and fade as those are outgrown.
+
+        A class that has come since stands to the mean of the others as it does without the gains.
+        """
+        table, vocabulary = WordTable.of(tally, settings)
+        places = places_among(self.classes, classes)
+        is_late = places < 0
+        trust = min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1)) * (sum(~is_late) > 1)
         weights = trust * self.tuned.weights + (1 - trust) * self.plain.weights
-        offsets = np.zeros(len(class_counts))
-        if has_same_classes:
-            offsets = trust * self.tuned.offsets + (1 - trust) * self.plain.offsets
+        offsets = np.append(trust * self.tuned.offsets + (1 - trust) * self.plain.offsets, 0)[places]
+        if trust:
+            offsets[is_late] = offsets[~is_late].mean()
 
         def weigh(words: Array) -> Array:
             estimates, spans = Estimates.of(table, words, self.alpha, self.sharpening), vocabulary.spans(words)
             kinds = np.minimum(self.tokenizer.kinds(spans), len(weights) - 1)
-            blended = reduce(np.add, map(np.multiply, estimates, weights[kinds].T))
+            blended = estimates.blended(weights[kinds])
             rows = self.gains.vocabulary.find(spans)
             if trust and len(gained := np.flatnonzero(rows < len(self.gains.vocabulary))):
-                gains = trust * self.tuned.gain_weight * self.gains.values[rows[gained]].T.astype(float)
+                gains = trust * self.tuned.gain_weight * self.gains.values[rows[gained]].T[places].astype(float)
                 if self.gains.are_factors:
                     gains *= estimates.multinomial[:, gained] + estimates.complement[:, gained]
                 blended[:, gained] += gains
+            if trust and is_late.any():
+                plain = estimates.blended(self.plain.weights[kinds])
+                blended[is_late] = plain[is_late] + (blended - plain)[~is_late].mean(axis=0)
             return blended
 
         idf = smoothed_idf(table.word_totals, class_counts.sum(), self.idf_power) * table.is_kept

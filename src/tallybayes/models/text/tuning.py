@@ -98,7 +98,7 @@ class Tuning:
         """From the rows that have weight: their counts, the words that get gains, and those gains."""
         labels, n_classes = self.data.labels, self.n_classes
         lines = self.documents._replace(values=EACH_ONCE).grouped(labels, weights, n_classes, self.n_words)
-        table = WordTable(lines, self.n_words)
+        table = WordTable.of_lines(lines, self.n_words)
         rows = np.flatnonzero(weights)
         relative = weights / weights[rows].mean()
         # A word of one document would only learn its label. Among many documents, those of two add only time.

@@ -1,0 +1,190 @@
+"""Make a model's plan again as its rows grow, so that it ends near one fit on all of them.
+
+While a plan is provisional, the estimator keeps its rows in memory, and plans again as they double.
+A loaded model has only the counts of its earlier rows, and a new plan cannot take over all of those.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import clone
+
+from tallybayes.arrays import Array
+from tallybayes.estimators.base import Classifier, with_room_for
+from tallybayes.fitted import Fitted
+from tallybayes.interface import warn
+from tallybayes.models.batches import tally_source
+from tallybayes.models.carrying import carried
+from tallybayes.models.plan import Plan
+from tallybayes.schema.schema import Schema
+from tallybayes.sources.kept import Chained, KeptRows, can_keep, raw_copy
+from tallybayes.sources.memory import InMemory
+from tallybayes.sources.source import Source
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.stacking import frame_of
+from tallybayes.tables.table import Reading
+from tallybayes.tallies.tallies import join_classes
+
+if TYPE_CHECKING:
+    from tallybayes.estimators.updatable import Updatable
+
+Planned = tuple[Schema, Plan, Source]  # last comes where to tally from
+State = tuple[Fitted, KeptRows | None]
+
+_ROWS_TO_KNOW_A_CLASS = 5
+_PERIODS = 40  # into which a stream's rows are cut, to be held out together
+
+
+def started(fitted: Fitted, data: Labelled) -> State:
+    """After a plan on all of `data`."""
+    if not can_keep(data, fitted.schema):
+        return fitted, None
+    return _planned(fitted, KeptRows().plus(data, fitted.schema))
+
+
+def _planned(fitted: Fitted, kept: KeptRows) -> State:
+    rows, _ = kept.rows
+    known = frozenset(rows.classes[np.bincount(rows.labels) >= _ROWS_TO_KNOW_A_CLASS].tolist())
+    return replace(fitted, plan_rows=kept.n_rows), replace(kept, known_classes=known, n_new=0, n_late=0)
+
+
+def grown(
+    estimator: "Updatable", before: Fitted, kept: KeptRows | None, source: Source, classes: Array | None
+) -> State:
+    """The state after another batch, with room for some `classes`."""
+    added = estimator._added(before, source, classes)  # so a bad batch is refused, whether or not a plan is due
+    if before.plan_rows is None:
+        return added, None
+    kept = kept or KeptRows(before, frozenset(before.tallies.classes.tolist()))
+    batch = _adopted(before, source.for_planning(needs_rows=True))
+    if is_large := not can_keep(batch, before.schema):
+        plan_again = partial(_on_large_source, estimator, before, kept, source)
+    else:
+        kept = kept.plus(batch, before.schema)
+        if not (kept.is_full or _is_due(before, kept)):
+            return added, kept
+        kept = replace(kept.as_one_batch(), n_new=0, n_late=0)
+        batch, plan_again = kept.rows[0], partial(_on_kept_rows, estimator, before, kept)
+    is_last = is_large or kept.is_full
+    if _may_leave(kept.earlier, batch, is_large=is_large):
+        with suppress(ValueError):  # as when the new tables would pass the limit. The old plan must then do
+            fitted = _counted(estimator, added, kept.earlier, *plan_again())
+            return (fitted, None) if is_last else _planned(fitted, kept)
+    return added, None if is_last else kept
+
+
+def without(before: Fitted, kept: KeptRows | None, source: Source) -> KeptRows | None:
+    """Or None if they are not all among the kept rows, which then cannot stand for the model any more."""
+    if kept is None or not (batch := source.for_planning(needs_rows=True)).is_whole:
+        return None
+    return kept.minus(_adopted(before, batch), before.schema)
+
+
+def _adopted(before: Fitted, batch: Labelled) -> Labelled:
+    """With its labels as the model spells them."""
+    classes = before.as_classes(batch.classes)
+    join_classes(before.tallies.classes, np.sort(classes))  # refuses another type
+    if classes is batch.classes:
+        return batch
+    classes, places = np.unique(classes, return_inverse=True)
+    return replace(batch, classes=classes, labels=places.astype(np.int32)[batch.labels])
+
+
+def _is_due(before: Fitted, kept: KeptRows) -> bool:
+    """Sooner than at twice the rows if they drift, as decay says that they do, or if classes come late."""
+    n_planned = before.plan_rows or 0
+    has_drifted = kept.log_decay < 0 and 2 * kept.n_new >= n_planned
+    has_late_classes = 2 * kept.n_late >= kept.n_new and 4 * kept.n_new >= n_planned
+    has_second_class = kept.n_late > 0 and len(kept.known_classes) == len(before.tallies.classes) == 1
+    return kept.n_new > n_planned or has_drifted or has_late_classes or has_second_class
+
+
+def _may_leave(earlier: Fitted | None, rows: Labelled, *, is_large: bool = False) -> bool:
+    """Whether these rows make so much better a plan that it is worth the earlier counts which it cannot take over."""
+    if earlier is None:
+        return True
+    counts = earlier.tallies.class_counts
+    by_label = dict(zip(rows.classes.tolist(), np.bincount(rows.labels).tolist(), strict=True))
+    n_rows = np.array([by_label.get(label, 0) for label in earlier.tallies.classes.tolist()])
+    shares, n_planned = counts / counts.sum(), earlier.plan_rows or 0
+    if shares[n_rows >= shares * n_planned].sum() < 0.8 and not is_large:
+        return False
+    if earlier.schema.takes_documents:  # whose counts all carry over
+        return shares[n_rows > 0].sum() >= 0.8 and (is_large or len(rows.labels) >= 2 * n_planned)
+    is_enough = len(rows.labels) >= 4 * n_planned and rows.weights.sum() >= counts.sum()
+    return bool(n_rows[counts > 0].all() and (is_enough or (is_large and 4 * n_planned <= 2**16)))
+
+
+def _formats(before: Fitted, kept: KeptRows) -> dict[Any, Any]:
+    """How text was read so far. A frame's strings may yet turn out to be something else."""
+    stored = before.schema.formats or {}
+    is_settled = kept.earlier is not None
+    return {name: found for name, found in stored.items() if is_settled or found.type != "string"} | dict(kept.formats)
+
+
+def _on_kept_rows(estimator: Classifier, before: Fitted, kept: KeptRows) -> Planned:
+    rows, factors = kept.rows
+    rows = replace(rows, table=rows.table.read_as(Reading(formats=_formats(before, kept))))
+    is_stream = factors.min() < 1
+    can_group = is_stream and "group" in estimator.get_params() and not estimator._holdout_columns
+    schema, plan, source = (_plan_on_periods if can_group else _plan_on)(estimator, before, rows)
+    return schema, plan, InMemory(_decayed(rows, factors)) if is_stream else source
+
+
+def _on_large_source(estimator: Classifier, before: Fitted, kept: KeptRows, source: Source) -> Planned:
+    first = _decayed(*kept.rows) if kept.batches else None
+    brought = source.for_planning(needs_rows=True).table.reading.formats
+    chained = Chained(first, source, partial(_raw, before), _formats(before, kept) | dict(brought))
+    return _plan_on(estimator, before, chained)
+
+
+def _raw(before: Fitted, batch: Labelled) -> Labelled:
+    return replace(_adopted(before, batch), table=raw_copy(batch.table, before.schema))
+
+
+def _decayed(rows: Labelled, factors: Array) -> Labelled:
+    return rows if factors.min() == 1 else replace(rows, given_weights=rows.weights * factors)
+
+
+def _plan_on(estimator: Classifier, before: Fitted, rows: Labelled | Source) -> Planned:
+    source = InMemory(rows) if isinstance(rows, Labelled) else rows
+    return estimator._first_plan(source, {}, before.schema.target, before.schema.weight)
+
+
+def _plan_on_periods(estimator: Any, before: Fitted, rows: Labelled) -> Planned:
+    """Neighbours in a stream are alike, so a plan that is judged on single rows would be too sure of itself."""
+    table, n_rows = rows.table, len(rows.labels)
+    name = "\0period" if isinstance(table.columns[0], str) else max(map(int, table.columns)) + 1
+    columns = {column: table.column(column) for column in table.columns} | {
+        name: np.arange(n_rows) * _PERIODS // n_rows
+    }
+    grouped = replace(rows, table=frame_of(columns, n_rows).read_as(table.reading))
+    schema, plan, _ = _plan_on(clone(estimator).set_params(group=name), before, grouped)
+    kinds, reasons = (
+        {key: item for key, item in each.items() if key != name} for each in (schema.kinds or {}, schema.reasons)
+    )
+    return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, InMemory(rows)
+
+
+def _counted(
+    estimator: Classifier, before: Fitted, earlier: Fitted | None, schema: Schema, plan: Plan, source: Source
+) -> Fitted:
+    old = before.schema
+    zones = {name: zone for name, zone in old.zones.items() if schema.types.get(name) == "date"}
+    labels = {name: found for name, found in (old.formats or {}).items() if name == old.target}
+    schema = replace(schema, zones=schema.zones | zones, positive=old.positive, formats=(schema.formats or {}) | labels)
+    schema, tallies = tally_source(source, schema, plan, estimator.n_jobs)
+    if earlier is not None:
+        added, is_whole = carried(earlier.schema, earlier.plan, earlier.tallies, schema, plan)
+        tallies += added
+        if not is_whole and before.plan_rows == earlier.plan_rows:
+            warn(
+                f"The plan was made again on the new rows. Of the earlier rows, which weigh "
+                f"{earlier.tallies.class_counts.sum():,.0f}, it kept the counts of classes and of any words, but not "
+                "all the others. To keep every count, fix the plan first."
+            )
+    tallies = with_room_for(before.tallies.classes, tallies)
+    return Fitted(schema, plan, estimator._settings(schema), tallies)

@@ -1,0 +1,25 @@
+"""Score a few rows soon after an update, without deriving all of a large model again."""
+
+from dataclasses import replace
+from operator import is_not
+from typing import Any
+
+from tallybayes.models.settings import Settings
+from tallybayes.tables.table import Table
+from tallybayes.tallies.tallies import Tallies
+
+_MOST_ROWS = 16
+
+
+def excerpt_for(table: Table, plan: Any, tallies: Tallies, settings: Settings, n_made: int) -> Tallies | None:
+    """Tallies that score these rows as the whole would, if some likelihood has an `excerpt` that is worth making.
+
+    One stops being so once the `n_made` before it have cost as much as deriving the whole.
+    """
+    if table.n_rows > _MOST_ROWS:
+        return None
+    excerpts = [
+        likelihood.excerpt(part, table, settings, n_made) if hasattr(likelihood, "excerpt") else part
+        for likelihood, part in zip(getattr(plan, "likelihoods", ()), tallies.parts, strict=False)
+    ]
+    return replace(tallies, parts=tuple(excerpts)) if any(map(is_not, excerpts, tallies.parts)) else None
