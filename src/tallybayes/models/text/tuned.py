@@ -86,7 +86,8 @@ class TunedWords(BernoulliWords):
     def term_for(self, classes: Array, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
         """The gains know only the rows of the plan, and fade as those are outgrown.
 
-        A class that has come since stands to the mean of the others as it does without the gains.
+        A class that has come since stands to the mean of the others as it does without the gains. Its few counts
+        already hold it back, so half of its lower prior is made up.
         """
         table, vocabulary = WordTable.of(tally, settings)
         places = places_among(self.classes, classes)
@@ -94,8 +95,9 @@ class TunedWords(BernoulliWords):
         trust = min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1)) * (sum(~is_late) > 1)
         weights = trust * self.tuned.weights + (1 - trust) * self.plain.weights
         offsets = np.append(trust * self.tuned.offsets + (1 - trust) * self.plain.offsets, 0)[places]
-        if trust:
-            offsets[is_late] = offsets[~is_late].mean()
+        if trust and is_late.any():
+            log_prior = np.log(np.maximum(settings.prior(class_counts), 1e-300))
+            offsets[is_late] = offsets[~is_late].mean() + (log_prior[~is_late].mean() - log_prior[is_late]) / 2
 
         def weigh(words: Array) -> Array:
             estimates, spans = Estimates.of(table, words, self.alpha, self.sharpening), vocabulary.spans(words)
