@@ -103,6 +103,8 @@ def test_an_update_plans_again_and_says_what_it_kept(cli, capsys):
     assert update.model.class_count_.sum() == 400
     assert tb.evaluate("m.tb", "first.csv")["accuracy"] == 1
     assert update.model._model.schema.formats["noise"].spelling == "comma"
+    with pytest.raises(ValueError, match="For an earlier row, train again"):
+        tb.update_model("m.tb", "first.csv", remove=True)
     assert "new plan" not in cli("update", "fixed.tb", "rest.csv") + cli("update", "m.tb", "rest.csv")
 
 
@@ -202,3 +204,22 @@ def test_remove_and_decay_from_the_command(cli, penguins):
     for wrong in (["--decay", "2"], [], ["--remove"], [penguins, "--remove", "--decay", "0.5"]):
         cli("update", "m.tb", *wrong, fails=True)
     assert Path("m.tb").read_bytes() == content
+
+
+def test_a_weighted_row_is_not_half_removed(cli):
+    rows = shops(100).assign(w=5)
+    rows.to_csv("all.csv", index=False)
+    cli("train", "all.csv", "--target", "y", "--weight", "w", "--model", "mixed", "-o", "m.tb")
+    rows[:1].drop(columns="w").to_csv("one.csv", index=False)
+    assert "weighed by 'w'" in cli("update", "m.tb", "one.csv", "--remove", fails=True)
+    rows[:1].to_csv("one.csv", index=False)
+    cli("update", "m.tb", "one.csv", "--remove")
+    assert tb.load("m.tb").class_count_.sum() == 495
+
+
+def test_decay_never_leaves_a_model_that_cannot_predict():
+    X, y = TABLE.data()
+    model = tb.AutoNB().fit(X, y).decay(1e-60)
+    with pytest.raises(ValueError, match="nothing would be left"):
+        model.decay(1e-60)
+    assert np.isfinite(model.predict_proba(X)).all()

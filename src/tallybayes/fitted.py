@@ -36,7 +36,10 @@ _CALIBRATION_SCORES = 2**22
 
 @stored("fitted")
 class Fitted:
-    """While the plan may yet be made again, `plan_rows` is how many rows it has seen. A fixed plan has None."""
+    """While the plan may yet be made again, `plan_rows` is how many rows it has seen. A fixed plan has None.
+
+    `lacks_counts` says that some rows were added under an earlier plan, and are not in all of this one's counts.
+    """
 
     schema: Schema
     plan: Plan
@@ -44,6 +47,7 @@ class Fitted:
     tallies: Tallies
     calibration: Calibration | None = None
     plan_rows: int | None = None
+    lacks_counts: bool = False
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
@@ -126,6 +130,7 @@ class Fitted:
             schema=self.schema.joined(other.schema),
             tallies=self.tallies + self.adopted(other.tallies),
             plan_rows=None,
+            lacks_counts=self.lacks_counts or other.lacks_counts,
         )
 
     def decayed(self, factor: float) -> "Fitted":

@@ -26,7 +26,6 @@ from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.stacking import frame_of
 from tallybayes.tables.table import Reading
-from tallybayes.tallies.tallies import join_classes
 
 if TYPE_CHECKING:
     from tallybayes.estimators.updatable import Updatable
@@ -86,7 +85,6 @@ def without(before: Fitted, kept: KeptRows | None, source: Source) -> KeptRows |
 def _adopted(before: Fitted, batch: Labelled) -> Labelled:
     """With its labels as the model spells them."""
     classes = before.as_classes(batch.classes)
-    join_classes(before.tallies.classes, np.sort(classes))  # refuses another type
     if classes is batch.classes:
         return batch
     classes, places = np.unique(classes, return_inverse=True)
@@ -128,10 +126,8 @@ def _formats(before: Fitted, kept: KeptRows) -> dict[Any, Any]:
 def _on_kept_rows(estimator: Classifier, before: Fitted, kept: KeptRows) -> Planned:
     rows, factors = kept.rows
     rows = replace(rows, table=rows.table.read_as(Reading(formats=_formats(before, kept))))
-    is_stream = factors.min() < 1
-    can_group = is_stream and "group" in estimator.get_params() and not estimator._holdout_columns
-    schema, plan, source = (_plan_on_periods if can_group else _plan_on)(estimator, before, rows)
-    return schema, plan, InMemory(_decayed(rows, factors)) if is_stream else source
+    can_group = factors.min() < 1 and "group" in estimator.get_params() and not estimator._holdout_columns
+    return (_plan_on_periods if can_group else _plan_on)(estimator, before, _decayed(rows, factors))
 
 
 def _on_large_source(estimator: Classifier, before: Fitted, kept: KeptRows, source: Source) -> Planned:
@@ -177,6 +173,7 @@ def _counted(
     labels = {name: found for name, found in (old.formats or {}).items() if name == old.target}
     schema = replace(schema, zones=schema.zones | zones, positive=old.positive, formats=(schema.formats or {}) | labels)
     schema, tallies = tally_source(source, schema, plan, estimator.n_jobs)
+    is_whole = True
     if earlier is not None:
         added, is_whole = carried(earlier.schema, earlier.plan, earlier.tallies, schema, plan)
         tallies += added
@@ -184,7 +181,7 @@ def _counted(
             warn(
                 f"The plan was made again on the new rows. Of the earlier rows, which weigh "
                 f"{earlier.tallies.class_counts.sum():,.0f}, it kept the counts of classes and of any words, but not "
-                "all the others. To keep every count, fix the plan first."
+                "all the others, so those rows cannot be unlearned. To keep every count, fix the plan first."
             )
     tallies = with_room_for(before.tallies.classes, tallies)
-    return Fitted(schema, plan, estimator._settings(schema), tallies)
+    return Fitted(schema, plan, estimator._settings(schema), tallies, lacks_counts=before.lacks_counts or not is_whole)

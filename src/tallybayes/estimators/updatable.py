@@ -7,6 +7,7 @@ from tallybayes.arrays import Array
 from tallybayes.estimators import replanning
 from tallybayes.estimators.base import Classifier, flat_labels, with_room_for
 from tallybayes.fitted import Fitted
+from tallybayes.interface import option, warn
 from tallybayes.models.batches import tally_source
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
@@ -14,7 +15,13 @@ from tallybayes.sources.kept import KeptRows
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import encode_labels, read_labels
 from tallybayes.tallies.tallies import Tallies
+from tallybayes.tallies.tally import NeverAdded
 from tallybayes.threads import lock_of
+
+_EARLIER_ROWS = (
+    "An update gave this model a new plan, and only rows added with it or since can be unlearned. "
+    "For an earlier row, train again."
+)
 
 
 class Updatable(Classifier):
@@ -42,7 +49,7 @@ class Updatable(Classifier):
         """Under the same plan."""
         schema, tallies = self._tallied(before, source)
         tallies = with_room_for(classes, before.tallies + tallies)
-        return Fitted(schema, before.plan, self._settings(schema), tallies, before.calibration, before.plan_rows)
+        return replace(before, schema=schema, settings=self._settings(schema), tallies=tallies)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. New classes, categories and words are welcome.
@@ -96,8 +103,21 @@ class Updatable(Classifier):
         """
         with lock_of(self):
             before, source = self._model, self._source(X, y, sample_weight)
-            fitted = before.without(self._tallied(before, source)[1])
-            self._fitted, self._kept = fitted, replanning.without(before, self._kept, source)
+            if sample_weight is None and before.schema.weight:
+                raise ValueError(
+                    f"The model's rows were weighed by {before.schema.weight!r}, and some of a row would stay. "
+                    f"Give these the weights that they were added with, as {option('sample_weight')}."
+                )
+            removed = self._tallied(before, source)[1]
+            kept = replanning.without(before, self._kept, source)
+            may_be_earlier = before.lacks_counts and kept is None
+            try:
+                fitted = before.without(removed)
+            except NeverAdded as error:
+                raise ValueError(f"{error} {_EARLIER_ROWS}" if may_be_earlier else error) from None
+            if may_be_earlier:
+                warn(_EARLIER_ROWS)
+            self._fitted, self._kept = fitted, kept
         return self
 
     def decay(self, factor: float) -> Self:

@@ -25,6 +25,7 @@ from tallybayes.tallies.vocabulary import Vocabulary
 from tallybayes.tallies.words import WordCounts
 
 _FADED = 1e-3  # of a row, or of all the rows if they weigh less
+_NOTHING = 1e-100
 
 
 class Gone(NamedTuple):
@@ -37,6 +38,8 @@ class Gone(NamedTuple):
 
 def decayed(plan: Plan, tallies: Tallies, factor: float, weight_unit: float) -> Tallies:
     scaled = tallies.weighted(np.full(len(tallies.classes), factor))
+    if scaled.class_counts.sum() < _NOTHING * weight_unit:
+        raise ValueError("After this decay nothing would be left of the model's rows. Add some first.")
     least = _FADED * min(weight_unit, scaled.class_counts.sum())
     parts = list(_without_levels(plan, scaled.parts, least)[0])
     for place, part in enumerate(parts):

@@ -139,7 +139,7 @@ class SparseCounts(Tally):
 
     def with_cells(self, keys: Array) -> "SparseCounts":
         """The same counts, also holding the cells at these rising keys."""
-        if np.array_equal(self.keys.take(np.searchsorted(self.keys, keys), mode="clip"), keys):
+        if len(self.keys) and np.array_equal(self.keys.take(np.searchsorted(self.keys, keys), mode="clip"), keys):
             return self
         return self + SparseCounts(self.levels, self.scopes, keys, np.zeros((len(keys), self.cells.shape[1])))
 

@@ -12,7 +12,7 @@ ROUNDING = 1e-11  # of the numbers that a difference comes from
 class NeverAdded(ValueError):
     def __init__(self, sign: str) -> None:
         super().__init__(
-            f"Some of these rows were never added, or had another label or a smaller weight: {sign}. "
+            f"Some of these rows were never added, or had another label, or weigh less, as after a decay: {sign}. "
             "The model is unchanged."
         )
 

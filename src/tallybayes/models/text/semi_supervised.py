@@ -16,8 +16,9 @@ from tallybayes.models.naive import Naive
 from tallybayes.models.plan import tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.em import SPREAD, Unlabelled, offsets_towards, predicted_shares, product, softmax, spread_of
+from tallybayes.models.text.svm import most_gained
 from tallybayes.models.text.tuned import TunedWords, smoothed_idf
-from tallybayes.models.text.tuning import held_out_rows, most_gained
+from tallybayes.models.text.tuning import held_out_rows
 from tallybayes.models.tuning_rows import tuning_rows
 from tallybayes.models.weighting import fit_weights
 from tallybayes.schema.schema import Schema

@@ -8,27 +8,24 @@ from tallybayes.kernels.lanes import LANES, add_scaled, load, prefetch, store
 
 
 @kernel
-def dual_coordinate_descent(
-    documents: tuple[Array, Array, Array],
-    scales: Array,
-    labels: Array,
-    ridges: Array,
-    order: Array,
-    weights: Array,
-    n_classes: int,
-) -> None:
-    """Update the dual variables of each row in `order`, and with them the zeroed `weights` (n_words, padded classes).
+def scale_words(values: Array, words: Array, scales: Array) -> None:
+    """Multiply each of `values` (n_entries,) by its word's entry in `scales` (n_words,)."""
+    for entry in range(values.size):
+        values[entry] *= scales[unsigned(words[entry])]
 
-    `documents` is a CSR matrix (n_rows, n_words), as values, starts and words. The SVMs see it times `scales`
-    (n_words,), which overwrites it, but the weights apply to it unscaled. `ridges` (n_rows,) are 1 / (2 C), for each
-    row's cost C.
+
+@kernel
+def dual_coordinate_descent(
+    documents: tuple[Array, Array, Array], labels: Array, ridges: Array, order: Array, duals: Array, weights: Array
+) -> None:
+    """Update the `duals` (n_rows, n_classes) of each row in `order`, and the `weights` (n_words, padded classes).
+
+    Both start as zeros. `documents` is a CSR matrix (n_rows, n_words), as values, starts and words. `ridges` (n_rows,)
+    are 1 / (2 C), for each row's cost C.
     """
     values, starts, words = documents
     width = weights.shape[1]
-    duals = np.zeros((len(labels), n_classes), np.float32)
     scores = np.zeros(width)  # a row's scores, and then its steps
-    for entry in range(values.size):
-        values[entry] *= scales[unsigned(words[entry])]
     for row in order:
         first, last = unsigned(starts[row]), unsigned(starts[row + 1])
         curvature = ridges[row]
@@ -50,7 +47,7 @@ def dual_coordinate_descent(
                 c, d = add_scaled(c, x, load(weights, at + r)), add_scaled(d, x, load(weights, at + s))
             for lane, total in ((p, a), (q, b), (r, c), (s, d)):
                 store(scores, lane, total)
-        for label in range(n_classes):
+        for label in range(duals.shape[1]):
             sign = 1.0 if labels[row] == label else -1.0
             dual = duals[row, label]
             duals[row, label] = max(dual - (sign * scores[label] - 1 + ridges[row] * dual) / curvature, 0.0)
@@ -61,6 +58,3 @@ def dual_coordinate_descent(
                 for entry in range(first, last):
                     at = words[entry] * width + lane
                     store(weights, at, add_scaled(load(weights, at), values[entry], steps))
-    for word in range(len(weights)):
-        for lane in range(width):
-            weights[word, lane] *= scales[word]
