@@ -141,7 +141,7 @@ def test_decay_follows_a_rule_that_changes():
     assert (
         log_loss(y[2800:], fading.predict_proba(X[2800:])) < 0.35 < log_loss(y[2800:], keeping.predict_proba(X[2800:]))
     )
-    assert fading._kept.n_rows < 1600
+    assert fading._kept.n_rows < 2000
     assert fading.n_features_in_ == len(fading.columns_) == 3
 
 

@@ -1,7 +1,7 @@
 """The input that reads columns as codes: 0 for a missing or unseen value, then 1, 2, ..."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -106,6 +106,11 @@ class Codes:
             self._recoded.insert(0, (row, row, np.array([0, *map(codes.get, keys), len(levels)], np.int32)))
         return keys
 
+    @staticmethod
+    def of(features: Sequence[AnyFeature], levels: Sequence[Levels]) -> "Codes":
+        """One that was made lately, if there is one: each batch of a stream mostly has the same levels."""
+        return _recent_codes(tuple(features), tuple(each if isinstance(each, int) else tuple(each) for each in levels))
+
     @classmethod
     def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> "Codes":
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
@@ -116,7 +121,7 @@ class Codes:
             else fixed_levels(feature) or 0
             for feature in features
         ]
-        return cls(features, levels)
+        return cls.of(features, levels)
 
     def pooling(self, feature: Pooled) -> tuple[int, Array]:
         """The row of the column's categories, and the pooled code for each of their codes."""
@@ -156,6 +161,11 @@ class Codes:
         for row, source, new_codes in self._recoded:
             codes[row] = new_codes.take(codes[source])
         return codes
+
+
+@lru_cache(8)
+def _recent_codes(features: tuple[AnyFeature, ...], levels: tuple[Any, ...]) -> Codes:
+    return Codes(features, [each if isinstance(each, int) else list(each) for each in levels])
 
 
 def _rules(by_number: Sequence[tuple[int, Bins | Categories, Any]]) -> tuple[Names, tuple[Array, Array, Array]]:

@@ -1,7 +1,11 @@
 """The model that tunes itself."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from tallybayes.encoding.features import columns_of
 from tallybayes.estimators.attributes import fitted_attribute
@@ -15,10 +19,13 @@ from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.kinds import GROUPS
 from tallybayes.schema.schema import Schema
+from tallybayes.sources.memory import InMemory
+from tallybayes.sources.source import Source
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import planning_rows
-from tallybayes.tables.table import Name, check_name, no_such_column
+from tallybayes.tables.stacking import frame_of
+from tallybayes.tables.table import Name, Table, check_name, no_such_column
 from tallybayes.tables.tuning_sample import SampleLimits
 
 
@@ -99,6 +106,8 @@ class AutoNB(Tabular, Updatable):
     (1.0, [['alarm', 'door']])
     """
 
+    _n_rounds = HYPER.n_rounds
+
     def __init__(
         self,
         *,
@@ -151,7 +160,30 @@ class AutoNB(Tabular, Updatable):
         guessed = kinds.keys() - (self.columns or {}).keys()
         max_order = None if self.max_order is None else check_number("max_order", self.max_order, low=1, whole=True)
         limits = self._sample_limits(len(schema.columns))
-        return plan_auto(Request(kinds, guessed, max_order, self.group, self.time), data.sample(limits.rows))
+        return plan_auto(
+            Request(kinds, guessed, max_order, self.group, self.time, self._n_rounds), data.sample(limits.rows)
+        )
+
+    def _plan_for_stream(self, source: InMemory, *others: Any) -> tuple[Schema, Plan, Source]:
+        """Neighbours in a stream are alike, so whole periods are held out, unless the user says what to hold out."""
+        planner, table = copy.copy(self), source.data.table
+        planner._n_rounds = HYPER.stream_rounds
+        planner.columns = dict.fromkeys(self._measured_columns(table), "binned") | dict(self.columns or {})
+        if self._holdout_columns:
+            return planner._first_plan(source, *others)
+        planner.group = "\0period" if isinstance(table.columns[0], str) else max(map(int, table.columns)) + 1
+        periods = np.arange(table.n_rows) * HYPER.stream_periods // table.n_rows
+        columns = {name: table.column(name) for name in table.columns} | {planner.group: periods}
+        grouped = replace(source.data, table=frame_of(columns, table.n_rows).read_as(table.reading))
+        schema, plan, _ = planner._first_plan(InMemory(grouped), *others)
+        kinds = {name: (schema.kinds or {})[name] for name in table.columns}
+        reasons = {name: reason for name, reason in schema.reasons.items() if name in kinds}
+        return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, source
+
+    def _measured_columns(self, table: Table) -> list[Name]:
+        """Those with fractions. In a stream they are no categories, though they may keep one value for a while."""
+        schema, aligned = self._model.schema, self._model.table(table)
+        return [name for name in schema.used if name not in schema.types and (aligned.numbers((name,)) % 1 > 0).any()]
 
     @fitted_attribute
     def terms_(self) -> list[WeightedTerm]:

@@ -10,21 +10,22 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import clone
 
 from tallybayes.arrays import Array
 from tallybayes.estimators.base import Classifier, with_room_for
 from tallybayes.fitted import Fitted
 from tallybayes.interface import warn
 from tallybayes.models.batches import tally_source
+from tallybayes.models.calibration import places_among
 from tallybayes.models.carrying import carried
 from tallybayes.models.plan import Plan
+from tallybayes.models.weighting import FAR
 from tallybayes.schema.schema import Schema
+from tallybayes.scoring import outputs
 from tallybayes.sources.kept import Chained, KeptRows, can_keep, raw_copy
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.stacking import frame_of
 from tallybayes.tables.table import Reading
 
 if TYPE_CHECKING:
@@ -34,7 +35,9 @@ Planned = tuple[Schema, Plan, Source]  # last comes where to tally from
 State = tuple[Fitted, KeptRows | None]
 
 _ROWS_TO_KNOW_A_CLASS = 5
-_PERIODS = 40  # into which a stream's rows are cut, to be held out together
+_STREAM_PATIENCE = 3  # times the rows of its plan, which a stream may bring before the next while it predicts well
+_WATCHED_ROWS = 200  # of each stretch of a stream, on which its plan is judged
+_USELESS = 0.95  # of the prior's log loss
 
 
 def started(fitted: Fitted, data: Labelled) -> State:
@@ -62,10 +65,11 @@ def grown(
     if is_large := not can_keep(batch, before.schema):
         plan_again = partial(_on_large_source, estimator, before, kept, source)
     else:
+        kept, has_failed = _watched(before, kept, batch)
         kept = kept.plus(batch, before.schema)
-        if not (kept.is_full or _is_due(before, kept)):
+        if not (kept.is_full or has_failed or _is_due(before, kept)):
             return added, kept
-        kept = replace(kept.as_one_batch(), n_new=0, n_late=0)
+        kept = replace(kept.as_one_batch(), n_new=0, n_late=0, saved_loss=0.0)
         batch, plan_again = kept.rows[0], partial(_on_kept_rows, estimator, before, kept)
     is_last = is_large or kept.is_full
     if _may_leave(kept.earlier, batch, is_large=is_large):
@@ -92,12 +96,26 @@ def _adopted(before: Fitted, batch: Labelled) -> Labelled:
 
 
 def _is_due(before: Fitted, kept: KeptRows) -> bool:
-    """Sooner than at twice the rows if they drift, as decay says that they do, or if classes come late."""
+    """Sooner if classes come late. Later in a stream, whose plans never end."""
     n_planned = before.plan_rows or 0
-    has_drifted = kept.log_decay < 0 and 2 * kept.n_new >= n_planned
+    has_grown = kept.n_new >= _STREAM_PATIENCE * n_planned if kept.is_stream else kept.n_new > n_planned
     has_late_classes = 2 * kept.n_late >= kept.n_new and 4 * kept.n_new >= n_planned
     has_second_class = kept.n_late > 0 and len(kept.known_classes) == len(before.tallies.classes) == 1
-    return kept.n_new > n_planned or has_drifted or has_late_classes or has_second_class
+    return has_grown or has_late_classes or has_second_class
+
+
+def _watched(before: Fitted, kept: KeptRows, batch: Labelled) -> tuple[KeptRows, bool]:
+    """Score the last rows of each stretch of a stream before they are learned, and then say if the plan fails."""
+    stretch = max((before.plan_rows or 0) // 2, _WATCHED_ROWS)
+    n_left = stretch - kept.n_new % stretch - len(batch.labels)
+    if not kept.is_stream or n_left >= _WATCHED_ROWS:
+        return kept, False
+    rows = batch.sample(_WATCHED_ROWS)
+    places = places_among(before.tallies.classes, rows.classes)[rows.labels]
+    scores = before.score(rows.table, outputs.log_probabilities)[np.arange(len(places)), places]
+    gains = np.maximum(scores, -FAR) - _USELESS * np.maximum(before.log_prior[places], -FAR)
+    saved = kept.saved_loss + (rows.weights * gains)[places >= 0].sum()
+    return replace(kept, saved_loss=saved * (n_left > 0)), n_left <= 0 and saved < 0
 
 
 def _may_leave(earlier: Fitted | None, rows: Labelled, *, is_large: bool = False) -> bool:
@@ -123,18 +141,18 @@ def _formats(before: Fitted, kept: KeptRows) -> dict[Any, Any]:
     return {name: found for name, found in stored.items() if is_settled or found.type != "string"} | dict(kept.formats)
 
 
-def _on_kept_rows(estimator: Classifier, before: Fitted, kept: KeptRows) -> Planned:
+def _on_kept_rows(estimator: "Updatable", before: Fitted, kept: KeptRows) -> Planned:
     rows, factors = kept.rows
     rows = replace(rows, table=rows.table.read_as(Reading(formats=_formats(before, kept))))
-    can_group = factors.min() < 1 and "group" in estimator.get_params() and not estimator._holdout_columns
-    return (_plan_on_periods if can_group else _plan_on)(estimator, before, _decayed(rows, factors))
+    source, old = InMemory(_decayed(rows, factors)), before.schema
+    return (estimator._plan_for_stream if kept.is_stream else estimator._first_plan)(source, {}, old.target, old.weight)
 
 
 def _on_large_source(estimator: Classifier, before: Fitted, kept: KeptRows, source: Source) -> Planned:
     first = _decayed(*kept.rows) if kept.batches else None
     brought = source.for_planning(needs_rows=True).table.reading.formats
     chained = Chained(first, source, partial(_raw, before), _formats(before, kept) | dict(brought))
-    return _plan_on(estimator, before, chained)
+    return estimator._first_plan(chained, {}, before.schema.target, before.schema.weight)
 
 
 def _raw(before: Fitted, batch: Labelled) -> Labelled:
@@ -143,26 +161,6 @@ def _raw(before: Fitted, batch: Labelled) -> Labelled:
 
 def _decayed(rows: Labelled, factors: Array) -> Labelled:
     return rows if factors.min() == 1 else replace(rows, given_weights=rows.weights * factors)
-
-
-def _plan_on(estimator: Classifier, before: Fitted, rows: Labelled | Source) -> Planned:
-    source = InMemory(rows) if isinstance(rows, Labelled) else rows
-    return estimator._first_plan(source, {}, before.schema.target, before.schema.weight)
-
-
-def _plan_on_periods(estimator: Any, before: Fitted, rows: Labelled) -> Planned:
-    """Neighbours in a stream are alike, so a plan that is judged on single rows would be too sure of itself."""
-    table, n_rows = rows.table, len(rows.labels)
-    name = "\0period" if isinstance(table.columns[0], str) else max(map(int, table.columns)) + 1
-    columns = {column: table.column(column) for column in table.columns} | {
-        name: np.arange(n_rows) * _PERIODS // n_rows
-    }
-    grouped = replace(rows, table=frame_of(columns, n_rows).read_as(table.reading))
-    schema, plan, _ = _plan_on(clone(estimator).set_params(group=name), before, grouped)
-    kinds, reasons = (
-        {key: item for key, item in each.items() if key != name} for each in (schema.kinds or {}, schema.reasons)
-    )
-    return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, InMemory(rows)
 
 
 def _counted(

@@ -9,9 +9,11 @@ from tallybayes.estimators.base import Classifier, flat_labels, with_room_for
 from tallybayes.fitted import Fitted
 from tallybayes.interface import option, warn
 from tallybayes.models.batches import tally_source
+from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.kept import KeptRows
+from tallybayes.sources.memory import InMemory
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import encode_labels, read_labels
 from tallybayes.tallies.tallies import Tallies
@@ -40,6 +42,10 @@ class Updatable(Classifier):
         other = super()._holding(fitted)
         other._kept = None if fitted.plan_rows is None else self._kept
         return other
+
+    def _plan_for_stream(self, source: InMemory, *others: Any) -> tuple[Schema, Plan, Source]:
+        """`_first_plan` on rows that are in order of time, and drift."""
+        return self._first_plan(source, *others)
 
     def _tallied(self, before: Fitted, source: Source) -> tuple[Schema, Tallies]:
         schema, tallies = tally_source(source, before.schema, before.plan, self.n_jobs)

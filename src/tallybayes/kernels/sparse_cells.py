@@ -74,10 +74,10 @@ def number_cells(codes: Array, addressing: Addressing, table: int, keys: Array, 
 
 
 @kernel
-def count_numbered(cells: Array, places: Array, labels: Array, weights: Array, counts: Array) -> None:
-    """Add each row's weight to row `places[cell]` of `counts` (n_cells, n_classes)."""
+def count_numbered(cells: Array, labels: Array, weights: Array, counts: Array) -> None:
+    """Add each row's weight to its cell's row of `counts` (n_cells, n_classes)."""
     for r in range(cells.size):
-        counts[unsigned(places[unsigned(cells[r])]), unsigned(labels[r])] += weights[r]
+        counts[unsigned(cells[r]), unsigned(labels[r])] += weights[r]
 
 
 @kernel

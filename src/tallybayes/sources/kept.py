@@ -22,7 +22,7 @@ from tallybayes.tables.table import Frame, Matrix, Name, Reading, Table
 Result = TypeVar("Result")
 
 MOST_ROWS, _MOST_CELLS = 2**16, 2**23  # where eight characters of text count as a cell
-_FADED = math.log(0.01)  # a row that has decayed so far is dropped
+_FADED = math.log(0.03)  # a row that has decayed so far is dropped
 _LOOSE_BATCHES = 64  # so many small ones are joined, since each has a fixed size
 
 
@@ -91,6 +91,7 @@ class KeptRows:
     n_new: int = 0
     n_late: int = 0
     log_decay: float = 0.0
+    saved_loss: float = 0.0  # by the model against the prior, on some of the latest rows
     formats: Mapping[Name, CellFormat] = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -102,6 +103,11 @@ class KeptRows:
     @property
     def is_full(self) -> bool:
         return self.n_rows >= MOST_ROWS or self.n_cells >= _MOST_CELLS
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the first rows have lost half their weight, which says that the rule drifts."""
+        return self.log_decay < -math.log(2)
 
     def plus(self, data: Labelled, schema: Schema) -> "KeptRows":
         rows = Labelled(raw_copy(data.table, schema), data.classes, data.labels, data.given_weights, data.n_jobs)

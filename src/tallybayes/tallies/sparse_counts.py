@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -48,13 +48,11 @@ class SparseCounts(Tally):
         for table in range(len(scopes)):
             found = keys[: number_cells(codes, addressing, table, keys, numbers)]
             Layout.check_size(n_cells := n_cells + len(found), n_classes)
-            order = np.argsort(found)
-            places = np.empty_like(order)
-            places[order] = np.arange(len(order))
-            all_keys.append(found[order])
+            all_keys.append(found.copy())
             all_counts.append(np.zeros((len(found), n_classes)))
-            count_numbered(numbers, places, labels, weights, all_counts[-1])
-        return cls(tuple(levels), scopes, np.concatenate(all_keys), np.concatenate(all_counts))
+            count_numbered(numbers, labels, weights, all_counts[-1])
+        order = np.argsort(keys := np.concatenate(all_keys))
+        return cls(tuple(levels), scopes, keys[order], np.concatenate(all_counts).take(order, axis=0))
 
     @cached_property
     def layout(self) -> Layout:
@@ -104,7 +102,11 @@ class SparseCounts(Tally):
                 new_codes = recoding_to([new], [old])[1]
                 for cells, codes in self._codes_of(feature):
                     is_kept[cells] &= (new_codes[codes] > 0) | (codes == 0)
-        kept = self if is_kept.all() else replace(self, keys=self.keys[is_kept], cells=self.cells[is_kept])
+        kept = (
+            self
+            if is_kept.all()
+            else replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
+        )
         return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
 
     def _keys_under(self, levels: tuple[Levels, ...]) -> Array:
@@ -154,4 +156,9 @@ def _with_gaps(array: Array, places: Array) -> Array:
 
 
 def _layout(levels: Sequence[Levels], scopes: Array) -> Layout:
-    return Layout(list(map(n_codes, levels)), scopes, is_sparse=True)
+    return _recent_layout(tuple(map(n_codes, levels)), scopes.astype(np.int32, copy=False).tobytes(), scopes.shape[1])
+
+
+@lru_cache(8)  # each step of an update asks for the same
+def _recent_layout(sizes: tuple[int, ...], scopes: bytes, n_axes: int) -> Layout:
+    return Layout(sizes, np.frombuffer(scopes, np.int32).reshape(-1, n_axes).copy(), is_sparse=True)

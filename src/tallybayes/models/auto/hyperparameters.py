@@ -95,6 +95,8 @@ class Hyperparameters(NamedTuple):
     # The search. More of each finds more interactions, in more time.
     max_order: int = 6
     n_rounds: int = 8
+    stream_rounds: int = 1  # under decay, where plans are made again and again
+    stream_periods: int = 40  # into which the rows of a stream are cut, to be held out together
     min_gain: float = 0.01  # the share of the loss that two rounds must save for the search to go on
     ample_gain: float = 100.0  # in nats, which is enough however many rows there are
     terms_per_round: int = 60

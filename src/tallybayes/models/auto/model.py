@@ -1,7 +1,7 @@
 """The plan of AutoNB, and its formula."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add
 from typing import Any
 
@@ -30,9 +30,15 @@ _ROWS_AT_ONCE = 2**17  # adding sparse counts costs as much as counting this man
 
 def kernel_smoothed(counts: Array, codes: Array, feature: Bins | Projected, bandwidth: float) -> Array:
     """Counts (len(codes), n_classes) under a Gaussian kernel: each bin takes a share of its neighbours' rows."""
-    places = np.where(codes <= len(feature.edges) + 1, codes, 10**6) * 1.0  # the bin for missing cells has no neighbour
-    places[codes == 0] = -(10**6)
-    return np.einsum("ab,bc->ac", np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2), counts)
+    kernel = _gaussian_kernel(len(feature.edges) + 1, bandwidth)
+    return np.einsum("ab,bc->ac", kernel.take(codes, axis=0).take(codes, axis=1), counts)
+
+
+@lru_cache(256)
+def _gaussian_kernel(n_bins: int, bandwidth: float) -> Array:
+    """By code. Those for an unknown and for a missing cell have no neighbour."""
+    places = np.array([-1e6, *range(1, n_bins + 1), 1e6])
+    return np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2)
 
 
 def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
@@ -65,7 +71,7 @@ class Chains:
     def excerpt(self, tally: SparseCounts, table: Table, settings: Settings, n_made: int) -> SparseCounts:
         if (n_made + 1) * _EXCERPT_COST >= tally.cells.size:
             return tally
-        return tally.around(Codes(self.features, tally.levels).encode(table), self.bandwidths > 0)
+        return tally.around(Codes.of(self.features, tally.levels).encode(table), self.bandwidths > 0)
 
     def term(self, tally: SparseCounts, class_counts: Array, settings: Settings) -> Term:
         layout, prior = tally.layout, smoothed_prior(class_counts, self.prior_count)
@@ -80,7 +86,7 @@ class Chains:
             tally = tally.with_cells(
                 np.concatenate([np.arange(layout.offsets[i] + 1, layout.offsets[i + 1]) for i in smoothed])
             )
-        term = SparseLookup(Codes(self.features, tally.levels), layout, tally.keys, tally.cells)
+        term = SparseLookup(Codes.of(self.features, tally.levels), layout, tally.keys, tally.cells)
         counts = tally.cells.copy() if smoothed else tally.cells
         for index, feature in smoothed.items():
             keys, cells = term.cells(index)

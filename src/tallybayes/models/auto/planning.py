@@ -60,6 +60,7 @@ class Request(NamedTuple):
     max_order: int | None
     group: Name | None
     time: Name | None
+    n_rounds: int
 
 
 def plan_auto(request: Request, sample: Labelled) -> Weighted:
@@ -97,7 +98,9 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     ]
     n_rows, n_classes = sample.drawn_from or (len(sample.labels), len(sample.classes))
     room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
-    weights = search.run(terms, terms[-1] if numbers else None, request.max_order or HYPER.max_order, room)
+    weights = search.run(
+        terms, terms[-1] if numbers else None, request.max_order or HYPER.max_order, request.n_rounds, room
+    )
     kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
     counted: list[AnyFeature] = []
     if weights[list(search.candidates.extensions)].any():

@@ -73,7 +73,7 @@ class Search:
         self.solver.penalise(term, penalty, selection_penalty)
         return term
 
-    def run(self, ready_made: list[int], gaussian: int | None, max_order: int, room: Room) -> Array:
+    def run(self, ready_made: list[int], gaussian: int | None, max_order: int, n_rounds: int, room: Room) -> Array:
         """Every term's final weight. `ready_made` are the terms from `add_scores`, perhaps with a `gaussian` one."""
         extensions = self._singles()
         penalties = np.array([self.encodings[extension.feature].selection_penalty for extension in extensions])
@@ -96,7 +96,7 @@ class Search:
         )
         if max_order > 1 and self._can_interact.any():
             starts = {feature: term for term, feature in reversed(feature_of.items()) if self._can_interact[feature]}
-            self._grow(np.array(list(starts.values()), int), base_terms, max_order)
+            self._grow(np.array(list(starts.values()), int), base_terms, max_order, n_rounds)
             fits.append(self.solver.snapshot())
         is_naive = self.candidates.look_independent(list(last_singles))
         optimism = (
@@ -152,12 +152,12 @@ class Search:
                 singles.append(Extension(ROOT, feature, HYPER.many_levels_shrinkage * self._shrinkage))
         return singles
 
-    def _grow(self, starts: Array, base_terms: Array, max_order: int) -> None:
+    def _grow(self, starts: Array, base_terms: Array, max_order: int, n_rounds: int) -> None:
         """The rounds of the search. `starts` are the single terms that chains begin with."""
         solver = self.solver
         is_live = np.zeros(len(self._orders), bool)
         losses = [self._expected_loss(solver.snapshot())]
-        for round_number in range(1, HYPER.n_rounds + 1):
+        for round_number in range(1, n_rounds + 1):
             extensible = np.flatnonzero(is_live & (self._orders > 1) & (self._orders < max_order))
             parents = np.concatenate([starts, extensible])
             parents = self._by_priority(parents[self._can_lead[self._last_features[parents]]])

@@ -51,7 +51,7 @@ class Categorical:
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
         return Lookup(
-            Codes(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings), tally.cells
+            Codes.of(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings), tally.cells
         )
 
 
