@@ -141,8 +141,8 @@ class Hyperparameters(NamedTuple):
     min_rows: int = 12  # with fewer, leave-one-out scores are too noisy to choose weights
     naive_tempering: float = 0.75  # each of d columns then counts d ** -this; 0 is naive Bayes, and 1 their mean
     naive_shrinkage: float = 1.5  # of its tables then; more lets the prior outvote a class that one column separates
-    # A class's variance can be tiny by chance without a held-out row showing it, and would then outvote all else.
-    gaussian_shrinkage: float = 3.0  # the pseudo-count of the variance of all classes together
+    min_gaussian_rows: int = 500  # with fewer, a variance can be near 0 by chance without a held-out row showing it
+    gaussian_shrinkage: float = 3.0  # so it is shrunk towards that of all classes, by this pseudo-count
 
 
 HYPER = Hyperparameters()

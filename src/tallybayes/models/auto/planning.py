@@ -82,9 +82,8 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
         if kinds[name] == "categorical" and _may_be_text(sample, name):
             ready_made.append(_text_term(name, sample, holdout.folds)._replace(is_on_trial=True))
     if numbers:
-        ready_made.append(
-            _gaussian_term(Trend(compact(numbers), shrinkage=HYPER.gaussian_shrinkage), sample, holdout.folds)
-        )
+        shrinkage = HYPER.gaussian_shrinkage * (len(sample.labels) < HYPER.min_gaussian_rows)
+        ready_made.append(_gaussian_term(Trend(compact(numbers), shrinkage=shrinkage), sample, holdout.folds))
 
     encodings = _narrowed(encodings, sample, holdout)
     if request.max_order is None:
