@@ -122,7 +122,7 @@ def test_a_filter_from_a_folder_with_damaged_messages(cli):
     Path("mail/spam").mkdir()
     Path("mail/spam/1").write_bytes(HEAD + b"\nwin\0\x01\x02\xff money")
     Path("mail/spam/2").write_bytes(bytes(range(256)))
-    assert "62 rows" in cli("train", "mail", "-o", "m.tb")
+    assert "62 rows" in cli("train", "mail", "--target", "label", "-o", "m.tb")
     assert tb.load("m.tb").columns_ == dict.fromkeys(["subject", "sender", "text"], "text")
     answers = rows(cli("predict", "m.tb", "mail", "--keep", "subject"))
     assert {"spam/1", "ham.mbox#30"} < {row["id"] for row in answers}
@@ -208,7 +208,7 @@ def test_unlabelled_lines_from_the_command(cli):
     mail.gather_every(5).select("text", "label").write_csv("few.csv")
     Path("rest.txt").write_text("\n\n".join(lines := [" ".join(text.split()) for text in mail["text"]]))
     assert "unlabelled documents too" in cli(
-        "train", "few.csv", "--target", "label", "--unlabelled", "rest.txt", "-o", "m.tb"
+        "train", "few.csv", "--target", "label", "--unlabelled", "rest.txt", "--lines", "-o", "m.tb"
     )
     expected = tb.TextNB().fit(tb.read_table("few.csv"), "label", unlabelled=lines)
     assert_allclose(tb.load("m.tb").predict_proba(lines), expected.predict_proba(lines))
@@ -230,3 +230,17 @@ def test_a_model_of_mail_scores_plain_text_without_alarm(tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["text", *texts]))
     with warnings.catch_warnings(action="error"):
         assert_allclose(tb.predict(model, tmp_path / "t.csv")["p_spam"], model.predict_proba(texts)[:, 1])
+
+
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r"])
+def test_a_mailbox_with_other_line_ends(ending, tmp_path):
+    (tmp_path / "box").write_bytes((MAIL / "ham.mbox").read_bytes().replace(b"\n", ending))
+    found, expected = (tb.read_table(path).collect() for path in (tmp_path / "box", MAIL / "ham.mbox"))
+    assert found["subject"].equals(expected["subject"])
+    assert [text.split() for text in found["text"]] == [text.split() for text in expected["text"]]
+
+
+@pytest.mark.parametrize(("name", "title"), [("t.txt", "To: 31 May"), ("t.csv", "To: office@example.org")])
+def test_a_table_under_a_title_like_headers_is_no_mail(name, title, tmp_path):
+    (tmp_path / name).write_text(f"From: 1 May\n{title}\n\nsize,colour,y\n" + "1,red,a\n2,blue,b\n" * 5)
+    assert tb.read_table(tmp_path / name).collect().shape == (10, 3)

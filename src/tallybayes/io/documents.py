@@ -22,7 +22,7 @@ from tallybayes.options import FileOptions
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Schema
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _EVEN_ROWS = 5  # fewer may have as many commas each by chance
 _LINES = "a document on each line"
 
@@ -77,7 +77,7 @@ def open_arriving_lines(pipe: Any, encoding: str) -> Opened:
 
 def is_table(lines: Sequence[str], suffix: str, options: FileOptions, schema: Schema) -> bool:
     """Whether the first `lines` of a file for a model of documents are a table's. Prose has commas too."""
-    if suffix in _TABLE_SUFFIXES or options.header or {options.separator, options.quote, options.skip} != {None}:
+    if suffix in TABLE_SUFFIXES or options.header or {options.separator, options.quote, options.skip} != {None}:
         return True
     names = {name_key(str(name)) for name in (*schema.columns, schema.target) if isinstance(name, str)}
     for separator in "\t;|,":

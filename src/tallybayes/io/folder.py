@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -73,12 +73,13 @@ def open_documents(
     has_mail = any(document.kind != "text" for document in found)
     keys, texts = (["id", "message_id"], MAIL_TEXTS) if has_mail else (["id"], ["text"])
 
+    def named_cells(document: Document) -> Iterable[tuple[str, Sequence[str]]]:
+        return _messages(document, scratch) if has_mail else [(document.name, [_text(document, options)])]
+
     def rows() -> Iterator[list[str]]:
         for document in found:
-            for name, cells in (
-                _messages(document, scratch) if has_mail else [(document.name, [_text(document, options)])]
-            ):
-                if is_folder or any(map(str.strip, cells)):
+            for name, cells in named_cells(document):
+                if is_folder or any(map(str.strip, cells)):  # an empty file by itself is no row
                     yield [encodable(name) or "", *cells, encodable(document.label) or ""]
 
     what = "mail" if has_mail else "documents"
@@ -105,9 +106,10 @@ def _messages(document: Document, scratch: Callable[[], Path]) -> Iterator[tuple
             content = file.read(MAX_CELL_CHARACTERS // 2)
             yield document.name, read_mail(content) if document.kind == "mail" else Mail("", "", "", decoded(content))
             return
-        if not isinstance(file, io.BufferedReader):  # `mailbox` reads no packed file
-            with (path := scratch()).open("wb") as copy:
-                shutil.copyfileobj(file, copy)
+        if not isinstance(file, io.BufferedReader) or b"\n" not in file.peek(_START):
+            # `mailbox` reads no packed file, nor one whose lines end in carriage returns.
+            with (path := scratch()).open("w", encoding="latin-1", newline="\n") as copy:
+                shutil.copyfileobj(io.TextIOWrapper(file, "latin-1"), copy)
     messages = messages_in(path)
     first = list(islice(messages, 2))
     for number, content in enumerate(chain(first, messages), 1):

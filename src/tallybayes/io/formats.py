@@ -11,7 +11,7 @@ from tallybayes.io import fasttext, libsvm
 from tallybayes.io.arff import Arff
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.delimited import Delimited
-from tallybayes.io.documents import is_table, open_lines
+from tallybayes.io.documents import TABLE_SUFFIXES, is_table, open_lines
 from tallybayes.io.folder import Document, documents_in, kind_of, open_documents
 from tallybayes.io.json_records import open_json_array, open_json_lines
 from tallybayes.io.opened import Opened
@@ -55,7 +55,8 @@ def open_file(path: Path, name: str, request: Request) -> Opened:
         raise ValueError(f"it is in the format of {other}, which tallybayes does not read. Save it as CSV or Parquet")
     if options.lines:
         return open_lines(path, options.encoding or detect_encoding(path))
-    whole = Document(path, name, "", "text" if options.separator else kind_of(path, name))
+    is_named_a_table = suffix in TABLE_SUFFIXES or options.separator is not None
+    whole = Document(path, name, "", "text" if is_named_a_table else kind_of(path, name))
     if whole.kind == "text" and options.lines is None and (opened := _open_text(path, suffix, request)):
         return opened
     return open_documents([whole], options, request.scratch, is_folder=False)

@@ -38,11 +38,12 @@ class Mail(NamedTuple):
 
 def looks_like_mail(start: bytes) -> bool:
     """Whether a file's first bytes are a block of headers, with two of the usual ones, or one after a From line."""
-    head = re.split(rb"\r?\n\r?\n", start.removeprefix(codecs.BOM_UTF8).lstrip(), maxsplit=1)[0]
+    head = re.sub(rb"\r\n?", b"\n", start).removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n\n")[0]
     if has_envelope := head.startswith(b"From "):
         head = head.partition(b"\n")[2]
     names = {name.lower() for name in _HEADER.findall(head)}
-    return bool(_HEADER.match(head)) and len(names & _USUAL_HEADERS) + has_envelope >= 2
+    is_title = not (has_envelope or b"@" in head or b"subject" in names)  # a table's may have From: and To: dates
+    return bool(_HEADER.match(head)) and len(names & _USUAL_HEADERS) + has_envelope >= 2 and not is_title
 
 
 def messages_in(mbox: Path) -> Iterator[bytes]:

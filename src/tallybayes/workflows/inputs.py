@@ -175,8 +175,8 @@ def training_rows(
     expected = [name for name in _names(y, sample_weight) if name]
     files = Files(client, str(X), options, expected) if client else None
     file = files.first if files else TableFile(X, options, expected)
-    if len(file.opened.texts) > 1 and y is None:  # a sender would not look like text
-        kinds = {**dict.fromkeys(file.opened.texts, "text"), **kinds}
+    if len(file.opened.texts) > 1:  # a sender would not look like text
+        kinds = {**{name: "text" for name in file.opened.texts if name not in expected}, **kinds}
     kinds = dict.fromkeys(file.opened.ignored, Ignored("the file says so")) | {
         file.find(name): kind for name, kind in kinds.items()
     }

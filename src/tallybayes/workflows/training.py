@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -198,7 +198,8 @@ def train(
     with cluster(scheduler) as client:
         planned = None if plan_from is None else updatable(plan_from)
         if planned is None:
-            rows = training_rows(X, y, sample_weight, columns, reading, client)
+            of_table = reading if unlabelled is None else replace(reading, lines=None)  # bare lines have no labels
+            rows = training_rows(X, y, sample_weight, columns, of_table, client)
         else:
             rows = model_rows(planned._model, X, y, sample_weight, reading, client, learns=True)
         if output is not None and isinstance(rows.source, FileGlob):
