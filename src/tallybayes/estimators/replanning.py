@@ -22,11 +22,10 @@ from tallybayes.models.plan import Plan
 from tallybayes.models.weighting import FAR
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
-from tallybayes.sources.kept import Chained, KeptRows, can_keep, raw_copy
+from tallybayes.sources.kept import MOST_ROWS, Chained, KeptRows, can_keep, in_formats, raw_copy
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Reading
 
 if TYPE_CHECKING:
     from tallybayes.estimators.updatable import Updatable
@@ -131,7 +130,7 @@ def _may_leave(earlier: Fitted | None, rows: Labelled, *, is_large: bool = False
     if earlier.schema.takes_documents:  # whose counts all carry over
         return shares[n_rows > 0].sum() >= 0.8 and (is_large or len(rows.labels) >= 2 * n_planned)
     is_enough = len(rows.labels) >= 4 * n_planned and rows.weights.sum() >= counts.sum()
-    return bool(n_rows[counts > 0].all() and (is_enough or (is_large and 4 * n_planned <= 2**16)))
+    return bool(n_rows[counts > 0].all() and (is_enough or (is_large and 4 * n_planned <= MOST_ROWS)))
 
 
 def _formats(before: Fitted, kept: KeptRows) -> dict[Any, Any]:
@@ -143,7 +142,7 @@ def _formats(before: Fitted, kept: KeptRows) -> dict[Any, Any]:
 
 def _on_kept_rows(estimator: "Updatable", before: Fitted, kept: KeptRows) -> Planned:
     rows, factors = kept.rows
-    rows = replace(rows, table=rows.table.read_as(Reading(formats=_formats(before, kept))))
+    rows = in_formats(rows, _formats(before, kept))
     source, old = InMemory(_decayed(rows, factors)), before.schema
     return (estimator._plan_for_stream if kept.is_stream else estimator._first_plan)(source, {}, old.target, old.weight)
 

@@ -193,7 +193,7 @@ class Updatable(Classifier):
         Returns
         -------
         model : estimator
-            A new model. This one keeps its rows, and its plan is fixed from now on.
+            A new model. This one keeps its counts, and its plan is fixed from now on.
         """
         with lock_of(self):
             before = self._model

@@ -10,7 +10,6 @@ from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
 from tallybayes.encoding.text.piece_kernels import FIRST_PIECE, WORD
 from tallybayes.encoding.text.tokenizer import Tokens
 from tallybayes.kernels.lanes import padded_zeros
-from tallybayes.scoring.terms import add_product
 from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.tables.cell import encodable
 from tallybayes.tables.table import Table
@@ -56,9 +55,8 @@ def _by_owner(tokens: Tokens, lines: Lines, known: Vocabulary) -> tuple[Array, V
 
 
 def _scores(term: WordScores, lines: Lines) -> Array:
-    present, places = np.unique(lines.words, return_inverse=True)
-    weights, scores = term.weights(present), padded_zeros(lines.n_lines, term.n_classes)
-    add_product(lines._replace(words=places.astype(np.int32)).block(len(weights)), weights, scores)
+    scores = padded_zeros(lines.n_lines, term.n_classes)
+    term.add_words(lines, scores)
     return scores
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.lanes import padded, padded_zeros
 from tallybayes.scoring.terms import Rows, add_product
 
@@ -59,14 +58,17 @@ class WordScores:
     def _table(self) -> Array:
         return self.weights(np.arange(self.n_words))
 
+    def add_words(self, lines: Any, scores: Array) -> None:
+        """Add the scores of some `Lines`, deriving the weights of just their words."""
+        present, places = np.unique(lines.words, return_inverse=True)
+        table = self.weights(present[present < self.n_words])
+        add_product(lines._replace(words=places.astype(np.int32)).block(len(table)), table, scores)
+
     def add_to(self, scores: Array, rows: Rows) -> None:
         lines, gets_constant = self.source.read(rows)
-        block: Block = lines.block(self.n_words + 1)
         if self.n_words * len(self.constant) <= DENSE_ENTRIES:
-            add_product(block, self._table, scores)
+            add_product(lines.block(self.n_words + 1), self._table, scores)
         else:
-            present, places = np.unique(lines.words, return_inverse=True)
-            table = self.weights(present[present < self.n_words])
-            add_product(lines._replace(words=places.astype(np.int32)).block(len(table)), table, scores)
+            self.add_words(lines, scores)
         if gets_constant is not None:
             scores[gets_constant] += self.constant

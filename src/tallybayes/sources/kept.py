@@ -141,13 +141,17 @@ class KeptRows:
     def rows(self) -> tuple[Labelled, Array]:
         """With the weights that they came with, and the factor by which each has decayed."""
         batch = _joined(self.batches)
-        return batch.rows, np.exp(self.log_decay - batch.stamps)
+        return batch.rows, self._factors(batch)
+
+    def _factors(self, batch: _Batch) -> Array:
+        return np.exp(self.log_decay - batch.stamps)
 
     def minus(self, data: Labelled, schema: Schema) -> "KeptRows | None":
         """None if some of these rows are not among them."""
         if not self.batches:
             return None
-        batch, (_, factors) = _joined(self.batches), self.rows
+        batch = _joined(self.batches)
+        factors = self._factors(batch)
         both = stacked([batch.rows, replace(data, table=raw_copy(data.table, schema))])
         _, sets = equal_rows(fingerprints(schema.align(both.table), schema.used), both.labels)
         own, removed = sets[: self.n_rows], sets[self.n_rows :]
@@ -178,19 +182,20 @@ class KeptRows:
         return replace(self, batches=(_Batch(rows, batch.stamps[kept]),), n_loose=0, n_rows=len(kept), n_cells=n_cells)
 
 
+def in_formats(rows: Labelled, formats: Mapping[Name, CellFormat]) -> Labelled:
+    return replace(rows, table=rows.table.read_as(Reading(formats=formats)))
+
+
 class Chained:
     """A source: some `first` rows, and then those of another source, each batch of which passes through `copy`."""
 
     def __init__(
         self, first: Labelled | None, rest: Source, copy: Callable[[Labelled], Labelled], formats: Any
     ) -> None:
-        self.first, self.rest, self.copy, self.reading = first, rest, copy, Reading(formats=formats)
-
-    def _read(self, rows: Labelled) -> Labelled:
-        return replace(rows, table=rows.table.read_as(self.reading))
+        self.first, self.rest, self.copy, self.formats = first, rest, copy, formats
 
     def _after_first(self, rows: Labelled) -> Labelled:
-        return self._read(stacked([*filter(None, [self.first]), self.copy(rows)]))
+        return in_formats(stacked([*filter(None, [self.first]), self.copy(rows)]), self.formats)
 
     def for_planning(self, *, needs_rows: bool) -> Labelled:
         return replace(self._after_first(self.rest.for_planning(needs_rows=True).planning_sample), is_whole=False)
@@ -199,15 +204,14 @@ class Chained:
         return self._after_first(self.rest.collected())
 
     def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
-        later = self.rest.total(partial(_work_on_copy, work, self.copy, self.reading), add)
+        later = self.rest.total(partial(_work_on_copy, work, self.copy, self.formats), add)
         if self.first is None:
             return later
-        first = work(self._read(self.first))
+        first = work(in_formats(self.first, self.formats))
         return first if later is None else add(first, later)
 
 
 def _work_on_copy(
-    work: Callable[[Labelled], Result], copy: Callable[[Labelled], Labelled], reading: Reading, batch: Labelled
+    work: Callable[[Labelled], Result], copy: Callable[[Labelled], Labelled], formats: Any, batch: Labelled
 ) -> Result:
-    rows = copy(batch)
-    return work(replace(rows, table=rows.table.read_as(reading)))
+    return work(in_formats(copy(batch), formats))

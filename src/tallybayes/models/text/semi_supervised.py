@@ -1,7 +1,9 @@
 """A text model with a second term, which unlabelled documents have taught."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from tallybayes.encoding.text.words import TfIdf
 from tallybayes.interface import option
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.naive import Naive
-from tallybayes.models.plan import tally
+from tallybayes.models.plan import scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.em import SPREAD, Unlabelled, offsets_towards, predicted_shares, product, softmax, spread_of
 from tallybayes.models.text.svm import most_gained
@@ -161,7 +163,7 @@ def with_unlabelled(
     has_others = np.bincount(labelled.labels)[labelled.labels] > 1
     tests = [test[has_others[test]] for test in held_out_rows(labelled) if has_others[test].any()]
     tasks: list[Any] = [partial(run, np.zeros(0, np.intp)), *(partial(held_out_evidence, test) for test in tests)]
-    final, *by_fold = map_in_threads(lambda task: task(), tasks, labelled.n_jobs)
+    final, *by_fold = map_in_threads(call, tasks, labelled.n_jobs)
     scale, words_scale = _PRIOR_WEIGHTS
     if tests:
         held, evidence = labelled.take(np.concatenate(tests)), np.concatenate(by_fold, axis=1)
@@ -201,6 +203,6 @@ def _beats_chance(scores: Array, labels: Array) -> bool:
 def _scores(scorer: Sum, rows: Labelled) -> Array:
     if not len(rows.labels):
         return np.zeros((0, scorer.n_classes))
-    scores = np.concatenate([scorer.scores(chunk.table)[:, : scorer.n_classes] for chunk in rows.chunks])
+    scores = scores_of(scorer, replace(rows, n_jobs=1))  # the folds have the threads
     with np.errstate(invalid="ignore"):
         return np.maximum(np.nan_to_num(scores - scores.max(axis=1, keepdims=True)), -_UNLIKELY)
