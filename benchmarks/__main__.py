@@ -3,6 +3,8 @@ import importlib
 import warnings
 from pathlib import Path
 
+from benchmarks.measure import SEED
+
 SUITES = [
     "classic",
     "mixed",
@@ -29,6 +31,7 @@ def main():
     )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    print(f"SEED={SEED}")
     for suite in arguments.suites or SUITES:
         if suite not in SUITES + ON_REQUEST:
             parser.error(f"there is no suite {suite!r}")

@@ -1,12 +1,15 @@
 """Timing, memory and table printing."""
 
 import os
+import secrets
 import statistics
 import subprocess
 import sys
 import time
 import tracemalloc
 from typing import NamedTuple
+
+SEED = int(os.environ.get("SEED") or secrets.randbelow(10_000))  # of the shapes that differ from run to run
 
 
 def race(*calls, rounds=3):
