@@ -62,7 +62,7 @@ def run(data):
         ratios[cases.__name__.replace("_", " ").capitalize()] = [compare(*case) for case in cases(rng, data)]
         print()
     header("Cases", "How many", "Geometric mean", "Least", "One row, least")
-    for name, found in [*ratios.items(), ("All", [case for found in ratios.values() for case in found])]:
+    for name, found in [*ratios.items(), ("All", [case for cases in ratios.values() for case in cases])]:
         summary(name, found)
     for part in (small_arrays, many_classes):
         print()

@@ -199,10 +199,16 @@ def test_an_odd_value_in_a_late_chunk_is_noticed(name, form, odd, monkeypatch):
     X = form(dense)
     cells = X.data if sparse.issparse(X) else X
     cells[cells == 99], dense[850, 4] = odd, 0
+    model = getattr(tb, name)().fit(dense, y)
     if np.isinf(odd) or (odd < 0 and name == "MultinomialNB"):
         with pytest.raises(ValueError, match="column 4 holds"):
             getattr(tb, name)().fit(X, y)
+        with pytest.raises(ValueError, match="column 4 holds"):
+            model.predict(X)
     else:
+        row_by_row = [model.predict_proba(row[None]) for row in (X.toarray() if sparse.issparse(X) else X)[840:860]]
+        assert_allclose(model.predict_proba(X)[840:860], np.concatenate(row_by_row), rtol=1e-12)
+        assert_allclose(model.predict_proba(X)[:850], model.predict_proba(dense)[:850], rtol=1e-12)
         expected = getattr(naive_bayes, name)().fit(dense, y).feature_count_
         assert_array_equal(getattr(tb, name)().fit(X, y).feature_count_, expected)
 
@@ -215,6 +221,8 @@ def test_a_sparse_index_out_of_bounds_is_refused(name, form, index):
     X.indices[-5] = index
     with pytest.raises(ValueError, match="corrupt"):
         getattr(tb, name)().fit(X, np.arange(40) % 2)
+    with pytest.raises(ValueError, match="corrupt"):
+        getattr(tb, name)().fit(np.eye(40), np.arange(40) % 2).predict(X)
 
 
 @pytest.mark.parametrize("late", [3, 40, 5000, -2, 0.5, np.nan])

@@ -1,9 +1,10 @@
-"""Threads that end with their call, and locks that a forked child does not inherit, so that forking stays safe."""
+"""Threads and locks that a forked child does not inherit, so that forking stays safe."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from itertools import islice
 from threading import RLock
 from typing import TypeVar
@@ -13,8 +14,17 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LOCKS: "WeakKeyDictionary[object, RLock]" = WeakKeyDictionary()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Waking a thread takes a sixth of the time of starting one. A new one starts only if none is idle."""
+    return ThreadPoolExecutor(2**16, "tallybayes")
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_LOCKS.clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def lock_of(owner: object) -> "RLock":
@@ -39,9 +49,12 @@ def in_threads(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], 
     if count == 1:
         return [work(items)]
     runs = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
-    with ThreadPoolExecutor(count - 1) as pool:
-        others = pool.map(work, runs[1:])
-        return [work(runs[0]), *others]
+    others = [_pool().submit(work, run) for run in runs[1:]]
+    try:
+        return [work(runs[0]), *(other.result() for other in others)]
+    except BaseException:
+        wait(others)
+        raise
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:

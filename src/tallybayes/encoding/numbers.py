@@ -22,6 +22,15 @@ class Numbers:
         values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
         return Block(values, pattern, True)
 
+    def as_counts(self, table: Table) -> tuple[Block, float | None] | None:
+        """The unchecked numbers and any threshold, if a kernel can check and transform them as it uses them.
+
+        Reading the input once is most of the work, so that saves nearly half.
+        """
+        if type(self) not in (Amounts, Above):
+            return None
+        return self.unchecked(table, in_bounds=False), getattr(self, "threshold", None)
+
     def read(self, table: Table) -> Block:
         values, pattern, _ = self.unchecked(table)
         found = survey(values)

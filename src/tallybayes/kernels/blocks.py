@@ -8,6 +8,9 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 
 MISSING, NEGATIVE, INFINITE = 1, 2, 4
+UNUSUAL: Any = np.float64(np.inf).view(np.uint64)  # as bits, NaN and negative numbers are larger still
+TILE_CELLS = 512  # the next tile is fetched during the work on this one
+CACHED_CELLS = 2**17  # in a larger table, cells are worth fetching ahead
 
 
 class Pattern(NamedTuple):
@@ -26,6 +29,10 @@ class Block(NamedTuple):
     pattern: Pattern | None = None
     has_missing: bool = False
 
+    @property
+    def is_by_row(self) -> bool:
+        return self.pattern is None or self.pattern.by_row
+
     def known(self) -> "Block":
         """The block with 0 in its missing cells."""
         if not self.has_missing:
@@ -42,6 +49,25 @@ class Block(NamedTuple):
         assert self.pattern is not None
         starts, indices, by_row, shape = self.pattern
         return (sparse.csr_array if by_row else sparse.csc_array)((self.values, indices, starts), shape)
+
+
+@helper
+def as_amount(x: float, threshold: float | None) -> tuple[float, int]:
+    """x, or whether it is above a `threshold`; and bits that reach UNUSUAL if it is not finite, or a negative count."""
+    bits: Any = np.float64(x if threshold is None else abs(x)).view(np.uint64)
+    return x if threshold is None else 1.0 if x > threshold else 0.0, bits
+
+
+@helper
+def read_tile(values: Array, top: int, threshold: float | None, tile: Array) -> int:
+    """Fill `tile` with `as_amount` of the C-ordered rows from `top` on, as far as they go. Returns the largest bits."""
+    start = top * values.shape[1]
+    size = min(tile.size, values.size - start)
+    max_bits = unsigned(0)
+    for at in range(size):  # on into the later rows
+        tile[0, at], bits = as_amount(values[unsigned(top), at], threshold)
+        max_bits = max(max_bits, bits)
+    return max_bits
 
 
 @kernel
@@ -91,9 +117,10 @@ def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
     last_line = np.zeros(limit, np.int32)
     for line in range(1, starts.size):
         for entry in range(unsigned(starts[line - 1]), unsigned(starts[line])):
-            if unsigned(indices[entry]) >= unsigned(limit) or last_line[unsigned(indices[entry])] == line:
+            index = unsigned(indices[entry])
+            if index >= unsigned(limit) or last_line[index] == line:
                 return True
-            last_line[unsigned(indices[entry])] = line
+            last_line[index] = line
     return False
 
 

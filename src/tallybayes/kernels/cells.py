@@ -59,16 +59,25 @@ def count_cells(codes: Array, addressing: Addressing, labels: Array, weights: Ar
 def add_lookups(codes: Array, members: Array, strides: Array, offsets: Array, values: Array, scores: Array) -> None:
     """Add each row's cell of every table in `values` (n_cells, width) to `scores` (n_rows, width); both padded."""
     n_rows, width = scores.shape
-    cells = np.empty(max(64, _TILE * LANES // width // 2), np.int32)
-    for first in range(0, n_rows, cells.size):
-        count = min(cells.size, n_rows - first)
-        for table in range(members.shape[0]):
-            locate(codes, first, count, members, strides, table, cells)
+    n_tables, height = len(members), max(64, _TILE * LANES // width // 2)
+    cells = np.empty((4, height), np.int32)
+    for first in range(0, n_rows, height):
+        count, table = min(height, n_rows - first), 0
+        while table < n_tables:
+            n_at_once = 4 if table + 4 <= n_tables else 1  # which share the load and the store of the scores
+            for place in range(n_at_once):
+                locate(codes, first, count, members, strides, table + place, cells[place])
+                for r in range(count):
+                    cells[place, r] += offsets[table + place]
             for lane in range(0, width, LANES):
-                base = offsets[table] * width + lane
                 for r in range(count):
                     at = (first + r) * width + lane
-                    store(scores, at, add_scaled(load(scores, at), 1.0, load(values, base + cells[r] * width)))
+                    total = add_scaled(load(scores, at), 1.0, load(values, cells[0, r] * width + lane))
+                    if n_at_once == 4:
+                        for place in range(1, 4):
+                            total = add_scaled(total, 1.0, load(values, cells[place, r] * width + lane))
+                    store(scores, at, total)
+            table += n_at_once
 
 
 @kernel

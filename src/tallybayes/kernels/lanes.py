@@ -16,9 +16,9 @@ from tallybayes.arrays import Array
 
 LANES = 4
 # Spans for `load_span`. A tuple's length is part of its type, so the compiler knows it.
-ONE_REGISTER = (0,) * LANES
-TWO_REGISTERS = (0,) * (2 * LANES)
+SPANS = {lanes: (0,) * lanes for lanes in range(LANES, 7 * LANES, LANES)}
 _CACHE_LINE = 64
+_REGISTER, _ORDER = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
 
 def padded_width(n_classes: int) -> int:
@@ -52,8 +52,10 @@ class _Lanes(types.Type):
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
+    """A row of registers. LLVM would split one long vector badly, unless its length were a power of two."""
+
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.count))
+        super().__init__(manager, lanes, ir.ArrayType(_REGISTER, lanes.count // LANES))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> Any:
@@ -61,18 +63,50 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> 
     return builder.bitcast(builder.gep(data, [args[1]]), of.as_pointer())
 
 
-def _broadcast(builder: Any, scalar: Any, vector: Any) -> Any:
-    first = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _ORDER(None))
+
+
+def _by_register(operation: Callable[..., Any]) -> Any:
+    """An emitter that applies `operation` to each register of the arguments. A number stands in all lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = context.get_value_type(signature.return_type)(None)
+        for place in range(result.type.count):
+            registers = [
+                builder.extract_value(arg, place) if isinstance(arg.type, ir.ArrayType) else _broadcast(builder, arg)
+                for arg in args
+            ]
+            result = builder.insert_value(result, operation(builder, *registers), place)
+        return result
+
+    return emit
+
+
+def _across(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    """An emitter that combines the lanes of one register in pairs, until one is left."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.extract_value(args[0], 0)
+        for swapped in ([2, 3, 0, 1], [1, 0, 3, 2]):
+            lanes = operation(builder, lanes, builder.shuffle_vector(lanes, lanes, _ORDER(swapped)))
+        return builder.extract_element(lanes, ir.IntType(32)(0))
+
+    return emit
 
 
 def _multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
     return builder.fadd(total, builder.fmul(left, right, flags=["contract"]), flags=["contract"])
 
 
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
 def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    vector = context.get_value_type(signature.return_type)
-    return builder.load(_address(context, builder, signature, args, vector), align=8)
+    registers = context.get_value_type(signature.return_type)
+    return builder.load(_address(context, builder, signature, args, registers), align=8)
 
 
 @intrinsic
@@ -111,45 +145,67 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def filled(_: Any, like: Any, x: Any) -> Any:
+    """x in as many lanes as there are in `like`."""
+    return like(like, types.float64), _by_register(lambda builder, like, x: x)
+
+
+@intrinsic
+def first_lanes(_: Any, lanes: Any, count: Any, other: Any) -> Any:
+    """The first `count` lanes of one register, and the number `other` in the rest."""
+
+    def select(builder: Any, lanes: Any, count: Any, other: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", count.type(list(range(LANES))), count), lanes, other)
+
+    return lanes(lanes, types.int64, types.float64), _by_register(select)
+
+
+@intrinsic
 def add_scaled(_: Any, total: Any, x: Any, weights: Any) -> Any:
     """total + x * weights"""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add(builder, args[0], _broadcast(builder, args[1], args[0].type), args[2])
-
-    return total(total, types.float64, total), emit
+    return total(total, types.float64, total), _by_register(_multiply_add)
 
 
 @intrinsic
 def add_squared(_: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
     """total + (x - centres)² * weights, or total alone where x is NaN."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        gap = builder.fsub(_broadcast(builder, args[1], args[0].type), args[2])
-        square, zero = builder.fmul(gap, gap), gap.type(None)
-        square = builder.select(builder.fcmp_ordered(">", square, zero), square, zero)
-        return _multiply_add(builder, args[0], square, args[3])
+    def add(builder: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
+        gap = builder.fsub(x, centres)
+        return _multiply_add(builder, total, _larger(builder, builder.fmul(gap, gap), _REGISTER(None)), weights)
 
-    return total(total, types.float64, total, total), emit
+    return total(total, types.float64, total, total), _by_register(add)
 
 
 @intrinsic
 def add_times(_: Any, total: Any, left: Any, right: Any) -> Any:
     """total + left * right"""
-    return total(total, total, total), lambda context, builder, signature, args: _multiply_add(builder, *args)
+    return total(total, total, total), _by_register(_multiply_add)
 
 
 @intrinsic
-def times(_: Any, left: Any, right: Any) -> Any:
-    """left * right"""
-    return left(left, left), lambda context, builder, signature, args: builder.fmul(*args)
+def minus(_: Any, lanes: Any, x: Any) -> Any:
+    """lanes - x"""
+    return lanes(lanes, types.float64), _by_register(ir.IRBuilder.fsub)
+
+
+@intrinsic
+def times(_: Any, lanes: Any, x: Any) -> Any:
+    """lanes * x"""
+    return lanes(lanes, types.float64), _by_register(ir.IRBuilder.fmul)
 
 
 @intrinsic
 def larger(_: Any, left: Any, right: Any) -> Any:
     """The greater of each pair of lanes, or `right` where either is NaN."""
+    return left(left, left), _by_register(_larger)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *args), *args)
 
-    return left(left, left), emit
+@intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    return types.float64(lanes), _across(_larger)
+
+
+@intrinsic
+def total_of(_: Any, lanes: Any) -> Any:
+    return types.float64(lanes), _across(ir.IRBuilder.fadd)

@@ -6,22 +6,36 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
-from tallybayes.kernels.lanes import LANES, add_scaled, larger, load, store
+from tallybayes.kernels.lanes import (
+    LANES,
+    add_scaled,
+    first_lanes,
+    larger,
+    largest,
+    load,
+    minus,
+    store,
+    times,
+    total_of,
+)
 
-_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
+_TILE = 1024  # scores
+_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it to a whole number leaves that number's biased exponent in the low bits
+_NODES = np.cos(np.pi * (np.arange(10) + 0.5) / 10) / 2  # Chebyshev's, from -1/2 to 1/2
+# The polynomial through (2**x - 1) / x at those, with the highest power first
+_SERIES = tuple(np.linalg.solve(np.vander(_NODES), np.expm1(_NODES * math.log(2)) / _NODES).tolist())
 
 
 @helper
 def exp(x: float) -> float:
     """e**x for x <= 0, to 13 digits or more, in a form that vectorises as libm's does not."""
-    twos = np.floor(x * (1 / math.log(2)) + 0.5)
-    rest = x - twos * math.log(2)
-    series = 0.0
-    for coefficient in _SERIES:
-        series = series * rest + coefficient
-    scale = np.int64((np.float64(twos + _ROUNDER).view(np.int64) + 1023) << 52).view(np.float64)
-    return series * scale if x > -708.0 else 0.0
+    twos = np.rint(x * (1 / math.log(2)))
+    rest = x * (1 / math.log(2)) - twos
+    even, odd = _SERIES[1], _SERIES[0]  # two short chains of steps finish sooner than one
+    for power in range(2, len(_SERIES), 2):
+        even, odd = even * (rest * rest) + _SERIES[power + 1], odd * (rest * rest) + _SERIES[power]
+    scale = np.int64(np.float64(twos + _ROUNDER).view(np.int64) << 52).view(np.float64)
+    return (even + odd * rest) * (rest * scale) + scale if x > -708.0 else 0.0
 
 
 @kernel
@@ -35,66 +49,88 @@ def start_scores(intercept: Array, n_rows: int) -> Array:
 
 
 @kernel
-def subtract_best(scores: Array, log_prior: Array, out: Array) -> None:
-    """Write each score less its row's maximum to `out` (n_rows, n_classes or more), which may be `scores`.
+def add_to_rows(constants: Array, scores: Array) -> None:
+    """scores += `constants` (width,), which numpy is slow at where rows are short."""
+    for lane in range(0, constants.size, LANES):
+        for at in range(lane, scores.size, constants.size):
+            store(scores, at, add_scaled(load(scores, at), 1.0, load(constants, lane)))
 
-    Where the maximum is infinite, as when every class is impossible, `log_prior` (n_classes,) settles among those tied.
+
+@helper
+def _settle(scores: Array, r: int, log_prior: Array) -> float:
+    """Let `log_prior` decide among the tied classes of a row whose maximum is infinite. Returns the new maximum."""
+    tied = best = -np.inf
+    for c in range(log_prior.size):
+        tied = scores[r, c] if scores[r, c] > tied else tied
+    for c in range(log_prior.size):
+        prior = log_prior[c] if log_prior[c] > -1e300 else -1e300
+        scores[r, c] = prior if scores[r, c] == tied or tied < 0 else -np.inf
+        best = scores[r, c] if scores[r, c] > best else best
+    return best
+
+
+@helper
+def _shift(scores: Array, first: int, count: int, log_prior: Array, tile: Array) -> None:
+    """Fill the flat `tile` with `count` rows from `first` on, less their maxima, and without their padding.
+
+    A row's last lanes spill over into the next, which then writes over them.
     """
+    n_classes, width = log_prior.size, scores.shape[1]
+    last = (n_classes - 1) // LANES * LANES
+    for r in range(count):
+        at = (first + r) * width
+        maxima = sums = first_lanes(load(scores, at + last), n_classes - last, -1e308)
+        for lane in range(0, last, LANES):
+            maxima, sums = larger(load(scores, at + lane), maxima), add_scaled(sums, 1.0, load(scores, at + lane))
+        best, total = largest(maxima), total_of(sums)
+        if not abs(best) < 1e308 or total != total:
+            best = _settle(scores, first + r, log_prior)
+        for lane in range(0, n_classes, LANES):
+            store(tile, r * n_classes + lane, minus(load(scores, at + lane), best))
+
+
+@kernel
+def softmax(scores: Array, log_prior: Array, out: Array, in_logs: bool) -> None:
+    """Fill `out` (n_rows, n_classes) with the probabilities or their logs, which do not underflow."""
+    n_rows, n_classes = out.shape
+    height, last = min(n_rows, _TILE // n_classes) + 1, (n_classes - 1) // LANES * LANES
+    tile, odds = np.empty(height * n_classes + LANES), np.empty(height * n_classes + LANES)
+    for first in range(0, n_rows, height):
+        count = min(height, n_rows - first)
+        _shift(scores, first, count, log_prior, tile)
+        for at in range(count * n_classes):
+            odds[at] = exp(tile[at])
+        for r in range(count):
+            start = r * n_classes
+            sums = first_lanes(load(odds, start + last), n_classes - last, 0.0)
+            for lane in range(0, last, LANES):
+                sums = add_scaled(sums, 1.0, load(odds, start + lane))
+            if in_logs:
+                log_total = math.log(total_of(sums))
+                for at in range(start, start + n_classes):
+                    tile[unsigned(at)] -= log_total
+            else:
+                scale = 1 / total_of(sums)
+                for lane in range(0, n_classes, LANES):
+                    store(tile, start + lane, times(load(odds, start + lane), scale))
+        for at in range(count * n_classes):
+            out[unsigned(first), unsigned(at)] = tile[at]  # on into the later rows
+
+
+@kernel
+def first_best(scores: Array, log_prior: Array, out: Array) -> None:
+    """Argmax into `out` (n_rows,). A tie goes to the first class."""
     n_classes = log_prior.size
-    width = scores.shape[1]
-    in_lanes = n_classes - n_classes % LANES if n_classes >= 2 * LANES else 0
-    spilled = np.empty(2 * LANES)
-    for r in range(len(scores)):
-        best = -np.inf
-        total = 0.0  # only to detect a NaN
-        if in_lanes:
-            maxima = sums = load(scores, r * width)
-            for lane in range(LANES, in_lanes, LANES):
-                lanes = load(scores, r * width + lane)
-                maxima = larger(lanes, maxima)
-                sums = add_scaled(sums, 1.0, lanes)
-            store(spilled, 0, maxima)
-            store(spilled, LANES, sums)
-            for lane in range(LANES):
-                best = spilled[lane] if spilled[lane] > best else best
-                total += spilled[LANES + lane]
-        for c in range(unsigned(in_lanes), unsigned(n_classes)):
-            best = scores[r, c] if scores[r, c] > best else best
-            total += scores[r, c]
-        if abs(best) == np.inf or total != total:
-            tied, best = -np.inf, -np.inf  # found again, since a NaN may have hidden a lane
+    height = min(out.size, _TILE // n_classes) + 1
+    tile = np.empty(height * n_classes + LANES)
+    for first in range(0, out.size, height):
+        count = min(height, out.size - first)
+        _shift(scores, first, count, log_prior, tile)
+        for r in range(count):
+            best = last = np.int32(n_classes - 1)
             for c in range(n_classes):
-                tied = scores[r, c] if scores[r, c] > tied else tied
-            for c in range(n_classes):
-                scores[r, c] = max(log_prior[c], -1e300) if scores[r, c] == tied or tied < 0 else -np.inf
-                best = max(best, scores[r, c])
-        for c in range(n_classes):
-            out[r, c] = scores[r, c] - best
-
-
-@kernel
-def normalise(out: Array) -> None:
-    """Softmax in place, of scores (n_rows, n_classes) whose maximum in each row is 0."""
-    flat = out.reshape(out.size)
-    for i in range(flat.size):
-        flat[i] = exp(flat[i])
-    for r in range(out.shape[0]):
-        total = 0.0
-        for c in range(out.shape[1]):
-            total += out[r, c]
-        scale = 1 / total
-        for c in range(out.shape[1]):
-            out[r, c] *= scale
-
-
-@kernel
-def first_best(shifted: Array, n_classes: int, out: Array) -> None:
-    """Argmax into `out` (n_rows,), of scores whose maximum in each row is 0. A tie goes to the first class."""
-    for r in range(shifted.shape[0]):
-        best = last = np.int32(n_classes - 1)
-        for c in range(n_classes):
-            best = min(best, np.int32(c) if shifted[r, c] == 0 else last)
-        out[r] = best
+                best = min(best, np.int32(c) if tile[unsigned(r * n_classes + c)] == 0 else last)
+            out[unsigned(first + r)] = best
 
 
 @kernel

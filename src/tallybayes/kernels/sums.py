@@ -3,16 +3,14 @@
 `labels` and `weights` are (n_rows,). Dense `values` are (n_rows, n_columns), and sparse ones (n_entries,).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.kernels.blocks import Pattern
+from tallybayes.kernels.blocks import CACHED_CELLS, TILE_CELLS, UNUSUAL, Pattern, as_amount, read_tile
 from tallybayes.kernels.jit import helper, kernel, unsigned
-from tallybayes.kernels.lanes import prefetch
-
-_INFINITY = np.float64(np.inf).view(np.uint64)  # as bits, NaN and negative numbers are larger still
+from tallybayes.kernels.lanes import LANES, add_scaled, load, prefetch, store
 
 
 class ShiftedSums(NamedTuple):
@@ -27,27 +25,25 @@ class ShiftedSums(NamedTuple):
     squares: Array  # the sum of weight * (x - origin)²
 
 
-@helper
-def _amount(x: float, threshold: float | None) -> tuple[float, int]:
-    """What x adds, and bits that are below infinity's unless it is missing, infinite, or a negative count."""
-    bits: Any = np.float64(x if threshold is None else abs(x)).view(np.uint64)
-    return x if threshold is None else 1.0 if x > threshold else 0.0, bits
-
-
 @kernel
 def sum_dense(values: Array, threshold: float | None, labels: Array, weights: Array, totals: Array) -> bool:
     """Add the rows to `totals` (n_classes, n_columns); with a `threshold`, count the values above it instead.
 
-    Returns false if a value is missing, infinite, or a negative count. The totals are then of no use.
+    Returns false if a value is missing, infinite, or a negative count.
     """
-    max_bits = unsigned(0)
-    for r in range(values.shape[0]):
-        c, weight = unsigned(labels[r]), weights[r]
-        for j in range(values.shape[1]):
-            amount, bits = _amount(values[r, j], threshold)
-            totals[c, j] += weight * amount
-            max_bits = max(max_bits, bits)
-    return max_bits < _INFINITY
+    n_rows, n_columns = values.shape
+    tile, is_plain = np.empty((TILE_CELLS // n_columns + 1, n_columns)), True
+    for top in range(0, n_rows, len(tile)):
+        is_plain &= read_tile(values, top, threshold, tile) < UNUSUAL
+        for r in range(min(len(tile), n_rows - top)):
+            c, weight = unsigned(labels[unsigned(top + r)]), weights[unsigned(top + r)]
+            at, total_at = r * n_columns, np.int64(c) * n_columns
+            for j in range(0, n_columns - LANES + 1, LANES):
+                prefetch(values, top * n_columns + at + j + TILE_CELLS)
+                store(totals, total_at + j, add_scaled(load(totals, total_at + j), weight, load(tile, at + j)))
+            for j in range(unsigned(n_columns - n_columns % LANES), unsigned(n_columns)):
+                totals[c, j] += weight * tile[r, j]
+    return is_plain
 
 
 @kernel
@@ -56,8 +52,8 @@ def sum_sparse(
 ) -> bool:
     """`sum_dense` for a CSR or CSC matrix. An index out of bounds is safe, and also returns false."""
     starts, indices, by_row, _ = pattern
-    max_bits, max_index = unsigned(0), unsigned(0)
-    limit = unsigned((totals.shape[1] if by_row else labels.size) - 1)
+    limit = unsigned(totals.shape[1] if by_row else labels.size)
+    is_plain = True
     for line in range(starts.size - 1):
         first, last = unsigned(starts[line]), unsigned(starts[line + 1])
         if by_row:
@@ -65,24 +61,28 @@ def sum_sparse(
             following = labels[min(line + 1, labels.size - 1)] * totals.shape[1]
             ahead = min(last - first, unsigned(indices.size) - last)
             for entry in range(first, last):
-                prefetch(totals, following + indices[entry + ahead])  # for the next row
+                if totals.size > CACHED_CELLS:
+                    prefetch(values, entry + unsigned(TILE_CELLS))
+                    prefetch(totals, following + indices[entry + ahead])  # for the next row
                 j = unsigned(indices[entry])
-                amount, bits = _amount(values[entry], threshold)
-                totals[c, min(j, limit)] += weight * amount
-                max_bits = max(max_bits, bits)
-                max_index = max(max_index, j)
+                amount, bits = as_amount(values[entry], threshold)
+                if j >= limit or bits >= UNUSUAL:
+                    if j >= limit:
+                        return False
+                    is_plain = False
+                totals[c, j] += weight * amount
         else:
             for entry in range(first, last):
                 coming = indices[min(entry + unsigned(32), unsigned(indices.size - 1))]
                 prefetch(labels, coming)
                 prefetch(weights, coming)
                 r = unsigned(indices[entry])
-                amount, bits = _amount(values[entry], threshold)
-                if r > limit:
+                amount, bits = as_amount(values[entry], threshold)
+                if r >= limit:
                     return False
                 totals[unsigned(labels[r]), line] += weights[r] * amount
-                max_bits = max(max_bits, bits)
-    return max_bits < _INFINITY and max_index <= limit
+                is_plain &= bits < UNUSUAL
+    return is_plain
 
 
 @helper

@@ -6,10 +6,8 @@ settles a row whose best score is infinite.
 
 from collections.abc import Callable
 
-import numpy as np
-
 from tallybayes.arrays import Array
-from tallybayes.kernels.softmax import first_best, normalise, subtract_best
+from tallybayes.kernels.softmax import first_best, softmax
 
 Output = Callable[[Array, Array, Array], None]
 
@@ -21,21 +19,14 @@ def joint(scores: Array, log_prior: Array, out: Array) -> None:
 
 def probabilities(scores: Array, log_prior: Array, out: Array) -> None:
     """The softmax of the scores, (n_rows, n_classes)."""
-    subtract_best(scores, log_prior, out)
-    normalise(out)
+    softmax(scores, log_prior, out, False)
 
 
 def log_probabilities(scores: Array, log_prior: Array, out: Array) -> None:
-    """The log-softmax, (n_rows, n_classes). Only the best class's probability is logged, so nothing underflows."""
-    subtract_best(scores, log_prior, out)
-    posteriors = out.copy()
-    normalise(posteriors)
-    best = np.empty(len(out), np.intp)
-    first_best(out, len(log_prior), best)
-    out += np.log(np.take_along_axis(posteriors, best[:, None], axis=1))
+    """The log-softmax, (n_rows, n_classes)."""
+    softmax(scores, log_prior, out, True)
 
 
 def best_class(scores: Array, log_prior: Array, out: Array) -> None:
     """The index of each row's best class, (n_rows,)."""
-    subtract_best(scores, log_prior, scores)
-    first_best(scores, len(log_prior), out)
+    first_best(scores, log_prior, out)

@@ -12,9 +12,10 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
-from tallybayes.kernels.lanes import ONE_REGISTER, TWO_REGISTERS, padded, padded_width
+from tallybayes.kernels.lanes import LANES, SPANS, padded, padded_width
 from tallybayes.kernels.layout import Layout
-from tallybayes.kernels.products import add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
+from tallybayes.kernels.products import Span, add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
+from tallybayes.kernels.softmax import add_to_rows
 
 
 class Rows(Protocol):
@@ -55,18 +56,26 @@ class Term(Protocol):
 Typical = Callable[[], Iterable[tuple[Array, Array]]]
 
 
-def add_product(block: Block, weights: Array, scores: Array) -> None:
-    """scores += block @ weights, where `weights` is (n_columns, padded classes)."""
-    if (pattern := block.pattern) is None:
-        values, width = block.values, scores.shape[1]
-        if wide := width - width % len(TWO_REGISTERS):
-            values = values.astype(np.float64, copy=False) if width > 32 else values  # or each span would convert
-            add_linear_dense(values, weights, scores, 0, wide, TWO_REGISTERS)
-        if wide < width:
-            add_linear_dense(values, weights, scores, wide, width, ONE_REGISTER)
-    else:
-        add_linear = add_linear_csr if pattern.by_row else add_linear_csc
-        add_linear(block.values, pattern.starts, pattern.indices, weights, scores)
+def add_product(
+    block: Block, weights: Array, scores: Array, threshold: float | None = None, *, checks: bool = False
+) -> int:
+    """scores += block @ weights, where `weights` is (n_columns, padded classes). Returns the number of rows done.
+
+    See `kernels.products` for the `threshold` and the `checks`, which a CSC matrix does not take.
+    """
+    values, pattern, _ = block
+    if pattern is None:
+        return add_linear_dense(values, threshold, checks, weights, scores, *_spans(scores.shape[1], 3 * LANES))
+    entries = values, pattern.starts, pattern.indices
+    if pattern.by_row:
+        return add_linear_csr(*entries, threshold, checks, weights, scores, *_spans(scores.shape[1], 6 * LANES))
+    add_linear_csc(*entries, weights, scores)
+    return len(scores)
+
+
+def _spans(width: int, most: int) -> tuple[Span | None, Span]:
+    """The most lanes whose sums fit in the registers, if there are more than that; and the rest."""
+    return SPANS[most] if width > most else None, SPANS[width % most or most]
 
 
 def _classes_of(n_rows: int, first: Array, *others: Array | None) -> int:
@@ -92,13 +101,20 @@ class Affine:
     def add_constants(self, scores: Array, block: Block) -> None:
         """Add the constants of all columns at once, then take back those of the missing cells."""
         if self.base is not None:
-            scores += self.base
+            add_to_rows(self.base, scores)
             if block.has_missing:
                 add_product(block.gaps(), self._negated_constants, scores)
 
     def add_to(self, scores: Array, block: Block) -> None:
-        self.add_constants(scores, block)
         add_product(block.known(), self.weights, scores)
+        self.add_constants(scores, block)
+
+    def add_unchecked(self, scores: Array, block: Block, threshold: float | None) -> int:
+        """Check and add in one pass, up to any row with a missing or wrong value. Returns the number of rows done."""
+        n_done = add_product(block, self.weights, scores, threshold, checks=True)
+        if self.base is not None:
+            add_to_rows(self.base, scores[:n_done])
+        return n_done
 
 
 class Linear:
@@ -131,8 +147,13 @@ class Linear:
         self.finite = _affine(present, absent, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
-        block = self.source.read(rows)
+        found = None if self.infinite or not hasattr(self.source, "as_counts") else self.source.as_counts(rows)
+        n_done = self.finite.add_unchecked(scores, *found) if found and found[0].is_by_row else 0
+        if n_done == len(scores):
+            return
+        block, done = self.source.read(rows), scores[:n_done].copy()
         self.finite.add_to(scores, block)
+        scores[:n_done] = done
         for limit, affine in self.infinite:
             hits = np.zeros_like(scores)
             affine.add_to(hits, block)

@@ -21,6 +21,11 @@ Names: TypeAlias = Sequence[Name]  # a tuple of strings or of a frame's whole-nu
 CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large enough to hide Python
 
 
+def _n_chunks(n_cells: int, slowness: int = 1) -> int:
+    """Less than a chunk may be worth a second thread, the sooner the slower a cell is."""
+    return max(n_cells // CHUNK_CELLS, 2 * (n_cells * slowness > CHUNK_CELLS))
+
+
 def are_positions(columns: Names) -> bool:
     """Whether the columns are 0, 1, 2, ..., as in an array or in a frame that nobody has labelled."""
     return isinstance(columns, range) or not columns or (columns[0] == 0 and list(columns) == list(range(len(columns))))
@@ -113,7 +118,7 @@ class Table(ABC):
         return Block(in_row_order(self.numbers(columns)))
 
     def _chunks_wanted(self, cost: int) -> int:
-        by_width = self.n_rows * len(self.columns) // CHUNK_CELLS
+        by_width = _n_chunks(self.n_rows * len(self.columns))
         # A costly model's tables fill the cache, and short chunks would load them again and again.
         return by_width + min(self.n_rows * cost // CHUNK_CELLS, max(2, self.n_rows // 4096))
 
@@ -283,7 +288,7 @@ class Sparse(Table):
         return Block(in_row_order(entries.values), entries.pattern)
 
     def _chunks_wanted(self, cost: int) -> int:
-        return (len(self.values) + self.n_rows * cost) // CHUNK_CELLS if self.pattern.by_row else 1
+        return _n_chunks(len(self.values) + self.n_rows * cost, 3) if self.pattern.by_row else 1
 
 
 class Frame(Table):

@@ -31,11 +31,13 @@ class Sums(Tally):
 
     @classmethod
     def of_unchecked(
-        cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int], threshold: float | None
+        cls, blocks: Iterable[tuple[tuple[Block, float | None] | None, Array, Array]], shape: tuple[int, int]
     ) -> "Sums | None":
-        """Tally and validate in one pass; None at a missing or wrong value. See `sum_dense` for the threshold."""
+        """Tally and validate blocks, each with its threshold, in one pass. None at a missing or wrong value."""
         totals = np.zeros(shape)
-        is_valid = all(add_sums(block, labels, weights, totals, threshold) for block, labels, weights in blocks)
+        is_valid = all(
+            found and add_sums(found[0], labels, weights, totals, found[1]) for found, labels, weights in blocks
+        )
         return cls(totals, np.zeros((shape[0], 1))) if is_valid else None
 
     def __add__(self, other: "Sums") -> "Sums":
