@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -77,7 +76,10 @@ def rms_loss(truths):
 
 
 @smoothings
-def test_leaving_out_by_subtraction_equals_refits(alpha):
+@pytest.mark.parametrize("few_scores", [0, 10**6])
+def test_leaving_out_by_subtraction_equals_refits(alpha, few_scores, monkeypatch):
+    monkeypatch.setattr("tallybayes.models.dependence.leave_one_out._FEW_SCORES", few_scores)
+
     def refits(structure, *arguments):
         return Plain(ROWS, Y, alpha, structure.shrinkage).left_out(*arguments)
 
@@ -88,13 +90,14 @@ def test_leaving_out_by_subtraction_equals_refits(alpha):
     assert correlated.beta_losses(scorer_with(alpha))[correlated.BETAS.index(0.2)] == pytest.approx(
         rms_loss(refits(correlated.Correlated, "correlated", 0.2))
     )
-    assert network.prefix_losses(scorer_with(alpha), [(2,), (1, 2), (0, 1, 2)], 2)[-1] == pytest.approx(
+    assert network.prefix_losses(scorer_with(alpha), [(2,), (1, 2), (0, 1, 2)])[-1, -1] == pytest.approx(
         rms_loss(refits(network.Network, "network", {"c": [], "b": ["c"], "a": ["b", "c"]}))
     )
     scorer = scorer_with(alpha)
     smoothing = Smoothing(alpha, groups.Groups.shrinkage)
-    counts = scorer.count(np.array([[0, 1, 3], [2, -1, -1]]))
-    scores = scorer.prior_scores(smoothing) + scorer.scores(partial(groups.joints, counts), smoothing)
+    scores = scorer.prior_scores(smoothing)
+    for group in [(0, 1, 3), (2,)]:
+        scores += scorer.table_scores(group, lambda *arguments: [groups.joint(*arguments)], smoothing)[0]()
     assert_allclose(scorer.true_class_probabilities(scores), refits(groups.Groups, "grouped", [["a", "b", "d"], ["c"]]))
 
 

@@ -113,6 +113,9 @@ class Codes:
 
     @classmethod
     def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> "Codes":
+        memo = tables[0].memo if len(tables) == 1 else {}  # boosting asks again in each round
+        if (key := (cls, tuple(features))) in memo:
+            return memo[key]
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
         found = iter(find_levels(tables, columns))
         levels = [
@@ -121,7 +124,8 @@ class Codes:
             else fixed_levels(feature) or 0
             for feature in features
         ]
-        return cls.of(features, levels)
+        memo[key] = cls.of(features, levels)
+        return memo[key]
 
     def pooling(self, feature: Pooled) -> tuple[int, Array]:
         """The row of the column's categories, and the pooled code for each of their codes."""
@@ -134,13 +138,14 @@ class Codes:
         return row, np.array([0, *(groups.get(level, len(feature.groups) + 1) for level in levels)], np.int32)
 
     def read(self, table: Table) -> Array:
-        codes = table.memo.get(self)
-        if codes is None:
-            codes = table.memo[self] = self.encode(table)
+        """`encode`, which the table then remembers."""
+        codes = table.memo[self] = self.encode(table)
         return codes
 
     def encode(self, table: Table) -> Array:
         """Features by rows."""
+        if (known := table.memo.get(self)) is not None:
+            return known
         codes = np.empty((len(self.sizes), table.n_rows), np.int32)
         if self._numeric:
             infinite = code_numbers(table.numbers(self._numeric), *self._rules, codes)
@@ -163,7 +168,7 @@ class Codes:
         return codes
 
 
-@lru_cache(8)
+@lru_cache(16)
 def _recent_codes(features: tuple[AnyFeature, ...], levels: tuple[Any, ...]) -> Codes:
     return Codes(features, [each if isinstance(each, int) else list(each) for each in levels])
 

@@ -1,5 +1,6 @@
 """Boosting over any of the other estimators."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from tallybayes.arrays import Array
 from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.mixed import MixedNB
-from tallybayes.models.boosting import boost
+from tallybayes.models.boosting import Base, boost
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
@@ -119,7 +120,8 @@ class BoostedNB(Classifier):
         if self.class_weight is not None:
             factors = self._settings(schema).class_factors(data.classes, np.bincount(data.labels, data.weights))
             data = data.reweighted(np.maximum(data.weights * factors[data.labels], 1e-100))
-        return boost(data, lambda rows: base._plan(rows, schema), settings, max_rounds)
+        keeps_plan = base._has_fixed_plan or isinstance(base, MixedNB)  # new bins in each round gain nothing
+        return boost(data, Base(partial(base._plan, schema=schema), settings, keeps_plan), max_rounds)
 
     @fitted_attribute
     def estimator_weights_(self) -> Array:

@@ -117,3 +117,12 @@ def add_recoded(source: Array, old: Addressing, recoding: Recoding, new: Address
                     new_cell += new_codes[starts[feature] + code] * new_strides[table, axis]
             for c in range(source.shape[1]):
                 target[new_cell, c] += source[offsets[table] + cell, c]
+
+
+@kernel
+def sum_middle(cells: Array, sums: Array) -> None:
+    """Add `cells` (a, n, b) along the middle axis to `sums` (a, b). numpy is slow at that where b is small."""
+    for outer in range(cells.shape[0]):
+        for middle in range(cells.shape[1]):
+            for inner in range(cells.shape[2]):
+                sums[outer, inner] += cells[outer, middle, inner]

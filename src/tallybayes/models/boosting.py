@@ -8,8 +8,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any
+from itertools import count, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,50 +65,59 @@ class Boosted:
         return Sum(zeros, [Sum(zeros, scorers[:1], self.base_scale), Vote(scorers, self.vote_scale * weights)])
 
 
-def rounds(data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings) -> Iterator[Member]:
-    """Members in turn, until one is perfect or no better than chance. Weights keep their sum, as smoothing needs."""
-    weights = data.weights
-    n_classes = len(data.classes)
-    is_first = True
-    while True:
+class Base(NamedTuple):
+    """The model to boost. One that `keeps_plan` is planned in the first round, and later only counted again."""
+
+    plan: Callable[[Labelled], Plan]
+    settings: Settings
+    keeps_plan: bool
+
+    def scores(self, scorer: Sum, data: Labelled) -> Array:
+        return scores_of(scorer, data, keeps_codes=self.keeps_plan)
+
+
+def rounds(data: Labelled, base: Base) -> Iterator[tuple[Member, Sum]]:
+    """Members with their scorers, until one is perfect or no better than chance.
+
+    Weights keep their sum, as smoothing needs.
+    """
+    weights, n_classes = data.weights, len(data.classes)
+    for number in count():
         weighted = data.reweighted(weights)
-        member_plan = plan(weighted)
-        member = Member(member_plan, settings, tally(member_plan, weighted), 1.0)
-        is_wrong = scores_of(member.scorer(), data).argmax(axis=1) != data.labels
+        if not (number and base.keeps_plan):
+            plan = base.plan(weighted)
+        member = Member(plan, base.settings, tally(plan, weighted), 1.0)
+        is_wrong = base.scores(scorer := member.scorer(), data).argmax(axis=1) != data.labels
         error = weights[is_wrong].sum() / weights.sum()
         if not 0 < error < 1 - 1 / n_classes - 1e-9:
-            if is_first or error == 0:
-                yield member
+            if not number or error == 0:
+                yield member, scorer
             return
         odds = (1 - error) / error * (n_classes - 1)
-        yield replace(member, weight=float(np.log(odds)))
+        yield replace(member, weight=float(np.log(odds))), scorer
         raised = np.where(is_wrong, weights * odds, weights)
         weights = np.maximum(raised * (weights.sum() / raised.sum()), 1e-100)
-        is_first = False
 
 
-def boost(data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings, max_rounds: int) -> Boosted:
+def boost(data: Labelled, base: Base, max_rounds: int) -> Boosted:
     """As many rounds as help on held-out rows, which also set the two scales."""
     n_rounds, vote_scale, base_scale = 1, 0.0, 1.0
     if max_rounds > 1 and len(data.classes) > 1:
-        n_rounds, vote_scale, base_scale = _cross_validate(data.planning_sample, plan, settings, max_rounds)
-    members = tuple(islice(rounds(data, plan, settings), n_rounds))
+        n_rounds, vote_scale, base_scale = _cross_validate(data.planning_sample, base, max_rounds)
+    members = tuple(member for member, _ in islice(rounds(data, base), n_rounds))
     if len(members) == 1 and vote_scale:
         # A plan of one member is that member as it is, so a tempered one gets a second that has no vote.
         members += (replace(members[0], weight=0.0),)
     return Boosted(members, vote_scale / sum(member.weight for member in members), base_scale)
 
 
-def _cross_validate(
-    data: Labelled, plan: Callable[[Labelled], Plan], settings: Settings, max_rounds: int
-) -> tuple[int, float, float]:
+def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> tuple[int, float, float]:
     """The best number of rounds, and its scales for the vote shares and the base model."""
     folds = deal_folds(data.labels)
     n_folds = min(N_FOLDS, len(folds), -(-N_FOLDS * _HELD_OUT_ROWS // len(folds)))
     tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
     by_fold = [
-        _staged(rounds(data.take(np.setdiff1d(np.arange(len(folds)), test)), plan, settings), data.take(test))
-        for test in tests
+        _staged(base, data.take(np.flatnonzero(folds != fold)), data.take(test)) for fold, test in enumerate(tests)
     ]
     held = data.take(np.concatenate(tests))
     weights = held.weights / held.weights.mean()
@@ -118,14 +127,14 @@ def _cross_validate(
         return 1, float(vote_scale), _TIE_BREAKING_SCALE
 
     best = 1, 0.0, 1.0
-    best_error = np.inf
+    best_error, scales = np.inf, None
     for n_rounds, stage in enumerate(islice(stages, max_rounds), 1):
-        votes, base = stage
-        (vote_scale, base_scale), _ = fit_weights(stage, held.labels, weights, with_offsets=False)
-        scores = vote_scale * votes + base_scale * base
+        scales, _ = fit_weights(stage, held.labels, weights, with_offsets=False, start=scales)
+        (votes, first), (vote_scale, base_scale) = stage, scales
+        scores = vote_scale * votes + base_scale * first
         error = weights[scores.argmax(axis=1) != held.labels].sum()
         if n_rounds == 1:
-            gain = mean_log_loss(base, held.labels, weights) - mean_log_loss(scores, held.labels, weights)
+            gain = mean_log_loss(first, held.labels, weights) - mean_log_loss(scores, held.labels, weights)
             if gain > _MIN_TEMPERING_GAIN or len(folds) < _MIN_ROWS_UNTEMPERED:
                 best = 1, float(vote_scale), float(base_scale)
             best_error = error - np.sqrt(error) / 2  # noise alone gives small gains
@@ -137,15 +146,15 @@ def _cross_validate(
     return best
 
 
-def _staged(members: Iterator[Member], held: Labelled) -> Iterator[Array]:
+def _staged(base: Base, train: Labelled, held: Labelled) -> Iterator[Array]:
     """After each round, the vote shares and the first member's scores, as (2, n_rows, n_classes). The last repeats."""
-    base, votes = None, None
-    for member in members:
-        scores = scores_of(member.scorer(), held)
-        if base is None or votes is None:
-            base, votes = scores, np.zeros_like(scores)
+    first, votes, total = None, np.zeros((len(held.labels), len(held.classes))), 0.0
+    for member, scorer in rounds(train, base):
+        scores = base.scores(scorer, held)
+        first = scores if first is None else first
         votes[np.arange(len(votes)), scores.argmax(axis=1)] += member.weight
-        stage = np.stack([votes / votes.sum(axis=1, keepdims=True), base])
+        total += member.weight
+        stage = np.stack([votes / total, first])
         yield stage
     while True:
         yield stage

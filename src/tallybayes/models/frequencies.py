@@ -1,11 +1,22 @@
 """Smoothed probability estimates from count tables, and their leave-one-out forms."""
 
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
+from tallybayes.kernels.cells import sum_middle
+
+# Picks some cells of a table, as (n_picked, n_classes). Axes of length 1 broadcast.
+Pick = Callable[[Array], Array]
+
+
+def every_cell(table: Array) -> Array:
+    return table
 
 
 class Smoothing(NamedTuple):
@@ -14,7 +25,8 @@ class Smoothing(NamedTuple):
     With an `alpha`, additive smoothing: (n + alpha) / (total + alpha * n_levels). With None, the m-estimate
     (n + m p) / (total + m), where p is a coarser estimate and m is `shrinkage`; failing one, p is uniform and m is 1.
 
-    With `left_out=1`, each estimate is what a row of that cell and class would get from all the other rows.
+    With `left_out=1`, each estimate is what a row of that cell and class would get from all the other rows. It may
+    also be an array, with 1 at each picked cell's own class.
     `backoff_weights[k]` is, for each child, the weight of the coarser estimate in a blend with the one for k parents.
     """
 
@@ -25,7 +37,7 @@ class Smoothing(NamedTuple):
 
     def estimate(self, counts: Array, totals: Array, n_levels: Any, coarser: Array | None = None) -> Array:
         """Smoothed counts / totals, for an outcome with `n_levels` values. The arguments broadcast."""
-        if np.any(self.left_out):
+        if isinstance(self.left_out, np.ndarray) or self.left_out:
             counts, totals = np.maximum(counts - self.left_out, 0), np.maximum(totals - self.left_out, 0)
         n_levels = np.maximum(n_levels, 1)
         if self.alpha is None:
@@ -63,37 +75,79 @@ class ChildAxis:
 
     def totals(self, counts: Array) -> Array:
         """For each code, the count of all its feature's codes but the missing one."""
+        if len(self.sizes) == 1:
+            return counts[1:].sum(axis=0, keepdims=True)
         return self.per_code(np.maximum(np.add.reduceat(counts, self.starts) - counts[self.starts], 0), counts.ndim)
 
-    def conditional(self, counts: Array, smoothing: Smoothing, n_levels: Array | None = None) -> Array:
-        """P(child | parents, class), from `counts` of shape (n_codes, *parents' sizes, n_classes).
+    def by_depth(
+        self, counts: Array, smoothing: Smoothing, pick: Pick = every_cell, n_levels: Array | None = None
+    ) -> Iterator[Array]:
+        """P(child | class), then with one parent more each time. `counts` is (n_codes, *parents' sizes, n_classes).
 
         Where a parent is missing or unseen, the estimate does without it. Parents come strongest first.
         """
-        coarser = None
-        if counts.ndim > 2:
-            coarser = self.conditional(counts.sum(axis=-2), smoothing, n_levels)[..., None, :]
+        tables = [counts]
+        for axis in range(counts.ndim - 2, 0, -1):
+            tables.insert(0, summed_over(tables[0], axis))
         n_outcomes = self.per_code(self.n_seen if n_levels is None else n_levels, counts.ndim)
-        unknown = [_unknown_codes(counts, axis) for axis in range(1, counts.ndim - 1)]
-        for axis, is_unknown in enumerate(unknown[:-1], 1):
-            counts = np.where(is_unknown, counts.sum(axis=axis, keepdims=True), counts)
-        probabilities = smoothing.estimate(counts, self.totals(counts), n_outcomes, coarser)
-        if smoothing.backoff_weights:
-            overall = counts.sum(axis=-1, keepdims=True)
-            fallback = smoothing.estimate(overall, self.totals(overall), n_outcomes) if coarser is None else coarser
-            backoff = self.per_code(smoothing.backoff_weights[counts.ndim - 2], counts.ndim)
-            probabilities += backoff * (fallback - probabilities)
-        return probabilities if coarser is None else np.where(unknown[-1], coarser, probabilities)
+        n_outcomes = n_outcomes.item() if len(self.sizes) == 1 else pick(n_outcomes)
+        coarser, unknown = None, list[Array]()
+        for depth, table in enumerate(tables):
+            is_unknown = _unknown_codes(table, depth) if depth else None
+            table = with_sums(table, dict(enumerate(unknown, 1)))
+            probabilities = smoothing.estimate(pick(table), pick(self.totals(table)), n_outcomes, coarser)
+            if smoothing.backoff_weights:
+                if (fallback := coarser) is None:
+                    overall = table.sum(axis=-1, keepdims=True)
+                    fallback = smoothing.estimate(pick(overall), pick(self.totals(overall)), n_outcomes)
+                backoff = pick(self.per_code(smoothing.backoff_weights[depth], table.ndim))
+                probabilities += backoff * (fallback - probabilities)
+            if is_unknown is not None and coarser is not None:
+                probabilities = np.where(pick(along(is_unknown, depth, table.ndim)), coarser, probabilities)
+                unknown.append(is_unknown)
+            yield (coarser := probabilities)
+
+    def conditional(self, counts: Array, smoothing: Smoothing, n_levels: Array | None = None) -> Array:
+        """P(child | parents, class), in the shape of `counts`."""
+        return deque(self.by_depth(counts, smoothing, n_levels=n_levels), maxlen=1)[0]
+
+    def evidence(self, probabilities: Array, n_axes: int, pick: Pick = every_cell) -> Array:
+        """Their logs. A child that is missing, or has a code that no row had, gives no evidence."""
+        return log(np.where(pick(along(self.seen, 0, n_axes)), probabilities, 1))
 
     def log_conditional(self, counts: Array, smoothing: Smoothing, n_levels: Array | None = None) -> Array:
-        """The log of `conditional`. A child that is missing, or has a code that no row had, gives no evidence."""
-        probabilities = self.conditional(counts, smoothing, n_levels)
-        probabilities[~self.seen] = 1
-        return log(probabilities)
+        return self.evidence(self.conditional(counts, smoothing, n_levels), counts.ndim)
+
+
+def along(values: Array, axis: int, n_axes: int) -> Array:
+    """Values (n_codes,) or (n_codes, n_classes), in a shape that broadcasts along one axis of a table."""
+    return values.reshape(*[1] * axis, len(values), *[1] * (n_axes - axis - 2), -1)
+
+
+def summed_over(table: Array, axis: int) -> Array:
+    """The axis stays, with length 1."""
+    before, after = table.shape[:axis], table.shape[axis + 1 :]
+    sums = np.zeros((math.prod(before), math.prod(after)))
+    sum_middle(np.ascontiguousarray(table).reshape(len(sums), table.shape[axis], -1), sums)
+    return sums.reshape(*before, 1, *after)
+
+
+def margin(table: Array, axis: int) -> Array:
+    """The counts of one axis alone, of shape (n_codes, n_classes)."""
+    later = table.reshape(math.prod(table.shape[:axis]), -1).sum(axis=0) if axis else table
+    return summed_over(later.reshape(table.shape[axis], -1, table.shape[-1]), 1)[:, 0]
+
+
+def with_sums(table: Array, is_unknown: dict[int, Array]) -> Array:
+    """On each of some axes, the unknown codes get the sum of all the codes."""
+    table = table.copy() if is_unknown else table
+    for axis, mask in is_unknown.items():
+        table.swapaxes(0, axis)[mask] = summed_over(table, axis).swapaxes(0, axis)
+    return table
 
 
 def _unknown_codes(counts: Array, axis: int) -> Array:
-    """A mask, which broadcasts, of the codes on a parent's axis that are missing or that no row had."""
-    is_unknown = counts.sum(axis=tuple(other for other in range(counts.ndim) if other != axis), keepdims=True) == 0
-    is_unknown.flat[0] = True
+    """Those of a parent that are missing, or that no row had."""
+    is_unknown = margin(counts, axis).sum(axis=1) == 0
+    is_unknown[0] = True
     return is_unknown

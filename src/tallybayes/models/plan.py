@@ -34,12 +34,12 @@ def tally(plan: Plan, data: Labelled) -> Tallies:
     return Tallies(data.classes, class_counts, tuple(parts))
 
 
-def scores_of(scorer: Sum, data: Labelled) -> Array:
-    """Log scores, rows by classes."""
+def scores_of(scorer: Sum, data: Labelled, *, keeps_codes: bool = False) -> Array:
+    """Log scores, rows by classes. With `keeps_codes`, the rows remember what was read, for a later pass."""
 
     def work(chunks: Sequence[Labelled]) -> Array:
         scores = np.concatenate([scorer.scores(chunk.table)[:, : scorer.n_classes] for chunk in chunks])
-        for chunk in chunks:
+        for chunk in () if keeps_codes else chunks:
             chunk.table.memo.clear()
         return scores
 

@@ -25,6 +25,7 @@ def fit_weights(
     precision: float = WEIGHT_PRECISION,
     base: Array | float = 0.0,
     with_offsets: bool = True,
+    start: Array | None = None,
 ) -> tuple[Array, Array]:
     """Positive weights w and class offsets b, so that softmax(base + w · evidence + b) best fits the labels.
 
@@ -70,7 +71,7 @@ def fit_weights(
         step = np.concatenate([step, -solved[:, -1] - solved[:, :-1] @ step])
         return step, -gradient @ step
 
-    point = np.repeat([_LEAST, 0], [n_sources, n_classes])
+    point = np.concatenate([np.full(n_sources, _LEAST) if start is None else start, np.zeros(n_classes)])
     loss, probabilities = loss_and_probabilities(point)
     for _ in range(_MAX_STEPS):
         step, gain = newton_step(point, probabilities)

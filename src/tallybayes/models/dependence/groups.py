@@ -10,7 +10,7 @@ The search is greedy, after Pazzani (1996). It keeps a move if the leave-one-out
 """
 
 from dataclasses import field
-from functools import partial, reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
-from tallybayes.models.frequencies import ChildAxis, Smoothing
+from tallybayes.models.frequencies import ChildAxis, Pick, Smoothing, along, every_cell, margin, with_sums
 from tallybayes.models.weighting import FAR
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
@@ -28,6 +28,7 @@ Group = tuple[int, ...]
 
 _SEARCH_ENTRIES = 2**16
 _TRIES_PER_FEATURE = 4
+_KEPT_SCORES = 2**22
 
 
 @stored("groups")
@@ -39,48 +40,49 @@ class Groups(Structure):
         return as_scopes(self.groups)
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        return joints(counts, smoothing)
+        return table_by_table(joint, counts, smoothing)
 
 
-def joints(counts: Counts, smoothing: Smoothing) -> Tables:
-    """log P(members | class) for each group's table."""
-    return table_by_table(_joint, counts, smoothing)
-
-
-def _joint(table: Array, smoothing: Smoothing) -> Array:
+def joint(table: Array, smoothing: Smoothing, pick: Pick = every_cell) -> Array:
     """log P(members | class), from the rows that observe them all, summed over any that are missing or unseen."""
-    axes = range(table.ndim - 1)
-    marginals, seen = [], []
-    for axis in axes:
-        margin = table.sum(axis=tuple(other for other in axes if other != axis))
-        member = ChildAxis(np.array([len(margin)]), margin)
-        shape = [-1 if other == axis else 1 for other in axes]
-        marginals.append(member.conditional(margin, smoothing).reshape(*shape, table.shape[-1]))
-        seen.append(member.seen.reshape(*shape, 1))
-    is_complete = reduce(np.logical_and, seen)
-    complete = table * is_complete
-    n_cells = is_complete * 1.0  # how many complete cells each cell stands for
-    totals = complete.sum(axis=tuple(axes))
-    n_complete_cells = n_cells.sum()
-    for axis in axes:
-        complete = np.where(seen[axis], complete, complete.sum(axis=axis, keepdims=True))
-        n_cells = np.where(seen[axis], n_cells, n_cells.sum(axis=axis, keepdims=True))
-    independent = reduce(
-        np.multiply, (np.where(mask, marginal, 1) for mask, marginal in zip(seen, marginals, strict=True))
-    )
-    if len(axes) == 1 or not n_complete_cells:
+    axes, n_classes = range(table.ndim - 1), table.shape[-1]
+    margins = np.concatenate([margin(table, axis) for axis in axes])
+    members = ChildAxis(np.array(table.shape[:-1]), margins)
+    spans = [slice(start, start + size) for start, size in zip(members.starts.tolist(), table.shape, strict=False)]
+
+    def product(by_code: Array) -> Array:
+        """Of each cell's members."""
+        return reduce(np.multiply, (pick(along(by_code[span], axis, table.ndim)) for axis, span in enumerate(spans)))
+
+    def apart(left_out: int) -> Array:
+        marginals = members.conditional(margins, smoothing._replace(left_out=left_out))
+        return product(np.where(members.seen[:, None], marginals, 1))
+
+    left_out = smoothing.left_out
+    independent = np.where(left_out, apart(1), apart(0)) if np.ndim(left_out) else apart(left_out)
+    if len(axes) == 1 or not members.n_seen.all():
         return log(independent)
-    smoothing = smoothing._replace(left_out=smoothing.left_out * is_complete)  # other rows were never counted
-    extra = (smoothing.alpha or 0) * (n_cells - 1)  # a cell that stands for several gets the alpha of each
-    return log(smoothing.estimate(complete + extra, totals, n_complete_cells, independent))
+    is_unknown = {axis: ~members.seen[span] for axis, span in enumerate(spans)}
+    complete = table.copy()
+    for axis, mask in is_unknown.items():
+        complete.swapaxes(0, axis)[mask] = 0
+    complete = with_sums(complete, is_unknown)
+    totals = complete.reshape(-1, n_classes)[0]  # where all are missing
+    smoothing = smoothing._replace(left_out=left_out * product(members.seen))  # others were never counted
+    extra = 0.0
+    if smoothing.alpha:  # a cell that stands for several gets the alpha of each
+        extra = smoothing.alpha * (product(np.where(members.seen, 1.0, members.per_code(members.n_seen, 1))) - 1)
+    return log(smoothing.estimate(pick(complete) + extra, totals, members.n_seen.prod(dtype=float), independent))
 
 
 def search_groups(scorer: LeaveOneOutScorer) -> tuple[Group, ...]:
     """The groups that the greedy search ends with."""
     smoothing = Smoothing(scorer.alpha, Groups.shrinkage)
 
+    @lru_cache(max(_KEPT_SCORES // (len(scorer.labels) * scorer.n_classes), 1))
     def scores_of(group: Group) -> Array:
-        return np.maximum(scorer.scores(partial(joints, scorer.count(as_scopes([group]))), smoothing), -FAR)
+        (scores,) = scorer.table_scores(group, lambda *arguments: [joint(*arguments)], smoothing)
+        return np.maximum(scores(), -FAR)
 
     groups: list[Group] = [(feature,) for feature in range(scorer.n_nodes)]
     total = sum(map(scores_of, groups), scorer.prior_scores(smoothing))

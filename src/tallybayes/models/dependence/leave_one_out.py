@@ -4,8 +4,9 @@ Leaving a row out takes 1 from the counts of its own cells and class. So each ta
 1 taken from every count, and a row reads its true class from the second and the other classes from the first.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.softmax import start_scores
 from tallybayes.models.dependence.pairs import PairCounts, check_pairs_fit, pair_scopes
 from tallybayes.models.dependence.structure import Tables, n_nodes
-from tallybayes.models.frequencies import Smoothing
+from tallybayes.models.frequencies import Pick, Smoothing, every_cell
 from tallybayes.scoring import outputs
 from tallybayes.scoring.metrics import CLIP
 from tallybayes.tables.labelled import Labelled
@@ -28,6 +29,9 @@ from tallybayes.threads import map_in_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Formula = Callable[[Array, Smoothing, Pick], Iterable[Array]]
+
+_FEW_SCORES = 2**12
 
 
 class LeaveOneOutScorer:
@@ -84,6 +88,41 @@ class LeaveOneOutScorer:
         add_true_class_lookups(self.codes, addressing, np.ascontiguousarray(held_out.values), self.labels, true_scores)
         scores.ravel()[self._true_class_cells(scores.shape[1])] = true_scores
         return scores
+
+    def table_scores(self, scope: Sequence[int], formula: Formula, smoothing: Smoothing) -> list[Callable[[], Array]]:
+        """`scores` under each table that a `formula` makes from the counts of some features.
+
+        Where there are more cells than rows, only the rows' own cells are derived.
+        """
+        shape, codes = (*self.sizes[list(scope)].tolist(), self.n_classes), self.codes[list(scope)]
+
+        @cache
+        def cells_in(lengths: tuple[int, ...]) -> Array:
+            axes = [axis for axis, length in enumerate(lengths) if length > 1] or [0]
+            earlier = (*lengths[: axes[-1]], *[1] * (len(lengths) - axes[-1]))
+            last = codes[axes[-1]].astype(np.intp) * (lengths[axes[-1]] > 1)
+            return cells_in(earlier) * lengths[axes[-1]] + last if len(axes) > 1 else last
+
+        def pick(table: Array) -> Array:
+            return table.reshape(-1, table.shape[-1]).take(cells_in(table.shape[:-1]), axis=0)
+
+        def looked_up(full: Array, held_out: Array) -> Array:
+            scores = pick(padded(full.reshape(-1, self.n_classes)).reshape(*full.shape[:-1], -1))
+            entries = cells_in(full.shape[:-1]) * self.n_classes + self.labels
+            scores.put(self._true_class_cells(scores.shape[1]), held_out.take(entries))
+            return scores
+
+        counts = np.bincount(cells_in(shape[:-1]) * self.n_classes + self.labels, self.weights, math.prod(shape))
+        counts = counts.reshape(shape)
+        if len(self.labels) * self.n_classes < max(counts.size, _FEW_SCORES):
+            return [partial(padded, rows) for rows in formula(counts, smoothing._replace(left_out=self._members), pick)]
+        both = (formula(counts, smoothing._replace(left_out=left_out), every_cell) for left_out in (0, 1))
+        return [partial(looked_up, *tables) for tables in zip(*both, strict=True)]
+
+    @cached_property
+    def _members(self) -> Array:
+        """Rows by classes, with 1 at each row's own."""
+        return 1.0 * (self.labels[:, None] == np.arange(self.n_classes))
 
     def _true_class_cells(self, width: int) -> Array:
         """The flat index of each row's true class in an array of shape (n_rows, width)."""

@@ -16,7 +16,7 @@ KDB (Sahami, 1996):
    for every b and k, and keeps the best. A tie goes to fewer features, then to fewer parents.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from functools import partial
 
@@ -27,7 +27,7 @@ from tallybayes.kernels.layout import as_scopes
 from tallybayes.limits import MAX_TABLE_BYTES
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
-from tallybayes.models.frequencies import ChildAxis, Smoothing
+from tallybayes.models.frequencies import ChildAxis, Pick, Smoothing
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
 
@@ -48,16 +48,18 @@ class Network(Structure):
         return as_scopes(self.families)
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        return conditionals(counts, smoothing)
-
-
-def conditionals(counts: Counts, smoothing: Smoothing) -> Tables:
-    """log P(child | parents, class) for each family's table."""
-    return table_by_table(_conditional, counts, smoothing)
+        return table_by_table(_conditional, counts, smoothing)
 
 
 def _conditional(table: Array, smoothing: Smoothing) -> Array:
+    """log P(child | parents, class)."""
     return ChildAxis(np.array([len(table)]), table).log_conditional(table, smoothing)
+
+
+def _by_depth(table: Array, smoothing: Smoothing, pick: Pick) -> list[Array]:
+    """The same with no parent, the first one, the first two, and so on."""
+    child = ChildAxis(np.array([len(table)]), table)
+    return [child.evidence(probabilities, table.ndim, pick) for probabilities in child.by_depth(table, smoothing, pick)]
 
 
 def chow_liu(scorer: LeaveOneOutScorer, *, prune: bool) -> tuple[Family, ...]:
@@ -123,19 +125,20 @@ def ranked_families(scorer: LeaveOneOutScorer, k: int, max_entries: int | None =
 def select_kdb(scorer: LeaveOneOutScorer) -> tuple[Family, ...]:
     """Selective KDB's families."""
     families = ranked_families(scorer, MAX_PARENTS, min(_SEARCH_ENTRIES, 2**23 // scorer.n_nodes))
-    depths = range(max(map(len, families)))
-    losses = np.array(scorer.map(partial(prefix_losses, scorer, families), depths)).T
-    last, k = divmod(int(best_first(-losses.ravel())[0]), len(depths))
+    losses = prefix_losses(scorer, families)
+    last, k = divmod(int(best_first(-losses.ravel())[0]), losses.shape[1])
     return tuple(family[: k + 1] for family in families[: last + 1])
 
 
-def prefix_losses(scorer: LeaveOneOutScorer, families: Sequence[Family], k: int) -> list[float]:
-    """The leave-one-out loss of the first family, the first two, and so on, each cut to k parents."""
+def prefix_losses(scorer: LeaveOneOutScorer, families: Sequence[Family]) -> Array:
+    """At [b, k], the leave-one-out loss of the families up to b, each cut to k parents."""
     smoothing = Smoothing(scorer.alpha, Network.shrinkage)
-    scores = scorer.prior_scores(smoothing)
-    losses = []
-    for family in families:
-        counts = scorer.count(as_scopes([family[: k + 1]]))
-        scores += scorer.scores(partial(conditionals, counts), smoothing)
-        losses.append(scorer.rms_loss(scores))
-    return losses
+    depths = range(max(map(len, families)))
+    totals = [scorer.prior_scores(smoothing) for _ in depths]
+
+    def loss(by_depth: list[Callable[[], Array]], k: int) -> float:
+        totals[k] += by_depth[min(k, len(by_depth) - 1)]()
+        return scorer.rms_loss(totals[k])
+
+    by_family = (scorer.table_scores(family, _by_depth, smoothing) for family in families)
+    return np.array([scorer.map(partial(loss, by_depth), depths) for by_depth in by_family])
