@@ -43,16 +43,23 @@ def count_cells(codes: Array, addressing: Addressing, labels: Array, weights: Ar
     members, strides, offsets = addressing
     n_rows, n_classes = codes.shape[1], counts.shape[1]
     flat = counts.reshape(counts.size)
-    cells = np.empty(4 * _TILE, np.int32)
-    for first in range(0, n_rows, cells.size):
-        count = min(cells.size, n_rows - first)
-        for table in range(members.shape[0]):
-            locate(codes, first, count, members, strides, table, cells)
+    cells = np.empty((4, _TILE), np.int32)
+    for first in range(0, n_rows, _TILE):
+        count, table = min(_TILE, n_rows - first), 0
+        while table < len(members):
+            n_at_once = 4 if table + 4 <= len(members) else 1  # whose sums need not wait for each other
+            for place in range(n_at_once):
+                locate(codes, first, count, members, strides, table + place, cells[place])
+                offset = np.int32(offsets[table + place])
+                for r in range(count):
+                    cells[place, r] = (cells[place, r] + offset) * n_classes + labels[unsigned(first + r)]
             for r in range(count):
-                cells[r] = cells[r] * n_classes + labels[unsigned(first + r)]
-            base = offsets[table] * n_classes
-            for r in range(count):
-                flat[unsigned(base + cells[r])] += weights[unsigned(first + r)]
+                weight = weights[unsigned(first + r)]
+                flat[np.uint32(cells[0, r])] += weight
+                if n_at_once == 4:
+                    for place in range(1, 4):
+                        flat[np.uint32(cells[place, r])] += weight
+            table += n_at_once
 
 
 @kernel

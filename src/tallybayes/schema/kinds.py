@@ -119,7 +119,8 @@ def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
 def _kind_of_strings(data: Labelled, name: Name) -> str:
     cells = as_cells(data.table.column(name))
     texts, is_key = _texts(cells, name), is_named_as_key(name, data)
-    rows = np.maximum(data.weights, 1)[cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))].sum()
+    repeats = data.weights if data.given_weights is None else np.maximum(data.weights, 1)
+    rows = (repeats if all(texts) else repeats * cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))).sum()
     distinct = set(texts) - {None, ""}
     length = _typical_length(texts)
     if length >= 2 and not is_key and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 20)):

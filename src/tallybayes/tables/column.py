@@ -77,10 +77,12 @@ def some_rows(column: RawColumn, rows: Selection) -> RawColumn:
         return column[rows]
     if column.codes is None:
         return Cells(chosen(column.values, rows))
-    codes, is_kept = column.codes[rows], np.zeros(len(column.values), bool)
-    is_kept[codes] = True
-    if is_kept.all():
-        return Cells(column.values, codes)
+    codes = column.codes[rows] if isinstance(rows, slice) else column.codes.take(rows)
+    is_kept = np.zeros(len(column.values), bool)
+    for part in (codes[:1024], codes[1024:]):  # the first rows mostly have every value
+        is_kept[part] = True
+        if is_kept.all():
+            return Cells(column.values, codes)
     return Cells(chosen(column.values, is_kept.nonzero()[0]), (is_kept.cumsum(dtype=np.int32) - 1).take(codes))
 
 
@@ -102,9 +104,15 @@ def joined(columns: Sequence[Column]) -> Column:
 
 def factorize(array: Array) -> tuple[Array, Array]:
     """The distinct entries of a 1-D array, told apart by their bytes, and each row's index into them."""
+    firsts, codes = first_rows(array)
+    return array[firsts], codes
+
+
+def first_rows(array: Array) -> tuple[Array, Array]:
+    """`factorize`, with the first row of each distinct entry in place of the entry."""
     # Repeated objects are mostly the same object, so their addresses are enough to tell.
     raw = np.frombuffer(array.tobytes(), np.intp) if array.dtype == object else np.ascontiguousarray(array)
-    size = next(size for size in (8, 4, 1) if raw.itemsize % size == 0)
+    size = next(size for size in (8, 4, 2, 1) if raw.itemsize % size == 0)
     words = raw.view(f"u{size}").reshape(len(raw), raw.itemsize // size)
     codes = np.empty(len(array), np.int32)
     for room in (min(len(array), 2048), len(array)):
@@ -114,7 +122,7 @@ def factorize(array: Array) -> tuple[Array, Array]:
         )
         if n_distinct >= 0:
             break
-    return array[firsts[:n_distinct]], codes
+    return firsts[:n_distinct], codes
 
 
 def as_cells(column: Column) -> Cells:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.tables.column import factorize, value_numbers
+from tallybayes.tables.column import factorize, first_rows, value_numbers
 from tallybayes.tables.fingerprints import fingerprints
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Table
@@ -33,10 +33,7 @@ class Identity(NamedTuple):
 
 def equal_rows(hashes: Array, labels: Array) -> tuple[Array, Array]:
     """The first row of each set that shares its cells and its label, and the set of each row."""
-    distinct, sets = factorize(hashes + labels.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93))
-    firsts = np.empty(len(distinct), np.intp)
-    firsts[sets[::-1]] = np.arange(len(sets))[::-1]
-    return firsts, sets
+    return first_rows(hashes + labels.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93))
 
 
 def copy_groups(data: Labelled, identity: Identity) -> Array:

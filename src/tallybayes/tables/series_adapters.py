@@ -4,14 +4,25 @@ Each library numbers its own strings. Handing them all to polars would hang in a
 of integers beside a gap, so long ones are read as Python's.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.tables.cell import has_long_numbers
-from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, RawColumn, Selection, as_cells, from_values
+from tallybayes.tables.column import (
+    EVERY_ROW,
+    FEW_ROWS,
+    Cells,
+    RawColumn,
+    Selection,
+    as_cells,
+    chosen,
+    first_rows,
+    from_values,
+)
 from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.zones import Instants, zone_name
 
@@ -72,10 +83,19 @@ def read_pandas(series: Any, rows: Selection) -> RawColumn:
             return array.to_numpy(dtype.numpy_dtype)
         numbers = array.to_numpy(np.float64, na_value=np.nan)
         return Cells(array.tolist()) if dtype.kind != "f" and has_long_numbers(numbers) else numbers
+    if hasattr(array, "categories"):
+        return _from_dictionary(array.codes, partial(_categories_at, array))
     if len(array) <= FEW_ROWS:
         return Cells(array.tolist())
     codes, distinct = array.factorize()
     return _with_gaps(np.asarray(distinct, object).tolist(), codes, codes.min() < 0)
+
+
+def _categories_at(array: Any, rows: Array) -> list[Any]:
+    """Listing them all is quicker than picking some, unless few are wanted."""
+    if len(array.categories) > len(rows) + FEW_ROWS:
+        return np.asarray(array[rows], object).tolist()
+    return chosen([*array.categories.tolist(), None], array.codes[rows])  # a missing cell has the code -1
 
 
 def read_polars(series: Any, rows: Selection) -> RawColumn:
@@ -101,18 +121,20 @@ def read_polars(series: Any, rows: Selection) -> RawColumn:
         if all(values := categories.to_series().to_list()):  # or else its numbering may have holes
             codes = series.to_physical().fill_null(len(values)) if series.has_nulls() else series.to_physical()
             return _with_gaps(values, codes.to_numpy().view(np.int32), series.has_nulls())
-    distinct = series.unique()
-    places, numbers = (part.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() for part in (distinct, series))
-    index = np.zeros(places.max() + 2, np.int32)
-    index[places] = np.arange(len(places))
-    return Cells(distinct.to_list(), index.take(numbers))
+    numbers = series.to_physical()
+    numbers = (numbers.cast(pl.Int64).fill_null(-1) if series.has_nulls() else numbers).to_numpy()
+    return _from_dictionary(numbers, lambda rows: series.gather(rows).to_list())
 
 
 def read_arrow(series: Any, rows: Selection) -> RawColumn:
     import pyarrow as pa
 
     series = series[rows] if isinstance(rows, slice) else series.take(rows)
-    if pa.types.is_dictionary(series.type):  # its dictionary may hold values that no row has
+    if pa.types.is_dictionary(series.type):
+        if len(series) > FEW_ROWS and "string" in str(series.type.value_type) and getattr(series, "num_chunks", 1) == 1:
+            series = series.chunk(0) if hasattr(series, "chunk") else series
+            numbers = series.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+            return _from_dictionary(numbers, lambda rows: series.take(rows).to_pylist())
         is_view = series.type.value_type == pa.string_view()  # which Arrow cannot decode
         series = series.cast(pa.dictionary(series.type.index_type, pa.large_string())) if is_view else series
         series = series.cast(series.type.value_type)
@@ -127,6 +149,12 @@ def read_arrow(series: Any, rows: Selection) -> RawColumn:
         return Cells(series.to_pylist())
     coded = pa.chunked_array(series.dictionary_encode()).combine_chunks()
     return _with_gaps(coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy(), series.null_count)
+
+
+def _from_dictionary(numbers: Array, values_at: Callable[[Array], list[Any]]) -> Cells:
+    """A column whose library has numbered its values, some of which no row may have."""
+    firsts, codes = first_rows(numbers)
+    return Cells(values_at(firsts), codes)
 
 
 def _with_gaps(values: list[Any], codes: Array, has_gaps: bool) -> Cells:

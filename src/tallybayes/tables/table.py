@@ -369,7 +369,8 @@ class Frame(Table):
         column = self._cache.get(name)
         if column is None:
             # Numbering strings is most of the work, so a sample or a chunk shares that with the whole.
-            if (whole := self._whole) and (name in whole._cache or 3 * self.n_rows > 2 * whole.n_rows):
+            least_share = 2 / 3 if isinstance(self._rows, slice) else 1 / 4  # chunks are read in threads
+            if (whole := self._whole) and (name in whole._cache or self.n_rows > least_share * whole.n_rows):
                 column = some_rows(whole._raw_column(name), self._rows)
             else:
                 column = self._read(self.keys[name], self._rows)
