@@ -1,5 +1,7 @@
 """Discretisation: where to cut a column of numbers into bins, by MDL or at quantiles."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 
 
-class Histogram(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Histogram:
     """A column's distinct values in order, and their weights by class. Cut i lies after values[i]."""
 
     values: Array  # (n_values,)
@@ -43,8 +46,10 @@ class Histogram(NamedTuple):
 
     def best_cut(self, cuts: Array) -> Array:
         """The one of these cuts with the most information gain, if there are any."""
-        left = self.counts.cumsum(axis=0)[cuts]
-        sides = np.maximum(np.stack([left, self.counts.sum(axis=0) - left]), 1e-300)
+        if len(cuts) < 2:
+            return cuts
+        running = np.add.reduceat(self.counts, np.append(0, cuts + 1)).cumsum(axis=0)
+        sides = np.maximum(np.stack([running[:-1], running[-1] - running[:-1]]), 1e-300)
         entropies = -(sides * np.log(sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2))
         return cuts[np.argsort(entropies)[:1]]
 
@@ -52,9 +57,15 @@ class Histogram(NamedTuple):
         """The cuts nearest to equal shares of the weight, or every cut if there are few values."""
         if len(self.values) <= n_bins:
             return np.arange(len(self.values) - 1)
-        running = np.cumsum(self.counts.sum(axis=1))
-        wanted = np.arange(1, n_bins) * (running[-1] / n_bins)
-        return np.unique(np.searchsorted((running[:-2] + running[1:-1]) / 2 * (1 + 1e-12), wanted))
+        between, total = self._weights_below
+        cuts = np.searchsorted(between, np.arange(1, n_bins) * (total / n_bins))
+        return cuts[np.append(True, cuts[1:] > cuts[:-1])]
+
+    @cached_property
+    def _weights_below(self) -> tuple[Array, float]:
+        """Halfway from each cut to the next; and the whole weight."""
+        running = np.einsum("vc->v", self.counts).cumsum()
+        return (running[:-2] + running[1:-1]) / 2 * (1 + 1e-12), running[-1]
 
     def edges(self, cuts: Array) -> Array:
         return midpoints(self.values[cuts], self.values[cuts + 1])

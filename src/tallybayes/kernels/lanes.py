@@ -25,11 +25,11 @@ def padded_width(n_classes: int) -> int:
     return n_classes + -n_classes % LANES
 
 
-def padded_empty(n_rows: int, n_classes: int, allocate: Callable[[int], Array] = np.empty) -> Array:
+def padded_empty(n_rows: int, n_classes: int, allocate: Any = np.empty, dtype: Any = np.float64) -> Array:
     """Shape (n_rows, padded width), aligned so that no vector spans two cache lines."""
     width = padded_width(n_classes)
-    spare = allocate(n_rows * width + _CACHE_LINE // 8)
-    skip = -spare.ctypes.data % _CACHE_LINE // 8
+    spare = allocate(n_rows * width + _CACHE_LINE // 4, dtype)
+    skip = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
     return spare[skip : skip + n_rows * width].reshape(n_rows, width)
 
 
@@ -106,12 +106,15 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
 
 def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     registers = context.get_value_type(signature.return_type)
+    if signature.args[0].dtype == types.float32:
+        narrow = _address(context, builder, signature, args, ir.VectorType(ir.FloatType(), LANES))
+        return builder.insert_value(registers(None), builder.fpext(builder.load(narrow, align=4), _REGISTER), 0)
     return builder.load(_address(context, builder, signature, args, registers), align=8)
 
 
 @intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
-    """The lanes at a flat position of a C-ordered float64 array."""
+    """The lanes at a flat position of a C-ordered array of either precision."""
     return _Lanes(LANES)(array, types.intp), _emit_load
 
 

@@ -67,7 +67,7 @@ class CandidateScores:
         max_cells = self.n_blocks + 2 * single_cells.sum() + n_ready_made * self.n_rows
         max_cells += min(n_interactions * self.n_rows, HYPER.search_entries // padded_width(self.n_classes))
         self._scores = TermScores(
-            values=padded_empty(max_cells, self.n_classes),
+            values=padded_empty(max_cells, self.n_classes, dtype=np.float32),
             starts=np.zeros(self.max_terms + 1, np.int64),
             cells=np.empty((self.max_terms, self.n_rows), np.int32),
             corrections=np.empty((self.max_terms, self.n_rows), np.float32),
@@ -121,7 +121,7 @@ class CandidateScores:
             self.passes.in_threads(split, np.stack([terms, parents, features], axis=1), 2 * cost)
             starts[terms + 1] = starts[terms[0]] + self.n_cells[terms].cumsum()
             assert self.spare_cells >= 0
-            self.passes.in_threads(self._score_chains, terms.tolist(), 4 * cost)
+            self.passes.in_threads(self._score_chains, terms, 6 * cost)
         return terms
 
     def score_statistics(self, parents: Array, features: Array, shrinkage: float, draw: ErrorDraw) -> Array:
@@ -160,17 +160,22 @@ class CandidateScores:
         self._n_terms += n_terms
         return np.arange(self._n_terms - n_terms, self._n_terms)
 
-    def _score_chains(self, terms: list[int]) -> None:
-        most_cells = self.n_cells[terms].max()
-        all_counts, all_examples = np.empty((most_cells, self.n_classes)), np.empty(most_cells, np.int32)
-        for term in terms:
-            parent, feature, shrinkage, bandwidth = self.extensions[term]
-            counts, examples = all_counts[: self.n_cells[term]], all_examples[: self.n_cells[term]]
-            count_split(self._scores.cells[term], self.rows, counts, examples)
-            if bandwidth and isinstance(bins := self.features[feature], Bins | Projected):
-                blocks, codes = self._scores.cells[ROOT, examples], self.rows.codes[feature, examples]
-                for block in range(self.n_blocks):
-                    cells = np.flatnonzero(blocks == block)
-                    counts[cells] = kernel_smoothed(counts[cells], codes[cells], bins, bandwidth)
-            found = CellCounts(counts, examples)
-            leave_one_out(term, parent, shrinkage, self.rows, self._scores, self._chains, found)
+    def _score_chains(self, terms: Array) -> None:
+        extensions = (self.extensions[term] for term in terms.tolist())
+        parents, features, shrinkages, bandwidths = map(np.array, zip(*extensions, strict=True))
+        starts = np.append(0, self.n_cells[terms].cumsum())
+        for run in np.split(np.arange(len(terms)), np.flatnonzero(np.diff(starts[:-1] * self.n_classes >> 16)) + 1):
+            bounds = starts[run[0] : run[-1] + 2] - starts[run[0]]  # so few cells stay in the cache
+            found = CellCounts(bounds, np.zeros((bounds[-1], self.n_classes)), np.empty(bounds[-1], np.int32))
+            count_split(terms[run], self._scores.cells, self.rows, found)
+            for place in np.flatnonzero(bandwidths[run]).tolist():
+                cells = slice(bounds[place], bounds[place + 1])
+                self._smooth(found.counts[cells], found.examples[cells], features[run[place]], bandwidths[run[place]])
+            leave_one_out(terms[run], parents[run], shrinkages[run], self.rows, self._scores, self._chains, found)
+
+    def _smooth(self, counts: Array, examples: Array, feature: int, bandwidth: float) -> None:
+        if isinstance(bins := self.features[feature], Bins | Projected):
+            blocks, codes = self._scores.cells[ROOT, examples], self.rows.codes[feature, examples]
+            for block in range(self.n_blocks):
+                cells = np.flatnonzero(blocks == block)
+                counts[cells] = kernel_smoothed(counts[cells], codes[cells], bins, bandwidth)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
+from tallybayes.kernels.lanes import LANES
 from tallybayes.models.auto.newton_kernels import ErrorDraw, TermScores
 
 _BLOCK_ENTRIES = 1024
@@ -36,22 +37,23 @@ class ChainCells(NamedTuple):
 
 
 class CellCounts(NamedTuple):
-    """One term's cells."""
+    """Some terms' cells, end to end."""
 
+    bounds: Array  # (n_terms + 1,)
     counts: Array  # (n_cells, n_classes)
     examples: Array  # (n_cells,): a row that is in each
 
 
 @helper
-def _lift(count: Any, shrinkage: Any, parent_share: Any) -> Any:
-    """share / parent_share, times a constant that is the same for every class."""
-    return np.float32(1) + max(count, np.float32(0)) / (shrinkage * parent_share)
+def _lift(count: Any, scale: Any) -> Any:
+    """share / parent_share, times a constant that is the same for every class. `scale` is 1 / its pseudo-count."""
+    return np.float32(1) + (count if count > np.float32(0) else np.float32(0)) * scale
 
 
 @helper
 def evidence(count: float, shrinkage: float, parent_share: float) -> float:
     """log(share / parent_share), plus a constant that is the same for every class."""
-    return math.log(_lift(count, shrinkage, parent_share)) if count > 0 else 0.0
+    return math.log(_lift(count, 1 / (shrinkage * parent_share))) if count > 0 else 0.0
 
 
 @helper
@@ -164,70 +166,74 @@ def split_cells(triples: Array, rows: CodedRows, cells: Array, n_cells: Array) -
 
 
 @kernel
-def count_split(cells: Array, rows: CodedRows, counts: Array, examples: Array) -> None:
-    """Count the rows into `counts` (n_cells, n_classes) by their `cells` (n_rows,). `examples` gets one of each."""
+def count_split(terms: Array, cells: Array, rows: CodedRows, found: CellCounts) -> None:
+    """Count the rows into the zeroed counts of some `terms`, by their `cells` (all terms, n_rows)."""
     labels, weights = rows.labels, rows.weights
-    for cell in range(len(counts)):
-        for c in range(counts.shape[1]):
-            counts[cell, c] = 0.0
-    for r in range(cells.size):
-        counts[unsigned(cells[r]), unsigned(labels[r])] += weights[r]
-        examples[unsigned(cells[r])] = r
+    bounds, counts, examples = found
+    for place in range(terms.size):
+        term, start = unsigned(terms[place]), bounds[place]
+        for r in range(labels.size):
+            cell = unsigned(start + cells[term, r])
+            counts[cell, unsigned(labels[r])] += weights[r]
+            examples[cell] = r
 
 
 @kernel
 def leave_one_out(
-    term: int,
-    parent: int,
-    shrinkage: float,
+    terms: Array,
+    parents: Array,
+    shrinkages: Array,
     rows: CodedRows,
     term_scores: TermScores,
     chains: ChainCells,
     found: CellCounts,
 ) -> None:
-    """Write a term's `values`, `corrections`, `shares` and `slopes`, from what `count_split` has found."""
+    """Write the `values`, `corrections`, `shares` and `slopes` of some terms, from what `count_split` has found."""
     _, _, labels, weights, left_out = rows
     values, starts, cells, corrections = term_scores
-    counts, examples = found
+    bounds, counts, examples = found
     _, shares, slopes = chains
     n_classes = counts.shape[1]
-    start, parent_start = starts[term], starts[parent]
-    # Flat loops over a block of cells vectorise, logarithms included.
+    # Flat loops over a block of cells vectorise, divisions and logarithms included.
     n_block = max(_BLOCK_ENTRIES // n_classes, 1)
-    lifts = np.empty((2, n_block * n_classes), np.float32)  # with the row, and without it
-    typical_corrections = np.empty(counts.shape, np.float32)
-    for first in range(0, len(counts), n_block):
-        last = min(first + n_block, len(counts))
-        for number in range(unsigned(first), unsigned(last)):
-            cell, above = unsigned(start) + number, unsigned(parent_start + cells[parent, unsigned(examples[number])])
-            total, at = 0.0, unsigned((np.int64(number) - first) * n_classes)
-            for c in range(n_classes):
-                total += counts[number, c]
-            scale, pseudo_count = np.float32(1 / (max(total - left_out, 0.0) + shrinkage)), np.float32(shrinkage)
-            slopes[cell] = (1 + pseudo_count * slopes[above]) * scale
-            for c in range(unsigned(n_classes)):
-                count, less = np.float32(counts[number, c]), np.float32(max(counts[number, c] - left_out, 0.0))
-                other, same = shares[above, c, 0], shares[above, c, 1]
-                lifts[0, at + c], lifts[1, at + c] = _lift(count, pseudo_count, other), _lift(less, pseudo_count, same)
-                shares[cell, c, 0] = (count + pseudo_count * other) * scale + _TINY
-                shares[cell, c, 1] = (less + pseudo_count * same) * scale + _TINY
-        for line in range(2):
-            for entry in range(unsigned((last - first) * n_classes)):
-                lifts[line, entry] = _quick_log(lifts[line, entry])
-        for number in range(unsigned(first), unsigned(last)):
-            cell, at = unsigned(start) + number, unsigned((np.int64(number) - first) * n_classes)
-            for c in range(unsigned(n_classes)):
-                values[cell, c] = lifts[0, at + c]
-                typical_corrections[number, c] = lifts[1, at + c] - lifts[0, at + c]
-            for c in range(n_classes, values.shape[1]):
-                values[cell, c] = 0.0
-    for r in range(labels.size):
-        number, c = unsigned(cells[term, r]), unsigned(labels[r])
-        corrections[term, r] = typical_corrections[number, c]
-        if weights[r] != left_out and left_out:
-            same = _own_share(shares, slopes, parent_start + cells[parent, r], c, weights[r])
-            remaining = counts[number, c] - weights[r]
-            corrections[term, r] = evidence(remaining, shrinkage, same) - values[start + cells[term, r], c]
+    pairs = np.empty((n_block, n_classes, 2), np.float32)  # as in `shares`: counts, and then the logs of their lifts
+    above = np.empty((n_block, n_classes, 2), np.float32)
+    typical_corrections = np.empty((len(counts), n_classes), np.float32)
+    for place in range(terms.size):
+        term, parent, pseudo_count = unsigned(terms[place]), unsigned(parents[place]), np.float32(shrinkages[place])
+        shift = starts[term] - bounds[place]
+        for first in range(bounds[place], bounds[place + 1], n_block):
+            size = min(n_block, bounds[place + 1] - first)
+            for i in range(size):
+                number, cell = unsigned(first + i), unsigned(first + i + shift)
+                parent_cell = unsigned(starts[parent] + cells[parent, unsigned(examples[number])])
+                total = 0.0
+                for c in range(n_classes):
+                    total += counts[number, c]
+                scale = np.float32(1 / (max(total - left_out, 0.0) + pseudo_count))
+                slopes[cell] = (1 + pseudo_count * slopes[parent_cell]) * scale
+                for c in range(n_classes):
+                    count, less = np.float32(counts[number, c]), np.float32(max(counts[number, c] - left_out, 0.0))
+                    other, same = shares[parent_cell, c, 0], shares[parent_cell, c, 1]
+                    pairs[i, c, 0], pairs[i, c, 1], above[i, c, 0], above[i, c, 1] = count, less, other, same
+                    shares[cell, c, 0] = (count + pseudo_count * other) * scale + _TINY
+                    shares[cell, c, 1] = (less + pseudo_count * same) * scale + _TINY
+            for at in range(size * n_classes * 2):  # on into the later cells
+                pairs[0, 0, at] = _quick_log(_lift(pairs[0, 0, at], np.float32(1) / (pseudo_count * above[0, 0, at])))
+            for i in range(size):
+                number, cell = unsigned(first + i), unsigned(first + i + shift)
+                for c in range(values.shape[1] - LANES, values.shape[1]):
+                    values[cell, unsigned(c)] = 0.0
+                for c in range(n_classes):
+                    values[cell, c] = pairs[i, c, 0]
+                    typical_corrections[number, c] = pairs[i, c, 1] - pairs[i, c, 0]
+        for r in range(labels.size):
+            number, label = unsigned(bounds[place] + cells[term, r]), unsigned(labels[r])
+            corrections[term, r] = typical_corrections[number, label]
+            if weights[r] != left_out and left_out:
+                own = _own_share(shares, slopes, starts[parent] + cells[parent, r], label, weights[r])
+                without = evidence(counts[number, label] - weights[r], shrinkages[place], own)
+                corrections[term, r] = without - values[starts[term] + cells[term, r], label]
 
 
 @kernel
@@ -245,10 +251,11 @@ def screen(
     n_cells, shares, slopes = chains
     drawn_rows, wrong_classes, sampling_weights = draw
     n_classes, n_rows, n_draws = shares.shape[1], labels.size, drawn_rows.size
-    entries = np.empty(n_rows, np.int32)  # each row's place in the flat table of cells by classes
+    entries = np.empty(n_rows, np.int32)  # each row's place in the flat table of codes by cells by classes
+    in_parent = np.empty(n_rows, np.int32)  # that place for code 0
     to_wrong_class = np.empty(n_draws, np.int32)  # the step from there
     drawn_weights = np.empty(n_draws, np.float32)
-    parent_shares = np.empty((2, n_draws), np.float32)  # of the wrong class, and of the label
+    scales = np.empty((2, n_draws), np.float32)  # 1 / the pseudo-count of the wrong class, and of the label
     drawn_counts = np.empty((2, n_draws), np.float32)  # likewise
     most_entries = n_rows
     for task in range(parents.size):
@@ -259,29 +266,34 @@ def screen(
         counts[entry] = 0
     for task in range(parents.size):
         parent = unsigned(parents[task])
+        for r in range(n_rows):
+            in_parent[r] = cells[parent, r] * n_classes + labels[r]
         for i in range(n_draws):
             r = unsigned(drawn_rows[i])
             cell = unsigned(starts[parent] + cells[parent, r])
             to_wrong_class[i] = wrong_classes[i] - labels[r]
             drawn_weights[i] = weights[r]
-            parent_shares[0, i] = shares[cell, unsigned(wrong_classes[i]), 0]
-            parent_shares[1, i] = shares[cell, unsigned(labels[r]), 1]
+            own = shares[cell, unsigned(labels[r]), 1]
             if weights[r] != left_out:
-                parent_shares[1, i] = _own_share(
-                    shares, slopes, np.int64(cell), unsigned(labels[r]), np.float64(weights[r])
-                )
+                own = _own_share(shares, slopes, np.int64(cell), unsigned(labels[r]), np.float64(weights[r]))
+            scales[0, i], scales[1, i] = shares[cell, unsigned(wrong_classes[i]), 0], own
+        for at in range(scales.size):  # on into the second row
+            scales[0, at] = np.float32(1) / (np.float32(shrinkage) * scales[0, at])
         for index in range(features.shape[1]):
             if features[task, index] < 0:
                 break
-            feature = unsigned(features[task, index])
-            size = sizes[feature]
-            n_entries = n_cells[parent] * size * n_classes
+            feature, stride = unsigned(features[task, index]), np.int32(n_cells[parent] * n_classes)
+            n_entries = stride * sizes[feature]
             # Rows take turns among four copies of a small table, so as not to wait for each other's sums.
             last_copy = 3 * (16 * n_entries < n_rows)
             for r in range(n_rows):
-                entries[r] = (cells[parent, r] * size + codes[feature, r]) * n_classes + labels[r]
-            for r in range(n_rows):
-                counts[unsigned(np.uint32(entries[r]) + (r & last_copy) * n_entries)] += weights[r]
+                entries[r] = codes[feature, r] * stride + in_parent[r]
+            step = unsigned(n_entries * (last_copy > 0))
+            for first in range(unsigned(0), unsigned(n_rows - n_rows % 4), unsigned(4)):
+                for copy in range(unsigned(4)):
+                    counts[np.uint32(entries[first + copy]) + copy * step] += weights[first + copy]
+            for r in range(n_rows - n_rows % 4, n_rows):
+                counts[entries[r]] += weights[r]
             for copy in range(1, last_copy + 1):
                 for entry in range(n_entries):
                     counts[entry] += counts[unsigned(copy * n_entries + entry)]
@@ -297,8 +309,8 @@ def screen(
                     counts[np.uint32(entries[r])] = 0
             gain = hessian = np.float32(0)
             for i in range(n_draws):
-                wrong = _lift(drawn_counts[0, i], np.float32(shrinkage), parent_shares[0, i])
-                right = _lift(drawn_counts[1, i] - drawn_weights[i], np.float32(shrinkage), parent_shares[1, i])
+                wrong = _lift(drawn_counts[0, i], scales[0, i])
+                right = _lift(drawn_counts[1, i] - drawn_weights[i], scales[1, i])
                 margin = _quick_log(right / wrong)
                 gain += sampling_weights[i] * margin
                 hessian += sampling_weights[i] * margin * margin

@@ -99,7 +99,7 @@ class Hyperparameters(NamedTuple):
     stream_periods: int = 40  # into which the rows of a stream are cut, to be held out together
     min_gain: float = 0.01  # the share of the loss that two rounds must save for the search to go on
     ample_gain: float = 100.0  # in nats, which is enough however many rows there are
-    terms_per_round: int = 60
+    terms_per_round: int = 40
     terms_per_parent: int = 3  # in a round, so that one strong parent does not fill it
     tries_per_round: int = 600
     tries_per_parent: int = 20
@@ -119,18 +119,18 @@ class Hyperparameters(NamedTuple):
     min_priority_jitter: float = 0.5  # each priority is multiplied by a random number from this to 1
     # Score statistics come from a draw of errors. More draws are more exact, and slower.
     min_screening_draws: int = 1000
-    screening_draws_per_error: int = 4
-    max_screening_draws: int = 16_000
+    screening_draws_per_error: int = 2
+    max_screening_draws: int = 8000
 
     # Newton's method. These trade exact weights against time.
-    hessian_draws: int = 3000
+    hessian_draws: int = 2000
     hessian_damping: float = 1.001  # on the diagonal, since terms may repeat each other
     multiclass_boost: float = 3.0  # with over two classes, p(true) counts as (1 + this * p) / (1 + this)
     first_newton_steps: int = 4  # from zero weights, which are far from the optimum
     newton_steps: int = 2
     rough_newton_steps: int = 1  # enough to show which errors are left, while more terms are to come
     n_naive_fits: int = 2  # of the naive sum alone
-    n_single_fits: int = 2  # each with a fresh Hessian, before the search starts
+    n_single_fits: int = 2  # each with a fresh Hessian, where there is no search
     revival_period: int = 3  # every so many rounds, single terms at weight 0 get another chance
     max_halvings: int = 12  # of a step that raises the loss
     newton_tolerance: float = 0.1  # in nats over all rows

@@ -185,7 +185,7 @@ class NewtonSolver:
 
     def _gradient(self, terms: Array) -> Array:
         label_residuals = (self._predictions.label_probabilities - 1) * self._row_weights
-        residuals = self._predictions.wrong_probabilities.copy()
+        residuals = padded(self._predictions.wrong_probabilities)
         residuals[np.arange(len(residuals)), self._passes.labels] = label_residuals
         return self._passes.gradient(terms, residuals, label_residuals)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.models.auto.newton_kernels import (
     ErrorDraw,
     TermScores,
@@ -17,7 +18,7 @@ from tallybayes.models.auto.newton_kernels import (
 )
 from tallybayes.threads import in_threads, thread_count
 
-_MIN_COST_FOR_THREADS = 600_000  # in steps of an inner loop
+_MIN_COST_FOR_THREADS = 150_000  # in steps of an inner loop
 _BLOCK_ROWS = 8192  # whose scores stay in the cache while all terms are added
 
 
@@ -36,7 +37,7 @@ class Passes:
 
     def weighted_sum(self, terms: Array, weights: Array) -> Array:
         """Scores of shape (n_rows, padded classes)."""
-        total = np.zeros((len(self.labels), self.scores.values.shape[1]))
+        total = padded_zeros(len(self.labels), self.n_classes)
         terms = terms[weights != 0]
         weights = np.concatenate([weights[weights != 0], np.zeros(3)])
 

@@ -87,7 +87,7 @@ class Search:
         for _ in range(HYPER.n_naive_fits):
             self.solver.refit(np.array([*ready_made, naive]), HYPER.first_newton_steps)
         fits = [self.solver.snapshot()]
-        for _ in range(HYPER.n_single_fits):
+        for _ in range(1 if max_order > 1 else HYPER.n_single_fits):  # a search goes on to fit them again
             self.solver.refit(base_terms)
         fits.append(self.solver.snapshot())
         has_weight = {feature for term, feature in feature_of.items() if self.solver.weights[term]}

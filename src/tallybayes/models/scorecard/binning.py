@@ -108,7 +108,7 @@ def _given_groups(name: Name, given: list[list[Any]], levels: list[Any], *, is_t
 
 
 def _edges(histogram: Histogram, limits: Limits, sign: int) -> Array:
-    values, counts = histogram
+    values, counts = histogram.values, histogram.counts
     if len(values) < 2:
         return np.zeros(0)
     cuts = histogram.quantile_cuts(_FINE_BINS)
