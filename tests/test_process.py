@@ -1,10 +1,14 @@
 """The library changes nothing for its neighbours in a process, and its cache of kernels can be trusted."""
 
 import os
+import pty
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+import pytest
 
 import tallybayes as tb
 from tallybayes.kernels.cache import kernel_files
@@ -67,3 +71,49 @@ def test_the_cache_follows_a_helpers_file_and_survives_damage(tmp_path):
 def test_without_the_compiler_a_command_says_so_in_one_line(penguins):
     code = f"from tallybayes.cli.app import run; run(['train', {str(penguins)!r}, '--target', 'species'])"
     assert python(code, NUMBA_DISABLE_JIT="1").stderr.endswith("only run compiled. Unset NUMBA_DISABLE_JIT.\n")
+
+
+def on_a_terminal(code, tmp_path):
+    """All that a process writes there."""
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=tmp_path, stdout=terminal, stderr=terminal, env=environment
+    ):
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # which is how a terminal ends
+            while part := os.read(screen, 2**16):
+                shown += part
+    os.close(screen)
+    return shown.decode()
+
+
+@pytest.mark.parametrize("quiet_seconds", [0, 600])
+def test_a_long_command_shows_progress_and_erases_it_before_its_result(quiet_seconds, penguins, tmp_path):
+    tb.train(penguins, "species", model="mixed", output=tmp_path / "m.tb")
+    code = f"""
+from tallybayes.cli import app, progress
+progress._QUIET_SECONDS = {quiet_seconds}
+app.run(["predict", "m.tb", {str(penguins)!r}])
+"""
+    before, header, rows = on_a_terminal(code, tmp_path).partition("prediction,p_")
+    assert header
+    assert ("Working" in before) == before.endswith("\x1b[2K") == (not quiet_seconds)
+    assert "\x1b" not in rows
+
+
+def test_the_first_fit_has_the_search_compiled_by_a_second_process(monkeypatch):
+    started = []
+
+    class Recorded(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            started.append(self)
+
+    X, y = {"x": list(range(40))}, [0] * 20 + [1] * 20
+    usual = tb.AutoNB().fit(X, y).predict_proba(X)
+    monkeypatch.setattr("tallybayes.models.auto.first_fit.awaits_first_use", lambda kernel: True)
+    monkeypatch.setattr(subprocess, "Popen", Recorded)
+    assert (tb.AutoNB(n_jobs=2).fit(X, y).predict_proba(X) == usual).all()
+    assert [helper.returncode for helper in started] == [0]

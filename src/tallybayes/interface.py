@@ -23,6 +23,9 @@ class Interface:
     ) -> Iterator[Item]:
         return iter(items)
 
+    def end_progress(self) -> None:
+        pass
+
 
 CURRENT = ContextVar("interface", default=Interface())  # noqa: B039 (it has no state)
 
@@ -34,6 +37,11 @@ def option(keyword: str, value: Any = None) -> str:
 
 def warn(message: str) -> None:
     CURRENT.get().warn(message)
+
+
+def end_progress() -> None:
+    """The terminal is needed for results, or for what the user types."""
+    CURRENT.get().end_progress()
 
 
 def watch(

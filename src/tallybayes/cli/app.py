@@ -10,7 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from tallybayes import __version__
 from tallybayes.cli.commands import COMMANDS
 from tallybayes.cli.terminal import Terminal, write
-from tallybayes.interface import CURRENT
+from tallybayes.interface import CURRENT, end_progress
 from tallybayes.printable import printable
 
 app = App(
@@ -27,7 +27,8 @@ for order, command in enumerate(COMMANDS):
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status."""
-    token = CURRENT.set(Terminal())
+    token = CURRENT.set(terminal := Terminal())
+    logging.getLogger("tallybayes").addHandler(notice := _Once(terminal))
     try:
         app(arguments, exit_on_error=False, print_error=False)
         if sys.stdout:
@@ -45,26 +46,31 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
+        terminal.end_progress()
+        logging.getLogger("tallybayes").removeHandler(notice)
         CURRENT.reset(token)
     return 0
 
 
 def _fail(message: str, status: int = 1) -> int:
+    end_progress()
     write(f"error: {printable(' '.join(message.splitlines()))}", sys.stderr)
     return status
 
 
 class _Once(logging.Handler):
+    def __init__(self, terminal: Terminal) -> None:
+        super().__init__()
+        self._terminal = terminal
+
     def emit(self, record: logging.LogRecord) -> None:
-        write(record.getMessage(), sys.stderr)
+        self._terminal.note(record.getMessage())
         self.setLevel(logging.WARNING)
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports and compilation make many objects, and almost no cycles to collect
-    logger = logging.getLogger("tallybayes")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(_Once())
+    logging.getLogger("tallybayes").setLevel(logging.INFO)
     status = run(sys.argv[1:])
     gc.freeze()  # or Python would search those objects again as it exits
     sys.exit(status)

@@ -4,10 +4,11 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from tallybayes.interface import Interface, Item
+from tallybayes.interface import Interface, Item, end_progress
 from tallybayes.printable import printable
 
 if TYPE_CHECKING:
@@ -18,6 +19,14 @@ _FLAGS = {"y": "--target", "sample_weight": "--weight", "output": "-o", "columns
 
 
 class Terminal(Interface):
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+        self._display = None
+        if sys.stderr and sys.stderr.isatty():
+            from tallybayes.cli.progress import Display
+
+            self._display = Display()
+
     def option(self, keyword: str, value: Any) -> str:
         flag = _FLAGS.get(keyword) or "--" + "no-" * (value is False) + keyword.replace("_", "-")
         if value is None or isinstance(value, bool):
@@ -27,28 +36,23 @@ class Terminal(Interface):
         words = [str(word) for word in (value if isinstance(value, list) else [value])]
         return " ".join(flag + ("=" if word.startswith("-") else " ") + shlex.quote(word) for word in words)
 
-    def __init__(self) -> None:
-        self._said: set[str] = set()
-
     def warn(self, message: str) -> None:
         if message not in self._said:  # as each fold's fit would say it again
             self._said.add(message)
-            write(f"warning: {printable(message)}", sys.stderr)
+            self.note(f"warning: {printable(message)}")
+
+    def note(self, line: str) -> None:
+        with self._display.aside() if self._display else nullcontext():
+            write(line, sys.stderr)
 
     def watch(
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
     ) -> Iterator[Item]:
-        if not (sys.stderr and sys.stderr.isatty()):
-            yield from items
-            return
-        from rich.console import Console
-        from rich.progress import Progress
+        return self._display.watch(items, title, total, size) if self._display else iter(items)
 
-        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(title, total=total)
-            for item in items:
-                yield item
-                bar.advance(task, size(item))
+    def end_progress(self) -> None:
+        if self._display:
+            self._display.end()
 
 
 def show(result: Any, output: Path | None = None, *, as_json: bool = False) -> None:
@@ -62,6 +66,7 @@ def show(result: Any, output: Path | None = None, *, as_json: bool = False) -> N
         if isinstance(result, str)
         else str(result)
     )
+    end_progress()
     if output is None and sys.stdout is None:
         raise ValueError("Standard output is closed.")
     write(text, sys.stderr if output and is_standard_output(output) else sys.stdout)
@@ -81,6 +86,7 @@ def show_frame(frame: "pl.DataFrame", forms: Mapping[str, str], output: Path | N
     ]
     left = [place for place, name in enumerate(frame.columns) if name not in forms]
     table = TextTable([name.replace("_", " ") for name in frame.columns], lines, left)
+    end_progress()
     write(json.dumps(rows, indent=2) if as_json else table.text().lstrip("\n"), sys.stdout)
 
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
+from tallybayes.interface import end_progress
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
@@ -49,6 +51,8 @@ class _Onward(io.RawIOBase):
         return self._stream.isatty()
 
     def write(self, content: Any) -> int:
+        if self.isatty():
+            end_progress()
         return self._stream.write(content)
 
     def flush(self) -> None:

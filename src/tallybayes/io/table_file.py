@@ -16,7 +16,7 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.interface import option, watch
+from tallybayes.interface import end_progress, option, watch
 from tallybayes.io.documents import open_arriving_lines
 from tallybayes.io.formats import Request, open_file
 from tallybayes.io.header import name_key
@@ -150,7 +150,11 @@ class TableFile:
 def _open_pipe(path: str | os.PathLike[str]) -> Any:
     if str(path) == "-" and sys.stdin is None:
         raise ValueError("it is closed")
-    return sys.stdin.buffer if str(path) == "-" else Path(path).open("rb")
+    if str(path) != "-":
+        return Path(path).open("rb")
+    if sys.stdin.isatty():
+        end_progress()
+    return sys.stdin.buffer
 
 
 def without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -54,7 +55,9 @@ class KernelCache(FunctionCache):
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        """Numba's own first imports all that it could compile, which takes longer than a small prediction."""
+        rtsys.initialize(context)
+        compiled = self._load_overload(signature, context)
         if compiled is None:
             logging.getLogger("tallybayes").info("Compiling kernels, which later runs will find in the cache.")
         return compiled
@@ -62,3 +65,9 @@ class KernelCache(FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk only costs the next run its compilation
             super().save_overload(signature, compiled)
+
+
+def awaits_first_use(kernel: Any) -> bool:
+    """Whether it has a cache, and has been compiled neither there nor in this process."""
+    cache = kernel._cache
+    return not kernel.overloads and isinstance(cache, KernelCache) and not cache._cache_file._load_index()

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import watch
 from tallybayes.models.plan import Plan, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights, mean_log_loss
@@ -104,7 +105,7 @@ def boost(data: Labelled, base: Base, max_rounds: int) -> Boosted:
     n_rounds, vote_scale, base_scale = 1, 0.0, 1.0
     if max_rounds > 1 and len(data.classes) > 1:
         n_rounds, vote_scale, base_scale = _cross_validate(data.planning_sample, base, max_rounds)
-    members = tuple(member for member, _ in islice(rounds(data, base), n_rounds))
+    members = tuple(member for member, _ in watch(islice(rounds(data, base), n_rounds), "Boosting", n_rounds))
     if len(members) == 1 and vote_scale:
         # A plan of one member is that member as it is, so a tempered one gets a second that has no vote.
         members += (replace(members[0], weight=0.0),)
@@ -128,7 +129,7 @@ def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> tuple[int, f
 
     best = 1, 0.0, 1.0
     best_error, scales = np.inf, None
-    for n_rounds, stage in enumerate(islice(stages, max_rounds), 1):
+    for n_rounds, stage in enumerate(watch(islice(stages, max_rounds), "Choosing the rounds", max_rounds), 1):
         scales, _ = fit_weights(stage, held.labels, weights, with_offsets=False, start=scales)
         (votes, first), (vote_scale, base_scale) = stage, scales
         scores = vote_scale * votes + base_scale * first

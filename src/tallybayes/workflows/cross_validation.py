@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from tallybayes.arrays import Array
 from tallybayes.estimators.auto import AutoNB
+from tallybayes.interface import watch
 from tallybayes.models.tuning_rows import identity_of
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.metrics import RANKING_MEASURES, Metrics
@@ -81,7 +82,7 @@ def out_of_fold(estimator: Any, data: Labelled, splits: Sequence[Split], **extra
     # Where no plan depends on the rows, each fold is tallied once, and a model is all the tallies but one.
     is_additive = estimator._has_fixed_plan and not extras and np.all(sum(split.test for split in splits) == 1)
     shards = [fit(split.test) for split in splits] if is_additive else []
-    for fold, split in enumerate(splits):
+    for fold, split in enumerate(watch(splits, "Scoring on held-out rows", len(splits))):
         model = reduce(type(estimator).merge, shards[:fold] + shards[fold + 1 :]) if shards else fit(split.train)
         test = np.flatnonzero(split.test)
         probabilities[test] = 0

@@ -9,7 +9,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from tallybayes.kernels.layout import as_scopes, single_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores
 from tallybayes.models.auto.directions import choose_directions
 from tallybayes.models.auto.encodings import CandidateEncoding, candidate_encodings, projected_encodings
+from tallybayes.models.auto.first_fit import compiling_search
 from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import Chains, Weighted
@@ -30,6 +31,7 @@ from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.trend import BoundedTrend, Trend
 from tallybayes.models.naive import Likelihood
+from tallybayes.models.plan import scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tokens import with_pairs, with_pieces
 from tallybayes.models.text.tuning import ALPHA, Tuning
@@ -62,35 +64,32 @@ class Request(NamedTuple):
     time: Name | None
     n_rounds: int
 
+    @property
+    def texts(self) -> list[Name]:
+        return sorted(name for name, kind in self.kinds.items() if kind == "text")
+
+    @property
+    def numbers(self) -> list[Name]:
+        return sorted(name for name, kind in self.kinds.items() if kind == "binned" and name != self.time)
+
 
 def plan_auto(request: Request, sample: Labelled) -> Weighted:
-    kinds, time = request.kinds, request.time
-    has_enough = len(sample.labels) >= HYPER.min_rows and len(sample.classes) > 1
-    groups = group_numbers(sample.table, request.group) if has_enough else None
-    # Cuts and directions see the labels before any are held out, so a group must not weigh more than a row there.
-    by_group = sample if groups is None else replace(sample, given_weights=sample.weights / np.bincount(groups)[groups])
-    encodings = candidate_encodings(kinds, by_group, request.guessed, time)
-    texts = sorted(name for name, kind in kinds.items() if kind == "text")
-    if not has_enough:
-        folds = deal_folds(sample.labels)
-        return _tempered_naive_bayes(encodings, [_text_term(name, sample, folds).likelihood for name in texts], sample)
-
-    numbers = sorted(name for name, kind in kinds.items() if kind == "binned" and name != time)
-    holdout = Holdout.of(sample, groups, time_numbers(sample.table, time))
-    ready_made = [_text_term(name, sample, holdout.folds) for name in texts]
-    for name in sorted(request.guessed):
-        if kinds[name] == "categorical" and _may_be_text(sample, name):
-            ready_made.append(_text_term(name, sample, holdout.folds)._replace(is_on_trial=True))
-    if numbers:
-        shrinkage = HYPER.gaussian_shrinkage * (len(sample.labels) < HYPER.min_gaussian_rows)
-        ready_made.append(_gaussian_term(Trend(compact(numbers), shrinkage=shrinkage), sample, holdout.folds))
-
-    encodings = _narrowed(encodings, sample, holdout)
-    if request.max_order is None:
-        searched = {columns_of(encoding.feature)[0] for encoding in encodings if encoding.stands_alone}
-        encodings += projected_encodings(
-            choose_directions(sorted(searched & set(numbers)), by_group, holdout.folds), by_group
-        )
+    if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
+        return _tempered_naive_bayes(request, sample)
+    with compiling_search(sample.n_jobs, meanwhile=partial(_count_and_score, request, sample)):
+        groups = group_numbers(sample.table, request.group)
+        holdout = Holdout.of(sample, groups, time_numbers(sample.table, request.time))
+        # Cuts and directions see the labels before any are held out, so a group must not weigh more than a row there.
+        by_group = sample
+        if groups is not None:
+            by_group = replace(sample, given_weights=sample.weights / np.bincount(groups)[groups])
+        encodings = candidate_encodings(request.kinds, by_group, request.guessed, request.time)
+        ready_made = _ready_made(request, sample, holdout.folds)
+        encodings = _narrowed(encodings, sample, holdout)
+        if request.max_order is None:
+            searched = {columns_of(encoding.feature)[0] for encoding in encodings if encoding.stands_alone}
+            directions = choose_directions(sorted(searched.intersection(request.numbers)), by_group, holdout.folds)
+            encodings += projected_encodings(directions, by_group)
     search = Search(encodings, sample, holdout, len(ready_made))
     terms = [
         search.add_scores(term.scores, term.penalty, HYPER.trial_penalty * term.is_on_trial) for term in ready_made
@@ -98,7 +97,7 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     n_rows, n_classes = sample.drawn_from or (len(sample.labels), len(sample.classes))
     room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
     weights = search.run(
-        terms, terms[-1] if numbers else None, request.max_order or HYPER.max_order, request.n_rounds, room
+        terms, terms[-1] if request.numbers else None, request.max_order or HYPER.max_order, request.n_rounds, room
     )
     kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
     counted: list[AnyFeature] = []
@@ -115,8 +114,29 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     )
 
 
-def _tempered_naive_bayes(encodings: list[CandidateEncoding], texts: list[Likelihood], sample: Labelled) -> Weighted:
+def _ready_made(request: Request, sample: Labelled, folds: Array) -> list[_ReadyMade]:
+    """Any Gaussian term comes last."""
+    terms = [_text_term(name, sample, folds) for name in request.texts]
+    for name in sorted(request.guessed):
+        if request.kinds[name] == "categorical" and _may_be_text(sample, name):
+            terms.append(_text_term(name, sample, folds)._replace(is_on_trial=True))
+    if request.numbers:
+        shrinkage = HYPER.gaussian_shrinkage * (len(sample.labels) < HYPER.min_gaussian_rows)
+        terms.append(_gaussian_term(Trend(compact(request.numbers), shrinkage=shrinkage), sample, folds))
+    return terms
+
+
+def _count_and_score(request: Request, sample: Labelled) -> None:
+    """On a few rows, only to compile what a fit needs after its search."""
+    kinds = {name: kind for name, kind in request.kinds.items() if kind != "text"}
+    plan = _tempered_naive_bayes(request._replace(kinds=kinds), few := sample.sample(1000))
+    scores_of(plan.scorer(tally(plan, few), Settings()), few)
+
+
+def _tempered_naive_bayes(request: Request, sample: Labelled) -> Weighted:
     """The plan for too few rows to fit weights: the more columns, the less each counts, or their noise adds up."""
+    encodings = candidate_encodings(request.kinds, sample, request.guessed, request.time)
+    texts = [_text_term(name, sample, deal_folds(sample.labels)).likelihood for name in request.texts]
     mains = [encoding for encoding in encodings if encoding.is_main]
     weight = max(len(mains) + len(texts), 1) ** -HYPER.naive_tempering
     chains = Chains(

@@ -15,6 +15,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Categories
+from tallybayes.interface import watch
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
@@ -157,7 +158,7 @@ class Search:
         solver = self.solver
         is_live = np.zeros(len(self._orders), bool)
         losses = [self._expected_loss(solver.snapshot())]
-        for round_number in range(1, n_rounds + 1):
+        for round_number in watch(range(1, n_rounds + 1), "Searching for interactions", n_rounds):
             extensible = np.flatnonzero(is_live & (self._orders > 1) & (self._orders < max_order))
             parents = np.concatenate([starts, extensible])
             parents = self._by_priority(parents[self._can_lead[self._last_features[parents]]])

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import xlogy
 
 from tallybayes.arrays import Array
 
@@ -22,12 +21,16 @@ class Partition(NamedTuple):
     starts: list[int]  # of every bin but the first
 
 
+def _x_log_x(counts: Array) -> Array:
+    return counts * np.log(np.maximum(counts, 1e-300))
+
+
 def best_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
     """Of `counts` (n_fine_bins, n_classes). With a `sign` of 1 the last class's rate rises, and with -1 it falls."""
     running = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
     spans = np.maximum(running - running[:, None], 0)  # [i, j] has the fine bins from i up to j
     rows = spans.sum(axis=2)
-    gains = (xlogy(spans, spans).sum(axis=2) - xlogy(rows, rows)).round(7) - cost  # so that rounding breaks no tie
+    gains = (_x_log_x(spans).sum(axis=2) - _x_log_x(rows)).round(7) - cost  # so that rounding breaks no tie
     is_allowed = rows >= max(limits.min_rows * (1 - 1e-9), 1e-300)
     is_allowed[0, -1] = True
     gains[~is_allowed] = -np.inf

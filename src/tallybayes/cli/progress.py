@@ -1,0 +1,64 @@
+"""Progress on a terminal: nothing for a quick command, and then a clock, with a bar for each long loop."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from threading import RLock, Timer
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from tallybayes.interface import Item
+
+_QUIET_SECONDS = 0.9
+
+
+class Display:
+    """On standard error, from which it erases itself."""
+
+    def __init__(self) -> None:
+        columns = SpinnerColumn("line"), TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
+        self._bars = Progress(
+            *columns,
+            TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._bars.add_task("Working", total=None)
+        self._lock, self._has_ended = RLock(), False
+        self._timer = Timer(_QUIET_SECONDS, self._show)
+        self._timer.start()
+
+    def _show(self) -> None:
+        with self._lock:
+            if not self._has_ended:
+                self._bars.start()
+
+    def end(self) -> None:
+        with self._lock:
+            self._has_ended = True
+            self._timer.cancel()
+            if self._bars.live.is_started:
+                self._bars.stop()
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Out of the way of a line that is to stay."""
+        with self._lock:
+            if is_shown := self._bars.live.is_started:
+                self._bars.stop()
+            yield
+            if is_shown:
+                self._show()
+
+    def watch(
+        self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
+    ) -> Iterator[Item]:
+        task = self._bars.add_task(title, total=total)
+        try:
+            for item in items:
+                yield item
+                self._bars.advance(task, size(item))
+        finally:
+            self._bars.remove_task(task)
