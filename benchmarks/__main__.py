@@ -17,7 +17,8 @@ SUITES = [
     "scorecards",
     "files",
     "deployment",
-    "paths",
+    "jobs",
+    "chart",
 ]
 ON_REQUEST = ["catboost_scores"]
 

@@ -7,9 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 
 import tallybayes as tb
-from benchmarks.measure import header, process, race, row, versus
+from benchmarks.measure import header, milliseconds, process, race, row, versus
+from benchmarks.mixed import made_up_table
 from benchmarks.peers import LightGBM
 from benchmarks.protocol import cross_validate, tables
 
@@ -48,6 +51,9 @@ def beside_weka():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 3, 100_000)
     X = (rng.integers(0, 4, (len(y), 20)) + y[:, None]) % 5
+    strings = pd.DataFrame(np.array(list("abcde"), object)[X]).add_prefix("x")
+    forms = {"array": X, "categories": strings.astype("category"), "strings": strings}
+    forms["polars strings"] = pl.from_pandas(strings)
     header("100k x 20, 5 levels, 3 classes", "fit", "predict_proba")
     with tempfile.NamedTemporaryFile("w", suffix=".arff") as file:
         columns = [f"@attribute x{j} {{0,1,2,3,4}}" for j in range(20)]
@@ -55,10 +61,17 @@ def beside_weka():
         np.savetxt(file.name, np.c_[X, y], "%d", ",", header=head, comments="")
         for name, options in WEKA_MODELS.items():
             command = ["java", "-cp", WEKA, Path(__file__).with_name("WekaTimes.java"), file.name, *options.split()]
-            theirs = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
-            model = getattr(tb, name)().fit(X, y)
-            ours = race(partial(getattr(tb, name)().fit, X, y), partial(model.predict_proba, X))
-            row(name, *map(versus, ours, theirs))
+            theirs = subprocess.run(command, capture_output=True, check=True).stdout.split()
+            for form, table in forms.items():
+                model = getattr(tb, name)().fit(table, y)
+                ours = race(partial(getattr(tb, name)().fit, table, y), partial(model.predict_proba, table))
+                row(f"{name}, {form}", *map(versus, ours, map(float, theirs)))
+
+
+def small_fits():
+    X, y = made_up_table(1000, 10, 10, 3, missing=0.3)
+    header("1,000 x 20", *NAMES)
+    row("fit, ms", *map(milliseconds, race(*(partial(getattr(tb, name)().fit, X, y) for name in NAMES))))
 
 
 def memory():
@@ -74,5 +87,7 @@ def run(data):
         beside_weka()
     else:
         print("Skipped the comparison with Weka: install Debian's weka package.")
+    print()
+    small_fits()
     print()
     memory()

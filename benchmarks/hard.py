@@ -21,7 +21,7 @@ def real_tables(data):
         gaps.append(behind_simpler(ours.log_loss, X, y, 1))
         peer = ["", ""]
         if name in RECORDED:
-            results.append([ours, theirs, (*RECORDED[name], 0, 0)])
+            results.append([ours, theirs, (*RECORDED[name], 0)])
             peer = [scores(RECORDED[name]), f"{ours.log_loss / RECORDED[name][1]:.2f}"]
         row(name, scores(ours), scores(theirs), *peer, *times(ours, theirs), f"{gaps[-1]:+.3f}")
     means = overall(results)

@@ -84,6 +84,10 @@ def run(data):
     extremes()
 
 
+def fasttext_label(label):
+    return "__label__" + label.replace(" ", "_")
+
+
 def short_text_peers(name, train, y, folder):
     """The SVM, and a function that fits fastText."""
     import fasttext
@@ -92,9 +96,7 @@ def short_text_peers(name, train, y, folder):
     features = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=lengths)
     if not name.startswith("langid"):
         features = make_union(TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2)), features)
-    lines = (
-        f"__label__{label.replace(' ', '_')} {' '.join(text.split())}\n" for text, label in zip(train, y, strict=True)
-    )
+    lines = (f"{fasttext_label(label)} {' '.join(text.split())}\n" for text, label in zip(train, y, strict=True))
     (path := Path(folder, name)).write_text("".join(lines))
     options = {"wordNgrams": 2, "minn": 2, "maxn": 5, "epoch": 25, "lr": 0.5, "thread": os.cpu_count(), "verbose": 0}
     return make_pipeline(features, LinearSVC()), lambda: fasttext.train_supervised(str(path), **options)
@@ -103,18 +105,22 @@ def short_text_peers(name, train, y, folder):
 def short_text(path, folder):
     train, y, test, truth = split(path)
     ours, (svm, fit_fasttext) = tb.TextNB(), short_text_peers(path.stem, train, y, folder)
-    times = *race(lambda: ours.fit(train, y)), once(lambda: svm.fit(train, y)), once(fit_fasttext)
-    scores = ours.score(test, truth), svm.score(test, truth)
+    fitted = []
+    fits = lambda: svm.fit(train, y), lambda: fitted.append(fit_fasttext())
+    times = *race(lambda: ours.fit(train, y)), *map(once, fits)
+    guesses, _ = fitted[0].predict([" ".join(text.split()) for text in test])
+    hits = np.ravel(guesses) == [fasttext_label(label) for label in truth]
+    scores = ours.score(test, truth), svm.score(test, truth), hits.mean()
     row(path.stem, *(f"{score:.1%}" for score in scores), versus(*times[:2]), versus(*times[::2]))
     return *scores, *times
 
 
 def short_texts(data):
-    header("Short texts", "TextNB", "SVM", "fit, ours / SVM", "fit, ours / fastText")
+    header("Short texts", "TextNB", "SVM", "fastText", "fit, ours / SVM", "fit, ours / fastText")
     with tempfile.TemporaryDirectory() as folder:
         results = np.array([short_text(path, folder) for path in sorted((data / "short-text").glob("*.parquet"))])
-    times = results[:, 2:].sum(axis=0)
-    row("All", *(f"{score:.1%}" for score in results[:, :2].mean(axis=0)), versus(*times[:2]), versus(*times[::2]))
+    times = results[:, 3:].sum(axis=0)
+    row("All", *(f"{score:.1%}" for score in results[:, :3].mean(axis=0)), versus(*times[:2]), versus(*times[::2]))
 
 
 def five_labels_a_class(path, seed):

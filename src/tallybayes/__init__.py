@@ -40,10 +40,10 @@ if TYPE_CHECKING:
     from tallybayes.workflows.evaluation import evaluate as evaluate
     from tallybayes.workflows.evaluation import write_report as write_report
     from tallybayes.workflows.explaining import explain_row as explain_row
-    from tallybayes.workflows.explaining import inspect_model as inspect_model
-    from tallybayes.workflows.explaining import scorecard as scorecard
     from tallybayes.workflows.explaining import to_shap as to_shap
     from tallybayes.workflows.exporting import export_model as export_model
+    from tallybayes.workflows.inspecting import inspect_model as inspect_model
+    from tallybayes.workflows.inspecting import scorecard as scorecard
     from tallybayes.workflows.monitoring import drift as drift
     from tallybayes.workflows.prediction import predict as predict
     from tallybayes.workflows.reading import read_costs as read_costs
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from tallybayes.workflows.updating import merge_models as merge_models
     from tallybayes.workflows.updating import update_model as update_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use: scikit-learn alone takes a second.
 ESTIMATORS = {
@@ -83,9 +83,9 @@ _MODULES = ESTIMATORS | {
     "write_report": "workflows.evaluation",
     "compare": "workflows.comparison",
     "explain_row": "workflows.explaining",
-    "inspect_model": "workflows.explaining",
+    "inspect_model": "workflows.inspecting",
     "to_shap": "workflows.explaining",
-    "scorecard": "workflows.explaining",
+    "scorecard": "workflows.inspecting",
     "drift": "workflows.monitoring",
     "update_model": "workflows.updating",
     "merge_models": "workflows.updating",

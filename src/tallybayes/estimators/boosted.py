@@ -23,7 +23,8 @@ class BoostedNB(Classifier):
 
     Each round refits the base model, gives it a vote by its weighted error, and raises the weights of the rows that
     it got wrong [1]_. Held-out rows choose the number of rounds, and scale the votes and the first member's scores
-    into probabilities. Where boosting does not clearly help, it predicts the base model's labels.
+    into probabilities. Where boosting does not clearly help, it predicts the base model's labels. A `MixedNB`
+    chooses its bins once, and later rounds only count again.
 
     It needs all rows in memory at once, and has no `partial_fit` or `merge`.
 

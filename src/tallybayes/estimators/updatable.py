@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from tallybayes.arrays import Array
 from tallybayes.estimators import replanning
-from tallybayes.estimators.base import Classifier, flat_labels, with_room_for
+from tallybayes.estimators.base import Classifier, with_room_for
+from tallybayes.estimators.predictor import flat_labels
 from tallybayes.fitted import Fitted
 from tallybayes.interface import option, warn
 from tallybayes.models.batches import tally_source
@@ -15,7 +16,7 @@ from tallybayes.schema.schema import Schema
 from tallybayes.sources.kept import KeptRows
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.source import Source
-from tallybayes.tables.labelled import encode_labels, read_labels
+from tallybayes.tables.labels import encode_labels, read_labels
 from tallybayes.tallies.tallies import Tallies
 from tallybayes.tallies.tally import NeverAdded
 from tallybayes.threads import lock_of

@@ -47,6 +47,8 @@ def _candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFra
             is_wordy |= is_own
             if not is_only_text:
                 values = values.scatter(np.flatnonzero(is_own), _best_words(entries, classes))
+            elif len(entries.owner) > 1:  # one document, as in mail, whose columns would swamp the word
+                terms = terms.scatter(np.flatnonzero(is_own), "text")
     sizes = _for_class(evidence, classes[rows]) * ~terms.is_in([INTERCEPT, ZEROS]).to_numpy()
     signs = pl.Series([" = ", ": "]).gather(is_wordy.astype(np.uint32))
     return rows, pl.DataFrame({"term": terms, "sign": signs, "value": values}), sizes

@@ -148,12 +148,6 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
-def filled(_: Any, like: Any, x: Any) -> Any:
-    """x in as many lanes as there are in `like`."""
-    return like(like, types.float64), _by_register(lambda builder, like, x: x)
-
-
-@intrinsic
 def first_lanes(_: Any, lanes: Any, count: Any, other: Any) -> Any:
     """The first `count` lanes of one register, and the number `other` in the rest."""
 

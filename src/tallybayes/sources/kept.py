@@ -173,11 +173,10 @@ class KeptRows:
         if not len(kept):
             return replace(self, batches=(), n_loose=0, n_rows=0, n_cells=0)
         if not np.array_equal(weights, rows.weights):
-            rows = rows.take(kept)
-            present, labels = np.unique(rows.labels, return_inverse=True)
+            rows = rows.only(kept)
             table = rows.table if type(rows.table) is Matrix else stacked_columns([rows.table], rows.table.columns)
             given = None if (weights[kept] == 1).all() else weights[kept]
-            rows = Labelled(table, rows.classes[present], labels.astype(np.int32), given, rows.n_jobs)
+            rows = replace(rows, table=table, given_weights=given)
         n_cells = self.n_cells * len(kept) // self.n_rows
         return replace(self, batches=(_Batch(rows, batch.stamps[kept]),), n_loose=0, n_rows=len(kept), n_cells=n_cells)
 

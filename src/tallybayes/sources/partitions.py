@@ -8,7 +8,8 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.tables.frame_adapters import as_table
-from tallybayes.tables.labelled import Labelled, has_weight
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.labels import has_weight
 from tallybayes.tables.libraries import is_dask
 from tallybayes.tables.sampling import is_sampled, planning_rows
 

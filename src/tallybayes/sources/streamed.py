@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import polars as pl
 
 from tallybayes.tables.column import Selection
-from tallybayes.tables.labelled import Labelled, check_weights, encode_labels, has_weight, read_labels
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.labels import check_weights, encode_labels, has_weight, read_labels
 from tallybayes.tables.streams import Stream
 
 Result = TypeVar("Result")

@@ -24,7 +24,8 @@ from tallybayes.sources.pairing import paired
 from tallybayes.sources.source import Source, file_formats, labelled_source, with_file_formats
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.frame_adapters import as_table
-from tallybayes.tables.labelled import Labelled, column_name, split_weights
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.labels import column_name, split_weights
 from tallybayes.tables.libraries import is_lazy, library_of
 from tallybayes.tables.table import Reading, Table, check_name
 from tallybayes.workflows.results import counted

@@ -228,7 +228,7 @@ def train(
         description.append(
             f"Learned from {counted(fitted.n_unlabelled_, 'unlabelled document')} too."
             if fitted.n_unlabelled_
-            else "The unlabelled documents were not used: held-out rows gave no sign that they could help."
+            else "The unlabelled documents were not used: they are too few, or held-out rows gave no sign of help."
         )
     if output is not None:
         fitted.save(output)

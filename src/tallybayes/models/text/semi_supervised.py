@@ -169,16 +169,7 @@ def with_unlabelled(
         held, evidence = labelled.take(np.concatenate(tests)), np.concatenate(by_fold, axis=1)
         if not _beats_chance(np.einsum("s,src->rc", _PRIOR_WEIGHTS, evidence), held.labels):
             return plan
-        (scale, words_scale), _ = fit_weights(
-            evidence,
-            held.labels,
-            held.weights / held.weights.mean(),
-            centres=_PRIOR_WEIGHTS - [_LEAST_SCALE, 0],
-            precision=_PRIOR_PRECISION,
-            base=_LEAST_SCALE * evidence[0],
-            with_offsets=False,
-        )
-        scale += _LEAST_SCALE
+        scale, words_scale = _blend(evidence, held)
     weights = words_scale * final.word_weights
     scores = scale * final.unlabelled + product(documents, weights)
     offsets, _ = offsets_towards(predicted_shares(final.unlabelled), scores, 10)
@@ -190,6 +181,20 @@ def with_unlabelled(
         float(labelled.weights.sum()),
         n_documents,
     )
+
+
+def _blend(evidence: Array, held_out: Labelled) -> tuple[float, float]:
+    """The weights of the supervised scores and of the new term."""
+    (extra, words_scale), _ = fit_weights(
+        evidence,
+        held_out.labels,
+        held_out.weights / held_out.weights.mean(),
+        centres=_PRIOR_WEIGHTS - [_LEAST_SCALE, 0],
+        precision=_PRIOR_PRECISION,
+        base=_LEAST_SCALE * evidence[0],
+        with_offsets=False,
+    )
+    return _LEAST_SCALE + extra, words_scale
 
 
 def _beats_chance(scores: Array, labels: Array) -> bool:

@@ -1,0 +1,305 @@
+"""What a fitted estimator answers: predictions, decisions, explanations and the common fitted attributes."""
+
+import copy
+from collections.abc import Mapping, Sized
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import column_or_1d
+
+from tallybayes.arrays import Array
+from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.fitted import Fitted
+from tallybayes.models.settings import check_choice
+from tallybayes.schema.kinds import Ignored
+from tallybayes.scoring import outputs
+from tallybayes.sources.pairing import paired
+from tallybayes.sources.partitions import map_rows
+from tallybayes.tables.labels import check_weights, encode_labels, split_target, split_weights
+from tallybayes.tables.libraries import is_dask, native, unwrapped
+from tallybayes.tables.row_order import check_row_order
+from tallybayes.tables.table import Name
+from tallybayes.tallies.tallies import check_same_type
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Predictor(ClassifierMixin, BaseEstimator):
+    """It only reads the fitted state."""
+
+    n_jobs: int | None
+    _fitted: Fitted
+
+    @property
+    def _model(self) -> Fitted:
+        try:
+            return self._fitted
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
+
+    @property
+    def _planned(self) -> Any:
+        """The plan, whose class only the subclass knows."""
+        return self._model.plan
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_rows,)
+            For a Dask collection, a lazy one of the same kind.
+        """
+        return self._model.score(X, outputs.best_class, self.n_jobs)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class for each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.score(X, outputs.probabilities, self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of `predict_proba`, exact where it would round to 0.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.score(X, outputs.log_probabilities, self.n_jobs)
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """Log scores before normalising: log P(class, row), for a model that is not reweighted.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
+        return self._model.score(X, outputs.joint, self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. `tallybayes.evaluate` gives many more measures.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        y : array-like of shape (n_rows,) or str
+            The labels, or the name of their column in X.
+        sample_weight : array-like of shape (n_rows,) or str, default=None
+            Each row's weight, or the name of their column in X. Weight 0 drops a row, and weight 2 repeats it.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of rows whose class is predicted.
+        """
+        X, y, sample_weight = paired(X, flat_labels(y), sample_weight)
+        table, column = split_target(self._model.raw_table(X), y)
+        table, sample_weight = split_weights(table, sample_weight)
+        classes, labels = encode_labels(column)
+        if len(labels) != table.n_rows:
+            raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
+        classes = self._model.as_classes(classes)
+        check_same_type(self.classes_, classes)
+        weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
+        return float(np.average(self.predict(table) == classes[labels], weights=weights))
+
+    def expected_cost(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> "pl.DataFrame":
+        """What each action would cost on average, given each row's probabilities.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        costs : dict
+            {true_class: {action: cost}}, with every action for every class. An action need not be a class.
+
+        Returns
+        -------
+        costs : polars.DataFrame of shape (n_rows, n_actions)
+            For a Dask collection, a lazy one of the same kind.
+        """
+        import polars as pl
+
+        actions, matrix = self._model.costs(costs)
+        if is_dask(X := unwrapped(X)):
+            return map_rows(partial(_expected_costs, self._model, matrix), X, actions, gives_labels=False)
+        return pl.DataFrame(self.predict_proba(X) @ matrix, [str(action) for action in actions.tolist()], orient="row")
+
+    def decide(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> Array:
+        """Each row's action of least expected cost.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        costs : dict
+            {true_class: {action: cost}}, with every action for every class. An action need not be a class.
+
+        Returns
+        -------
+        actions : ndarray of shape (n_rows,)
+            For a Dask collection, a lazy one of the same kind.
+        """
+        prices = self._model.costs(costs)
+        if is_dask(X := unwrapped(X)):
+            return map_rows(partial(copy.copy(self).decide, costs=costs), X, prices.actions, gives_labels=True)
+        return prices.actions[prices.choose(self.predict_proba(X))]
+
+    def explain(self, X: Any, by: str = "term", positive: Any = None) -> "pl.DataFrame":
+        """Split each row's scores into terms, or by column. The softmax of their sums by class is its `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            An array, a sparse matrix, any library's frame, a dict of columns or a list of dicts; for a model of text,
+            also a sequence of strings. One row may be a dict. Named columns go by name.
+        by : {"term", "column"}, default="term"
+            "term" gives each of the model's own tables and words. "column" gives each column's Shapley value against
+            the training rows.
+        positive : label, default=None
+            With two classes and by column, the class whose log-odds to give. By default the one given to `train`, or
+            else the rarer.
+
+        Returns
+        -------
+        terms : polars.DataFrame
+            With the columns `row`, `term`, `value`, `class` and `score`. Scores are centred across classes, except by
+            column with two classes: there the positive class has log-odds, and the other has 0.
+        """
+        from tallybayes.inspection.by_column import explain_by_column
+        from tallybayes.inspection.explanation import explain
+
+        if check_choice("by", by, ("term", "column")) == "term":
+            return explain(self._model, X)
+        return explain_by_column(self._model, X, positive, self.n_jobs)
+
+    def importances(self, X: Any = None, by: str = "column") -> "pl.DataFrame":
+        """Rank columns and words by the root mean square of their evidence. With two classes, that is in log-odds.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features), default=None
+            Rows on which to measure the columns' Shapley values. By default, their size on the training rows is
+            worked out from the model's tables.
+        by : {"column", "term"}, default="column"
+            "term" ranks the model's own terms, interactions among them, on the training rows.
+
+        Returns
+        -------
+        terms : polars.DataFrame
+            Strongest first, with `term`, `importance` and, for a word, its `value` and the `class` it speaks for.
+        """
+        from tallybayes.inspection.column_importance import column_importances
+        from tallybayes.inspection.importance import ranked_terms
+
+        if check_choice("by", by, ("column", "term")) == "column":
+            return column_importances(self._model, X)
+        if X is not None:
+            raise ValueError("Terms are ranked on the training rows. Leave out X, or rank by column.")
+        return ranked_terms(self._model).drop("parts")
+
+    @property
+    def classes_(self) -> Array:
+        return self._model.tallies.classes
+
+    @property
+    def class_count_(self) -> Array:
+        return self._model.weighted.class_counts
+
+    @property
+    def class_log_prior_(self) -> Array:
+        return self._model.log_prior
+
+    @property
+    def columns_(self) -> dict[Name, str]:
+        """Each column's kind, in the form that `columns=` takes. An inferred "ignore" has a `reason`."""
+        if (kinds := self._model.schema.kinds) is None:
+            raise AttributeError("This model treats all columns alike.")
+        return kinds | {name: Ignored(reason) for name, reason in self._model.schema.reasons.items()}
+
+    @fitted_attribute
+    def feature_importances_(self) -> Array:
+        from tallybayes.inspection.column_importance import feature_importances
+
+        return feature_importances(self._model)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.schema.columns)
+
+    @fitted_attribute
+    def _feature_names(self) -> Array:
+        return np.array(self._model.schema.columns, object)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if not isinstance(self._model.schema.columns[0], str):
+            raise AttributeError("The model was fitted on columns without names.")
+        return self._feature_names
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """shap sets None before it passes arrays, which go by position here in any case."""
+        if names is not None and not np.array_equal(names, self.feature_names_in_):
+            raise AttributeError("feature_names_in_ cannot change. Rename the columns of X instead.")
+
+
+def _expected_costs(fitted: Fitted, matrix: Array, X: Any) -> Array:
+    return fitted.score(X, outputs.probabilities, 1) @ matrix
+
+
+def flat_labels(y: Any) -> Any:
+    """Labels given as a table of one column, with scikit-learn's warning."""
+    is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
+    if is_nested and any(isinstance(row, Sized) and len(row) > 1 for row in y):
+        raise ValueError("y should be a 1d array, with one label a row. For several, use OneVsRestClassifier.")
+    is_table = len(getattr(y, "shape", ())) == 2
+    if is_table:
+        check_row_order(y, "Keep y in X and pass its column's name")
+    return column_or_1d(native(y), warn=True) if is_nested or is_table else y

@@ -1,0 +1,123 @@
+"""Read and check labels and weights, given apart from a table or as its columns."""
+
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.kernels.coding import renumber
+from tallybayes.limits import check_class_count
+from tallybayes.tables.cell import shorten, to_text, type_of
+from tallybayes.tables.column import Cells, Column, factorize, numbered, on_clock
+from tallybayes.tables.libraries import native
+from tallybayes.tables.series_adapters import as_series, read_series
+from tallybayes.tables.table import Table, no_such_column
+
+
+def split_target(table: Table, y: Any) -> tuple[Table, Column]:
+    """The features and the labels, where `y` is the labels or the name of their column."""
+    if y is None:
+        raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    return _pop(table, y) if isinstance(y, str) else (table, read_labels(y, "y"))
+
+
+def column_name(values: Any) -> str | None:
+    """The column that labels or weights come from, if they say."""
+    name = values if isinstance(values, str) else getattr(values, "name", None)
+    return name if isinstance(name, str) and name[:1] not in ("", "\0") else None
+
+
+def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
+    """The features and the weights, where `sample_weight` is the weights, the name of their column, or None."""
+    if not isinstance(sample_weight, str):
+        return table, sample_weight
+    table, column = _pop(table, sample_weight)
+    return table, column.spread(np.array(column.values, object)) if isinstance(column, Cells) else column
+
+
+def _pop(table: Table, name: str) -> tuple[Table, Column]:
+    if name not in table.columns:
+        raise no_such_column(name, table.columns)
+    return table.pop(name)
+
+
+def read_labels(labels: Any, argument: str) -> Column:
+    if isinstance(labels, Cells):
+        return labels
+    if isinstance(labels, list) and labels and isinstance(labels[0], str):
+        return Cells(labels)
+    series = as_series(labels)
+    if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
+        raise ValueError(f"{argument} must be one column of labels, not {type(labels).__name__} of shape {shape}.")
+    is_text = isinstance(series, np.ndarray) and series.dtype.kind in "US"
+    return series if is_text else on_clock(read_series(series))
+
+
+def encode_labels(column: Column) -> tuple[Array, Array]:
+    """The sorted classes, and each row's index into them."""
+    if isinstance(column, Cells):
+        try:
+            values, places = numbered(column.values)
+        except TypeError as error:
+            raise ValueError(f"Unknown label type: labels must be strings or numbers ({error}).") from None
+        distinct, codes = _label_array(values), column.spread(np.asarray(places))
+    else:
+        distinct, codes = factorize(column)
+    if distinct.dtype.kind in "fM" and np.isnan(distinct).any():
+        raise ValueError(_MISSING_LABELS)
+    if distinct.dtype.kind == "f" and (odd := distinct[np.isinf(distinct) | (distinct != np.round(distinct))]).size:
+        raise ValueError(
+            f"Unknown label type: continuous. y holds numbers such as {odd[0]}, and a classifier needs "
+            "classes. Cut the numbers into ranges, or pass them as strings."
+        )
+    classes, ranks = np.unique(distinct, return_inverse=True)
+    check_class_count(len(classes))
+    renumber(codes, ranks)
+    return classes, codes
+
+
+_MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
+
+
+def _label_array(values: list[Any]) -> Array:
+    if set(map(type, values)) <= {str}:
+        return np.array(values, str)
+    kinds = {"string" if isinstance(value, str) else type_of(value): value for value in values}
+    if "empty" in kinds:
+        raise ValueError(_MISSING_LABELS)
+    if set(kinds) == {"string"} and not any(isinstance(value, bytes) for value in values):  # such as intervals
+        return np.array(list(map(to_text, values)), str)
+    labels = np.array([_plain_number(value) for value in values])
+    if labels.dtype == object or ("string" in kinds and len(kinds) > 1):
+        examples = " and ".join(map(shorten, kinds.values()))
+        raise ValueError(f"Unknown label type: labels must be all strings or all numbers, not {examples}.")
+    return labels
+
+
+def _plain_number(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return value
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    try:
+        weights = np.array(native(sample_weight), np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must be numbers.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not (weights.min() >= 0 and np.isfinite(weights.sum())):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero in every row, which leaves nothing to learn from.")
+    return weights
+
+
+def has_weight(batch: Any, sample_weight: Any) -> bool:
+    """Whether a batch of a larger table has a row to learn from. A wrong weight counts, so that it will be refused."""
+    weights = batch[sample_weight] if isinstance(sample_weight, str) else sample_weight
+    return bool(batch.shape[0] and (weights is None or (np.asarray(weights) != 0).any()))
