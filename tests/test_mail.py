@@ -132,6 +132,23 @@ def test_a_filter_from_a_folder_with_damaged_messages(cli):
     assert tb.load("m.tb").class_count_.tolist() == [30, 30, 32]
 
 
+def test_a_reason_for_mail_is_one_word_under_a_short_name():
+    answers = tb.predict(tb.train(MAIL, "label").model, MAIL / "spam.mbox", reasons=1)
+    assert answers["reason_1"].str.starts_with("text: ").all()
+
+
+@pytest.mark.parametrize("options", [{"char_ngrams": (1, 4)}, {"model": "bernoulli"}, {"model": "multinomial"}])
+@pytest.mark.parametrize("by", ["term", "column"])
+def test_many_documents_are_explained_as_few_are(options, by):
+    model = tb.TextNB(**options).fit(TEXTS * 5, LABELS * 5)
+    few = [TEXTS[0] * 40, None, TEXTS[1] * 40]
+    order = ["row", "term", "value", "class"]
+    alone, among = (model.explain(texts, by=by).sort(order) for texts in (few, [TEXTS[2] * 50] * 1000 + few))
+    assert among["row"].n_unique() == 1003
+    assert among.tail(len(alone)).drop("row", "score").equals(alone.drop("row", "score"))
+    assert_allclose(among["score"].tail(len(alone)), alone["score"], atol=1e-9)
+
+
 TEXTS, LABELS = ["hi refund please", "lunch at noon", "refund now", "noon it is"], ["bill", "chat"] * 2
 
 

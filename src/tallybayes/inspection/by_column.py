@@ -22,6 +22,7 @@ Found = TypeVar("Found")
 Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
 
 _VALUES_AT_ONCE = 2**20
+_CHARACTERS_AT_ONCE = 2**20
 _MIN_ROWS_FOR_A_THREAD = 1024
 _DIGITS = 6
 _LARGE = 1e4  # from which two decimals are enough
@@ -41,7 +42,8 @@ def in_chunks(
 ) -> list[Found]:
     """`work` on each chunk's values and its first row."""
     n_owners = 1 if isinstance(table, Sparse) else len(fitted.schema.used)
-    n_chunks = max(table.n_rows * n_owners * fitted.scorer.n_classes // _VALUES_AT_ONCE, 1)
+    n_values, n_characters = table.n_rows * n_owners * fitted.scorer.n_classes, table.n_rows * table.reading.text_size
+    n_chunks = max(n_values // _VALUES_AT_ONCE, n_characters // _CHARACTERS_AT_ONCE, 1)
     n_chunks = min(n_chunks + (table.n_rows > 2 * _MIN_ROWS_FOR_A_THREAD), max(table.n_rows, 1))
     if n_chunks > 1:
         ShapleyValues(fitted, table.take(slice(0, 1)))  # derives once what the threads share

@@ -22,6 +22,16 @@ def word_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array
 
     Last comes who gets the constant.
     """
+    spans = table.spans(1)  # a word's pieces take far more room than its answer
+    if len(spans) == 1:
+        return _chunk_scores(term, table)
+    rows, spelled, scores, gets_constant = zip(*(_chunk_scores(term, table.take(span)) for span in spans), strict=True)
+    who = None if gets_constant[0] is None else np.concatenate(gets_constant)
+    rows = tuple(own + span.start for own, span in zip(rows, spans, strict=True))
+    return np.concatenate(rows), pl.concat(spelled), np.concatenate(scores), who
+
+
+def _chunk_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array, Array | None]:
     lines, gets_constant = term.source.read(table)
     lines = lines.distinct(term.n_words)
     if term.source.tokenizer.char_ngrams:
