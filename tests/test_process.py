@@ -103,6 +103,22 @@ app.run(["predict", "m.tb", {str(penguins)!r}])
     assert "\x1b" not in rows
 
 
+def test_progress_ends_before_a_pipe_prints_the_result(penguins, tmp_path):
+    tb.train(penguins, "species", model="mixed", output=tmp_path / "m.tb")
+    code = f"""
+import os, subprocess
+from tallybayes.cli import app, progress
+progress._QUIET_SECONDS = 0
+reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+os.dup2(reader.stdin.fileno(), 1)
+app.run(["predict", "m.tb", {str(penguins)!r}])
+"""
+    before, header, rows = on_a_terminal(code, tmp_path).partition("prediction,p_")
+    assert header
+    assert "Working" in before
+    assert "\x1b" not in rows
+
+
 def test_the_first_fit_has_the_search_compiled_by_a_second_process(monkeypatch):
     started = []
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
-from scipy.stats import ks_2samp
+from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics
 from test_real_rows import loans
 
@@ -62,6 +62,19 @@ def test_intervals_hold_the_truth_about_19_times_in_20():
     truth, samples = summary(*scored(300_000, 999))[1], [summary(*scored(800, seed))[1] for seed in range(200)]
     for key in ("auc", "average_precision", "ks"):
         assert np.mean([each["intervals"][key][0] < truth[key] < each["intervals"][key][1] for each in samples]) > 0.88
+
+
+def test_a_perfect_ranking_of_few_rows_still_has_an_interval():
+    y = np.array([0] * 30 + [1] * 10)
+    wilson = binomtest(10, 10).proportion_ci(method="wilson")
+    for key in ("auc", "average_precision", "ks"):
+        assert_allclose(summary(y, 0.1 + 0.8 * y)[1]["intervals"][key], wilson, atol=1e-4)
+
+
+def test_a_column_that_hardly_moves_the_odds_is_no_reason():
+    rows = pl.DataFrame({"strong": list("ab") * 1000, "faint": list("xxyy") * 500, "y": [0, 1] * 1000})
+    model = tb.MixedNB().fit(pl.concat([rows, rows[1]]), "y")
+    assert tb.predict(model, rows[1], reasons=2, positive=1).row(0)[-2:] == ("strong = b", None)
 
 
 def test_gains_by_decile():
@@ -158,7 +171,7 @@ def test_reasons_are_the_columns_that_speak_most_for_the_positive_class(cli, boo
     found = predicted(cli, "--reasons", "2")
     scores = tb.load("m.tb").explain(X, by="column").filter(pl.col("class") == "bad", pl.col("term") != "(intercept)")
     for (row,), terms in scores.head(200).group_by("row"):
-        expected = terms.filter(pl.col("score") > 1e-9).sort("score", descending=True)["term"].to_list()
+        expected = terms.filter(pl.col("score") > 0.01).sort("score", descending=True)["term"].to_list()
         assert [each and each.split(" = ")[0] for each in found["reason_1", "reason_2"].row(row)] == [
             *expected,
             None,

@@ -10,7 +10,7 @@ from tallybayes.inspection.naming import INTERCEPT, ZEROS
 from tallybayes.inspection.shapley import Entries, ShapleyValues
 from tallybayes.tables.table import Table
 
-_LEAST_REASON = 1e-9
+_LEAST_REASON = 0.01  # in nats; what moves the odds by under 1% is mostly noise
 _WORDS = 3  # that stand for a text among other columns
 
 

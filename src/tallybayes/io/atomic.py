@@ -51,7 +51,7 @@ class _Onward(io.RawIOBase):
         return self._stream.isatty()
 
     def write(self, content: Any) -> int:
-        if self.isatty():
+        if self.isatty() or not self._stream.seekable():  # a pipe's reader may print to the terminal
             end_progress()
         return self._stream.write(content)
 

@@ -16,18 +16,20 @@ _DECILES = 10
 class Estimate(NamedTuple):
     value: float
     variance: float
+    n_rows: float  # independent ones, of the rarer side
 
     def interval(self) -> list[float]:
-        """Normal on the logit scale, so that it stays between 0 and 1."""
+        """Normal on the logit scale, so that it stays between 0 and 1. At those ends the variance is 0: Wilson's."""
         if not 1e-12 < self.value < 1 - 1e-12:
-            return [self.value, self.value]
+            room = float(_Z**2 / (self.n_rows + _Z**2))
+            return [1 - room, 1.0] if self.value > 0.5 else [0.0, room]
         reach = min(_Z * self.variance**0.5 / (self.value * (1 - self.value)), 30)
         odds = self.value / (1 - self.value) * np.exp([-reach, reach])
         return (odds / (1 + odds)).tolist()
 
     @classmethod
     def of_share(cls, share: float, n_rows: float) -> "Estimate":
-        return cls(share, share * (1 - share) / n_rows)
+        return cls(share, share * (1 - share) / n_rows, n_rows)
 
 
 class Curve(NamedTuple):
@@ -65,7 +67,7 @@ class Curve(NamedTuple):
         auc = (hits * misses_below).sum()
         variance = (hits * (misses_below - auc) ** 2).sum() / max(n_hits - 1, 1)
         variance += (misses * (hits_above - auc) ** 2).sum() / max(n_misses - 1, 1)
-        return Estimate(float(np.clip(auc.round(14), 0, 1)), float(variance))
+        return Estimate(float(np.clip(auc.round(14), 0, 1)), float(variance), min(n_hits, n_misses))
 
     def precision_recall(self) -> tuple[Array, Array]:
         found = self.hits.cumsum()
@@ -79,7 +81,8 @@ class Curve(NamedTuple):
         hits, misses = (each.cumsum() / each.sum() for each in (self.hits, self.misses))
         widest = np.abs(hits - misses).argmax()
         hit, miss = min(hits[widest], 1), min(misses[widest], 1)
-        return Estimate(float(abs(hit - miss)), float(hit * (1 - hit) / n_hits + miss * (1 - miss) / n_misses))
+        variance = hit * (1 - hit) / n_hits + miss * (1 - miss) / n_misses
+        return Estimate(float(abs(hit - miss)), float(variance), min(n_hits, n_misses))
 
     def in_parts(self, n_parts: int) -> tuple[float, Array, Array]:
         """Equal parts from the top: their weight, hits, and mean scores. Tied rows are shared out."""
@@ -156,8 +159,9 @@ class Ranking:
         if not aucs:
             return {}, []
         if self.positive is None:
-            values, variances = np.array(aucs).T  # two classes' curves compare some of the same pairs of rows
-            return {"auc": Estimate(float(values.mean()), float(variances.mean() / max(len(aucs) - 1, 1)))}, []
+            auc, variance, n_rows = np.mean(aucs, axis=0).tolist()
+            n_apart = max(len(aucs) - 1, 1)  # two classes' curves compare some of the same pairs of rows
+            return {"auc": Estimate(auc, variance / n_apart, n_rows * n_apart)}, []
         precision = Estimate.of_share(curve.average_precision(), n_hits)
         return {"auc": aucs[0], "average_precision": precision, "ks": curve.ks(n_hits, n_misses)}, curve.gains()
 
