@@ -82,7 +82,7 @@ class Hyperparameters(NamedTuple):
 
     # What a table must save to stay, in nats over all rows, times the unexplained share. More gives smaller models.
     term_cost: float = 0.05
-    cell_cost: float = 1e-3
+    cell_cost: float = 2e-3
     model_entries: int = 2**22  # cells times classes of all interactions
 
     # The sample. More rows find rarer interactions, in more time and memory.
