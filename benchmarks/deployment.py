@@ -36,7 +36,7 @@ def measure(model, table):
     row(
         type(model).__name__,
         *(f"{once(call):.2f}" for call in calls),
-        f"{len(sql) / 1e3:,.0f}",
+        f"{len(sql.encode()) / 1e3:,.0f}",
         f"{len(graph) / 1e3:,.0f}",
     )
 
