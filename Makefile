@@ -1,28 +1,24 @@
-PYTHON ?= python3
 SHARED ?= ../shared
 BIN := .venv/bin
 
-.PHONY: demo test bench check-install check-bounds
+.PHONY: demo test bench check-install
 
-demo: .venv/.has-all
+demo:
+	@.ci/install all --or-newer
 	$(BIN)/tallybayes train examples/penguins.csv --target species -o penguins.tb
 
-test: .venv/.has-dev
+test:
+	@.ci/install dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -q -n auto --dist loadgroup
 
-check-install check-bounds: .venv/.has-dev
-	.ci/$@
+check-install:
+	@.ci/install dev
+	.ci/check-install
 
-bench: .venv/.has-bench
+bench:
+	@.ci/install bench
 	$(BIN)/python -m benchmarks --data $(SHARED)/data $(SUITES)
-
-.venv/.has-%: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[$*]"
-	touch $@
-
-.PRECIOUS: .venv/.has-%

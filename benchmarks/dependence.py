@@ -65,7 +65,7 @@ def beside_weka():
             for form, table in forms.items():
                 model = getattr(tb, name)().fit(table, y)
                 ours = race(partial(getattr(tb, name)().fit, table, y), partial(model.predict_proba, table))
-                row(f"{name}, {form}", *map(versus, ours, map(float, theirs)))
+                row(f"{name}, {form}", *map(versus, ours, map(float, theirs), strict=True))
 
 
 def small_fits():

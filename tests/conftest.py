@@ -1,4 +1,6 @@
+import importlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+def import_onnxruntime():
+    """Skip the test on a Python that onnxruntime has no build for. On the others, its absence is a failure."""
+    if sys.version_info >= (3, 15):
+        return pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
+    return importlib.import_module("onnxruntime")
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, import_onnxruntime
 
 from tallybayes.models import mixed
 
@@ -27,7 +27,11 @@ def test_examples_run(page, cli, monkeypatch):
             command, _, piped = line.partition(" < ")
             monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path(piped).read_bytes() if piped else b"")))
             cli(*shlex.split(command)[1:])
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": __name__})
+    names = {"__name__": __name__}
+    for code in blocks(page, "python"):
+        if "import onnxruntime" in code:
+            import_onnxruntime()
+        exec(compile(code, page.name, "exec"), names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -81,3 +81,9 @@ def test_dir_and_the_reference_list_everything_public():
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert {"to_sql", "plot_structure", "evaluate", "load"} < set(FUNCTIONS)
     assert [name for name in [*FUNCTIONS, *tb.ESTIMATORS] if f"`{name}" not in reference] == []
+
+
+@estimators
+def test_every_public_method_has_a_signature_that_editors_can_read(name):
+    methods = dict(inspect.getmembers(getattr(tb, name), inspect.isfunction))
+    assert all("self" in inspect.signature(method).parameters for key, method in methods.items() if key[0] != "_")

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import psycopg
@@ -17,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from test_export import connect
+from test_export import connect, onnx_session
 
 import tallybayes as tb
 
@@ -135,7 +134,7 @@ def in_sql(model, engine, sql_type, cells):
 
 
 def in_onnx(model, cells):
-    session = onnxruntime.InferenceSession(tb.to_onnx(model).SerializeToString())
+    session = onnx_session(model)
     is_text = "string" in session.get_inputs()[0].type
     feed = np.array([cell or "" for cell in cells], object) if is_text else np.array(cells, float)
     return session.run(["probabilities"], {"x": feed})[0]
@@ -167,7 +166,6 @@ def test_engines_agree(kind, engine, seed, name):
 def test_every_library_reads_a_zoned_time_on_the_clock_of_the_model(zone, n_rows):
     y = np.arange(300) % 3
     utc = pd.DataFrame({"x": pd.to_datetime(times(np.random.default_rng(0), y), utc=True)})
-    zone = ZoneInfo(zone) if "/" in zone else zone  # pandas 2 would take pytz's, whose summer time ends in 2037
     local = utc.assign(x=utc["x"].dt.tz_convert(zone))
     wall = local.assign(x=local["x"].dt.tz_localize(None))
     expected = tb.MixedNB().fit(wall, y).predict_proba(wall)[:n_rows]

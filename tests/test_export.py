@@ -8,11 +8,11 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import psycopg
 import pytest
 from cases import CASES
+from conftest import import_onnxruntime
 from numpy.testing import assert_allclose
 from test_auto import slanted
 from test_boosting import corner_problem
@@ -53,10 +53,14 @@ def run_sql(model, X, engine):
     return [row[1] for row in result], np.array([row[2:] for row in result], float)
 
 
-def run_onnx(model, X):
+def onnx_session(model):
     graph = tb.to_onnx(model)
     onnx.checker.check_model(graph, full_check=True)
-    session, feeds = onnxruntime.InferenceSession(graph.SerializeToString()), {}
+    return import_onnxruntime().InferenceSession(graph.SerializeToString())
+
+
+def run_onnx(model, X):
+    session, feeds = onnx_session(model), {}
     for name, kind in ((each.name, each.type) for each in session.get_inputs()):
         column = X if name == "X" else X[name]
         if name != "X" and column.dtype.kind == "M":

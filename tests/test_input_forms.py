@@ -120,7 +120,7 @@ def assert_agree(forms, use, least):
         try:
             with warnings.catch_warnings(action="ignore"):
                 theirs, expected = use(naive_bayes, form)
-        except (Exception, pl.exceptions.PanicException):
+        except Exception, pl.exceptions.PanicException:
             continue
         try:
             ours, found = use(tb, form)

@@ -1,7 +1,7 @@
 """The type of every numpy array here. Docstrings give shapes."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy.typing as npt
 
-Array: TypeAlias = npt.NDArray[Any]
+type Array = npt.NDArray[Any]

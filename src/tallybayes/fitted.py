@@ -87,11 +87,11 @@ class Fitted:
             label = self.schema.positive
         return positive_place(self.tallies.classes, self.tallies.class_counts, label)
 
-    def with_positive(self, label: Any) -> "Fitted":
+    def with_positive(self, label: Any) -> Fitted:
         place = positive_place(self.tallies.classes, self.tallies.class_counts, label)
         return replace(self, schema=replace(self.schema, positive=self.tallies.classes.tolist()[place or 0]))
 
-    def calibrated(self, data: Labelled) -> "Fitted":
+    def calibrated(self, data: Labelled) -> Fitted:
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
         given = self.as_classes(data.classes).tolist()
         if unknown := [label for label in given if label not in places]:
@@ -114,7 +114,7 @@ class Fitted:
             if isinstance(levels, list)
         }
 
-    def merged(self, other: "Fitted") -> "Fitted":
+    def merged(self, other: Fitted) -> Fitted:
         difference = (
             self.schema.difference(other.schema)
             or first_difference(self.plan, other.plan)
@@ -133,12 +133,12 @@ class Fitted:
             lacks_counts=self.lacks_counts or other.lacks_counts,
         )
 
-    def decayed(self, factor: float) -> "Fitted":
+    def decayed(self, factor: float) -> Fitted:
         from tallybayes.models.forgetting import decayed
 
         return replace(self, tallies=decayed(self.plan, self.tallies, factor, self.schema.weight_unit))
 
-    def without(self, removed: Tallies) -> "Fitted":
+    def without(self, removed: Tallies) -> Fitted:
         """As if some rows had never been added under this plan."""
         from tallybayes.models.forgetting import purged, unlearned
 
@@ -168,7 +168,7 @@ class Fitted:
     def table(self, X: Any) -> Table:
         return self.schema.align(self.raw_table(X))
 
-    def _enough_for(self, table: Table) -> "Fitted":
+    def _enough_for(self, table: Table) -> Fitted:
         """The least whose scorer will do for these rows."""
         n_made = self.attributes["excerpts"] = self.attributes.get("excerpts", -1) + 1
         tallies = excerpt_for(table, self.plan, self.tallies, self.settings, n_made)
@@ -208,5 +208,5 @@ class HoldsModel(Protocol):
     def _model(self) -> Fitted: ...
 
 
-def fitted_of(model: "HoldsModel | Fitted") -> Fitted:
+def fitted_of(model: HoldsModel | Fitted) -> Fitted:
     return model if isinstance(model, Fitted) else model._model

@@ -3,12 +3,14 @@
 The command line puts an interface of its own in `CURRENT`, which names flags and draws progress bars.
 """
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
-Item = TypeVar("Item")
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 class Interface:
@@ -16,9 +18,9 @@ class Interface:
         return f"{keyword}=" + ("" if value is None else repr(value))
 
     def warn(self, message: str) -> None:
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, skip_file_prefixes=(_PACKAGE,))
 
-    def watch(
+    def watch[Item](
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
     ) -> Iterator[Item]:
         return iter(items)
@@ -44,7 +46,7 @@ def end_progress() -> None:
     CURRENT.get().end_progress()
 
 
-def watch(
+def watch[Item](
     items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int] = lambda _: 1
 ) -> Iterator[Item]:
     """Pass the items of a long job through. Their sizes add up to `total`."""

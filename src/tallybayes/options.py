@@ -63,7 +63,7 @@ class FileOptions:
             raise ValueError(f"{option('skip')} takes a number of lines, not {self.skip!r}.")
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "FileOptions":
+    def of(cls, keywords: Mapping[str, Any]) -> FileOptions:
         """From the keywords that a function did not take itself."""
         names = [field.name for field in fields(cls)]
         if unknown := [keyword for keyword in keywords if keyword not in names]:

@@ -2,26 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, TypeVar, dataclass_transform, overload
+from typing import Any, dataclass_transform, overload
 
 import numpy as np
-
-T = TypeVar("T")
 
 RECORDS: dict[str, type] = {}
 TAGS: dict[type, str] = {}
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
-def record(cls: type[T]) -> type[T]:
+def record[T](cls: type[T]) -> type[T]:
     """Make a frozen dataclass that stored ones can inherit fields from."""
     return dataclass(frozen=True, eq=False)(cls)
 
 
 @overload
-def stored(tag: str, /) -> Callable[[type[T]], type[T]]: ...
+def stored[T](tag: str, /) -> Callable[[type[T]], type[T]]: ...
 @overload
-def stored(cls: type[T], /) -> type[T]: ...
+def stored[T](cls: type[T], /) -> type[T]: ...
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def stored(tag: Any, /) -> Any:
     """Make a frozen dataclass that a model file can hold. The tag and the fields' names are part of the format.
@@ -31,7 +29,7 @@ def stored(tag: Any, /) -> Any:
     if isinstance(tag, type):
         return stored(tag.__name__)(tag)
 
-    def register(cls: type[T]) -> type[T]:
+    def register[T](cls: type[T]) -> type[T]:
         if tag in RECORDS and RECORDS[tag].__module__.startswith("tallybayes."):
             raise ValueError(f"The tag {tag!r} belongs to {RECORDS[tag].__name__}. Choose another.")
         RECORDS[tag], TAGS[cls] = cls, tag

@@ -7,13 +7,9 @@ from contextvars import copy_context
 from functools import cache
 from itertools import islice
 from threading import RLock
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_LOCKS: "WeakKeyDictionary[object, RLock]" = WeakKeyDictionary()
+_LOCKS: WeakKeyDictionary[object, RLock] = WeakKeyDictionary()
 
 
 @cache
@@ -27,7 +23,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def lock_of(owner: object) -> "RLock":
+def lock_of(owner: object) -> RLock:
     """An object's lock, kept outside it so that it still copies and pickles."""
     return _LOCKS.setdefault(owner, RLock())
 
@@ -36,14 +32,16 @@ def thread_count(n_jobs: int | None) -> int:
     """A positive `n_jobs` is a count; None and -1 mean every usable core, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     share = os.environ.get("OMP_NUM_THREADS", "")  # joblib and Dask tell a worker its share this way
     if share.isdecimal():
         cores = min(cores, int(share))
     return max(1, cores + 1 + (n_jobs or -1))
 
 
-def in_threads(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+def in_threads[Item, Result](
+    work: Callable[[Sequence[Item]], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
     """Give each thread one run of consecutive items, and return the results in order."""
     count = min(len(items), thread_count(n_jobs)) if len(items) > 1 else 1
     if count == 1:
@@ -57,7 +55,9 @@ def in_threads(work: Callable[[Sequence[Item]], Result], items: Sequence[Item], 
         raise
 
 
-def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+def map_in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
     """`work` on each item, in order. A thread takes the next one when it is free."""
     results: dict[int, Result] = {}
     waiting = iter(list(enumerate(items)))  # a list's iterator hands each out once, also to several threads
@@ -65,7 +65,7 @@ def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_jobs
     return [results[index] for index in range(len(items))]
 
 
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The same items, each made in another thread while the one before it is in use."""
     waiting, context = iter(items), copy_context()
 

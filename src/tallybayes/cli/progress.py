@@ -7,8 +7,6 @@ from threading import RLock, Timer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from tallybayes.interface import Item
-
 _QUIET_SECONDS = 0.9
 
 
@@ -52,7 +50,7 @@ class Display:
             if is_shown:
                 self._show()
 
-    def watch(
+    def watch[Item](
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
     ) -> Iterator[Item]:
         task = self._bars.add_task(title, total=total)

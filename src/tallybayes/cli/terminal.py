@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from tallybayes.interface import Interface, Item, end_progress
+from tallybayes.interface import Interface, end_progress
 from tallybayes.printable import printable
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Terminal(Interface):
         with self._display.aside() if self._display else nullcontext():
             write(line, sys.stderr)
 
-    def watch(
+    def watch[Item](
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
     ) -> Iterator[Item]:
         return self._display.watch(items, title, total, size) if self._display else iter(items)
@@ -72,7 +72,7 @@ def show(result: Any, output: Path | None = None, *, as_json: bool = False) -> N
     write(text, sys.stderr if output and is_standard_output(output) else sys.stdout)
 
 
-def show_frame(frame: "pl.DataFrame", forms: Mapping[str, str], output: Path | None, *, as_json: bool = False) -> None:
+def show_frame(frame: pl.DataFrame, forms: Mapping[str, str], output: Path | None, *, as_json: bool = False) -> None:
     """Print every row, unless they have gone to an `output`. `forms` has the format of each column of numbers."""
     from tallybayes.workflows.results import TextTable
 

@@ -22,14 +22,14 @@ class Histogram:
     counts: Array  # (n_values, n_classes)
 
     @classmethod
-    def of(cls, data: Labelled, name: Name) -> "Histogram":
+    def of(cls, data: Labelled, name: Name) -> Histogram:
         numbers = data.table.numbers((name,))[:, 0].astype(np.float64)
         if np.isinf(numbers).any():
             raise infinity_in(name)
         return cls.of_numbers(data, numbers)
 
     @classmethod
-    def of_numbers(cls, data: Labelled, numbers: Array) -> "Histogram":
+    def of_numbers(cls, data: Labelled, numbers: Array) -> Histogram:
         """`numbers` has one for each row, or NaN."""
         known = ~np.isnan(numbers)
         values, places = np.unique(numbers[known], return_inverse=True)

@@ -107,12 +107,12 @@ class Codes:
         return keys
 
     @staticmethod
-    def of(features: Sequence[AnyFeature], levels: Sequence[Levels]) -> "Codes":
+    def of(features: Sequence[AnyFeature], levels: Sequence[Levels]) -> Codes:
         """One that was made lately, if there is one: each batch of a stream mostly has the same levels."""
         return _recent_codes(tuple(features), tuple(each if isinstance(each, int) else tuple(each) for each in levels))
 
     @classmethod
-    def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> "Codes":
+    def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> Codes:
         memo = tables[0].memo if len(tables) == 1 else {}  # boosting asks again in each round
         if (key := (cls, tuple(features))) in memo:
             return memo[key]

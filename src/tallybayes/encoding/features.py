@@ -1,7 +1,7 @@
 """The ways to turn a column into a few discrete codes."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Calendar:
     cycle: Literal["month", "weekday", "hour"]
 
     @classmethod
-    def all_of(cls, column: Name) -> list["Calendar"]:
+    def all_of(cls, column: Name) -> list[Calendar]:
         return [cls(column, "month"), cls(column, "weekday"), cls(column, "hour")]
 
     @property
@@ -106,8 +106,8 @@ def whole_seconds(days: Any, floor: Callable[[Any], Any], absolute: Callable[[An
     return floor(seconds + (absolute(seconds) * 2.0**-52 + 1e-7))
 
 
-Feature: TypeAlias = Categories | Pooled | Bins | Calendar  # of one column
-AnyFeature: TypeAlias = Feature | Projected
+type Feature = Categories | Pooled | Bins | Calendar  # of one column
+type AnyFeature = Feature | Projected
 
 
 def fixed_levels(feature: AnyFeature) -> int | None:

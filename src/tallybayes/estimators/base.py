@@ -2,7 +2,6 @@
 
 import copy
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +13,7 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.estimators.predictor import Predictor, flat_labels
 from tallybayes.fitted import Fitted
+from tallybayes.interface import warn
 from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
@@ -199,10 +199,9 @@ class Classifier(Predictor, ABC):
         adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
         write_model(path, replace(recipe, parameters=recipe.parameters | adjusted), fitted)
         if function := recipe.tokenizer():
-            warnings.warn(
+            warn(
                 f"A model file holds no code, so load will need the tokenizer {function_name(function)}: "
-                "call tallybayes.load(path, tokenizer=...).",
-                stacklevel=2,
+                "call tallybayes.load(path, tokenizer=...)."
             )
 
     def _recipe(self) -> Recipe:

@@ -1,5 +1,7 @@
 """What a fitted estimator answers: predictions, decisions, explanations and the common fitted attributes."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 import copy
 from collections.abc import Mapping, Sized
 from functools import partial
@@ -147,7 +149,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
         return float(np.average(self.predict(table) == classes[labels], weights=weights))
 
-    def expected_cost(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> "pl.DataFrame":
+    def expected_cost(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> pl.DataFrame:
         """What each action would cost on average, given each row's probabilities.
 
         Parameters
@@ -191,7 +193,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             return map_rows(partial(copy.copy(self).decide, costs=costs), X, prices.actions, gives_labels=True)
         return prices.actions[prices.choose(self.predict_proba(X))]
 
-    def explain(self, X: Any, by: str = "term", positive: Any = None) -> "pl.DataFrame":
+    def explain(self, X: Any, by: str = "term", positive: Any = None) -> pl.DataFrame:
         """Split each row's scores into terms, or by column. The softmax of their sums by class is its `predict_proba`.
 
         Parameters
@@ -219,7 +221,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             return explain(self._model, X)
         return explain_by_column(self._model, X, positive, self.n_jobs)
 
-    def importances(self, X: Any = None, by: str = "column") -> "pl.DataFrame":
+    def importances(self, X: Any = None, by: str = "column") -> pl.DataFrame:
         """Rank columns and words by the root mean square of their evidence. With two classes, that is in log-odds.
 
         Parameters

@@ -52,9 +52,7 @@ def _planned(fitted: Fitted, kept: KeptRows) -> State:
     return replace(fitted, plan_rows=kept.n_rows), replace(kept, known_classes=known, n_new=0, n_late=0)
 
 
-def grown(
-    estimator: "Updatable", before: Fitted, kept: KeptRows | None, source: Source, classes: Array | None
-) -> State:
+def grown(estimator: Updatable, before: Fitted, kept: KeptRows | None, source: Source, classes: Array | None) -> State:
     """The state after another batch, with room for some `classes`."""
     added = estimator._added(before, source, classes)  # so a bad batch is refused, whether or not a plan is due
     if before.plan_rows is None:
@@ -114,7 +112,7 @@ def _watched(before: Fitted, kept: KeptRows, batch: Labelled) -> tuple[KeptRows,
     scores = before.score(rows.table, outputs.log_probabilities)[np.arange(len(places)), places]
     gains = np.maximum(scores, -FAR) - _USELESS * np.maximum(before.log_prior[places], -FAR)
     saved = kept.saved_loss + (rows.weights * gains)[places >= 0].sum()
-    return replace(kept, saved_loss=saved * (n_left > 0)), n_left <= 0 and saved < 0
+    return replace(kept, saved_loss=saved * (n_left > 0)), bool(n_left <= 0 and saved < 0)
 
 
 def _may_leave(earlier: Fitted | None, rows: Labelled, *, is_large: bool = False) -> bool:
@@ -140,7 +138,7 @@ def _formats(before: Fitted, kept: KeptRows) -> dict[Any, Any]:
     return {name: found for name, found in stored.items() if is_settled or found.type != "string"} | dict(kept.formats)
 
 
-def _on_kept_rows(estimator: "Updatable", before: Fitted, kept: KeptRows) -> Planned:
+def _on_kept_rows(estimator: Updatable, before: Fitted, kept: KeptRows) -> Planned:
     rows, factors = kept.rows
     rows = in_formats(rows, _formats(before, kept))
     source, old = InMemory(_decayed(rows, factors)), before.schema

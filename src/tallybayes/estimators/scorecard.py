@@ -1,5 +1,7 @@
 """The model that lenders use."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -121,7 +123,7 @@ class ScorecardNB(Tabular, Updatable):
 
     def scorecard(
         self, base_points: float = 600, base_odds: float = 50, pdo: float = 20, positive: Any = None
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """The card as a table. A row's score is the sum of its bins' points, and more points mean less risk.
 
         Parameters
@@ -231,7 +233,7 @@ def _sorted_numbers(parameter: str, given: Any) -> Array:
     """Infinite edges say nothing new."""
     try:
         numbers = np.unique(np.array(given, np.float64))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.array([np.nan])
     if np.isnan(numbers).any():
         raise ValueError(f"{parameter} must be a list of numbers, not {given!r}. Put categories in a list of lists.")

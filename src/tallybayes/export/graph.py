@@ -10,10 +10,10 @@ from onnx import helper, numpy_helper
 
 @dataclass(frozen=True)
 class Tensor:
-    graph: "Graph"
+    graph: Graph
     name: str
 
-    def _with(self, operator: str, other: Any) -> "Tensor":
+    def _with(self, operator: str, other: Any) -> Tensor:
         return self.graph.op(operator, self, other)
 
     __add__, __sub__ = partialmethod(_with, "Add"), partialmethod(_with, "Sub")

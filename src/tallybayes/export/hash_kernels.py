@@ -19,7 +19,7 @@ class PerfectHash(NamedTuple):
     slots: Array  # of the keys that it was made for
 
     @classmethod
-    def of(cls, keys: Array) -> "PerfectHash":
+    def of(cls, keys: Array) -> PerfectHash:
         n_buckets = _next_prime(len(keys) // _KEYS_PER_BUCKET)
         buckets = keys % n_buckets
         sizes = np.bincount(buckets, minlength=n_buckets)

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partialmethod, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from sqlglot import exp
 
 from tallybayes.arrays import Array
 from tallybayes.export.common import LARGEST, SMALLEST
 
-Node: TypeAlias = Any  # a sqlglot expression
+type Node = Any  # a sqlglot expression
 
 MAX_COLUMNS = {"sqlite": 2000, "postgres": 1664, "duckdb": 20_000}
 _LINE = 120  # characters of a table's numbers
@@ -87,7 +87,7 @@ class Arithmetic:
     def __init__(self, node: Node) -> None:
         self.node = node
 
-    def _with(self, operator: type, other: Any) -> "Arithmetic":
+    def _with(self, operator: type, other: Any) -> Arithmetic:
         return Arithmetic(operate(operator, self.node, other.node if isinstance(other, Arithmetic) else number(other)))
 
     __add__, __sub__ = partialmethod(_with, exp.Add), partialmethod(_with, exp.Sub)

@@ -1,7 +1,7 @@
 """Shapley values in the forms that people read: a frame by column, one row's bars, and shap's arrays."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,6 @@ from tallybayes.tables.column import Cells, as_cells
 from tallybayes.tables.table import Sparse, Table
 from tallybayes.threads import map_in_threads
 
-Found = TypeVar("Found")
 Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
 
 _VALUES_AT_ONCE = 2**20
@@ -37,7 +36,7 @@ class Items(NamedTuple):
     evidence: Array
 
 
-def in_chunks(
+def in_chunks[Found](
     fitted: Fitted, table: Table, work: Callable[[ShapleyValues, int], Found], n_jobs: int | None
 ) -> list[Found]:
     """`work` on each chunk's values and its first row."""

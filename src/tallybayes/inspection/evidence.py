@@ -40,7 +40,7 @@ class Contrast(NamedTuple):
     rival: int
 
     @classmethod
-    def of(cls, fitted: Fitted, probabilities: Array, positive: Any = None) -> "Contrast":
+    def of(cls, fitted: Fitted, probabilities: Array, positive: Any = None) -> Contrast:
         """The positive class, or else the most probable one, against the most probable of the others."""
         order = np.argsort(-probabilities, kind="stable").tolist()
         favoured = order[0] if (place := fitted.positive(positive)) is None else place

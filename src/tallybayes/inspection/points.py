@@ -24,7 +24,7 @@ class Scaling(NamedTuple):
     base_odds: float = 50
     pdo: float = 20
 
-    def checked(self) -> "Scaling":
+    def checked(self) -> Scaling:
         check_number(option("base_points"), self.base_points, low=-1e9)
         for name in ("base_odds", "pdo"):
             check_number(option(name), getattr(self, name), low=1e-9)
@@ -74,7 +74,7 @@ class Points(NamedTuple):
         return None if fitted.plan.columns else "No column tells the classes apart, so the scorecard is empty."
 
     @classmethod
-    def of(cls, fitted: Fitted, scaling: Scaling, positive: Any = None) -> "Points":
+    def of(cls, fitted: Fitted, scaling: Scaling, positive: Any = None) -> Points:
         if refusal := cls.refusal(fitted):
             raise ValueError(refusal)
         plan, place, scorer = fitted.plan, fitted.positive(positive) or 0, fitted.scorer

@@ -48,7 +48,7 @@ class _Lines:
     def close(self) -> None:
         self._file.close()
 
-    def __iter__(self) -> "_Lines":
+    def __iter__(self) -> _Lines:
         return self
 
     def __next__(self) -> str:

@@ -23,7 +23,7 @@ class Header(NamedTuple):
     n_required: int
 
     @classmethod
-    def of(cls, cells: Sequence[str], line: int) -> "Header":
+    def of(cls, cells: Sequence[str], line: int) -> Header:
         """From the cells on a line. A blank one is named by its place."""
         check_width(len(cells))
         names = [cell.strip() or f"column_{number}" for number, cell in enumerate(cells, 1)]

@@ -112,7 +112,7 @@ class _Evidence(NamedTuple):
     repeats: int
 
     @classmethod
-    def of(cls, cells: list[str], below: list[list[str]]) -> "_Evidence":
+    def of(cls, cells: list[str], below: list[list[str]]) -> _Evidence:
         rows = [row for row in below if row != cells]  # files that were joined repeat their header
         columns = list(zip_longest(*rows, fillvalue=""))
         words = strangers = repeats = 0

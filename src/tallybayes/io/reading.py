@@ -44,7 +44,7 @@ class FileReading:
     joined: Mapping[Name, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
-    def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> "FileReading":
+    def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> FileReading:
         """Of these columns, as the file declares or its sample shows. A type of None is inferred too."""
         declared = {
             name: found for name, found in file.opened.formats.items() if types.get(name, "") in (None, found.type)
@@ -67,7 +67,7 @@ class FileReading:
     @classmethod
     def for_model(
         cls, file: TableFile, schema: Schema, levels: Mapping[Name, list[object]], others: Collection[str | None] = ()
-    ) -> "FileReading":
+    ) -> FileReading:
         """As the model was trained. The file's `others`, such as its labels, are no features."""
         is_of_mail = set(schema.used) == set(MAIL_TEXTS)
         texts = file.opened.texts

@@ -39,7 +39,7 @@ class Dialect(NamedTuple):
     quote: str | None
 
     @classmethod
-    def detect(cls, lines: list[str], suffix: str, options: FileOptions, expected: Collection[str]) -> "Dialect":
+    def detect(cls, lines: list[str], suffix: str, options: FileOptions, expected: Collection[str]) -> Dialect:
         """The separator that gives most of the first lines one number of cells."""
         quote = _character("quote", '"' if options.quote is None else options.quote)
         quote_or_none = None if quote == NO_SEPARATOR else quote

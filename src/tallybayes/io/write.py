@@ -75,7 +75,7 @@ def _with_text(batch: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) ->
         change(cells.alias("").cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
         for cells in batch
     ]
-    return pl.DataFrame(list(map(pl.Series.alias, columns, change(pl.Series(batch.columns)))))
+    return pl.DataFrame(list(map(pl.Series.alias, columns, change(pl.Series(batch.columns)), strict=True)))
 
 
 def _for_spreadsheets(text: pl.Series) -> pl.Series:

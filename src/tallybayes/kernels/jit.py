@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -12,7 +12,6 @@ from tallybayes.kernels.cache import KernelCache
 if numba.config.DISABLE_JIT:
     raise ImportError("tallybayes has vector kernels that only run compiled. Unset NUMBA_DISABLE_JIT.")
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba wraps negative indices around, at a price; an unsigned index skips the test.
 unsigned: Any = np.uint64
@@ -25,7 +24,7 @@ def _compiler(**options: bool) -> Any:
     )
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache its machine code on disk."""
     compiled = _compiler()(function)
     with suppress(RuntimeError):  # no writable folder: compile again in each process
@@ -33,6 +32,6 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function for other kernels alone to call, which spares compiling a way in from Python."""
     return _compiler(no_cpython_wrapper=True)(function)

@@ -34,7 +34,7 @@ class Calibration:
     offsets: Offsets
 
     @classmethod
-    def of(cls, scores: Array, labels: Array, weights: Array, classes: Array, log_prior: Array) -> "Calibration":
+    def of(cls, scores: Array, labels: Array, weights: Array, classes: Array, log_prior: Array) -> Calibration:
         """From held-out log `scores` (n_rows, n_classes).
 
         Only the evidence is tempered, so few rows leave the model near its prior and not near even odds.

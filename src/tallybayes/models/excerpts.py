@@ -22,4 +22,4 @@ def excerpt_for(table: Table, plan: Any, tallies: Tallies, settings: Settings, n
         likelihood.excerpt(part, table, settings, n_made) if hasattr(likelihood, "excerpt") else part
         for likelihood, part in zip(getattr(plan, "likelihoods", ()), tallies.parts, strict=False)
     ]
-    return replace(tallies, parts=tuple(excerpts)) if any(map(is_not, excerpts, tallies.parts)) else None
+    return replace(tallies, parts=tuple(excerpts)) if any(map(is_not, excerpts, tallies.parts, strict=False)) else None

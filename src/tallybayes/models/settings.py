@@ -1,6 +1,5 @@
 """The parameters that act after tallying, and so may change between batches."""
 
-import warnings
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import warn
 from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies
 
@@ -73,7 +73,7 @@ def check_number(name: str, value: Any, *, low: float = 0, whole: bool = False) 
 def check_numbers(name: str, values: Any) -> Array:
     try:
         array = np.array(values, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.array(np.nan)
     if array.ndim != 1 or not ((array >= 0) & (array < np.inf)).all():
         raise ValueError(f"{name} must be a list of finite, non-negative numbers, not {values!r}.")
@@ -111,5 +111,5 @@ def floor_alpha(alpha: Any) -> Any:
     """What scikit-learn's force_alpha=False asks for."""
     if np.min(alpha) >= 1e-10:
         return alpha
-    warnings.warn("alpha too small: using 1e-10. Pass force_alpha=True to keep it.", stacklevel=2)
+    warn("alpha too small: using 1e-10. Pass force_alpha=True to keep it.")
     return np.maximum(alpha, 1e-10)

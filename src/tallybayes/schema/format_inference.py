@@ -40,7 +40,7 @@ class _Texts:
     has_gaps: bool
 
     @classmethod
-    def of(cls, cells: Cells, gaps: frozenset[str]) -> "_Texts":
+    def of(cls, cells: Cells, gaps: frozenset[str]) -> _Texts:
         counts = cells.spread(np.arange(len(cells.values)))
         texts = cls({}, [], 0, has_gaps=False)
         for value, count in zip(cells.values, np.bincount(counts).tolist(), strict=True):

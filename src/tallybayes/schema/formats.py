@@ -71,7 +71,7 @@ class CellFormat:
         numbers = (read_number(word)[self.spelling == "comma"] for word in self.missing if word not in GAPS)
         return [number for number in numbers if number is not None]
 
-    def as_stored(self) -> "CellFormat":
+    def as_stored(self) -> CellFormat:
         """Without what holds for one file only."""
         return CellFormat(self.spelling, self.missing)
 

@@ -31,7 +31,7 @@ class Ignored(str):
 
     reason: str
 
-    def __new__(cls, reason: str) -> "Ignored":
+    def __new__(cls, reason: str) -> Ignored:
         kind = super().__new__(cls, "ignore")
         kind.reason = reason
         return kind

@@ -126,7 +126,7 @@ class Schema:
             return self.is_named and set(ours) <= set(theirs)
         return self.is_named or set(ours) <= set(theirs)
 
-    def joined(self, other: "Schema") -> "Schema":
+    def joined(self, other: Schema) -> Schema:
         """The schema once the rows of another have come. Only a column that was empty takes on what they show."""
         filled = {name: other.types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
         if not filled:
@@ -145,7 +145,7 @@ class Schema:
             formats=None if self.formats is None else self.formats | formats,
         )
 
-    def difference(self, other: "Schema") -> str | None:
+    def difference(self, other: Schema) -> str | None:
         """Why tallies made under the two cannot be added, if so."""
         for name, kind in (self.kinds or {}).items():
             if (theirs := (other.kinds or {}).get(name, kind)) != kind:
@@ -161,7 +161,7 @@ class Schema:
                 return f"column {name!r} is on the clock of {zone} in one and of {theirs} in the other"
         return None
 
-    def grown(self, table: Table) -> "Schema":
+    def grown(self, table: Table) -> Schema:
         """The schema once the rows of an aligned table have come."""
         if not (empty := [name for name, kind in self.types.items() if kind == "empty"]):
             return self
@@ -178,7 +178,7 @@ class Schema:
             if name in self.used and found.type == self.types.get(name, "number")
         }
 
-    def with_formats(self, brought: Mapping[Name, CellFormat]) -> "Schema":
+    def with_formats(self, brought: Mapping[Name, CellFormat]) -> Schema:
         """Also storing the formats that the training rows brought with them."""
         if not brought:
             return self

@@ -16,7 +16,7 @@ class Costs(NamedTuple):
     matrix: Array
 
     @classmethod
-    def of(cls, costs: Mapping[Any, Mapping[Any, float]], classes: Array) -> "Costs":
+    def of(cls, costs: Mapping[Any, Mapping[Any, float]], classes: Array) -> Costs:
         if not (isinstance(costs, Mapping) and all(isinstance(row, Mapping) and row for row in costs.values())):
             raise ValueError("costs must be a dict of dicts, keyed by label: {true_class: {action: cost}}.")
         labels = classes.tolist()

@@ -58,7 +58,7 @@ class Metrics:
         if self.costs:
             self._spent += (weights * self.costs.matrix[truth, self.costs.choose(probabilities)]).sum()
 
-    def __add__(self, other: "Metrics") -> "Metrics":
+    def __add__(self, other: Metrics) -> Metrics:
         total = Metrics(self.labels, self.costs)
         total.n_classes, total.ranking = self.n_classes, self.ranking + other.ranking
         total._in_top = self._in_top + other._in_top

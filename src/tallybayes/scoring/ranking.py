@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
         return (odds / (1 + odds)).tolist()
 
     @classmethod
-    def of_share(cls, share: float, n_rows: float) -> "Estimate":
+    def of_share(cls, share: float, n_rows: float) -> Estimate:
         return cls(share, share * (1 - share) / n_rows, n_rows)
 
 
@@ -40,17 +40,17 @@ class Curve(NamedTuple):
     misses: Array
 
     @classmethod
-    def of(cls, scores: Array, is_hit: Array, weights: Array) -> "Curve":
+    def of(cls, scores: Array, is_hit: Array, weights: Array) -> Curve:
         return cls(scores, weights * is_hit * 1.0, weights * ~is_hit * 1.0)
 
-    def ranked(self) -> "Curve":
+    def ranked(self) -> Curve:
         """Each score once, from the highest down. The measures below need this order."""
         order = np.argsort(-self.scores)
         scores = self.scores[order]
         starts = np.flatnonzero(np.diff(scores, prepend=np.inf))
         return Curve(scores[starts], *(np.add.reduceat(each[order], starts) for each in (self.hits, self.misses)))
 
-    def thinned(self, size: int) -> "Curve":
+    def thinned(self, size: int) -> Curve:
         """Neighbours share their middle score, unless one has many rows or a large part of a rare class."""
         if len(self.scores) <= size:
             return self
@@ -125,7 +125,7 @@ class Ranking:
         self._batches.append((probabilities.T[self._classes], truth, weights))
         self._keep_small()
 
-    def __add__(self, other: "Ranking") -> "Ranking":
+    def __add__(self, other: Ranking) -> Ranking:
         total = Ranking(len(self._squares) - 1, self.positive)
         total._batches, total._thinned = self._batches + other._batches, self._thinned + other._thinned
         total._squares = self._squares + other._squares

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -25,7 +24,6 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.table import Name
 
-Result = TypeVar("Result")
 _TOTAL = re.compile(r"(?i)\s*(?:(?:grand )?totale?s?|sum(?:me|a)?|gesamt|итого|合计|合計|总计)\s*:?\s*")
 
 
@@ -41,7 +39,7 @@ class RowReader:
     @classmethod
     def inferred(
         cls, file: TableFile, sample: pl.DataFrame, target: str | None, weight: str | None, kinds: Mapping[str, str]
-    ) -> "RowReader":
+    ) -> RowReader:
         """For a new model. `kinds` are by the file's names, and decide how their columns are read."""
         weight = _weight_column(file, weight)
         if (target := target or file.opened.target) is None:
@@ -91,7 +89,7 @@ class RowReader:
         weight: str | None,
         *,
         learns: bool,
-    ) -> "RowReader":
+    ) -> RowReader:
         own = file.opened.target if file.opened.texts else None  # a folder's labels, whatever the model's were called
         if (target := target or own or schema.target or file.opened.target) is None:
             raise ValueError(f"The model does not know its column of labels. Name it with {option('y')}.")
@@ -111,7 +109,7 @@ class RowReader:
         features = FileReading.for_model(file, schema, levels, (target, weight, file.opened.target))
         return cls(features, target, labels, _weights(file, file.head, weight) if weight else None)
 
-    def for_file(self, file: TableFile) -> "RowReader":
+    def for_file(self, file: TableFile) -> RowReader:
         """The same for another file, whose names may differ in case."""
 
         def found(reading: FileReading) -> FileReading:
@@ -215,10 +213,10 @@ class LabelledFile:
             data, self.n_rows, self.n_labelled = self.reader.labelled(batch)
         return self._some(data)
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
+    def total[Result](self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
         return self._some(self.partial_total(work, add))
 
-    def partial_total(
+    def partial_total[Result](
         self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
     ) -> Result | None:
         """As one of several files, which may have no rows."""
@@ -226,7 +224,7 @@ class LabelledFile:
         first = next(results, None)
         return None if first is None else reduce(add, results, first)
 
-    def _results(self, work: Callable[[Labelled], Result]) -> Iterator[Result]:
+    def _results[Result](self, work: Callable[[Labelled], Result]) -> Iterator[Result]:
         self.n_rows = self.n_labelled = 0
         for batch in self.file.batches(self.reader.features.numbers):
             with self.reader.features.locating(self.file, batch):
@@ -235,7 +233,7 @@ class LabelledFile:
                 if data is not None:
                     yield work(data)
 
-    def _some(self, found: Result | None) -> Result:
+    def _some[Result](self, found: Result | None) -> Result:
         if found is None and self.n_rows and self.file.opened.keys:
             raise ValueError(f"{self.file.name} has no labels.{_label_hint(self.reader.labels.learns)}")
         if found is None:

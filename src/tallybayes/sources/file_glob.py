@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,6 @@ from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.partitions import add_in_a_tree, add_present
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import is_sampled, planning_rows
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -63,7 +61,7 @@ class FileGlob:
     def collected(self) -> Labelled:
         raise ValueError("This model needs all its rows at once. Train it on one file, or choose another model.")
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
+    def total[Result](self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
         from dask import delayed
 
         files = self.files
@@ -74,7 +72,7 @@ class FileGlob:
         total, self.n_rows, self.n_labelled = files.client.compute(tree).result()
         return self._some(total)
 
-    def _some(self, found: Result | None) -> Result:
+    def _some[Result](self, found: Result | None) -> Result:
         if found is None:
             raise ValueError("No row of these files has a label.")
         return found

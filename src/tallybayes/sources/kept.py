@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from tallybayes.tables.fingerprints import fingerprints
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.stacking import frame_of, stacked_columns, with_labels_of
 from tallybayes.tables.table import Frame, Matrix, Name, Reading, Table
-
-Result = TypeVar("Result")
 
 MOST_ROWS, _MOST_CELLS = 2**16, 2**23  # where eight characters of text count as a cell
 _FADED = math.log(0.03)  # a row that has decayed so far is dropped
@@ -97,7 +95,7 @@ class KeptRows:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # a pickle is a file, and holds no raw row
 
-    def __deepcopy__(self, memo: Any) -> "KeptRows":
+    def __deepcopy__(self, memo: Any) -> KeptRows:
         return self
 
     @property
@@ -109,7 +107,7 @@ class KeptRows:
         """Whether the first rows have lost half their weight, which says that the rule drifts."""
         return self.log_decay < -math.log(2)
 
-    def plus(self, data: Labelled, schema: Schema) -> "KeptRows":
+    def plus(self, data: Labelled, schema: Schema) -> KeptRows:
         rows = Labelled(raw_copy(data.table, schema), data.classes, data.labels, data.given_weights, data.n_jobs)
         batches, n_loose = (*self.batches, _Batch(rows, np.full(len(rows.labels), self.log_decay))), self.n_loose + 1
         if n_loose == _LOOSE_BATCHES:
@@ -128,11 +126,11 @@ class KeptRows:
             else self.formats,
         )
 
-    def decayed(self, factor: float) -> "KeptRows":
+    def decayed(self, factor: float) -> KeptRows:
         earlier = self.earlier and self.earlier.decayed(factor)
         return replace(self, log_decay=self.log_decay + math.log(factor), earlier=earlier)
 
-    def as_one_batch(self) -> "KeptRows":
+    def as_one_batch(self) -> KeptRows:
         """Without the rows that have faded."""
         batch = _joined(self.batches)
         return self._with(batch, batch.rows.weights * (self.log_decay - batch.stamps > _FADED))
@@ -146,7 +144,7 @@ class KeptRows:
     def _factors(self, batch: _Batch) -> Array:
         return np.exp(self.log_decay - batch.stamps)
 
-    def minus(self, data: Labelled, schema: Schema) -> "KeptRows | None":
+    def minus(self, data: Labelled, schema: Schema) -> KeptRows | None:
         """None if some of these rows are not among them."""
         if not self.batches:
             return None
@@ -167,7 +165,7 @@ class KeptRows:
         shares[order] = np.where(left[own[order]] < have[own[order]], (left[own[order]] - before) / weights, 1)
         return self._with(batch, batch.rows.weights * np.clip(shares.round(6), 0, 1))
 
-    def _with(self, batch: _Batch, weights: Array) -> "KeptRows":
+    def _with(self, batch: _Batch, weights: Array) -> KeptRows:
         """Just this batch, under these weights. Rows of weight 0 go, as do the classes that only they had."""
         rows, kept = batch.rows, np.flatnonzero(weights)
         if not len(kept):
@@ -202,7 +200,9 @@ class Chained:
     def collected(self) -> Labelled:
         return self._after_first(self.rest.collected())
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+    def total[Result](
+        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
+    ) -> Result | None:
         later = self.rest.total(partial(_work_on_copy, work, self.copy, self.formats), add)
         if self.first is None:
             return later
@@ -210,7 +210,7 @@ class Chained:
         return first if later is None else add(first, later)
 
 
-def _work_on_copy(
+def _work_on_copy[Result](
     work: Callable[[Labelled], Result], copy: Callable[[Labelled], Labelled], formats: Any, batch: Labelled
 ) -> Result:
     return work(in_formats(copy(batch), formats))

@@ -1,11 +1,8 @@
 """Rows that are all in memory."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from tallybayes.tables.labelled import Labelled
-
-Result = TypeVar("Result")
 
 
 class InMemory:
@@ -18,5 +15,7 @@ class InMemory:
     def collected(self) -> Labelled:
         return self.data
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+    def total[Result](
+        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
+    ) -> Result | None:
         return work(self.data)

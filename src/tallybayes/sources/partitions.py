@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import has_weight
 from tallybayes.tables.libraries import is_dask
 from tallybayes.tables.sampling import is_sampled, planning_rows
-
-Result = TypeVar("Result")
 
 
 def add_in_a_tree(parts: list[Any], add: Callable[[Any, Any], Any]) -> Any:
@@ -113,7 +111,9 @@ class Partitioned:
     def collected(self) -> Labelled:
         raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Call X.compute() first.")
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+    def total[Result](
+        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
+    ) -> Result | None:
         from dask import delayed
 
         task = delayed(partial(_on_partition, work, self.n_jobs), name="tally", pure=False)
@@ -152,14 +152,16 @@ def _stacked(parts: tuple[Any, ...]) -> Any:
     return np.concatenate(parts)
 
 
-def _on_partition(work: Callable[[Labelled], Result], n_jobs: int | None, part: Any) -> Result | None:
+def _on_partition[Result](work: Callable[[Labelled], Result], n_jobs: int | None, part: Any) -> Result | None:
     X, y, weights = part
     if not has_weight(X, weights):
         return None
     return work(Labelled.of(_as_table(X), y, weights, n_jobs or 1))
 
 
-def add_present(add: Callable[[Result, Result], Result], left: Result | None, right: Result | None) -> Result | None:
+def add_present[Result](
+    add: Callable[[Result, Result], Result], left: Result | None, right: Result | None
+) -> Result | None:
     return right if left is None else left if right is None else add(left, right)
 
 

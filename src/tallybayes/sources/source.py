@@ -1,7 +1,7 @@
 """The protocol of a source of labelled rows, and the choice of one for what the user passed."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from tallybayes.schema.formats import CellFormat
 from tallybayes.sources.memory import InMemory
@@ -12,9 +12,6 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.libraries import is_dask, is_lazy
 from tallybayes.tables.table import Name
 
-Result = TypeVar("Result")
-Holder = TypeVar("Holder")
-
 
 class Source(Protocol):
     def for_planning(self, *, needs_rows: bool) -> Labelled:
@@ -23,7 +20,9 @@ class Source(Protocol):
     def collected(self) -> Labelled:
         """All the rows at once, for a model that cannot learn batch by batch."""
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+    def total[Result](
+        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
+    ) -> Result | None:
         """The sum of `work` over batches of all the rows, or None if there are none."""
 
 
@@ -34,7 +33,7 @@ def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, *, t
     return with_file_formats(_source(*paired(X, y, sample_weight), n_jobs, takes_documents), file_formats(X))
 
 
-def with_file_formats(rows: Holder, formats: Mapping[Name, CellFormat]) -> Holder:
+def with_file_formats[Holder](rows: Holder, formats: Mapping[Name, CellFormat]) -> Holder:
     """Note on typed rows how their file spelled them, so that a model fitted on them can read that spelling."""
     vars(rows)["_file_formats"] = formats
     return rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -10,8 +10,6 @@ from tallybayes.tables.column import Selection
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import check_weights, encode_labels, has_weight, read_labels
 from tallybayes.tables.streams import Stream
-
-Result = TypeVar("Result")
 
 
 class Streamed:
@@ -38,7 +36,9 @@ class Streamed:
     def collected(self) -> Labelled:
         return self._labelled(self.stream.query.collect(), slice(None))
 
-    def total(self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result | None:
+    def total[Result](
+        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
+    ) -> Result | None:
         done, total = 0, None
         for frame in self.stream:
             rows, done = slice(done, done + frame.height), done + frame.height

@@ -78,7 +78,7 @@ def to_number(value: Any) -> float:
         return float(np.timedelta64(value) / np.timedelta64(1, "s"))
     try:
         return float(value if kind != "date" else "a date")
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise ValueError(f"{shorten(value)} is not a number") from None
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from tallybayes.tables.cell import (
 )
 from tallybayes.tables.zones import Instants
 
-Selection: TypeAlias = slice | Array
+type Selection = slice | Array
 EVERY_ROW = slice(None)
 FEW_ROWS = 64  # up to here, plain Python is quicker than finding the distinct values
 
@@ -40,8 +40,8 @@ class Cells(NamedTuple):
         return per_value if self.codes is None else per_value.take(self.codes)
 
 
-Column: TypeAlias = Array | Cells
-RawColumn: TypeAlias = Column | Instants  # as an adapter gives it, before a clock is chosen
+type Column = Array | Cells
+type RawColumn = Column | Instants  # as an adapter gives it, before a clock is chosen
 
 
 def on_clock(column: RawColumn, zone: str | None = None) -> Column:

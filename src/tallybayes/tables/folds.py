@@ -24,7 +24,7 @@ class Folds(NamedTuple):
     splits: list[Split]
 
     @classmethod
-    def of(cls, labels: Array, groups: Array | None = None, times: Array | None = None) -> "Folds":
+    def of(cls, labels: Array, groups: Array | None = None, times: Array | None = None) -> Folds:
         """No split parts a group. With `times`, each tests later rows than it trains on, and the latest comes first."""
         if times is None:
             folds = deal_folds(labels) if groups is None else deal_groups(groups, labels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,6 @@ from tallybayes.tables.labels import check_weights, encode_labels, split_target,
 from tallybayes.tables.sampling import is_sampled, planning_rows
 from tallybayes.tables.table import Table
 from tallybayes.threads import in_threads, map_in_threads
-
-Item = TypeVar("Item")
-Read = TypeVar("Read")
 
 
 @dataclass
@@ -30,11 +27,11 @@ class Labelled:
     n_jobs: int | None = None
     is_whole: bool = True  # false for a sample
     drawn_from: tuple[int, int] | None = None  # for a tuning sample, the numbers of rows and classes in the table
-    _sample: "Labelled | None" = field(default=None, init=False, repr=False)
-    _chunks: "list[Labelled] | None" = field(default=None, init=False, repr=False)
+    _sample: Labelled | None = field(default=None, init=False, repr=False)
+    _chunks: list[Labelled] | None = field(default=None, init=False, repr=False)
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> "Labelled":
+    def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Labelled:
         """`y` and `sample_weight` may each name a column of X."""
         table, column = split_target(as_table(X), y)
         table, sample_weight = split_weights(table, sample_weight)
@@ -53,19 +50,19 @@ class Labelled:
     def weights(self) -> Array:
         return ones(len(self.labels)) if self.given_weights is None else self.given_weights
 
-    def take(self, rows: Selection) -> "Labelled":
+    def take(self, rows: Selection) -> Labelled:
         if rows is EVERY_ROW:
             return self
         weights = None if self.given_weights is None else self.given_weights[rows]
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
 
-    def only(self, rows: Array) -> "Labelled":
+    def only(self, rows: Array) -> Labelled:
         """These rows, and just the classes that they have."""
         data = self.take(rows)
         present, labels = np.unique(data.labels, return_inverse=True)
         return replace(data, classes=self.classes[present], labels=labels.astype(np.int32))
 
-    def viewed(self, view: Callable[[Table], Table]) -> "Labelled":
+    def viewed(self, view: Callable[[Table], Table]) -> Labelled:
         """The same rows through a view of their table. A sample that is drawn already is not drawn again."""
         if (table := view(self.table)) is self.table:
             return self
@@ -73,33 +70,33 @@ class Labelled:
         other._sample = self._sample and self._sample.viewed(view)
         return other
 
-    def on_threads(self, n_jobs: int | None) -> "Labelled":
+    def on_threads(self, n_jobs: int | None) -> Labelled:
         """The same rows for an estimator that names its number of threads."""
         return self if n_jobs in (None, self.n_jobs) else replace(self, n_jobs=n_jobs)
 
-    def in_threads(self, work: Callable[[Sequence["Labelled"]], Read]) -> list[Read]:
+    def in_threads[Read](self, work: Callable[[Sequence[Labelled]], Read]) -> list[Read]:
         """Give each thread a run of the chunks."""
         return in_threads(work, self.chunks, self._useful_jobs)
 
-    def for_each(self, work: Callable[[Item], Read], names: Sequence[Item]) -> list[Read]:
+    def for_each[Item, Read](self, work: Callable[[Item], Read], names: Sequence[Item]) -> list[Read]:
         """`work` on each of some columns, in threads if they are long."""
         return map_in_threads(work, names, self.n_jobs if len(self.labels) > 3000 else 1)
 
-    def reweighted(self, weights: Array) -> "Labelled":
+    def reweighted(self, weights: Array) -> Labelled:
         """The same rows under other weights. Their chunks keep the columns that they have read."""
         other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
         pairs = zip(self.chunks, np.split(weights, ends[:-1]), strict=True)
         other._chunks = [replace(chunk, given_weights=part) for chunk, part in pairs]
         return other
 
-    def in_units(self, unit: float) -> "Labelled":
+    def in_units(self, unit: float) -> Labelled:
         """With the weights divided by `unit`, and rounded, so that a plan does not turn on their last digits."""
         if unit == 1 and self.given_weights is None:
             return self
         fractions, exponents = np.frexp(np.maximum(self.weights / unit, 1e-30))
         return self.reweighted(np.ldexp(np.round(fractions * 2**32), exponents - 32))
 
-    def sample(self, size: int) -> "Labelled":
+    def sample(self, size: int) -> Labelled:
         """About `size` rows at most, spread over the table."""
         if len(self.labels) <= size:
             return self
@@ -109,21 +106,21 @@ class Labelled:
         sample.is_whole = False
         return sample
 
-    def planned_on(self, sample: "Labelled") -> "Labelled":
+    def planned_on(self, sample: Labelled) -> Labelled:
         """The same rows, with another `planning_sample`."""
         other = replace(self)
         other._sample = sample
         return other
 
     @property
-    def planning_sample(self) -> "Labelled":
+    def planning_sample(self) -> Labelled:
         size = planning_rows(len(self.table.columns))
         if self._sample is None and self.is_whole and len(self.labels) > size:
             self._sample = self.sample(size)
         return self._sample or self
 
     @property
-    def chunks(self) -> list["Labelled"]:
+    def chunks(self) -> list[Labelled]:
         if self._chunks is None:
             spans = self.table.spans(self._useful_jobs)
             if spans[0] is EVERY_ROW:
@@ -136,6 +133,6 @@ class Labelled:
         return self.table.useful_jobs(self.n_jobs, 4)  # each thread's vocabulary must be merged, too
 
 
-def read_each(read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
+def read_each[Read](read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
     """What tallies are made from: a block of each chunk, with its labels and weights."""
     return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)

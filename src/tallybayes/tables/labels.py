@@ -104,7 +104,7 @@ def _plain_number(value: Any) -> Any:
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
     try:
         weights = np.array(native(sample_weight), np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("sample_weight must be numbers.") from None
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)

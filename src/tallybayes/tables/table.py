@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Select
 from tallybayes.tables.zones import Instants, common_zone
 from tallybayes.threads import thread_count
 
-Name: TypeAlias = str | int
-Names: TypeAlias = Sequence[Name]  # a tuple of strings or of a frame's whole-number labels; or an array's range
+type Name = str | int
+type Names = Sequence[Name]  # a tuple of strings or of a frame's whole-number labels; or an array's range
 
 CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large enough to hide Python
 
@@ -70,7 +70,7 @@ class Table(ABC):
     _scores_at_once = 2**17  # they are written and read several times, so they should stay in the cache
 
     @abstractmethod
-    def take(self, rows: Selection) -> "Table": ...
+    def take(self, rows: Selection) -> Table: ...
 
     @abstractmethod
     def column(self, name: Name) -> Column: ...
@@ -82,11 +82,11 @@ class Table(ABC):
     @abstractmethod
     def renamed(self, columns: Names) -> Self: ...
 
-    def row(self, position: int) -> "Table":
+    def row(self, position: int) -> Table:
         """One row, read as it is among the others."""
         return self.take(np.array([position]))
 
-    def read_as(self, reading: Reading) -> "Table":
+    def read_as(self, reading: Reading) -> Table:
         """A view of the same cells that reads them in this way."""
         view = self.renamed(self.columns)
         view.reading = reading
@@ -102,7 +102,7 @@ class Table(ABC):
         names = dict(zip(self.columns, columns, strict=True))
         return Reading(formats={names[name]: found for name, found in self.reading.formats.items() if name in names})
 
-    def pop(self, name: Name) -> tuple["Table", Column]:
+    def pop(self, name: Name) -> tuple[Table, Column]:
         """A table of the other columns, and this one in the type that the user gave it."""
         others = tuple(other for other in self.columns if other != name)
         return Matrix(self.numbers(others), others, self.reading), self.exact_column(name)
@@ -239,7 +239,7 @@ class Sparse(Table):
         self._scores_at_once = Table._scores_at_once if self.pattern.by_row else 2**62  # CSC has no cheap chunks
 
     @classmethod
-    def of(cls, matrix: Any, columns: Names) -> "Sparse":
+    def of(cls, matrix: Any, columns: Names) -> Sparse:
         matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
         used = matrix.indptr[-1]
         pattern = Pattern(matrix.indptr, matrix.indices[:used], matrix.format == "csr", matrix.shape)

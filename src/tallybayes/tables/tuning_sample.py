@@ -39,15 +39,15 @@ class DistinctRows:
     size: int
 
     @classmethod
-    def of(cls, data: Labelled, identity: Identity, size: int) -> "DistinctRows":
+    def of(cls, data: Labelled, identity: Identity, size: int) -> DistinctRows:
         hashes, class_weights = fingerprints(data.table, identity.columns), np.bincount(data.labels, data.weights)
         return cls(data, hashes, np.ones(len(hashes), np.int64), len(hashes), class_weights, identity, size)._reduced()
 
-    def detached(self) -> "DistinctRows":
+    def detached(self) -> DistinctRows:
         """Holding its own cells, so that the rest of their batch can go."""
         return replace(self, rows=replace(self.rows, table=_stacked([self.rows.table], self.identity)))
 
-    def __add__(self, other: "DistinctRows") -> "DistinctRows":
+    def __add__(self, other: DistinctRows) -> DistinctRows:
         rows = with_labels_of(_stacked([self.rows.table, other.rows.table], self.identity), [self.rows, other.rows])
         class_weights = np.zeros(len(rows.classes))
         for part in (self, other):
@@ -60,7 +60,7 @@ class DistinctRows:
             .detached()
         )
 
-    def _reduced(self) -> "DistinctRows":
+    def _reduced(self) -> DistinctRows:
         firsts, sets = equal_rows(self.hashes, self.rows.labels)
         kept = _least_by_class(self.hashes[firsts], self.rows.labels[firsts], self.size)
         if len(kept) == len(sets):
@@ -97,7 +97,7 @@ class DistinctRows:
         sample.drawn_from = len(order) if rows.is_whole else self.n_rows, len(self.class_weights)
         return sample, _weight_unit(sample)
 
-    def _commonest_classes(self, max_scores: int) -> "DistinctRows":
+    def _commonest_classes(self, max_scores: int) -> DistinctRows:
         """As many as can have enough rows each."""
         labels, n_rows = self.rows.labels, np.bincount(self.rows.labels)
         ranking = np.argsort(-n_rows, kind="stable")

@@ -47,7 +47,7 @@ def as_tzinfo(zone: str) -> Any:
         return UTC
     try:
         return ZoneInfo(zone) if is_named(zone) else datetime.fromisoformat(f"2000-01-01T00:00{zone}").tzinfo
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise ValueError(f"this machine does not know the time zone {zone!r}; install the package tzdata") from None
 
 

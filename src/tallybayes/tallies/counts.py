@@ -46,7 +46,7 @@ class Counts(Tally):
         levels: Sequence[Levels],
         scopes: Array,
         n_classes: int,
-    ) -> "Counts":
+    ) -> Counts:
         """Tally (codes, labels, weights) triples."""
         counts = cls._empty(tuple(levels), scopes, n_classes)
         for codes, labels, weights in blocks:
@@ -54,7 +54,7 @@ class Counts(Tally):
         return counts
 
     @classmethod
-    def _empty(cls, levels: tuple[Levels, ...], scopes: Array, n_classes: int) -> "Counts":
+    def _empty(cls, levels: tuple[Levels, ...], scopes: Array, n_classes: int) -> Counts:
         layout = Layout(list(map(n_codes, levels)), scopes)
         layout.check_size(layout.n_cells, n_classes)
         return cls(levels, scopes, np.zeros((layout.n_cells, n_classes)), layout)
@@ -69,7 +69,7 @@ class Counts(Tally):
     def table(self, index: int) -> Array:
         return self.layout.table(self.cells, index)
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         if self.levels == other.levels:
             return Counts(self.levels, self.scopes, self.cells + other.cells)
         levels = joined_levels(self.levels, other.levels)
@@ -79,7 +79,7 @@ class Counts(Tally):
             add_recoded(part.cells, part.layout.addressing, recoding, total.layout.addressing, total.cells)
         return total
 
-    def __sub__(self, other: "Counts") -> "Counts":
+    def __sub__(self, other: Counts) -> Counts:
         difference, total = self + Counts(other.levels, other.scopes, -other.cells), self + other
         return Counts(total.levels, self.scopes, remainder(difference.cells, total.cells))
 
@@ -90,7 +90,7 @@ class Counts(Tally):
             return table.reshape(len(table), -1).sum(axis=1)
         return None
 
-    def pruned(self, levels: tuple[Levels, ...], least: float) -> "Counts":
+    def pruned(self, levels: tuple[Levels, ...], least: float) -> Counts:
         """With just these of its levels. What little the others had counts as missing."""
         if levels == self.levels:
             return self
@@ -100,7 +100,7 @@ class Counts(Tally):
         )
         return kept
 
-    def by_class(self, sources: Array, factors: Array) -> "Counts":
+    def by_class(self, sources: Array, factors: Array) -> Counts:
         Layout.check_size(len(self.cells), len(sources))
         return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
 

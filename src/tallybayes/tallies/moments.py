@@ -22,7 +22,7 @@ class Moments(Tally):
     squares: Array
 
     @classmethod
-    def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> "Moments":
+    def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> Moments:
         """Tally (block, labels, weights) triples."""
         sums = ShiftedSums(*np.zeros((4, *shape)))
         sparse_rows, sparse_missing = np.zeros(shape[0]), np.zeros(shape)
@@ -46,14 +46,14 @@ class Moments(Tally):
         with np.errstate(over="ignore", invalid="ignore"):
             return result + cls(zeros, np.zeros(shape), np.zeros(shape))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         weights = self.weights + other.weights
         share = ratio(other.weights, weights)
         delta = other.means - self.means
         means = np.where(self.weights > 0, self.means + share * delta, other.means)
         return Moments(weights, means, self.squares + other.squares + self.weights * share * delta * delta)
 
-    def __sub__(self, other: "Moments") -> "Moments":
+    def __sub__(self, other: Moments) -> Moments:
         weights = remainder(self.weights - other.weights, self.weights + other.weights)
         delta, share = self.means - other.means, ratio(other.weights, weights) * (weights > 0)
         means = (self.means + share * delta) * (weights > 0)
@@ -75,18 +75,18 @@ class Moments(Tally):
         is_rounded = (left == 0) & (self.squares.sum(axis=0) > 0)
         return Moments(weights, np.where(is_rounded, np.round(means / grid) * grid, means), squares)
 
-    def added_at(self, places: Array, n_classes: int, other: "Moments") -> "Moments":
+    def added_at(self, places: Array, n_classes: int, other: Moments) -> Moments:
         """Pools only the classes at `places`: it costs too much to spend on the others."""
         pooled = self.by_class(places, np.ones(len(places))) + other
         total = Moments(self.weights.copy(), self.means.copy(), self.squares.copy())
         total.weights[places], total.means[places], total.squares[places] = pooled.weights, pooled.means, pooled.squares
         return total
 
-    def by_class(self, sources: Array, factors: Array) -> "Moments":
+    def by_class(self, sources: Array, factors: Array) -> Moments:
         scale = factors[:, None]
         return Moments(self.weights[sources] * scale, self.means[sources], self.squares[sources] * scale)
 
-    def pooled(self) -> "Moments":
+    def pooled(self) -> Moments:
         """The moments of all classes together, as one class."""
         anchor = np.take_along_axis(self.means, self.weights.argmax(axis=0)[None], axis=0)
         weight = self.weights.sum(axis=0, keepdims=True)

@@ -41,7 +41,7 @@ class SparseCounts(Tally):
     @classmethod
     def of(
         cls, codes: Array, labels: Array, weights: Array, levels: Sequence[Levels], scopes: Array, n_classes: int
-    ) -> "SparseCounts":
+    ) -> SparseCounts:
         addressing = _layout(levels, scopes).addressing
         keys, numbers = np.empty(len(labels), np.int64), np.empty(len(labels), np.int32)
         all_keys, all_counts, n_cells = [], [], 0
@@ -62,7 +62,7 @@ class SparseCounts(Tally):
             raise ValueError("The counts do not fit their tables.")
         return layout
 
-    def __add__(self, other: "SparseCounts") -> "SparseCounts":
+    def __add__(self, other: SparseCounts) -> SparseCounts:
         levels = joined_levels(self.levels, other.levels)
         ours, theirs = self._keys_under(levels), other._keys_under(levels)
         places = np.searchsorted(ours, theirs)
@@ -77,7 +77,7 @@ class SparseCounts(Tally):
             object.__setattr__(total, "layout", self.layout)  # saves checking every key again
         return total
 
-    def __sub__(self, other: "SparseCounts") -> "SparseCounts":
+    def __sub__(self, other: SparseCounts) -> SparseCounts:
         difference, total = self + replace(other, cells=-other.cells), self + other
         return replace(total, cells=remainder(difference.cells, total.cells))
 
@@ -94,7 +94,7 @@ class SparseCounts(Tally):
             cells = slice(*np.searchsorted(self.keys, self.layout.offsets[index : index + 2]))
             yield cells, self.layout.codes_of(self.keys[cells], index)[axis]
 
-    def pruned(self, levels: tuple[Levels, ...], least: float) -> "SparseCounts":
+    def pruned(self, levels: tuple[Levels, ...], least: float) -> SparseCounts:
         """With just these of its levels, and the cells that weigh more than the `least`."""
         is_kept = np.einsum("kc->k", self.cells) > least
         for feature, (old, new) in enumerate(zip(self.levels, levels, strict=True)):
@@ -116,11 +116,11 @@ class SparseCounts(Tally):
         recode_keys(self.keys, self.layout.addressing, recoding_to(levels, self.levels), new.addressing, keys)
         return keys
 
-    def by_class(self, sources: Array, factors: Array) -> "SparseCounts":
+    def by_class(self, sources: Array, factors: Array) -> SparseCounts:
         Layout.check_size(len(self.cells), len(sources))
         return SparseCounts(self.levels, self.scopes, self.keys, self.cells.take(sources, axis=1) * factors)
 
-    def around(self, codes: Array, is_whole: Array) -> "SparseCounts":
+    def around(self, codes: Array, is_whole: Array) -> SparseCounts:
         """Just enough for the rows with these `codes`: their cells, and the totals of those cells' parents.
 
         The other cells of a parent are summed in runs, each under its first key. Some tables are kept whole.
@@ -139,7 +139,7 @@ class SparseCounts(Tally):
         sum_runs(self.cells, places[runs], places[runs + 1], sums)
         return replace(self, keys=self.keys[places[runs]], cells=sums)
 
-    def with_cells(self, keys: Array) -> "SparseCounts":
+    def with_cells(self, keys: Array) -> SparseCounts:
         """The same counts, also holding the cells at these rising keys."""
         if len(self.keys) and np.array_equal(self.keys.take(np.searchsorted(self.keys, keys), mode="clip"), keys):
             return self

@@ -19,7 +19,7 @@ class Sums(Tally):
     missing: Array
 
     @classmethod
-    def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> "Sums":
+    def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> Sums:
         """Tally (block, labels, weights) triples."""
         totals, missing = np.zeros(shape), np.zeros((shape[0], 1))
         for block, labels, weights in blocks:
@@ -32,7 +32,7 @@ class Sums(Tally):
     @classmethod
     def of_unchecked(
         cls, blocks: Iterable[tuple[tuple[Block, float | None] | None, Array, Array]], shape: tuple[int, int]
-    ) -> "Sums | None":
+    ) -> Sums | None:
         """Tally and validate blocks, each with its threshold, in one pass. None at a missing or wrong value."""
         totals = np.zeros(shape)
         is_valid = all(
@@ -40,10 +40,10 @@ class Sums(Tally):
         )
         return cls(totals, np.zeros((shape[0], 1))) if is_valid else None
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(self.totals + other.totals, self.missing + other.missing)
 
-    def __sub__(self, other: "Sums") -> "Sums":
+    def __sub__(self, other: Sums) -> Sums:
         """Totals may be negative, in a likelihood of the user's own."""
         totals = self.totals - other.totals
         totals[np.abs(totals) <= ROUNDING * np.abs(self.totals)] = 0
@@ -51,11 +51,11 @@ class Sums(Tally):
             totals = remainder(totals, self.totals + other.totals)
         return Sums(totals, remainder(self.missing - other.missing, self.missing + other.missing))
 
-    def __iadd__(self, other: "Sums") -> "Sums":
+    def __iadd__(self, other: Sums) -> Sums:
         """Saves a third copy of a large model. Only for a tally that nothing else holds."""
         return Sums(np.add(self.totals, other.totals, out=self.totals), self.missing + other.missing)
 
-    def by_class(self, sources: Array, factors: Array) -> "Sums":
+    def by_class(self, sources: Array, factors: Array) -> Sums:
         return Sums(self.totals[sources] * factors[:, None], self.missing[sources] * factors[:, None])
 
     def observed(self, class_counts: Array) -> Array:

@@ -18,7 +18,7 @@ class Tallies:
     class_counts: Array
     parts: tuple[Any, ...]
 
-    def __add__(self, other: "Tallies") -> "Tallies":
+    def __add__(self, other: Tallies) -> Tallies:
         classes = join_classes(self.classes, other.classes)
         left = self.with_classes(classes)
         places = np.searchsorted(classes, other.classes)
@@ -29,20 +29,20 @@ class Tallies:
         ]
         return Tallies(classes, class_counts, tuple(parts))
 
-    def with_classes(self, classes: Array) -> "Tallies":
+    def with_classes(self, classes: Array) -> Tallies:
         """The same tallies over a sorted superset of the classes."""
         if len(classes) == len(self.classes):
             return self
         return self._by_class(classes, *scatter_classes(np.searchsorted(classes, self.classes), len(classes)))
 
-    def relabelled(self, labels: Array) -> "Tallies":
+    def relabelled(self, labels: Array) -> Tallies:
         """The same tallies with a new label for each class, which may sort differently."""
         if labels is self.classes:
             return self
         order = np.argsort(labels)
         return self._by_class(labels[order], order, np.ones(len(order)))
 
-    def of_classes(self, places: Array) -> "Tallies":
+    def of_classes(self, places: Array) -> Tallies:
         """Of just these classes."""
         return (
             self
@@ -50,11 +50,11 @@ class Tallies:
             else self._by_class(self.classes[places], places, np.ones(len(places)))
         )
 
-    def weighted(self, factors: Array) -> "Tallies":
+    def weighted(self, factors: Array) -> Tallies:
         """As if each row's weight had been multiplied by its class's factor."""
         return self._by_class(self.classes, np.arange(len(factors)), factors)
 
-    def _by_class(self, classes: Array, sources: Array, factors: Array) -> "Tallies":
+    def _by_class(self, classes: Array, sources: Array, factors: Array) -> Tallies:
         parts = tuple(part.by_class(sources, factors) for part in self.parts)
         return Tallies(classes, self.class_counts[sources] * factors, parts)
 

@@ -20,7 +20,7 @@ class Spans(NamedTuple):
     spans: Array
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> "Spans":
+    def of(cls, texts: Iterable[str]) -> Spans:
         """With a space between each and the next."""
         parts = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
         sizes = np.fromiter(map(len, parts), np.int64, len(parts))
@@ -64,7 +64,7 @@ class Vocabulary:
             return Spans(self.letters, np.stack([self.bounds[:-1], self.bounds[1:]], axis=1))
         return _spans(self.letters, self.bounds, numbers)
 
-    def subset(self, numbers: Array) -> "Vocabulary":
+    def subset(self, numbers: Array) -> Vocabulary:
         """These words alone, numbered by their place."""
         bounds, entries = entries_of(self.bounds, numbers)
         return Vocabulary(np.concatenate([self.letters[entries], np.zeros(SLACK, np.uint8)]), bounds)

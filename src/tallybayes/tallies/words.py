@@ -29,7 +29,7 @@ class Lines(NamedTuple):
     words: Array
 
     @classmethod
-    def stacked(cls, parts: Sequence["Lines"]) -> "Lines":
+    def stacked(cls, parts: Sequence[Lines]) -> Lines:
         if len(parts) == 1:
             return parts[0]
         sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
@@ -44,16 +44,16 @@ class Lines(NamedTuple):
         """Repeat each line's value for each of its entries."""
         return per_line.repeat(np.diff(self.starts))
 
-    def take(self, lines: Array) -> "Lines":
+    def take(self, lines: Array) -> Lines:
         starts, entries = entries_of(self.starts, lines)
         return Lines(self.values[entries] if len(self.values) else EACH_ONCE, starts, self.words[entries])
 
-    def distinct(self, n_words: int) -> "Lines":
+    def distinct(self, n_words: int) -> Lines:
         """Each word once in its line, with its total. Words from `n_words` up are dropped."""
         every = np.arange(len(self.starts))
         return Lines(*add_lines(*self, every[:-1], every, np.ones(self.n_lines), n_words))
 
-    def grouped(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> "Lines":
+    def grouped(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> Lines:
         """The weighted sum of the lines of each group. Lines of weight 0 are left out."""
         order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")  # small types sort fastest
         order = order if weights.all() else order[weights[order] > 0]
@@ -71,7 +71,7 @@ class Lines(NamedTuple):
         add_word_totals(*self, np.ones(self.n_lines), result)
         return result
 
-    def transposed(self, n_words: int) -> "Lines":
+    def transposed(self, n_words: int) -> Lines:
         return Lines(*transpose_lines(*self, n_words))
 
     def dense(self, lines: Array, n_words: int) -> Array:
@@ -114,7 +114,7 @@ class WordShard:
             raise ValueError("The word counts do not fit their vocabulary.")
         return Lines(self.values, self.starts, self.words)
 
-    def __add__(self, other: "WordShard") -> "WordShard":
+    def __add__(self, other: WordShard) -> WordShard:
         lexicon = Lexicon(self.vocabulary)
         n_classes = len(self.starts) - 1
         numbers = lexicon.add(other.vocabulary.spans())
@@ -124,14 +124,14 @@ class WordShard:
         occurrences[: len(self.occurrences)] += self.occurrences
         return WordShard(lexicon.finish(), *total, occurrences)
 
-    def __sub__(self, other: "WordShard") -> "WordShard":
+    def __sub__(self, other: WordShard) -> WordShard:
         difference = self + replace(other, values=-other.values, occurrences=-other.occurrences)
         total = self + other
         occurrences = remainder(difference.occurrences, total.occurrences)
         left = replace(total, values=remainder(difference.values, total.values), occurrences=occurrences)
         return left.keeping(occurrences > 0)
 
-    def keeping(self, is_kept: Array) -> "WordShard":
+    def keeping(self, is_kept: Array) -> WordShard:
         """Just some of the words, and no entries of 0."""
         entries = is_kept[self.words] & (self.values > 0)
         if is_kept.all() and entries.all():
@@ -141,7 +141,7 @@ class WordShard:
         vocabulary = self.vocabulary.subset(np.flatnonzero(is_kept))
         return WordShard(vocabulary, self.values[entries], starts, words, self.occurrences[is_kept])
 
-    def by_class(self, sources: Array, factors: Array) -> "WordShard":
+    def by_class(self, sources: Array, factors: Array) -> WordShard:
         lines = self.lines
         spans = [slice(*lines.starts[c : c + 2] * (factor > 0)) for c, factor in zip(sources, factors, strict=True)]
         values = np.concatenate([lines.values[span] * factor for span, factor in zip(spans, factors, strict=True)])
@@ -176,7 +176,7 @@ class WordCounts(Tally):
     def n_words(self) -> int:
         return len(self.whole.vocabulary)
 
-    def __add__(self, other: "WordCounts") -> "WordCounts":
+    def __add__(self, other: WordCounts) -> WordCounts:
         shards, added = self._fewest_shards.copy(), other.whole
         n_words = self.n_words if len(shards) == 1 else vars(self).get("n_words")
         is_new = (
@@ -188,19 +188,19 @@ class WordCounts(Tally):
         total = WordCounts(tuple(shards), self.missing + other.missing)
         return total if n_words is None or is_new is None else total._of_size(n_words + int(is_new.sum()))
 
-    def _of_size(self, n_words: int) -> "WordCounts":
+    def _of_size(self, n_words: int) -> WordCounts:
         object.__setattr__(self, "n_words", n_words)
         return self
 
-    def __sub__(self, other: "WordCounts") -> "WordCounts":
+    def __sub__(self, other: WordCounts) -> WordCounts:
         missing = remainder(self.missing - other.missing, self.missing + other.missing)
         return WordCounts((self.whole - other.whole,), missing)
 
-    def by_class(self, sources: Array, factors: Array) -> "WordCounts":
+    def by_class(self, sources: Array, factors: Array) -> WordCounts:
         shards = tuple(shard.by_class(sources, factors) for shard in self.shards)
         return WordCounts(shards, self.missing[sources] * factors)
 
-    def excerpt(self, spans: Spans) -> "WordExcerpt":
+    def excerpt(self, spans: Spans) -> WordExcerpt:
         """Of the known words among these. It costs about their number, and leaves the shards apart."""
         lexicon = Lexicon()
         lexicon.add(spans)
@@ -229,5 +229,5 @@ class WordExcerpt(Tally):
     totals: Array
     n_words: int
 
-    def by_class(self, sources: Array, factors: Array) -> "WordExcerpt":
+    def by_class(self, sources: Array, factors: Array) -> WordExcerpt:
         return replace(self, counts=self.counts[:, sources] * factors, totals=self.totals[sources] * factors)

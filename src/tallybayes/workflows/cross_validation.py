@@ -35,7 +35,7 @@ class Validation(NamedTuple):
         group: Name | None = None,
         time: Name | None = None,
         kinds: Mapping[Name, str] | None = None,
-    ) -> "Validation":
+    ) -> Validation:
         """Rows are copies if they agree in the columns that the schema uses."""
         if len(data.labels) < N_FOLDS:
             raise ValueError(f"It takes at least {N_FOLDS} rows to hold some out.")
@@ -47,7 +47,7 @@ class Validation(NamedTuple):
         splits = Folds.of(data.labels, None if group is None and time is not None else groups, times).splits
         return cls(splits, groups, manner if time is None else f"{manner}, latest by {time}")
 
-    def first(self, n_splits: int) -> "Validation":
+    def first(self, n_splits: int) -> Validation:
         return self._replace(splits=self.splits[:n_splits])
 
 

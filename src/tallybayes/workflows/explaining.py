@@ -1,5 +1,7 @@
 """Show why a model gives a row its answer."""
 
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -115,7 +117,7 @@ def explain_row(
     return RowExplanation(row, ranked, (labels[contrast.favoured], labels[contrast.rival]), terms)
 
 
-def to_shap(model: Model, X: Any, *, positive: Any = None) -> "shap.Explanation":
+def to_shap(model: Model, X: Any, *, positive: Any = None) -> shap.Explanation:
     """Each column's Shapley values, for the plots of the package shap, which must be installed.
 
     Parameters

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from tallybayes.extras import require
 from tallybayes.fitted import Fitted, HoldsModel
@@ -30,7 +30,7 @@ from tallybayes.tables.libraries import is_lazy, library_of
 from tallybayes.tables.table import Reading, Table, check_name
 from tallybayes.workflows.results import counted
 
-Model: TypeAlias = HoldsModel | PathLike
+type Model = HoldsModel | PathLike
 
 
 def named_model(model: Any) -> tuple[str, Fitted]:
@@ -80,7 +80,7 @@ class Rows:
         source = self.source
         return source.n_rows - source.n_labelled if isinstance(source, LabelledFile | FileGlob) else self.n_left_out
 
-    def with_columns(self, names: Iterable[Any]) -> "Rows":
+    def with_columns(self, names: Iterable[Any]) -> Rows:
         """Also reading these columns of a file, where it has them: a new plan may want what the old one ignores."""
         if not isinstance(source := self.source, LabelledFile):
             return self

@@ -187,7 +187,7 @@ class _Answers:
     def _probabilities(self, probabilities: Array) -> Iterator[pl.Series]:
         classes = self.fitted.tallies.classes
         if self.top_k is None:
-            yield from map(pl.Series, (f"p_{label}" for label in classes.tolist()), probabilities.T)
+            yield from map(pl.Series, (f"p_{label}" for label in classes.tolist()), probabilities.T, strict=True)
             return
         if self.top is not None or self.threshold is not None:  # what the rows were picked by
             yield pl.Series(f"p_{classes.tolist()[self.positive or 0]}", probabilities[:, self.positive])

@@ -1,7 +1,7 @@
 """Read a model's unlabelled rows batch by batch, from a table or its file."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -17,11 +17,10 @@ from tallybayes.tables.streams import lazy_batches
 from tallybayes.tables.table import Name, Table, no_such_column
 from tallybayes.workflows.inputs import with_options
 
-Found = TypeVar("Found")
-Work = Callable[[Table, list[pl.Series]], Found]
+type Work[Found] = Callable[[Table, list[pl.Series]], Found]
 
 
-def for_each_batch(
+def for_each_batch[Found](
     fitted: Fitted, X: Any, options: FileOptions, work: Work[Found], keep: Sequence[str] | None = ()
 ) -> Iterator[Found]:
     """`work` on each aligned table, and the columns to `keep` as they are; None keeps all. A bad cell gets its line."""
@@ -37,7 +36,7 @@ def unlabelled_documents(fitted: Fitted, X: Any, options: FileOptions) -> Any:
     return reading.table(without_blank_rows(file.sampler.sample))
 
 
-def _of_file(
+def _of_file[Found](
     fitted: Fitted, path: PathLike, options: FileOptions, work: Work[Found], keep: Sequence[str] | None
 ) -> Iterator[Found]:
     file = TableFile(path, options, schema=fitted.schema, reads_once=True)
@@ -50,7 +49,7 @@ def _of_file(
         yield found
 
 
-def _of_table(
+def _of_table[Found](
     fitted: Fitted, X: Any, options: FileOptions, work: Work[Found], keep: Sequence[str] | None
 ) -> Iterator[Found]:
     X = native(X)

@@ -29,7 +29,7 @@ class Holdout(NamedTuple):
     groups: Array | None = None  # likewise
 
     @classmethod
-    def of(cls, sample: Labelled, groups: Array | None = None, times: Array | None = None) -> "Holdout":
+    def of(cls, sample: Labelled, groups: Array | None = None, times: Array | None = None) -> Holdout:
         """`groups` numbers the rows that belong together, and `times` orders them."""
         labels, weights, capped = sample.labels, sample.weights, without_outliers(sample)
         if groups is None and times is None:

@@ -163,7 +163,7 @@ def _may_be_text(sample: Labelled, name: Name) -> bool:
     if 2 * sum(_TWO_WORDS.search(str(value)) is not None for value in some) <= len(some):
         return False
     counts = np.bincount(value_numbers(cells))
-    return counts[counts <= HYPER.rare_level_rows].sum() >= HYPER.min_rare_share * counts.sum()
+    return bool(counts[counts <= HYPER.rare_level_rows].sum() >= HYPER.min_rare_share * counts.sum())
 
 
 def _text_term(name: Name, sample: Labelled, folds: Array) -> _ReadyMade:

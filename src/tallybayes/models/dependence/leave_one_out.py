@@ -7,7 +7,6 @@ Leaving a row out takes 1 from the counts of its own cells and class. So each ta
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,8 +26,6 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.counts import Counts
 from tallybayes.threads import map_in_threads
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Formula = Callable[[Array, Smoothing, Pick], Iterable[Array]]
 
 _FEW_SCORES = 2**12
@@ -65,7 +62,7 @@ class LeaveOneOutScorer:
         cells = self.map(lambda batch: self.count(batch).cells, np.array_split(scopes, min(8, len(scopes))))
         return PairCounts(Counts(tuple(self.coder.levels), scopes, np.concatenate(cells)))
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`work` on each item, in threads if the sample is large."""
         return map_in_threads(work, items, self.sample.n_jobs if self.codes.size > 50_000 else 1)
 

@@ -24,7 +24,7 @@ class Density(Categorical):
     bandwidth_factor: float = 0.9  # of Silverman's rule
 
     @classmethod
-    def fit(cls, columns: Names, sample: Labelled) -> "Density":
+    def fit(cls, columns: Names, sample: Labelled) -> Density:
         grids = tuple(_grid(Histogram.of(sample, name)) for name in columns)
         bins = (Bins(name, midpoints(grid[:-1], grid[1:])) for name, grid in zip(columns, grids, strict=True))
         return cls(tuple(bins), grids)

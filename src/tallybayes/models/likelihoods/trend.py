@@ -38,7 +38,7 @@ class BoundedTrend(Trend):
     highs: Array = field(kw_only=True)
 
     @classmethod
-    def planned(cls, trend: Trend, sample: Labelled) -> "BoundedTrend":
+    def planned(cls, trend: Trend, sample: Labelled) -> BoundedTrend:
         bounds = trend.clipped(trend.tally([sample]), Settings())
         return cls(trend.columns, trend.reach, trend.shrinkage, lows=bounds.low, highs=bounds.high)
 

@@ -100,7 +100,7 @@ class Idf:
     weights: Array
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, data: Labelled) -> "Idf":
+    def of(cls, tokenizer: Tokenizer, data: Labelled) -> Idf:
         vocabulary, documents = read_corpus(tokenizer, data)
         frequencies = np.bincount(documents.words, documents.by_line(data.weights), len(vocabulary))
         weights = np.maximum(np.log(data.weights.sum() / frequencies), 0)

@@ -21,7 +21,7 @@ class WordTable:
         self.totals, self.word_totals, self.is_kept, self.n_kept = totals[:, None], word_totals, is_kept, n_kept
 
     @classmethod
-    def of_lines(cls, lines: Lines, n_words: int, is_kept: Array | None = None) -> "WordTable":
+    def of_lines(cls, lines: Lines, n_words: int, is_kept: Array | None = None) -> WordTable:
         """From a line for each class. By default, the words that have counts are kept."""
         kept = lines if is_kept is None else lines._replace(values=lines.values * is_kept.take(lines.words))
         word_totals = kept.totals(n_words)
@@ -29,7 +29,7 @@ class WordTable:
         return cls(lambda: lines.transposed(n_words), kept.line_totals(), word_totals, is_kept, int(is_kept.sum()))
 
     @classmethod
-    def of(cls, tally: WordCounts | WordExcerpt, settings: Settings) -> tuple["WordTable", Vocabulary]:
+    def of(cls, tally: WordCounts | WordExcerpt, settings: Settings) -> tuple[WordTable, Vocabulary]:
         if isinstance(tally, WordCounts):
             shard = tally.whole
             return cls.of_lines(shard.lines, len(shard.vocabulary), _is_kept(shard, settings)), shard.vocabulary

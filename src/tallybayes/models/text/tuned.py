@@ -31,7 +31,7 @@ class Estimates(NamedTuple):
     sharp: Array  # multinomial, with less smoothing
 
     @classmethod
-    def of(cls, table: WordTable, words: Array, alpha: float, sharpening: float) -> "Estimates":
+    def of(cls, table: WordTable, words: Array, alpha: float, sharpening: float) -> Estimates:
         counts = table.counts(words)
         return cls(
             multinomial_weights(counts, table.totals, alpha, table.n_kept),
@@ -41,7 +41,7 @@ class Estimates(NamedTuple):
 
     def blended(self, weights: Array) -> Array:
         """`weights` is words by estimates."""
-        return reduce(np.add, map(np.multiply, self, weights.T))
+        return reduce(np.add, map(np.multiply, self, weights.T, strict=True))
 
 
 def smoothed_idf(frequencies: Array, n_rows: float, power: float) -> Array:
