@@ -35,24 +35,29 @@ def codes_by_alias(levels: list[str]) -> dict[str, int]:
     return {key: code for key, code in pairs if n_levels[key] == 1}
 
 
-def listed_aliases(
-    levels: list[str], as_seen: Callable[[str], Iterable[str]] = lambda text: [text], *, is_brief: bool = False
-) -> dict[str, int]:
-    """The usual aliases spelled out, for an engine that cannot fold text. `as_seen` gives what it may make of one.
+def exact_spellings(levels: list[str], *, is_tidied: bool) -> dict[str, int]:
+    """Give the code of each level. In a column that `plain_text` tidies, add untidy forms that no alias would find."""
+    known = codes_by_alias(levels)
+    untidy = {
+        form: code
+        for code, level in enumerate(levels, 1)
+        if is_tidied and alias_key(level) not in known
+        for form in (normalize("NFD", level), level.replace(" ", "\u00a0"))
+    }
+    return untidy | {level: code for code, level in enumerate(levels, 1)}
 
-    A brief list has no full-width letters or no-break spaces.
+
+def listed_aliases(levels: list[str], as_seen: Callable[[str], str], *, is_brief: bool = False) -> dict[str, int]:
+    """Spell out the usual aliases for an engine that cannot fold text, each `as_seen` by that engine.
+
+    A brief list has no full-width letters.
     """
     known, listed = codes_by_alias(levels), {}
-    is_long = is_brief or len(levels) > _MOST_LEVELS_TO_WIDEN
+    widens = not is_brief and len(levels) <= _MOST_LEVELS_TO_WIDEN
     for level in levels:
         for text in map(plain_text, _synonyms(level)):
-            for cased in (text, text.lower(), text.upper(), text.title(), text.capitalize(), text.swapcase()):
-                for alias in (
-                    cased,
-                    normalize("NFD", cased),
-                    cased if is_long else cased.translate(_WIDE),
-                    cased if is_brief else cased.replace(" ", "\u00a0"),
-                ):
+            for cased in {text, fold(text), text.lower(), text.upper(), text.title(), text.capitalize()}:
+                for alias in {cased, normalize("NFD", cased), cased.translate(_WIDE) if widens else cased}:
                     if code := known.get(alias_key(alias)):
-                        listed.update(dict.fromkeys(as_seen(alias), code))
+                        listed[as_seen(alias)] = code
     return dict(sorted(listed.items()))

@@ -8,7 +8,6 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.aliases import listed_aliases
 from tallybayes.encoding.codes import Codes, has_long_integers
 from tallybayes.encoding.features import Bins, Calendar, Pooled, Projected, Projection
 from tallybayes.encoding.numbers import Above, Clipped, Logs
@@ -23,6 +22,7 @@ from tallybayes.export.common import (
     tie_breakers,
 )
 from tallybayes.export.graph import Graph, Tensor
+from tallybayes.export.onnx_categories import category_codes
 from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.inspection.naming import column_label
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
@@ -70,7 +70,8 @@ def to_onnx(model: HoldsModel | Fitted) -> ModelProto:
     writer = _Writer(fitted)
     outputs = writer.outputs()
     graph = helper.make_graph(writer.graph.nodes, "tallybayes", writer.inputs, outputs, writer.graph.constants)
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 4)]
+    has_patterns = any(node.op_type == "RegexFullMatch" for node in graph.node)  # which older runtimes lack
+    opsets = [helper.make_opsetid("", 20 if has_patterns else 18), helper.make_opsetid("ai.onnx.ml", 4)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9, producer_name="tallybayes")
 
 
@@ -262,9 +263,9 @@ class _Writer:
         missing = (coder.sizes[row] - 1) * getattr(feature, "codes_missing", False)
         values = [level for level in levels if level is not None] if isinstance(levels, list) else []
         if isinstance(levels, list) and self.schema.types.get(feature.column) == "string":
-            gaps = dict.fromkeys(sorted(self.schema.format_of(feature.column).gaps), missing)
-            codes = listed_aliases(values) | gaps | codes_by_value(values)
-            return self.encode(self.column(feature.column), list(codes), list(codes.values()), 0)
+            name = feature.column
+            gaps = dict.fromkeys(sorted(self.schema.format_of(name).gaps), int(missing))
+            return self.number(category_codes(self.column(name), values, gaps, is_tidied=self.schema.tidies(name)))
         x = self.as_number(feature.column)
         if isinstance(feature, Calendar):
             code = calendar_code(feature, x, partial(op, "Floor"), partial(op, "Abs"))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partialmethod, reduce
+from itertools import batched
 from typing import Any
 
 from sqlglot import exp
@@ -14,6 +15,7 @@ type Node = Any  # a sqlglot expression
 
 MAX_COLUMNS = {"sqlite": 2000, "postgres": 1664, "duckdb": 20_000}
 _LINE = 120  # characters of a table's numbers
+_GROUP = 32
 _MAX_NAME = 48
 _SOURCE = "t"
 
@@ -30,7 +32,17 @@ def whole(value: int) -> Node:
 
 
 def text(value: str) -> Node:
-    return exp.Literal.string(value)
+    """Spell a string with no white space between its quotes, where an editor or git might change it."""
+    parts = [
+        exp.Chr(expressions=[whole(ord(part))]) if part.isspace() else exp.Literal.string(part)
+        for part in re.findall(r"\s|\S+", value) or [""]
+    ]
+    return joined(*parts)
+
+
+def label(value: Any) -> Node:
+    """Spell a class as a constant of its own type."""
+    return text(value) if isinstance(value, str) else exp.convert(value)
 
 
 def call(name: str, *arguments: Node) -> Node:
@@ -67,7 +79,19 @@ def is_like(value: Node, pattern: str) -> Node:
 
 
 def joined(*parts: Node) -> Node:
-    return exp.Paren(this=reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts))
+    """Concatenate strings, in groups if they are many, since engines refuse deep expressions."""
+    if len(parts) > _GROUP:
+        return joined(*(joined(*group) for group in batched(parts, _GROUP, strict=False)))
+    chain = reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts)
+    return exp.Paren(this=chain) if len(parts) > 1 else chain
+
+
+def replaced(query: Query, spelled: Node, changes: dict[str, str]) -> Node:
+    """Replace each key by its value, in steps, since older SQLite parses only shallow expressions."""
+    for count, (old, new) in enumerate(changes.items(), 1):
+        spelled = call("REPLACE", spelled, text(old), text(new))
+        spelled = spelled if count % 12 else query.define(spelled)
+    return spelled
 
 
 def is_null(value: Node) -> Node:
@@ -160,12 +184,12 @@ class Query:
         per_line = max(_LINE // (width + 1), 1)
         lines = [texts[first : first + per_line] for first in range(0, len(texts), per_line)]
         if self.dialect == "sqlite":  # no arrays, but a blob can be cut at any place without a scan
-            fields = text("".join("\n" + "".join(each.rjust(width) for each in line) for line in lines))
-            breaks = operate(exp.Div, index, whole(per_line))
-            start = total([operate(exp.Mul, index, whole(width)), breaks, whole(2)])
-            return cast(call("SUBSTR", cast(fields, "blob"), start, whole(width)), to)
-        listed = ",\n".join(map(",".join, lines))
-        array = cast(text(f"[{listed}]" if self.dialect == "duckdb" else f"{{{listed}}}"), f"array<{to}>")
+            fields = joined(*(_on_a_new_line("".join(each.zfill(width) for each in line)) for line in lines))
+            size = call("LENGTH", cast(text("0" * width), "blob"))  # twice the width in a UTF-16 database
+            start = operate(exp.Add, operate(exp.Mul, index, size), whole(1))
+            return cast(cast(call("SUBSTR", cast(fields, "blob"), start, size), "text"), to)
+        listed = ",\n".join(map(",".join, lines))  # both engines skip any white space between an array's items
+        array = cast(exp.Literal.string(f"[{listed}]" if self.dialect == "duckdb" else f"{{{listed}}}"), f"array<{to}>")
         return exp.Bracket(this=exp.Paren(this=array), expressions=[operate(exp.Add, index, whole(1))], offset=1)
 
     def sql(self, outputs: dict[str, Node], *, is_compact: bool = False) -> str:
@@ -230,6 +254,10 @@ class Query:
         ]
         start = f"CASE {value.this.sql(self.dialect)}" if value.this else "CASE"
         return "\n    ".join([start, *lines, f"ELSE {value.args['default'].sql(self.dialect)}"]) + "\n  END"
+
+
+def _on_a_new_line(digits: str) -> Node:
+    return exp.Var(this=f"\n'{digits}'")
 
 
 def _names_in(value: Node) -> set[str]:

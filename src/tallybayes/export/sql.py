@@ -25,6 +25,7 @@ from tallybayes.export.query import (
     cast,
     equals,
     is_null,
+    label,
     number,
     operate,
     remainder,
@@ -164,13 +165,11 @@ class _Writer:
         best = query.define(query.greatest(scores))
         odds = self.defined(query.exp(operate(exp.Sub, score, best)) for score in scores)
         winners = [
-            (exp.EQ(this=score, expression=best), exp.convert(label))
-            for score, label in zip(scores, labels, strict=True)
+            (exp.EQ(this=score, expression=best), label(name)) for score, name in zip(scores, labels, strict=True)
         ]
         prediction, whole_odds = query.define(case(winners, exp.Null())), query.define(total(odds))
         return {"prediction": prediction} | {
-            f"p_{label}": operate(exp.Div, class_odds, whole_odds)
-            for label, class_odds in zip(labels, odds, strict=True)
+            f"p_{name}": operate(exp.Div, class_odds, whole_odds) for name, class_odds in zip(labels, odds, strict=True)
         }
 
     def defined(self, values: Any) -> list[Node]:

@@ -38,7 +38,9 @@ class SqlColumn:
     def __init__(self, query: Query, name: str, cell_format: CellFormat) -> None:
         self.query, self.dialect, self.name, self.format = query, query.dialect, name, cell_format
         self.raw = query.source(name)
-        self.spelled = cast(self.raw, "text")
+        bytewise = exp.Identifier(this="BINARY" if self.dialect == "sqlite" else "C", quoted=True)
+        # A column's own collation might take "AB" for "ab", and would decide which letters LOWER knows.
+        self.spelled = exp.Paren(this=exp.Collate(this=cast(self.raw, "text"), expression=bytewise))
 
     def as_text(self) -> Node:
         """With "" for NULL."""
@@ -131,7 +133,9 @@ class SqlColumn:
         elif self.dialect == "sqlite":  # where every time is text
             return wall.node
         else:
-            is_moved = self.query.define(self._has_type("timestamp with time zone"))
+            is_moved = self.query.define(
+                self._has_type("timestamptz" if self.dialect == "postgres" else "timestamp with time zone")
+            )
         if zone == zones.MIXED:
             reason = "is a timestamptz, which has lost the offsets that the model was trained on: load it as text"
             return case([(is_moved, self._refusal(reason, suffix))], wall.node)
@@ -161,7 +165,7 @@ class SqlColumn:
 
     def _is_text(self) -> Node:
         if self.dialect == "postgres":
-            return exp.or_(*map(self._has_type, ("text", "character varying", "character")))
+            return exp.or_(*map(self._has_type, ("text", "varchar", "bpchar")))
         return is_among(call("TYPEOF", self.raw), ["text", "VARCHAR"])
 
     def _has_type(self, name: str) -> Node:

@@ -1,21 +1,19 @@
 """Read a model's columns in a query, each once: as numbers, as text, or as the codes of categories."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from sqlglot import exp
 
-from tallybayes.encoding.aliases import listed_aliases
+from tallybayes.encoding.aliases import alias_key, exact_spellings, listed_aliases
 from tallybayes.encoding.codes import has_long_integers
-from tallybayes.export.query import Node, Query, call, case, equals, is_among, is_null, number, text, whole
+from tallybayes.export.query import Node, Query, call, case, equals, is_among, is_null, number, replaced, text, whole
 from tallybayes.export.sql_columns import SqlColumn
 from tallybayes.inspection.naming import column_label
 from tallybayes.schema.schema import Schema
-from tallybayes.tables.cell import EXACT
+from tallybayes.tables.cell import BLANKS, EXACT, NO_BREAK_SPACES, fold
 from tallybayes.tables.table import Name
 from tallybayes.tallies.twins import codes_by_value
-
-_BLANKS = " \t\r\n\u00a0\u3000"
 
 
 class ModelColumns:
@@ -38,17 +36,29 @@ class ModelColumns:
         column = self.source(name)
         x = self.query.define(column.as_text(), column.name)
         trimmed = self._trimmed(x, column.name)
-        return trimmed if self.schema.formats is not None and name in self.schema.formats else x, trimmed
+        return trimmed if self.schema.tidies(name) else x, trimmed
+
+    def spellings(self, name: Name, levels: list[str]) -> dict[str, int]:
+        """List the texts that match a level as they stand, with its code."""
+        return exact_spellings(levels, is_tidied=self.schema.tidies(name))
+
+    def aliases(self, name: Name, levels: list[str], *, is_brief: bool = False) -> tuple[Node, dict[str, int]]:
+        """Give the cell without its blanks and letter case, and the code for each value of that which finds a level."""
+        dialect = self.query.dialect
+        folds = _letter_folds(levels, dialect)
+        folded, table = call("LOWER", replaced(self.query, self.text(name)[1], folds)), str.maketrans(folds)
+        return folded, listed_aliases(
+            levels, lambda alias: _lowered(alias.translate(table), dialect), is_brief=is_brief
+        )
 
     def category_code(self, name: Name, levels: list[Any], missing: Node) -> Node:
         """From 1 up for the levels, and 0 for an unseen value."""
         column, codes = self.source(name), codes_by_value(levels)
         if column.format.type == "string":
-            cell, trimmed = self.text(name)
-            exact = {level: whole(code) for level, code in codes.items()}
-            aliases = {alias: whole(code) for alias, code in listed_aliases(levels, lower_cases).items()}
+            cell, _ = self.text(name)
             is_gap = is_among(cell, [gap for gap in column.format.gaps if "\0" not in gap])
-            return _by_text(cell, exact, case([(is_gap, missing)], _by_text(call("LOWER", trimmed), aliases, whole(0))))
+            by_alias = _by_text(*self.aliases(name, levels), whole(0))
+            return _by_text(cell, self.spellings(name, levels), case([(is_gap, missing)], by_alias))
         x = self.number(name)
         known = case([(self.query.exact(level), whole(code)) for level, code in codes.items()], whole(0), x)
         if has_long_integers(levels):  # doubles would confuse them, so digits are compared where a cell has them
@@ -59,21 +69,36 @@ class ModelColumns:
             known = case([(is_long, case(long, whole(0), spelled))], known)
         return case([(is_null(x), missing)], known)
 
+    @cached_property
+    def _blanks(self) -> Node:
+        return self.query.define(text(BLANKS), "blanks")
+
     def _trimmed(self, x: Node, hint: str) -> Node:
-        trimmed = call("RTRIM", call("LTRIM", x, text(_BLANKS)), text(_BLANKS))
+        trimmed = call("BTRIM" if self.query.dialect == "postgres" else "TRIM", x, self._blanks)
         if self.query.dialect == "duckdb":  # where trimming every cell would take most of the time
             ends = (call("UNICODE", x), call("UNICODE", call("RIGHT", x, whole(1))))
-            has_blank = exp.or_(
-                *(exp.In(this=end, expressions=[whole(ord(blank)) for blank in _BLANKS]) for end in ends)
-            )
-            trimmed = case([(has_blank, trimmed)], x)
+            is_bare = exp.and_(*(exp.Between(this=end, low=whole(ord("!")), high=whole(ord("~"))) for end in ends))
+            trimmed = case([(is_bare, x)], trimmed)
         return self.query.define(trimmed, hint)
 
 
-def _by_text(subject: Node, results: dict[str, Node], default: Node) -> Node:
-    return case([(text(key), result) for key, result in results.items() if "\0" not in key], default, subject)
+def _by_text(subject: Node, codes: dict[str, int], default: Node) -> Node:
+    return case([(text(key), whole(code)) for key, code in codes.items() if "\0" not in key], default, subject)
 
 
-def lower_cases(alias: str) -> set[str]:
-    """Some engines lower only ASCII letters."""
-    return {alias.lower(), alias.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")}
+def _letter_folds(levels: list[str], dialect: str) -> dict[str, str]:
+    """Map the other cases of the levels' letters as Python folds them, wherever the engine's LOWER would not."""
+    letters = {letter for level in levels for letter in level + alias_key(level)}
+    cases = {form for letter in letters for form in (letter, letter.upper(), letter.title())}
+    cases |= {
+        *"ς" * ("σ" in letters),
+        *NO_BREAK_SPACES * (" " in letters),
+        *"İ" * (dialect == "duckdb" and "i" in letters),
+    }
+    folds = {letter: fold(letter) for letter in sorted(cases) if len(letter) == 1}
+    return {letter: folded for letter, folded in folds.items() if folded != _lowered(letter, dialect)}
+
+
+def _lowered(spelled: str, dialect: str) -> str:
+    """Give what LOWER makes of text. DuckDB maps each letter to one letter, and the others know only ASCII."""
+    return "".join(letter.lower()[0] if dialect == "duckdb" or letter.isascii() else letter for letter in spelled)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from sqlglot import exp
 
-from tallybayes.encoding.aliases import listed_aliases
 from tallybayes.encoding.codes import has_long_integers
 from tallybayes.export.query import (
     Node,
@@ -15,13 +14,14 @@ from tallybayes.export.query import (
     equals,
     is_among,
     is_null,
+    label,
     number,
     operate,
     text,
     total,
     whole,
 )
-from tallybayes.export.sql_reading import ModelColumns, lower_cases
+from tallybayes.export.sql_reading import ModelColumns
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label
 from tallybayes.inspection.points import ColumnPoints, Points
@@ -47,7 +47,7 @@ def scorecard_outputs(
     odds = query.define(call("EXP", against_first), "odds")
     both = operate(exp.Add, number(1), odds)
     outputs = {
-        "prediction": case([(exp.GT(this=odds, expression=number(1)), exp.convert(labels[1]))], exp.convert(labels[0])),
+        "prediction": case([(exp.GT(this=odds, expression=number(1)), label(labels[1]))], label(labels[0])),
         f"p_{labels[0]}": operate(exp.Div, number(1), both),
         f"p_{labels[1]}": operate(exp.Div, odds, both),
     }
@@ -103,17 +103,13 @@ def _memberships(found: ColumnPoints, column: Groups, reader: ModelColumns) -> I
         for place, own in members.items():
             yield place, exp.In(this=x, expressions=[reader.query.exact(levels[index]) for index in own])
         return
-    cell, trimmed = reader.text(column.column)
+    cell, _ = reader.text(column.column)
     yield (
         column.n_bins - 2,
         is_among(cell, [gap for gap in source.format.gaps if "\0" not in gap and gap not in levels]),
     )
-    aliases = listed_aliases(levels, lower_cases, is_brief=True)
-    folded = reader.query.define(call("LOWER", trimmed), source.name)
-    is_lost = [any(aliases.get(each) != code for each in lower_cases(level)) for code, level in enumerate(levels, 1)]
-    for place, own in members.items():
-        if exact := [levels[index] for index in own if is_lost[index] and "\0" not in levels[index]]:
-            yield place, is_among(cell, exact)
-    for place in members:
-        if spellings := [alias for alias, code in aliases.items() if bins[code - 1] == place and "\0" not in alias]:
-            yield place, is_among(folded, spellings)
+    exact = cell, reader.spellings(column.column, levels)
+    for subject, codes in (exact, reader.aliases(column.column, levels, is_brief=True)):
+        for place in members:
+            if texts := [spelled for spelled, code in codes.items() if bins[code - 1] == place and "\0" not in spelled]:
+                yield place, is_among(subject, texts)

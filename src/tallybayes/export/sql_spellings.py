@@ -15,26 +15,19 @@ from tallybayes.export.query import (
     is_like,
     joined,
     operate,
+    replaced,
     text,
     whole,
 )
 from tallybayes.schema.spellings import FIRST_YEAR, MONTHS, NARROW, SIGNS, SPACES
 
 
-def _replaced(query: Query, spelled: Node, changes: dict[str, str]) -> Node:
-    """In steps, since older SQLite parses only shallow expressions."""
-    for count, (old, new) in enumerate(changes.items(), 1):
-        spelled = call("REPLACE", spelled, text(old), text(new))
-        spelled = spelled if count % 12 else query.define(spelled)
-    return spelled
-
-
 def plain_number(query: Query, spelled: Node, *, has_decimal_comma: bool) -> Node:
     """Text with a decimal point and nothing but digits beside it."""
-    narrow = query.define(_replaced(query, spelled, NARROW))
-    bare = query.define(_replaced(query, narrow, dict.fromkeys((*SIGNS, *SPACES, ")"), "") | {"(": "-"}))
+    narrow = query.define(replaced(query, spelled, NARROW))
+    bare = query.define(replaced(query, narrow, dict.fromkeys((*SIGNS, *SPACES, ")"), "") | {"(": "-"}))
     digits = query.define(call("LTRIM", call("RTRIM", bare, text("-")), text("+-")))
-    by_point, by_comma = _replaced(query, digits, {",": ""}), _replaced(query, digits, {".": "", ",": "."})
+    by_point, by_comma = replaced(query, digits, {",": ""}), replaced(query, digits, {".": "", ",": "."})
     is_grouped = exp.or_(*(is_like(digits, f"{'_' * n}{mark}___") for n in (1, 2, 3) for mark in ".,"))
     readings = [
         (exp.or_(is_like(digits, "%.%,%"), is_like(digits, "%.%.%")), by_comma),
@@ -42,7 +35,7 @@ def plain_number(query: Query, spelled: Node, *, has_decimal_comma: bool) -> Nod
         (exp.and_(is_grouped, exp.not_(is_like(digits, "0%"))), by_comma if has_decimal_comma else by_point),
     ]
     sign = case([(exp.or_(is_like(bare, "-%"), is_like(bare, "%-")), text("-"))], text(""))
-    return joined(sign, case(readings, _replaced(query, digits, {",": "."})))
+    return joined(sign, case(readings, replaced(query, digits, {",": "."})))
 
 
 def leading(query: Query, spelled: Node, characters: str) -> tuple[Node, Node]:
@@ -54,7 +47,7 @@ def leading(query: Query, spelled: Node, characters: str) -> tuple[Node, Node]:
 
 def iso_date(query: Query, spelled: Node, spelling: str) -> Node:
     """From three parts and perhaps a time. `spelling` settles the order where the parts do not."""
-    parts, rest = [], query.define(call("LOWER", _replaced(query, spelled, NARROW | {"年": "-", "月": "-", "日": ""})))
+    parts, rest = [], query.define(call("LOWER", replaced(query, spelled, NARROW | {"年": "-", "月": "-", "日": ""})))
     for characters in (string.digits + string.ascii_lowercase,) * 2 + (string.digits,):
         part, rest = leading(query, query.define(call("LTRIM", rest, text("-/., "))), characters)
         parts.append(part)
@@ -68,7 +61,7 @@ def iso_date(query: Query, spelled: Node, spelling: str) -> Node:
     year = case([(is_year_first, first)], operate(exp.Add, third, century))
     month = case([(exp.or_(is_year_first, is_day_first), second)], first)
     day = case([(is_year_first, third), (is_day_first, first)], second)
-    time = _replaced(query, call("LTRIM", rest, text("tndrsh ,")), {"utc": "Z", "gmt": "Z", "z": "Z"})
+    time = replaced(query, call("LTRIM", rest, text("tndrsh ,")), {"utc": "Z", "gmt": "Z", "z": "Z"})
     return joined(_padded(year, 4), text("-"), _padded(month, 2), text("-"), _padded(day, 2), text(" "), time)
 
 

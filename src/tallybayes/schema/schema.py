@@ -81,6 +81,10 @@ class Schema:
         usual = {name: usual_format(kind) for name, kind in types.items() if kind not in ("string", "empty")}
         return Reading(self.types, self.zones, usual | self.formats)
 
+    def tidies(self, name: Name) -> bool:
+        """Say whether a column's text goes through `plain_text` before it is matched with the levels."""
+        return self.formats is not None and name in self.formats
+
     def format_of(self, name: Name) -> CellFormat:
         return (self.formats or {}).get(name) or usual_format(self.types.get(name, "number"))
 

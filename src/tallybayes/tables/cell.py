@@ -20,7 +20,9 @@ EXACT = 2**53  # floats tell whole numbers apart below this
 BOOLEAN_WORDS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 MARKERS = frozenset(["NA", "N/A", "n/a", "#N/A", "?", "NaN", "nan", "NULL", "null", "<NA>"])  # of a missing cell
 GAPS = MARKERS | {"", "-", "--", ".", "None", "none", "na", "NaT"}  # among numbers and dates, these are missing too
-_TO_SPACES = str.maketrans(dict.fromkeys("\u00a0\u2007\u202f", " "))
+BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that str.strip removes
+NO_BREAK_SPACES = "\u00a0\u2007\u202f"
+_TO_SPACES = str.maketrans(dict.fromkeys(NO_BREAK_SPACES, " "))
 _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 

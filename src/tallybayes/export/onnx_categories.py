@@ -1,0 +1,79 @@
+"""Find a string's category in an ONNX graph, as Python finds it: as it stands, trimmed, or in any letter case.
+
+ONNX can neither trim text nor fold its case. So the cells that miss an exact lookup are matched with RE2 patterns.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from onnx import TensorProto
+
+from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, listed_aliases
+from tallybayes.export.graph import Tensor
+from tallybayes.tables.cell import BLANKS, NO_BREAK_SPACES
+
+_UNKNOWN = -1
+_PATTERN_CHARACTERS = 20_000  # well within the memory that RE2 allows a pattern
+
+
+def category_codes(column: Tensor, levels: list[str], gaps: dict[str, int], *, is_tidied: bool) -> Tensor:
+    """Code a column from 1 up for the levels, with 0 for an unseen value. `gaps` has the code of each missing marker."""
+    op, exact = column.graph.op, gaps | exact_spellings(levels, is_tidied=is_tidied)
+    keys, values = list(exact), list(exact.values())
+    codes = op(
+        "LabelEncoder", column, domain="ai.onnx.ml", keys_strings=keys, values_int64s=values, default_int64=_UNKNOWN
+    )
+    places = op("Transpose", op("NonZero", op("Equal", codes, _UNKNOWN)))
+    strays = op("GatherND", column, places)
+    found = _matched(strays, listed_aliases(levels, _lowered), flags="(?i)")
+    if is_tidied:  # a padded cell is matched with its case first, since "AB" and "ab" may both be levels
+        aliases = codes_by_alias(levels)
+        cased = {text: code for text, code in exact.items() if text in gaps or alias_key(text) not in aliases}
+        trimmed = _matched(strays, cased, flags="")
+        found = op("Where", trimmed > _UNKNOWN, trimmed, found)
+    return op("ScatterND", codes, places, op("Max", found, 0))
+
+
+def _matched(cells: Tensor, codes: dict[str, int], flags: str) -> Tensor:
+    """Give the code of the text that each cell holds between blanks, or `_UNKNOWN`.
+
+    A pattern says only yes or no, so each one tests one bit of a text's place in its group.
+    """
+    op, padding = cells.graph.op, _any_of(BLANKS) + "*"
+    found = op("Expand", _UNKNOWN, op("Shape", cells))
+    for group in _groups(codes):
+        listed = sorted(set(group.values()))
+        places = {code: place for place, code in enumerate(listed, 1)}
+        place = op("Expand", 0, op("Shape", cells))
+        for bit in (2**power for power in range(len(listed).bit_length())):
+            choices = "|".join(_literal(text) for text, code in group.items() if places[code] & bit)
+            is_set = op("RegexFullMatch", cells, pattern=f"{flags}{padding}(?:{choices}){padding}")
+            place += op("Cast", is_set, to=TensorProto.INT64) * bit
+        found = op("Max", found, op("Gather", np.array([_UNKNOWN, *listed]), place))
+    return found
+
+
+def _groups(codes: dict[str, int]) -> Iterator[dict[str, int]]:
+    group, size = dict[str, int](), 0
+    for text, code in codes.items():
+        if group and size + len(text) > _PATTERN_CHARACTERS:
+            yield group
+            group, size = {}, 0
+        group[text], size = code, size + len(text)
+    if group:
+        yield group
+
+
+def _lowered(text: str) -> str:
+    """Lower each letter that has a single small form, as those are the cases that RE2 takes for the same."""
+    return "".join(letter.lower() if len(letter.lower()) == 1 else letter for letter in text)
+
+
+def _literal(text: str) -> str:
+    return "".join(
+        letter if letter.isalnum() else _any_of(" " + NO_BREAK_SPACES if letter == " " else letter) for letter in text
+    )
+
+
+def _any_of(letters: str) -> str:
+    return "[" + "".join(rf"\x{{{ord(letter):x}}}" for letter in letters) + "]"
