@@ -281,7 +281,7 @@ def test_a_column_of_weights(cli):
     Path("t.csv").write_text("x,w,y\n" + "1.5,3,a\n2.5,0.5,b\n9,0,c\n" * 4)
     cli("train", "t.csv", "--target", "y", "--weight", "w", "--model", "mixed")
     cli("update", "t.tb", "t.csv")
-    assert (tb.load("t.tb").class_count_.tolist(), list(tb.load("t.tb").columns_)) == ([24, 4], ["x"])
+    assert (tb.load("t.tb").class_count_.tolist(), list(tb.load("t.tb").columns_)) == ([24, 4, 0], ["x"])
     assert json.loads(cli("evaluate", "t.tb", "t.csv", "--weight", "w", "--json"))["rows"] == 14
     Path("t.csv").write_text("x,w,y\n1.5,3,a\n2.5,,b\n")
     assert "line 3" in cli("update", "t.tb", "t.csv", fails=True)

@@ -14,6 +14,8 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
+from tallybayes.options import FileOptions
+from tallybayes.sources.file_glob import Files
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -140,3 +142,13 @@ def test_decisions_are_lazy_too(client):
     costs = {0: {"go": 0, "stop": 1}, 1: {"go": 5, "stop": 0}}
     assert model.decide(frame, costs).compute().tolist() == model.decide(table, costs).tolist()
     assert_allclose(model.expected_cost(frame, costs).compute(), model.expected_cost(table, costs))
+
+
+def test_files_of_unequal_size_are_sampled_by_their_rows(client, cli):
+    rng = np.random.default_rng(0)
+    for label, n_rows in [("no", 140_000), ("yes", 8_000)]:
+        table = pd.DataFrame({"x": rng.normal(label == "yes", 1, n_rows), "label": label})
+        table.to_parquet(f"{label}.parquet")
+    sample = Files(client, "*.parquet", FileOptions(), ()).sample
+    assert (sample["label"] == "yes").mean() == pytest.approx(8 / 148, abs=0.002)
+    assert sample.height == pytest.approx(2**16, rel=0.01)

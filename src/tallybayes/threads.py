@@ -2,20 +2,33 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent import futures
 from contextvars import copy_context
 from functools import cache
 from itertools import islice
 from threading import RLock
+from typing import Any
 from weakref import WeakKeyDictionary
 
 _LOCKS: WeakKeyDictionary[object, RLock] = WeakKeyDictionary()
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> futures.ThreadPoolExecutor:
     """Waking a thread takes a sixth of the time of starting one. A new one starts only if none is idle."""
-    return ThreadPoolExecutor(2**16, "tallybayes")
+    return futures.ThreadPoolExecutor(2**16, "tallybayes")
+
+
+def _started[Result](work: Callable[..., Result], *arguments: Any) -> futures.Future[Result]:
+    """Start work on another thread, in the caller's context. Once Python is shutting down, do it on this one."""
+    try:
+        return _pool().submit(copy_context().run, work, *arguments)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    done = futures.Future[Result]()
+    done.set_result(work(*arguments))
+    return done
 
 
 if hasattr(os, "register_at_fork"):
@@ -47,11 +60,11 @@ def in_threads[Item, Result](
     if count == 1:
         return [work(items)]
     runs = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
-    others = [_pool().submit(work, run) for run in runs[1:]]
+    others = [_started(work, run) for run in runs[1:]]
     try:
         return [work(runs[0]), *(other.result() for other in others)]
     except BaseException:
-        wait(others)
+        futures.wait(others)
         raise
 
 
@@ -67,13 +80,15 @@ def map_in_threads[Item, Result](
 
 def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The same items, each made in another thread while the one before it is in use."""
-    waiting, context = iter(items), copy_context()
+    waiting = iter(items)
 
     def fetch() -> list[Item]:
-        return context.run(lambda: list(islice(waiting, 1)))
+        return list(islice(waiting, 1))
 
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(fetch)
+    coming = _started(fetch)
+    try:
         while found := coming.result():
-            coming = pool.submit(fetch)
+            coming = _started(fetch)
             yield found.pop()
+    finally:
+        futures.wait([coming])

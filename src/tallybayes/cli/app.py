@@ -1,8 +1,10 @@
 """The entry point: each mistake becomes one line and a non-zero exit."""
 
+import errno
 import gc
 import logging
 import os
+import signal
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
@@ -35,10 +37,10 @@ def run(arguments: list[str]) -> int:
             sys.stdout.flush()
     except CycloptsError as error:
         return _fail(f"{error} See tallybayes --help.", 2)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+        if not _is_closed_pipe(error):
+            return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
     except (ValueError, ImportError) as error:
         return _fail(str(error))
     except MemoryError:
@@ -50,6 +52,11 @@ def run(arguments: list[str]) -> int:
         logging.getLogger("tallybayes").removeHandler(notice)
         CURRENT.reset(token)
     return 0
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    is_windows_form = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or is_windows_form
 
 
 def _fail(message: str, status: int = 1) -> int:
@@ -71,6 +78,7 @@ class _Once(logging.Handler):
 def main() -> None:
     gc.set_threshold(100_000)  # imports and compilation make many objects, and almost no cycles to collect
     logging.getLogger("tallybayes").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     status = run(sys.argv[1:])
     gc.freeze()  # or Python would search those objects again as it exits
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -34,7 +35,7 @@ class Terminal(Interface):
         if isinstance(value, Mapping):
             value = [f"{key}={item}" for key, item in value.items()]
         words = [str(word) for word in (value if isinstance(value, list) else [value])]
-        return " ".join(flag + ("=" if word.startswith("-") else " ") + shlex.quote(word) for word in words)
+        return " ".join(flag + ("=" if word.startswith("-") else " ") + _quoted(word) for word in words)
 
     def warn(self, message: str) -> None:
         if message not in self._said:  # as each fold's fit would say it again
@@ -53,6 +54,11 @@ class Terminal(Interface):
     def end_progress(self) -> None:
         if self._display:
             self._display.end()
+
+
+def _quoted(word: str) -> str:
+    """Quote a word as this system's shell needs. Windows does not know single quotes."""
+    return subprocess.list2cmdline([word]) if sys.platform == "win32" else shlex.quote(word)
 
 
 def show(result: Any, output: Path | None = None, *, as_json: bool = False) -> None:

@@ -170,12 +170,12 @@ class AutoNB(Tabular, Updatable):
         planner._n_rounds = HYPER.stream_rounds
         planner.columns = dict.fromkeys(self._measured_columns(table), "binned") | dict(self.columns or {})
         if self._holdout_columns:
-            return planner._first_plan(source, *others)
+            return planner._first_plan(source, source.data, *others)
         planner.group = "\0period" if isinstance(table.columns[0], str) else max(map(int, table.columns)) + 1
         periods = np.arange(table.n_rows) * HYPER.stream_periods // table.n_rows
         columns = {name: table.column(name) for name in table.columns} | {planner.group: periods}
         grouped = replace(source.data, table=frame_of(columns, table.n_rows).read_as(table.reading))
-        schema, plan, _ = planner._first_plan(InMemory(grouped), *others)
+        schema, plan, _ = planner._first_plan(InMemory(grouped), grouped, *others)
         kinds = {name: (schema.kinds or {})[name] for name in table.columns}
         reasons = {name: reason for name, reason in schema.reasons.items() if name in kinds}
         return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, source

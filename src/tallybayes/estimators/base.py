@@ -14,6 +14,7 @@ from tallybayes.arrays import Array
 from tallybayes.estimators.predictor import Predictor, flat_labels
 from tallybayes.fitted import Fitted
 from tallybayes.interface import warn
+from tallybayes.io.atomic import PathLike
 from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
@@ -111,8 +112,11 @@ class Classifier(Predictor, ABC):
         """Plan, and then tally every batch. `classes` may have no rows yet."""
         formats = file_formats(source)
         source = source if self._streams else InMemory(source.collected())
-        schema, plan, source = self._first_plan(source, formats, column_name(y), column_name(sample_weight))
+        data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
+        schema, plan, source = self._first_plan(source, data, formats, column_name(y), column_name(sample_weight))
         schema, tallies = tally_source(source, schema, plan, self.n_jobs)
+        if not hasattr(plan, "check_classes"):  # weight 0 is how a third class is left out of a scorecard
+            tallies = with_room_for(data.named_classes, tallies)
         return Fitted(schema, plan, self._settings(schema), with_room_for(classes, tallies))
 
     def _start_with(self, fitted: Fitted, source: Source) -> Self:
@@ -126,10 +130,9 @@ class Classifier(Predictor, ABC):
         self._fitted, self._fitted_recipe = fitted, self._recipe()
 
     def _first_plan(
-        self, source: Source, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
+        self, source: Source, data: Labelled, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
     ) -> tuple[Schema, Plan, Source]:
-        """Last comes where to tally from: what planning has read need not be read again."""
-        data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
+        """Plan on `data`, which is the source's rows or a sample of them. Last comes where to tally from."""
         limits, unit = self._sample_limits(len(data.table.columns)), 1.0
         if limits is None and not self._has_fixed_plan and data.given_weights is not None:
             unit = min(float(data.planning_sample.weights.mean()), 1.0)  # lighter weights are shares, and not counts
@@ -195,9 +198,12 @@ class Classifier(Predictor, ABC):
         path : path
             The file to write. A failure leaves an older one whole.
         """
+        self._write(path)
+
+    def _write(self, path: PathLike, like: PathLike | None = None) -> None:
         fitted, recipe = self._model, self._fitted_recipe
         adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
-        write_model(path, replace(recipe, parameters=recipe.parameters | adjusted), fitted)
+        write_model(path, replace(recipe, parameters=recipe.parameters | adjusted), fitted, like)
         if function := recipe.tokenizer():
             warn(
                 f"A model file holds no code, so load will need the tokenizer {function_name(function)}: "

@@ -142,14 +142,18 @@ def _on_kept_rows(estimator: Updatable, before: Fitted, kept: KeptRows) -> Plann
     rows, factors = kept.rows
     rows = in_formats(rows, _formats(before, kept))
     source, old = InMemory(_decayed(rows, factors)), before.schema
-    return (estimator._plan_for_stream if kept.is_stream else estimator._first_plan)(source, {}, old.target, old.weight)
+    if kept.is_stream:
+        return estimator._plan_for_stream(source, {}, old.target, old.weight)
+    return estimator._first_plan(source, source.data, {}, old.target, old.weight)
 
 
 def _on_large_source(estimator: Classifier, before: Fitted, kept: KeptRows, source: Source) -> Planned:
     first = _decayed(*kept.rows) if kept.batches else None
     brought = source.for_planning(needs_rows=True).table.reading.formats
     chained = Chained(first, source, partial(_raw, before), _formats(before, kept) | dict(brought))
-    return estimator._first_plan(chained, {}, before.schema.target, before.schema.weight)
+    return estimator._first_plan(
+        chained, chained.for_planning(needs_rows=True), {}, before.schema.target, before.schema.weight
+    )
 
 
 def _raw(before: Fitted, batch: Labelled) -> Labelled:

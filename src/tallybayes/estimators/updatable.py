@@ -46,7 +46,7 @@ class Updatable(Classifier):
 
     def _plan_for_stream(self, source: InMemory, *others: Any) -> tuple[Schema, Plan, Source]:
         """`_first_plan` on rows that are in order of time, and drift."""
-        return self._first_plan(source, *others)
+        return self._first_plan(source, source.data, *others)
 
     def _tallied(self, before: Fitted, source: Source) -> tuple[Schema, Tallies]:
         schema, tallies = tally_source(source, before.schema, before.plan, self.n_jobs)
@@ -56,6 +56,8 @@ class Updatable(Classifier):
         """Under the same plan."""
         schema, tallies = self._tallied(before, source)
         tallies = with_room_for(classes, before.tallies + tallies)
+        if isinstance(source, InMemory) and not hasattr(before.plan, "check_classes"):
+            tallies = with_room_for(source.data.named_classes, tallies)
         return replace(before, schema=schema, settings=self._settings(schema), tallies=tallies)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

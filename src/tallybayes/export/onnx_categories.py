@@ -17,7 +17,7 @@ _PATTERN_CHARACTERS = 20_000  # well within the memory that RE2 allows a pattern
 
 
 def category_codes(column: Tensor, levels: list[str], gaps: dict[str, int], *, is_tidied: bool) -> Tensor:
-    """Code a column from 1 up for the levels, with 0 for an unseen value. `gaps` has the code of each missing marker."""
+    """Code a column from 1 up for the levels, and 0 for an unseen value. `gaps` has each missing marker's code."""
     op, exact = column.graph.op, gaps | exact_spellings(levels, is_tidied=is_tidied)
     keys, values = list(exact), list(exact.values())
     codes = op(

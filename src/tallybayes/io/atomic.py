@@ -1,19 +1,25 @@
 """Write a file completely or not at all, and never over an input."""
 
+import glob
+import hashlib
 import io
 import os
 import re
 import secrets
-import shutil
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tallybayes.interface import end_progress
 
 type PathLike = str | os.PathLike[str]
+
+_HELD = ContextVar("locked files", default=frozenset[Path]())
 
 
 def is_path(thing: Any) -> bool:
@@ -60,23 +66,33 @@ class _Onward(io.RawIOBase):
             self._stream.flush()
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block ends well. A stream or device is written to instead."""
+def is_stream(path: PathLike) -> bool:
+    """Say whether a path names a pipe, a device or a descriptor, which can be written to but not replaced."""
     is_descriptor = re.fullmatch(r"/dev/stderr|/(dev|proc/\w+)/fd/\d+", os.fspath(path))
-    if (is_ours := is_standard_output(path)) or is_descriptor or (Path(path).exists() and not Path(path).is_file()):
-        if is_ours and sys.stdout is None:
+    return bool(is_standard_output(path) or is_descriptor or (Path(path).exists() and not Path(path).is_file()))
+
+
+@contextmanager
+def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool = False) -> Iterator[BinaryIO]:
+    """Give a file that takes the place of `path` once the block ends well. A stream is written to instead.
+
+    It has the owner, group and mode of the file that it replaces, or else of `like`. If it `is_private`, it has the
+    owner of `like`, and no one else may read it.
+    """
+    if is_stream(path):
+        if (is_ours := is_standard_output(path)) and sys.stdout is None:
             raise ValueError("Standard output is closed.")
         with nullcontext(sys.stdout.buffer) if is_ours else Path(path).open("ab") as stream:
             yield _Onward(stream)  # type: ignore[misc]
             stream.flush()
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    draft = _beside(target, f"{secrets.token_hex(8)}.part")
+    pattern = _status(like if is_private else target) or _status(like)
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if pattern or is_private else 0o666)) as file:
+            if pattern:
+                _take_access(file.fileno(), pattern, 0o600 if is_private else stat.S_IMODE(pattern.st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -89,15 +105,50 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def _beside(target: Path, ending: str) -> Path:
+    """Name a hidden file after another, within the 255 bytes that a name may have."""
+    name = os.fsencode(target.name)
+    return target.with_name(f".{target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()}.{ending}")
+
+
+def _status(path: PathLike | None) -> os.stat_result | None:
+    return Path(path).stat() if path is not None and Path(path).is_file() else None
+
+
+def _take_access(descriptor: int, pattern: os.stat_result, mode: int) -> None:
+    """Give an open file another's owner and group, as far as this process may, and then a mode."""
+    if hasattr(os, "fchown"):  # which Windows lacks
+        for owner in (pattern.st_uid, -1):
+            with suppress(OSError):  # only root may give a file away, and others only to a group of their own
+                os.fchown(descriptor, owner, pattern.st_gid)
+                break
+        else:
+            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3  # the new group gets no more than anyone had
+    with suppress(OSError):  # some file systems have no modes
+        os.fchmod(descriptor, mode)
+
+
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
-    """Keep other processes from reading and then replacing a file until this one has. They wait for their turn."""
+    """Make other writers of a file wait until this one is done, and remove the drafts that killed writers left."""
     from filelock import FileLock
 
     target = Path(path).resolve()
-    with (
-        FileLock(target.with_name(f".{target.name[:200]}.lock"))
-        if target.is_file() and not is_standard_output(path)
-        else nullcontext()
-    ):
+    if is_stream(path) or target in _HELD.get() or not target.parent.is_dir():
         yield
+        return
+
+    def share(descriptor: int) -> None:
+        """Let whoever may write the file take the lock, even if this process is root's and is killed."""
+        if pattern := _status(target):
+            _take_access(descriptor, pattern, stat.S_IMODE(pattern.st_mode) | 0o600)
+
+    with FileLock(lock := _beside(target, "lock"), on_acquired=share), _HELD.set(_HELD.get() | {target}):
+        try:
+            drafts = glob.escape(_beside(target, "").name) + "[0-9a-f]" * 16 + ".part"
+            for draft in target.parent.glob(drafts):
+                draft.unlink()
+            yield
+        finally:
+            with suppress(OSError):  # filelock sees that a file has gone, and makes another. On Windows it removes it
+                lock.unlink()

@@ -7,6 +7,7 @@ import io
 import lzma
 import re
 from collections.abc import Iterator
+from compression import zstd
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, TextIO
@@ -16,9 +17,9 @@ import chardet
 from tallybayes.interface import option
 from tallybayes.limits import MAX_CELL_CHARACTERS
 
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open, b"\x28\xb5\x2f\xfd": zstd.open}
 _UNPACKERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _EVIDENCE = 2**25
 _HEAD_START = 0.03
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x40-\xff]*")

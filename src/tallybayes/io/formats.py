@@ -21,6 +21,7 @@ from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.options import FileOptions
 from tallybayes.schema.schema import Schema
 
+_DEFLATE64 = 9  # which Windows chooses for large files
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _OTHER_MAGIC = {b"$FL2": "SPSS", b"$FL3": "SPSS", b"<stata_dta>": "Stata", b"HEADER RECORD*": "SAS", b"ARROW1": "Arrow"}
 _OTHER_MAGIC |= {bytes(12) + b"\xc2\xea\x81\x60": "SAS", b"SQLite format 3": "SQLite"}
@@ -121,6 +122,12 @@ def _open_archive(path: Path, magic: bytes, request: Request) -> Opened:
             raise ValueError(f"it holds {len(tables)} files, not one table: {tables[:5]}. Unpack it, and give one")
         if archive.getinfo(tables[0]).flag_bits & 1:
             raise ValueError("it has a password. Unpack it first")
-        with archive.open(tables[0]) as member, (copy := request.scratch()).open("wb") as file:
+        try:
+            member = archive.open(tables[0])
+        except NotImplementedError:
+            method = archive.getinfo(tables[0]).compress_type
+            name = "Deflate64" if method == _DEFLATE64 else f"zip's method {method}"
+            raise ValueError(f"it is packed with {name}, which Python cannot read. Unpack it first") from None
+        with member, (copy := request.scratch()).open("wb") as file:
             shutil.copyfileobj(member, file)
     return open_file(copy, tables[0], request)

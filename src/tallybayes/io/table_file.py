@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from functools import cached_property
 from gzip import BadGzipFile
@@ -28,7 +29,16 @@ from tallybayes.tables.streams import Sampler
 from tallybayes.tables.table import no_such_column
 from tallybayes.threads import read_ahead
 
-_DAMAGE = (ValueError, EOFError, BadGzipFile, lzma.LZMAError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    BadGzipFile,
+    lzma.LZMAError,
+    ZstdError,
+    zlib.error,
+    zipfile.BadZipFile,
+    pl.exceptions.PolarsError,
+)
 
 
 class TableFile:

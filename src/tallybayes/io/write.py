@@ -2,8 +2,12 @@
 
 import io
 import json
+import math
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -94,29 +98,53 @@ def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for index, batch in enumerate(batches):
             batch.write_ipc(Path(folder, f"{index:09}"), compression="lz4")
-        pl.scan_ipc(sorted(Path(folder).iterdir()), glob=False).sink_parquet(file)
+        pl.scan_ipc(sorted(Path(folder).iterdir()), glob=False).sink_parquet(built := Path(folder, "built"))
+        _copy(built, file)  # polars would hide what kind of error a closed pipe or a full disk gives
+
+
+def _copy(path: Path, file: BinaryIO) -> None:
+    with path.open("rb") as content:
+        shutil.copyfileobj(content, file)
 
 
 def _write_workbook(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """Build the workbook in a folder of its own, since xlsxwriter leaves its scratch files behind when it fails."""
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
-    options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
-    with Workbook(file, options | {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as workbook:
-        sheet, n_rows = workbook.add_worksheet(), 0
-        for batch in batches:
-            if n_rows + batch.height >= _SHEET_ROWS + bool(n_rows) or batch.width > _SHEET_COLUMNS:
-                raise ValueError(
-                    f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV instead."
-                )
-            for row in [*[batch.columns] * (not n_rows), *batch.iter_rows()]:
-                for place, cell in enumerate(row):
-                    if isinstance(cell, str) or (
-                        isinstance(cell, int) and abs(cell) >= 10**15
-                    ):  # Excel keeps 15 digits
-                        if sheet.write_string(n_rows, place, str(cell)):
-                            raise ValueError(
-                                f"A worksheet's cell holds {_SHEET_CHARACTERS:,} characters. Write CSV instead."
-                            )
-                    else:
-                        sheet.write(n_rows, place, cell)
-                n_rows += 1
+    options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with Workbook(built := Path(folder, "built"), options | {"tmpdir": folder, "use_zip64": True}) as workbook:
+                _fill_sheet(workbook.add_worksheet(), batches)
+        except FileCreateError as error:
+            raise error.args[0] from None
+        _copy(built, file)
+
+
+def _fill_sheet(sheet: Any, batches: Iterable[pl.DataFrame]) -> None:
+    n_rows = 0
+    for batch in batches:
+        if n_rows + batch.height >= _SHEET_ROWS + bool(n_rows) or batch.width > _SHEET_COLUMNS:
+            raise ValueError(f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV instead.")
+        for row in [*[batch.columns] * (not n_rows), *batch.iter_rows()]:
+            for place, cell in enumerate(map(_for_excel, row)):
+                if not isinstance(cell, str):
+                    sheet.write(n_rows, place, cell)
+                elif sheet.write_string(n_rows, place, cell):
+                    raise ValueError(f"A worksheet's cell holds {_SHEET_CHARACTERS:,} characters. Write CSV instead.")
+            n_rows += 1
+
+
+def _for_excel(cell: Any) -> Any:
+    """Turn what Excel cannot hold into text. It keeps 15 digits, and its calendar is right from March 1900."""
+    match cell:
+        case float() if not math.isfinite(cell):
+            return None if math.isnan(cell) else str(cell)
+        case int() if abs(cell) >= 10**15:
+            return str(cell)
+        case Decimal() if Decimal(f"{cell:.15g}") != cell:
+            return f"{cell:f}"
+        case date() if (cell.year, cell.month) < (1900, 3):
+            return str(cell)
+    return cell

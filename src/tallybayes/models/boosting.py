@@ -58,7 +58,8 @@ class Boosted:
         return ()
 
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
-        scorers = [member.scorer() for member in self.members]
+        members = (replace(each, tallies=each.tallies.with_classes(tallies.classes)) for each in self.members)
+        scorers = [member.scorer() for member in members]  # which know only the classes that have weight
         if len(scorers) == 1:
             return scorers[0]
         zeros = np.zeros(len(tallies.classes))

@@ -14,7 +14,7 @@ import numpy as np
 from tallybayes import models
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
-from tallybayes.io.atomic import replacing
+from tallybayes.io.atomic import PathLike, locked, replacing
 from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.persistence.checks import check_fitted
 from tallybayes.persistence.codec import from_plain, function_name, to_plain
@@ -26,14 +26,15 @@ from tallybayes.persistence.tokenizers import fingerprint, is_same_tokenizer
 FORMAT = "tallybayes"
 
 
-def write_model(path: str | os.PathLike[str], recipe: Recipe, fitted: Fitted) -> None:
+def write_model(path: PathLike, recipe: Recipe, fitted: Fitted, like: PathLike | None = None) -> None:
+    """Write a model file. A new one has the owner and mode of `like`."""
     arrays: list[Array] = []
     content = {"recipe": to_plain(recipe, arrays), "fitted": to_plain(fitted, arrays)}
     if tokenizer := recipe.tokenizer():
         content["tokenizer_fingerprint"] = fingerprint(tokenizer, fitted)
     body = json.dumps(content).encode()
     header = {"format": FORMAT, "version": VERSION, "arrays": len(arrays), "sha256": _digest(body, arrays)}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with locked(path), replacing(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         archive.writestr(zipfile.ZipInfo("model.json"), body)
         for index, array in enumerate(arrays):

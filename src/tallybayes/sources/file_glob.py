@@ -4,10 +4,11 @@ import glob
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tallybayes.io.table_file import TableFile, without_blank_rows
@@ -16,6 +17,7 @@ from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.partitions import add_in_a_tree, add_present
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import is_sampled, planning_rows
+from tallybayes.tables.streams import Sampler
 
 
 @dataclass
@@ -41,9 +43,13 @@ class Files:
 
     @cached_property
     def sample(self) -> pl.DataFrame:
-        """An even share of each file's raw cells, so that all files get the same formats."""
-        share = partial(_sample_of, options=self.options, expected=self.expected, n_files=len(self.paths))
-        return pl.concat(self.client.gather(self.client.map(share, self.paths, pure=False)), how="diagonal_relaxed")
+        """Sample the raw cells of all files, each in proportion to its rows."""
+        client = self.client
+        samplers = client.map(
+            partial(_sampler_of, options=self.options, expected=self.expected), self.paths, pure=False
+        )
+        *starts, n_rows = accumulate(client.gather(client.map(attrgetter("n_rows"), samplers)), initial=0)
+        return pl.concat(client.gather(client.map(_share_of, samplers, starts, n_rows=n_rows)), how="diagonal_relaxed")
 
 
 class FileGlob:
@@ -78,10 +84,14 @@ class FileGlob:
         return found
 
 
-def _sample_of(path: str, options: FileOptions, expected: Collection[str], n_files: int) -> pl.DataFrame:
-    cells = without_blank_rows(TableFile(path, options, expected).sampler.sample)
-    share = max(planning_rows(cells.width) // n_files, 1)
-    return cells.filter(is_sampled(np.arange(cells.height), share, cells.height))
+def _sampler_of(path: str, options: FileOptions, expected: Collection[str]) -> Sampler:
+    return TableFile(path, options, expected).sampler
+
+
+def _share_of(sampler: Sampler, start: int, n_rows: int) -> pl.DataFrame:
+    """Thin a file's sample to the rate of all `n_rows`. One that is thinned already must keep to its own positions."""
+    positions, cells = sampler.positions + (start if sampler.is_whole else 0), sampler.sample
+    return without_blank_rows(cells.filter(is_sampled(positions, planning_rows(cells.width), n_rows)))
 
 
 def _total_of(

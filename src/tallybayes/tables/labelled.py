@@ -27,6 +27,7 @@ class Labelled:
     n_jobs: int | None = None
     is_whole: bool = True  # false for a sample
     drawn_from: tuple[int, int] | None = None  # for a tuning sample, the numbers of rows and classes in the table
+    named_classes: Array | None = None  # also those whose rows all had weight 0, if any row had
     _sample: Labelled | None = field(default=None, init=False, repr=False)
     _chunks: list[Labelled] | None = field(default=None, init=False, repr=False)
 
@@ -44,7 +45,9 @@ class Labelled:
             raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
         weights = None if sample_weight is None else check_weights(sample_weight, table.n_rows)
         data = cls(table, classes, labels, weights, n_jobs)
-        return data if weights is None or weights.all() else data.only(np.flatnonzero(weights))
+        if weights is None or weights.all():
+            return data
+        return replace(data.only(np.flatnonzero(weights)), named_classes=classes)
 
     @property
     def weights(self) -> Array:

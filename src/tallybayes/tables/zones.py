@@ -6,7 +6,7 @@ is moved to that zone. A fixed offset says nothing of summer time, so there, tex
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -82,7 +82,8 @@ def _new_year(year: int) -> int:
 
 
 def _offset_at(zone: str, second: int) -> int:
-    return int(datetime.fromtimestamp(second, as_tzinfo(zone)).utcoffset().total_seconds())  # type: ignore[union-attr]
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=second)  # on Windows, fromtimestamp stops at 1970
+    return int(moment.astimezone(as_tzinfo(zone)).utcoffset().total_seconds())  # type: ignore[union-attr]
 
 
 @cache

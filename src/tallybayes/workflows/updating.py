@@ -144,7 +144,7 @@ def update_model(
             description = rows.description()
         if None not in (positive, now := _positive(estimator)) and now != positive and positive in estimator.classes_:
             estimator = estimator._holding(estimator._model.with_positive(positive))  # or a threshold would turn round
-        estimator.save(output)
+        estimator._write(output, like=path)
     is_planned_again = not remove and estimator._model.plan is not old.plan
     return Update(
         estimator, before, is_planned_again, description, f"{', '.join(done).capitalize()}, and saved {output}."
@@ -177,5 +177,5 @@ def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
                 total = total.merge(other)
             except ValueError as error:
                 raise ValueError(f"{model}: {error}") from None
-        total.save(output)
+        total._write(output, like=next(filter(is_path, models), None))
     return total

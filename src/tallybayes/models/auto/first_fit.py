@@ -13,7 +13,10 @@ from tallybayes.kernels.cache import awaits_first_use
 from tallybayes.models.auto.chain_kernels import screen
 from tallybayes.threads import thread_count
 
+# Its standard input closes when the first process ends, however that ends.
 _SMALL_SEARCH = """
+import os, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
 from tallybayes.models.auto.planning import Request, plan_auto
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Reading
@@ -32,7 +35,7 @@ def compiling_search(n_jobs: int | None, meanwhile: Callable[[], object]) -> Ite
         with suppress(OSError):  # this process will then compile all
             quiet = subprocess.DEVNULL
             command = [sys.executable, "-P", "-c", _SMALL_SEARCH]
-            helper = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment)
+            helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment)
     try:
         yield
         if helper:
@@ -42,4 +45,4 @@ def compiling_search(n_jobs: int | None, meanwhile: Callable[[], object]) -> Ite
     finally:
         if helper:
             helper.kill()
-            helper.wait()
+            helper.communicate()
