@@ -47,4 +47,5 @@ class Naive:
             term_of(likelihood, tally, tallies, settings)
             for likelihood, tally in zip(self.likelihoods, tallies.parts, strict=True)
         ]
-        return Sum(log(settings.prior(counts)) if has_prior else np.zeros(len(counts)), terms)
+        prior = settings.prior(counts)
+        return Sum(log(prior if has_prior else np.sign(prior)), terms)

@@ -58,9 +58,10 @@ class Settings:
     def prior(self, class_counts: Array) -> Array:
         if self.class_prior is not None:
             return self.class_prior
-        if self.fit_prior and class_counts.any():
-            return class_counts / class_counts.sum()
-        return np.full(len(class_counts), 1 / len(class_counts))
+        if not class_counts.any():
+            return np.full(len(class_counts), 1 / len(class_counts))
+        shares = class_counts if self.fit_prior else class_counts > 0  # a class without rows is never predicted
+        return shares / shares.sum()
 
 
 def check_number(name: str, value: Any, *, low: float = 0, whole: bool = False) -> Any:
