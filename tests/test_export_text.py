@@ -82,7 +82,10 @@ def test_a_category_is_found_in_any_case_and_between_any_blanks(cls, engine):
     changes = [str, str.lower, str.upper, str.casefold, alternating, lambda text: normalize("NFD", text)]
     changes += [" {}".format, "\t{}\u2003\r\n".format, lambda text: text.replace(" ", "\u00a0")]
     cells = [change(level) for level in LEVELS for change in changes] + ["İzmir 2", "aXb", "7", " ", " NA ", "", "x"]
-    assert_exports(with_a_rate_for_each(LEVELS, cls), pd.DataFrame({"x": cells}), engine)
+    cells += ["Vi\u00ea\u0323t", "VI\u00ca\u0323T"]
+    if cls is not tb.ScorecardNB or engine == "onnx":
+        cells += ["Ｎew\u3000York", "ｎｅｗ ｙｏｒｋ", "New\u2009York", "0０7"]
+    assert_exports(with_a_rate_for_each([*LEVELS, "Việt"], cls), pd.DataFrame({"x": cells}), engine)
 
 
 def test_onnx_finds_padded_categories_among_thousands():

@@ -76,11 +76,12 @@ def test_root_leaves_a_model_and_its_lock_to_their_owner(model):
     assert access(model.with_name(".m.tb.lock")) == (1234, 5678, 0o640)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_killed_update_leaves_no_draft(number, model):
     code = f"""
-import os, sys
+import os, signal, sys
 from tallybayes.cli.app import main
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 os.fsync = lambda _: os.kill(os.getpid(), {int(number)})
 sys.argv = ["tallybayes", "update", "m.tb", "--decay", "0.5"]
 main()
@@ -138,6 +139,8 @@ main()
 def test_zstd_is_read_and_its_damage_named(tmp_path):
     (path := tmp_path / "t.tsv.zst").write_bytes(packed := zstd.compress(b"a\tb\n" + b"1,5\tx\n" * 99))
     assert tb.read_table(path).collect().rows() == [(1.5, "x")] * 99
+    path.write_bytes(b"\x50\x2a\x4d\x18\4\0\0\0skip" + packed)
+    assert tb.read_table(path).collect().height == 99
     for damaged in (packed[:-3], packed[:5] + bytes(20)):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="Cannot read"):

@@ -78,7 +78,9 @@ class _Once(logging.Handler):
 def main() -> None:
     gc.set_threshold(100_000)  # imports and compilation make many objects, and almost no cycles to collect
     logging.getLogger("tallybayes").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has no SIGHUP
+        if signal.getsignal(ending) == signal.SIG_DFL:  # nohup has chosen otherwise
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     status = run(sys.argv[1:])
     gc.freeze()  # or Python would search those objects again as it exits
     sys.exit(status)

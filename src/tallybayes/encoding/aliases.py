@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from unicodedata import normalize
 
-from tallybayes.tables.cell import fold, plain_text
+from tallybayes.tables.cell import BLANKS, fold, plain_text
 
-_WIDE = {code: code + 0xFEE0 for code in range(0x21, 0x7F)} | {0x20: 0x3000}
-_MOST_LEVELS_TO_WIDEN = 200  # full-width spellings would triple the size of a long list
+_SPACES = "".join(blank for blank in BLANKS if blank != " " == fold(blank))
+_TONES = "\u0300\u0301\u0303\u0309\u0323"  # of Vietnamese
 _TRUTHS = {"true": ("1", "1.0"), "false": ("0", "0.0")}
 
 
@@ -42,22 +42,36 @@ def exact_spellings(levels: list[str], *, is_tidied: bool) -> dict[str, int]:
         form: code
         for code, level in enumerate(levels, 1)
         if is_tidied and alias_key(level) not in known
-        for form in (normalize("NFD", level), level.replace(" ", "\u00a0"))
+        for form in (*_compositions(level), level.replace(" ", "\u00a0"))
     }
     return untidy | {level: code for code, level in enumerate(levels, 1)}
 
 
-def listed_aliases(levels: list[str], as_seen: Callable[[str], str], *, is_brief: bool = False) -> dict[str, int]:
-    """Spell out the usual aliases for an engine that cannot fold text, each `as_seen` by that engine.
-
-    A brief list has no full-width letters.
-    """
+def listed_aliases(levels: list[str], as_seen: Callable[[str], str]) -> dict[str, int]:
+    """Spell out the usual aliases for an engine that cannot fold text, each `as_seen` by that engine."""
     known, listed = codes_by_alias(levels), {}
-    widens = not is_brief and len(levels) <= _MOST_LEVELS_TO_WIDEN
     for level in levels:
         for text in map(plain_text, _synonyms(level)):
             for cased in {text, fold(text), text.lower(), text.upper(), text.title(), text.capitalize()}:
-                for alias in {cased, normalize("NFD", cased), cased.translate(_WIDE) if widens else cased}:
+                for alias in _compositions(cased):
                     if code := known.get(alias_key(alias)):
                         listed[as_seen(alias)] = code
     return dict(sorted(listed.items()))
+
+
+def _compositions(text: str) -> list[str]:
+    """List text as it is, with its accents apart as macOS has them, and with its tones apart as Windows-1258 has."""
+    if text.isascii():
+        return [text]
+
+    def with_tone_apart(letter: str) -> str:
+        parts = normalize("NFD", letter)
+        tones = "".join(part for part in parts if part in _TONES)
+        return normalize("NFC", "".join(part for part in parts if part not in _TONES)) + tones
+
+    return [text, normalize("NFD", text), "".join(map(with_tone_apart, text))]
+
+
+def other_widths(letter: str) -> str:
+    """List the characters that stand for this one in another width: a full-width letter or digit, or any space."""
+    return _SPACES if letter == " " else chr(ord(letter) + 0xFEE0) if "!" <= letter <= "~" else ""

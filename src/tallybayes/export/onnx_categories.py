@@ -3,17 +3,17 @@
 ONNX can neither trim text nor fold its case. So the cells that miss an exact lookup are matched with RE2 patterns.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from onnx import TensorProto
 
-from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, listed_aliases
+from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, listed_aliases, other_widths
 from tallybayes.export.graph import Tensor
 from tallybayes.tables.cell import BLANKS, NO_BREAK_SPACES
 
 _UNKNOWN = -1
-_PATTERN_CHARACTERS = 20_000  # well within the memory that RE2 allows a pattern
+_PATTERN_CHARACTERS = 5_000  # well within the memory that RE2 allows a pattern
 
 
 def category_codes(column: Tensor, levels: list[str], gaps: dict[str, int], *, is_tidied: bool) -> Tensor:
@@ -25,19 +25,19 @@ def category_codes(column: Tensor, levels: list[str], gaps: dict[str, int], *, i
     )
     places = op("Transpose", op("NonZero", op("Equal", codes, _UNKNOWN)))
     strays = op("GatherND", column, places)
-    found = _matched(strays, listed_aliases(levels, _lowered), flags="(?i)")
+    found = _matched(strays, listed_aliases(levels, _lowered), _in_any_width, flags="(?i)")
     if is_tidied:  # a padded cell is matched with its case first, since "AB" and "ab" may both be levels
         aliases = codes_by_alias(levels)
         cased = {text: code for text, code in exact.items() if text in gaps or alias_key(text) not in aliases}
-        trimmed = _matched(strays, cased, flags="")
+        trimmed = _matched(strays, cased, _as_tidied, flags="")
         found = op("Where", trimmed > _UNKNOWN, trimmed, found)
     return op("ScatterND", codes, places, op("Max", found, 0))
 
 
-def _matched(cells: Tensor, codes: dict[str, int], flags: str) -> Tensor:
+def _matched(cells: Tensor, codes: dict[str, int], pattern_of: Callable[[str], str], flags: str) -> Tensor:
     """Give the code of the text that each cell holds between blanks, or `_UNKNOWN`.
 
-    A pattern says only yes or no, so each one tests one bit of a text's place in its group.
+    `pattern_of` spells one letter. A pattern says only yes or no, so each tests one bit of a text's place.
     """
     op, padding = cells.graph.op, _any_of(BLANKS) + "*"
     found = op("Expand", _UNKNOWN, op("Shape", cells))
@@ -46,7 +46,7 @@ def _matched(cells: Tensor, codes: dict[str, int], flags: str) -> Tensor:
         places = {code: place for place, code in enumerate(listed, 1)}
         place = op("Expand", 0, op("Shape", cells))
         for bit in (2**power for power in range(len(listed).bit_length())):
-            choices = "|".join(_literal(text) for text, code in group.items() if places[code] & bit)
+            choices = "|".join("".join(map(pattern_of, text)) for text, code in group.items() if places[code] & bit)
             is_set = op("RegexFullMatch", cells, pattern=f"{flags}{padding}(?:{choices}){padding}")
             place += op("Cast", is_set, to=TensorProto.INT64) * bit
         found = op("Max", found, op("Gather", np.array([_UNKNOWN, *listed]), place))
@@ -69,11 +69,13 @@ def _lowered(text: str) -> str:
     return "".join(letter.lower() if len(letter.lower()) == 1 else letter for letter in text)
 
 
-def _literal(text: str) -> str:
-    return "".join(
-        letter if letter.isalnum() else _any_of(" " + NO_BREAK_SPACES if letter == " " else letter) for letter in text
-    )
+def _in_any_width(letter: str) -> str:
+    return _any_of(letter + other_widths(letter))
+
+
+def _as_tidied(letter: str) -> str:
+    return _any_of(" " + NO_BREAK_SPACES if letter == " " else letter)
 
 
 def _any_of(letters: str) -> str:
-    return "[" + "".join(rf"\x{{{ord(letter):x}}}" for letter in letters) + "]"
+    return "[" + "".join(each if each.isalnum() else rf"\x{{{ord(each):x}}}" for each in letters) + "]"

@@ -5,15 +5,30 @@ from typing import Any
 
 from sqlglot import exp
 
-from tallybayes.encoding.aliases import alias_key, exact_spellings, listed_aliases
+from tallybayes.encoding.aliases import alias_key, exact_spellings, listed_aliases, other_widths
 from tallybayes.encoding.codes import has_long_integers
-from tallybayes.export.query import Node, Query, call, case, equals, is_among, is_null, number, replaced, text, whole
+from tallybayes.export.query import (
+    Node,
+    Query,
+    call,
+    case,
+    cast,
+    equals,
+    is_among,
+    is_null,
+    number,
+    replaced,
+    text,
+    whole,
+)
 from tallybayes.export.sql_columns import SqlColumn
 from tallybayes.inspection.naming import column_label
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import BLANKS, EXACT, NO_BREAK_SPACES, fold
 from tallybayes.tables.table import Name
 from tallybayes.tallies.twins import codes_by_value
+
+_FEW_FOLDS = 11  # which fit in one expression
 
 
 class ModelColumns:
@@ -43,13 +58,21 @@ class ModelColumns:
         return exact_spellings(levels, is_tidied=self.schema.tidies(name))
 
     def aliases(self, name: Name, levels: list[str], *, is_brief: bool = False) -> tuple[Node, dict[str, int]]:
-        """Give the cell without its blanks and letter case, and the code for each value of that which finds a level."""
+        """Give the cell without its blanks and letter case, and the code for each value of that which finds a level.
+
+        A brief form does not know full-width characters.
+        """
         dialect = self.query.dialect
-        folds = _letter_folds(levels, dialect)
-        folded, table = call("LOWER", replaced(self.query, self.text(name)[1], folds)), str.maketrans(folds)
-        return folded, listed_aliases(
-            levels, lambda alias: _lowered(alias.translate(table), dialect), is_brief=is_brief
-        )
+        folds, trimmed = _letter_folds(levels, dialect, in_any_width=not is_brief), self.text(name)[1]
+        if len(folds) > _FEW_FOLDS:  # these take steps of their own, which pass quickly over a NULL
+            size = call("STRLEN" if dialect == "duckdb" else "OCTET_LENGTH", trimmed)
+            size = call("LENGTH", cast(trimmed, "blob")) if dialect == "sqlite" else size
+            foreign = self.query.define(case([(equals(size, call("LENGTH", trimmed)), exp.Null())], trimmed))
+            folded = call("LOWER", call("COALESCE", replaced(self.query, foreign, folds), trimmed))
+        else:
+            folded = call("LOWER", replaced(self.query, trimmed, folds))
+        table = str.maketrans(folds)
+        return folded, listed_aliases(levels, lambda alias: _lowered(alias.translate(table), dialect))
 
     def category_code(self, name: Name, levels: list[Any], missing: Node) -> Node:
         """From 1 up for the levels, and 0 for an unseen value."""
@@ -74,19 +97,20 @@ class ModelColumns:
         return self.query.define(text(BLANKS), "blanks")
 
     def _trimmed(self, x: Node, hint: str) -> Node:
-        trimmed = call("BTRIM" if self.query.dialect == "postgres" else "TRIM", x, self._blanks)
-        if self.query.dialect == "duckdb":  # where trimming every cell would take most of the time
-            ends = (call("UNICODE", x), call("UNICODE", call("RIGHT", x, whole(1))))
-            is_bare = exp.and_(*(exp.Between(this=end, low=whole(ord("!")), high=whole(ord("~"))) for end in ends))
-            trimmed = case([(is_bare, x)], trimmed)
-        return self.query.define(trimmed, hint)
+        """Trim only the cells that may need it, as trimming every one would take most of the query's time."""
+        dialect = self.query.dialect
+        last = call("SUBSTR", x, whole(-1)) if dialect == "sqlite" else call("RIGHT", x, whole(1))
+        ends = (call("ASCII" if dialect == "postgres" else "UNICODE", end) for end in (x, last))
+        is_bare = exp.and_(*(exp.Between(this=end, low=whole(ord("!")), high=whole(ord("~"))) for end in ends))
+        trimmed = call("BTRIM" if dialect == "postgres" else "TRIM", x, self._blanks)
+        return self.query.define(case([(is_bare, x)], trimmed), hint)
 
 
 def _by_text(subject: Node, codes: dict[str, int], default: Node) -> Node:
     return case([(text(key), whole(code)) for key, code in codes.items() if "\0" not in key], default, subject)
 
 
-def _letter_folds(levels: list[str], dialect: str) -> dict[str, str]:
+def _letter_folds(levels: list[str], dialect: str, *, in_any_width: bool) -> dict[str, str]:
     """Map the other cases of the levels' letters as Python folds them, wherever the engine's LOWER would not."""
     letters = {letter for level in levels for letter in level + alias_key(level)}
     cases = {form for letter in letters for form in (letter, letter.upper(), letter.title())}
@@ -95,6 +119,7 @@ def _letter_folds(levels: list[str], dialect: str) -> dict[str, str]:
         *NO_BREAK_SPACES * (" " in letters),
         *"İ" * (dialect == "duckdb" and "i" in letters),
     }
+    cases |= {other for letter in cases if in_any_width and len(letter) == 1 for other in other_widths(letter)}
     folds = {letter: fold(letter) for letter in sorted(cases) if len(letter) == 1}
     return {letter: folded for letter, folded in folds.items() if folded != _lowered(letter, dialect)}
 

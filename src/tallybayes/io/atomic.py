@@ -1,5 +1,6 @@
 """Write a file completely or not at all, and never over an input."""
 
+import errno
 import glob
 import hashlib
 import io
@@ -137,6 +138,9 @@ def locked(path: PathLike) -> Iterator[None]:
     if is_stream(path) or target in _HELD.get() or not target.parent.is_dir():
         yield
         return
+
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(errno.EACCES, "Cannot write in this folder", str(target.parent))
 
     def share(descriptor: int) -> None:
         """Let whoever may write the file take the lock, even if this process is root's and is killed."""

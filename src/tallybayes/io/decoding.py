@@ -19,6 +19,9 @@ from tallybayes.limits import MAX_CELL_CHARACTERS
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open, b"\x28\xb5\x2f\xfd": zstd.open}
 _UNPACKERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
+_UNPACKERS |= {
+    b"%c\x2a\x4d\x18" % first: zstd.open for first in range(0x50, 0x60)
+}  # a skippable frame, as pzstd writes
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _EVIDENCE = 2**25
 _HEAD_START = 0.03
