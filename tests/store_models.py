@@ -4,6 +4,7 @@ Run it as `python tests/store_models.py`. Never rewrite a stored model: users ha
 """
 
 import json
+import pickle
 import warnings
 from pathlib import Path
 
@@ -67,6 +68,12 @@ def with_unlabelled(case):
     return case.model().fit(*case.data(rows=40), unlabelled=case.data(2)[0])
 
 
+def grown(case):
+    """Its first rows are only counts, and one class has come since its last plan."""
+    model = pickle.loads(pickle.dumps(fitted(case, 40))).partial_fit(*case.data(2, 300))
+    return model.partial_fit(case.data(3, 5)[0], ["yak"] * 5)
+
+
 KINDS = {"columns": {"plan": "categorical"}}
 WEIGHED = {"alpha": np.array([0.5, 1, 2, 3]), "class_prior": [0.2, 0.3, 0.5], "class_weight": {"bee": 2.0}}
 STORED = [
@@ -80,6 +87,8 @@ STORED = [
     (Case("ComplementNB", counts, WEIGHED | {"norm": True}, "array"), on_an_array),
     (Case("CategoricalNB", counts, {"min_categories": [9, 1, 12, 1]}, "levels"), fitted),
     (Case("AODE", table, {"min_count": 40, "weighted": True, "class_weight": "balanced"}, "weighted"), fitted),
+    (Case("AutoNB", table, label="grown"), grown),
+    (Case("TextNB", documents, label="grown"), grown),
 ]
 
 
@@ -98,6 +107,6 @@ if __name__ == "__main__":
     for case, fit in STORED:
         if not (path := FIXTURES / f"v{VERSION}" / f"{case}.tb").exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            fit(case).save(path)
+            fit(case).save(path, keep_rows=case.label == "grown")
         if not path.with_suffix(".json").exists():
             path.with_suffix(".json").write_text(json.dumps(answers(load(path), case)) + "\n")

@@ -338,8 +338,18 @@ def test_copies_preserve_results(case, tmp_path):
     assert repr(loaded) == repr(model)
     for other in (loaded, pickle.loads(pickle.dumps(model)), clone(model).fit(X, y)):
         assert_array_equal(other.predict_proba(X), expected)
-    if updates(case):
-        assert_same(loaded.partial_fit(*case.data(1)), model.partial_fit(*case.data(1)), X)
+
+
+@cases(updates)
+@pytest.mark.parametrize("rows", [1, 150, 151])
+@pytest.mark.filterwarnings("ignore:The model has outgrown")
+def test_a_saved_model_learns_as_the_one_in_memory_does(case, rows, tmp_path):
+    """With its journal it is the same model. Without, it is the same as a pickle."""
+    (X, y), later = case.data(), case.data(1, rows)
+    model = case.model().fit(X, y)
+    for keep_rows, twin in ((False, pickle.loads(pickle.dumps(model))), (True, model)):
+        model.save(tmp_path / "model.tb", keep_rows=keep_rows)
+        assert_same(tb.load(tmp_path / "model.tb").partial_fit(*later), twin.partial_fit(*later), X)
 
 
 def refit_and_predict(model, X, y):

@@ -190,7 +190,7 @@ def test_orange():
         "t.tab",
     )
     model = tb.train("t.tab").model
-    assert model.columns_ == {"name": "ignore", "deck": "categorical", "age": "categorical"}
+    assert model.columns_ == {"name": "ignore", "deck": "categorical", "age": "binned"}
     assert model.class_count_.tolist() == [5, 10]
 
 

@@ -178,3 +178,19 @@ def test_models_of_format_1_give_reasons_and_drift(path):
     )
     assert_allclose(softmax(sums.reshape(len(rows), -1), axis=1), model.predict_proba(rows), atol=1e-9)
     assert tb.drift(model, rows)["missing"].is_between(0, 1).all()
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/*.tb.rows")), ids=lambda path: path.name)
+def test_stored_journals_still_open(path):
+    model = load(path.with_suffix(""))
+    assert len(model._kept.rows.labels) + model._kept.held.earlier.n_rows == model.class_count_.sum() == 345
+
+
+def test_an_older_model_that_lacks_counts_opens_and_learns_but_does_not_unlearn():
+    model = load(FIXTURES / "v2" / "TAN.tb")
+    expected = json.loads((FIXTURES / "v2" / "TAN.json").read_text())
+    model._fitted = dataclasses.replace(model._fitted, lacks_counts=True)
+    model.partial_fit(expected["rows"], expected["labels"])
+    assert_allclose(model.predict_proba(expected["rows"]), expected["updated"], atol=1e-9)
+    with pytest.raises(ValueError, match="cannot be unlearned exactly"):
+        model.unlearn(expected["rows"], expected["labels"])

@@ -1,6 +1,6 @@
 """A plan, its tallies and its scorer as one immutable value."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Protocol
@@ -15,6 +15,7 @@ from tallybayes.models.calibration import Calibration
 from tallybayes.models.excerpts import excerpt_for
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
+from tallybayes.schema.kinds import UNIQUE
 from tallybayes.schema.labels import in_type_of, positive_place, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
@@ -39,6 +40,8 @@ class Fitted:
     """While the plan may yet be made again, `plan_rows` is how many rows it has seen. A fixed plan has None.
 
     `lacks_counts` says that some rows were added under an earlier plan, and are not in all of this one's counts.
+    `n_rows` is how many rows the model has learned, whatever they weigh; older files do not say. When it reaches
+    `outgrown_at`, the user is told that a new plan would be better.
     """
 
     schema: Schema
@@ -48,6 +51,9 @@ class Fitted:
     calibration: Calibration | None = None
     plan_rows: int | None = None
     lacks_counts: bool = False
+    n_rows: int | None = None
+    outgrown_at: int | None = None
+    has_decayed: bool = False
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
@@ -64,8 +70,16 @@ class Fitted:
     @cached_property
     def counted(self) -> Tallies:
         """As numbers of rows, which is what smoothing is measured in."""
+        return self._in_rows(self.weighted)
+
+    @property
+    def in_rows(self) -> Tallies:
+        """The tallies as numbers of rows, before any class weights."""
+        return self._in_rows(self.tallies)
+
+    def _in_rows(self, tallies: Tallies) -> Tallies:
         unit = self.schema.weight_unit
-        return self.weighted if unit == 1 else self.weighted.weighted(np.full(len(self.tallies.classes), 1 / unit))
+        return tallies if unit == 1 else tallies.weighted(np.full(len(tallies.classes), 1 / unit))
 
     @cached_property
     def log_prior(self) -> Array:
@@ -83,9 +97,23 @@ class Fitted:
 
     def positive(self, label: Any = None) -> int | None:
         """The place of the class that rows are ranked by. Of more than two, there is none unless it is named."""
-        if label is None and self.schema.positive in self.tallies.classes.tolist():  # a shard may lack it
+        classes = self.tallies.classes.tolist()
+        if label is None and self.schema.positive in classes:  # a shard may lack it
             label = self.schema.positive
+        if label is None and len(classes) == 2 and self.schema.rarer in classes:
+            label = self.schema.rarer
         return positive_place(self.tallies.classes, self.tallies.class_counts, label)
+
+    def pinned(self) -> Fitted:
+        """Record which of two classes is the rarer, so that no change in the counts turns the ranking round."""
+        classes, counts = self.tallies.classes, self.tallies.class_counts
+        if self.schema.rarer is not None or len(classes) != 2 or not counts.all():
+            return self
+        return replace(self, schema=replace(self.schema, rarer=classes.tolist()[positive_place(classes, counts, None)]))
+
+    def planned_on(self, n_rows: int, room: int) -> Fitted:
+        """Mark the plan as provisional: made on so many rows, and good for `room` times as many."""
+        return replace(self, plan_rows=n_rows, outgrown_at=(self.n_rows or 0) + (room - 1) * n_rows)
 
     def with_positive(self, label: Any) -> Fitted:
         place = positive_place(self.tallies.classes, self.tallies.class_counts, label)
@@ -125,18 +153,23 @@ class Fitted:
                 f"These models have different plans and cannot be merged: {difference}. "
                 f"Fit one under the other's plan, with fit_shard or with train and {option('plan_from')}."
             )
+        own, theirs = self.pinned().schema, other.pinned().schema
+        unset = {name: getattr(theirs, name) for name in ("positive", "rarer", "weight") if getattr(own, name) is None}
         return replace(
             self,
-            schema=self.schema.joined(other.schema),
+            schema=replace(own.joined(theirs), **unset),
             tallies=self.tallies + self.adopted(other.tallies),
             plan_rows=None,
             lacks_counts=self.lacks_counts or other.lacks_counts,
+            n_rows=None if self.n_rows is None or other.n_rows is None else self.n_rows + other.n_rows,
+            has_decayed=self.has_decayed or other.has_decayed,
         )
 
     def decayed(self, factor: float) -> Fitted:
         from tallybayes.models.forgetting import decayed
 
-        return replace(self, tallies=decayed(self.plan, self.tallies, factor, self.schema.weight_unit))
+        tallies = decayed(self.plan, self.tallies, factor, self.schema.weight_unit)
+        return replace(self, tallies=tallies, has_decayed=True)
 
     def without(self, removed: Tallies) -> Fitted:
         """As if some rows had never been added under this plan."""
@@ -144,15 +177,38 @@ class Fitted:
 
         tallies, gone = unlearned(self.plan, self.tallies, removed)
         plan, calibration = purged((self.plan, self.calibration), gone)
-        schema = replace(self.schema, positive=None) if self.schema.positive in gone.classes else self.schema
-        return replace(self, schema=schema, plan=plan, tallies=tallies, calibration=calibration)
+        unset: Any = {name: None for name in ("positive", "rarer") if getattr(self.schema, name) in gone.classes}
+        return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
+
+    def without_keys(self, given: Collection[Name], before: Fitted) -> Fitted:
+        """Stop storing the values of columns that were taken for categories, where the counts now show a key.
+
+        Only columns with more values than `before` are looked at, and none whose kind was `given`.
+        """
+        from tallybayes.models.keys import keys_in, without_groups, without_values
+
+        schema = self.schema
+        if self.has_decayed or not schema.kinds or not schema.types:  # a decay drops rare values anyway
+            return self
+        found = keys_in(self.plan, self.tallies, before.tallies, self.n_rows or 0)
+        guessed = [name for name in found if name not in given and schema.types.get(name) == "string"]
+        if not (keys := [name for name in guessed if schema.kinds[name] == "categorical"]):
+            return self
+        kinds, reasons = dict.fromkeys(keys, "ignore"), dict.fromkeys(keys, UNIQUE.reason)
+        schema = replace(schema, kinds=schema.kinds | kinds, reasons=schema.reasons | reasons)
+        plan, tallies = without_groups(self.plan, keys), without_values(self.plan, self.tallies, keys)
+        return replace(self, schema=schema, plan=plan, tallies=tallies)
 
     def as_classes(self, labels: Array) -> Array:
         """Labels as this model spells them."""
         return in_type_of(self.tallies.classes, labels)
 
     def adopted(self, tallies: Tallies) -> Tallies:
-        """Tallies with their labels as this model spells them."""
+        """Spell the labels of some tallies as this model does, and leave out the values of its keys."""
+        if self.schema.keys:
+            from tallybayes.models.keys import without_values
+
+            tallies = without_values(self.plan, tallies, self.schema.keys)
         return tallies.relabelled(self.as_classes(tallies.classes))
 
     def costs(self, costs: Any) -> Costs:

@@ -1,6 +1,6 @@
 """The immutable records that a model file may hold, by their tags."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, dataclass_transform, overload
 
@@ -52,11 +52,14 @@ def first_difference(left: Any, right: Any, where: str = "the structure") -> str
             )
             for each in fields(left)
         ]
-    elif isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+    elif isinstance(left, tuple | list) and type(left) is type(right) and len(left) == len(right):
         pairs = [(a, b, where) for a, b in zip(left, right, strict=True)]
+    elif isinstance(left, Mapping) and isinstance(right, Mapping) and left.keys() == right.keys():
+        pairs = [(left[key], right[key], where) for key in left]
     elif is_dataclass(left) or is_dataclass(right):
         return f"they differ in {where}"
     else:
-        same = np.array_equal(left, right) if isinstance(left, np.ndarray) else left == right
+        has_array = hasattr(left, "__array__") or hasattr(right, "__array__")
+        same = np.array_equal(left, right) if has_array else left == right
         return None if same else f"they differ in {where}"
     return next(filter(None, (first_difference(*pair) for pair in pairs)), None)

@@ -53,6 +53,7 @@ def train(
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
     plan_from: Path | None = None,
     fix_plan: FixPlan = False,
+    keep_rows: Flag = False,
     scheduler: str | None = None,
     output: Output = None,
     reading: Reading = DETECT,
@@ -71,6 +72,8 @@ def train(
         PARAM=VALUE sets a parameter of the model. May be repeated.
     plan_from
         A saved model whose plan and parameters to take, so that the two can be merged.
+    keep_rows
+        Also write the rows to a journal, MODEL.rows, so that updates can plan again on all of them.
     scheduler
         The address of a Dask scheduler. FILE is then a glob of files that its workers can read.
     output
@@ -91,6 +94,7 @@ def train(
         positive=positive,
         plan_from=plan_from,
         fix_plan=fix_plan,
+        keep_rows=keep_rows,
         scheduler=scheduler,
         output=output,
         **asdict(reading),
@@ -294,7 +298,7 @@ def report(
 
 
 def update(
-    model: ModelFile,
+    model: Annotated[Path, Parameter(name="MODEL", help="A saved model, or where to start one.")],
     file: Annotated[str | None, FILE] = None,
     /,
     *,
@@ -305,9 +309,15 @@ def update(
     remove: Flag = False,
     decay: float | None = None,
     fix_plan: FixPlan = False,
+    kind: Annotated[str | None, Parameter(name="--model")] = None,
+    column: Kinds = None,
+    set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    positive: Positive = None,
     reading: Reading = DETECT,
 ) -> None:
     """Add labelled rows to a model, remove them, or let old ones fade.
+
+    With --target or --label, it starts a model where there is none.
 
     Parameters
     ----------
@@ -319,6 +329,10 @@ def update(
         Unlearn these rows, which the model must have learned.
     decay
         First scale what the model has learned by this factor, above 0 and at most 1. It needs no FILE.
+    kind
+        The kind of model to start, as in train.
+    set_
+        PARAM=VALUE sets a parameter of a model that is started. May be repeated.
     """
     updated = tb.update_model(
         model,
@@ -329,6 +343,10 @@ def update(
         remove=remove,
         decay=decay,
         fix_plan=fix_plan,
+        model=kind,
+        columns=parse_kinds(column),
+        parameters=parse_parameters(set_),
+        positive=positive,
         output=output,
         **asdict(reading),
     )

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from tallybayes.encoding.features import columns_of
 from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
+from tallybayes.fitted import Fitted
+from tallybayes.learning.replanning import Occasion, Planned
+from tallybayes.models.auto.earlier import Earlier
 from tallybayes.models.auto.hyperparameters import HYPER
-from tallybayes.models.auto.model import Chains
+from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.planning import Request, plan_auto
 from tallybayes.models.mixed import KINDS
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
-from tallybayes.schema.kinds import GROUPS
+from tallybayes.schema.kinds import GROUPS, Ignored
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.memory import InMemory
-from tallybayes.sources.source import Source
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import planning_rows
@@ -150,6 +152,8 @@ class AutoNB(Tabular, Updatable):
             if name is not None and count_missing(sample.column(name)) == sample.n_rows:
                 raise ValueError(f"Column {name!r} is empty, so it cannot be the {parameter}.")
         given = super()._given_kinds(data)
+        if self.time is not None and given.get(self.time) == "ignore":
+            given = {**given, self.time: Ignored("it only orders the rows")}
         return given if self.group is None else {**given, self.group: GROUPS}
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
@@ -160,30 +164,27 @@ class AutoNB(Tabular, Updatable):
         guessed = kinds.keys() - (self.columns or {}).keys()
         max_order = None if self.max_order is None else check_number("max_order", self.max_order, low=1, whole=True)
         limits = self._sample_limits(len(schema.columns))
-        return plan_auto(
-            Request(kinds, guessed, max_order, self.group, self.time, self._n_rounds), data.sample(limits.rows)
-        )
+        earlier = Earlier(cast(Weighted, self._earlier.plan), self._earlier.in_rows) if self._earlier else None
+        request = Request(kinds, guessed, max_order, self.group, self.time, self._n_rounds, earlier)
+        return plan_auto(request, data.sample(limits.rows))
 
-    def _plan_for_stream(self, source: InMemory, *others: Any) -> tuple[Schema, Plan, Source]:
+    def _plan_again(self, occasion: Occasion) -> Planned:
         """Neighbours in a stream are alike, so whole periods are held out, unless the user says what to hold out."""
-        planner, table = copy.copy(self), source.data.table
-        planner._n_rounds = HYPER.stream_rounds
-        planner.columns = dict.fromkeys(self._measured_columns(table), "binned") | dict(self.columns or {})
+        if not occasion.is_stream:
+            return super()._plan_again(occasion)
+        planner, data, once = copy.copy(self), occasion.source.collected(), occasion._replace(is_stream=False)
+        planner._n_rounds, table = HYPER.stream_rounds, data.table
+        planner.columns = dict.fromkeys(_measured_columns(occasion.old, table), "binned") | dict(self.columns or {})
         if self._holdout_columns:
-            return planner._first_plan(source, source.data, *others)
+            return planner._plan_again(once)
         planner.group = "\0period" if isinstance(table.columns[0], str) else max(map(int, table.columns)) + 1
         periods = np.arange(table.n_rows) * HYPER.stream_periods // table.n_rows
         columns = {name: table.column(name) for name in table.columns} | {planner.group: periods}
-        grouped = replace(source.data, table=frame_of(columns, table.n_rows).read_as(table.reading))
-        schema, plan, _ = planner._first_plan(InMemory(grouped), grouped, *others)
+        grouped = replace(data, table=frame_of(columns, table.n_rows).read_as(table.reading))
+        schema, plan, _ = planner._plan_again(once._replace(source=InMemory(grouped)))
         kinds = {name: (schema.kinds or {})[name] for name in table.columns}
         reasons = {name: reason for name, reason in schema.reasons.items() if name in kinds}
-        return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, source
-
-    def _measured_columns(self, table: Table) -> list[Name]:
-        """Those with fractions. In a stream they are no categories, though they may keep one value for a while."""
-        schema, aligned = self._model.schema, self._model.table(table)
-        return [name for name in schema.used if name not in schema.types and (aligned.numbers((name,)) % 1 > 0).any()]
+        return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, occasion.source
 
     @fitted_attribute
     def terms_(self) -> list[WeightedTerm]:
@@ -199,3 +200,9 @@ class AutoNB(Tabular, Updatable):
             elif weight:
                 terms += [WeightedTerm((name,), weight) for name in part.columns]
         return terms
+
+
+def _measured_columns(fitted: Fitted, table: Table) -> list[Name]:
+    """List the columns with fractions. In a stream they are no categories, though they may keep a value for a while."""
+    schema, aligned = fitted.schema, fitted.table(table)
+    return [name for name in schema.used if name not in schema.types and (aligned.numbers((name,)) % 1 > 0).any()]

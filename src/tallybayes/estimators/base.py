@@ -4,8 +4,10 @@ import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,17 +16,17 @@ from tallybayes.arrays import Array
 from tallybayes.estimators.predictor import Predictor, flat_labels
 from tallybayes.fitted import Fitted
 from tallybayes.interface import warn
-from tallybayes.io.atomic import PathLike
-from tallybayes.models.batches import tally_source
+from tallybayes.models.batches import tally_source, with_named_classes
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
 from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
-from tallybayes.persistence.archive import write_model
+from tallybayes.persistence.archive import Saved, write_model
 from tallybayes.persistence.codec import function_name
 from tallybayes.persistence.recipe import Recipe
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.labels import in_type_of
 from tallybayes.schema.schema import Schema
+from tallybayes.sources.kept import KeptRows
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.pairing import paired
 from tallybayes.sources.source import Source, file_formats, labelled_source
@@ -33,7 +35,6 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import column_name
 from tallybayes.tables.table import Name
 from tallybayes.tables.tuning_sample import SampleLimits
-from tallybayes.tallies.tallies import Tallies, join_classes
 from tallybayes.threads import lock_of
 
 _ADJUSTABLE = frozenset(
@@ -63,6 +64,11 @@ class Classifier(Predictor, ABC):
     _takes_documents: Any = False
     _has_fixed_plan: Any = False  # one that is the same whatever the rows
     _streams: ClassVar[bool] = True  # or else it needs all the rows at once
+    _kept: KeptRows | None = None  # for the next plan
+    _journalled: Path | None = None  # the model file beside which those rows are saved
+    # A copy that makes the next plan has the model of any rows that are only counts, and any unit that must stay.
+    _earlier: Fitted | None = None
+    _weight_unit: float | None = None
 
     @abstractmethod
     def _schema(self, data: Labelled) -> Schema: ...
@@ -114,10 +120,10 @@ class Classifier(Predictor, ABC):
         source = source if self._streams else InMemory(source.collected())
         data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
         schema, plan, source = self._first_plan(source, data, formats, column_name(y), column_name(sample_weight))
-        schema, tallies = tally_source(source, schema, plan, self.n_jobs)
-        if not hasattr(plan, "check_classes"):  # weight 0 is how a third class is left out of a scorecard
-            tallies = with_room_for(data.named_classes, tallies)
-        return Fitted(schema, plan, self._settings(schema), with_room_for(classes, tallies))
+        schema, tallies, n_rows = tally_source(source, schema, plan, self.n_jobs)
+        tallies = tallies.with_room_for(None if classes is None else in_type_of(tallies.classes, classes))
+        tallies = with_named_classes(plan, tallies, data)
+        return Fitted(schema, plan, self._settings(schema), tallies, n_rows=n_rows)
 
     def _start_with(self, fitted: Fitted, source: Source) -> Self:
         if isinstance(self.class_weight, Mapping):
@@ -128,6 +134,7 @@ class Classifier(Predictor, ABC):
 
     def _hold_first(self, fitted: Fitted, source: Source) -> None:
         self._fitted, self._fitted_recipe = fitted, self._recipe()
+        self._journalled = None
 
     def _first_plan(
         self, source: Source, data: Labelled, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
@@ -140,7 +147,7 @@ class Classifier(Predictor, ABC):
             schema = self._schema(data if unit == 1 else data.in_units(unit))
         else:
             schema = schema_without_copies(data, self._schema)
-        schema = replace(schema, target=target, weight=weight)
+        schema = replace(schema.beside(self._earlier.schema) if self._earlier else schema, target=target, weight=weight)
         schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
         self._settings(schema)  # refuses a wrong parameter before the long work
         data = data.viewed(schema.align).on_threads(self.n_jobs)
@@ -148,6 +155,7 @@ class Classifier(Predictor, ABC):
         if limits is not None:
             data, unit = tuning_rows(source, data, schema, limits, self._holdout_columns)
             source = InMemory(data) if data.is_whole else source
+        unit = self._weight_unit or unit
         plan = self._plan(data if limits is None and unit == 1 else data.in_units(unit), schema)
         return replace(schema, weight_unit=unit), plan, source
 
@@ -190,35 +198,41 @@ class Classifier(Predictor, ABC):
         other._fitted = fitted
         return other
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = None) -> None:
         """Write the model to a file that `tallybayes.load` reads.
 
         Parameters
         ----------
         path : path
             The file to write. A failure leaves an older one whole.
+        keep_rows : bool, default=None
+            Whether to write the rows of a provisional plan to a journal beside it, `<path>.rows`, so that the loaded
+            model learns just as this one would. By default, only if the model came from there with a journal.
         """
-        self._write(path)
-
-    def _write(self, path: PathLike, like: PathLike | None = None) -> None:
-        fitted, recipe = self._model, self._fitted_recipe
-        adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
-        write_model(path, replace(recipe, parameters=recipe.parameters | adjusted), fitted, like)
+        with lock_of(self):
+            home, saved = Path(path).resolve(), self._saved()
+            keep_rows = home == self._journalled if keep_rows is None else keep_rows
+            write_model(path, saved if keep_rows else saved._replace(kept=None))
+            if keep_rows or home == self._journalled:
+                self._journalled = home if keep_rows else None
+        recipe = saved.recipe
         if function := recipe.tokenizer():
             warn(
                 f"A model file holds no code, so load will need the tokenizer {function_name(function)}: "
                 "call tallybayes.load(path, tokenizer=...)."
             )
 
+    def _saved(self) -> Saved:
+        fitted, recipe = self._model, self._fitted_recipe
+        adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
+        is_applied = False
+        with suppress(ValueError):  # a wrong value is refused when it is needed
+            is_applied = first_difference(self._settings(fitted.schema), fitted.settings) is None
+        return Saved(Recipe(recipe.estimator, recipe.parameters | adjusted, is_applied), fitted, self._kept)
+
     def _recipe(self) -> Recipe:
         name, parameters = _public_class(type(self))
         return Recipe(name, {parameter: _snapshot(getattr(self, parameter)) for parameter in parameters})
-
-
-def with_room_for(classes: Array | None, tallies: Tallies) -> Tallies:
-    if classes is None:
-        return tallies
-    return tallies.with_classes(join_classes(tallies.classes, in_type_of(tallies.classes, classes)))
 
 
 def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) -> None:

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import tallybayes
 from tallybayes.estimators.base import Classifier
-from tallybayes.persistence.archive import read_model
+from tallybayes.interface import warn
+from tallybayes.io.atomic import PathLike
+from tallybayes.persistence.archive import Saved, read_model
 from tallybayes.persistence.errors import ModelFileError
+from tallybayes.persistence.journal import journal_path, lost_journal
 from tallybayes.persistence.recipe import Recipe
 
 
@@ -17,7 +21,7 @@ def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[st
     Parameters
     ----------
     path : path
-        The model's file. A damaged or newer one raises `ModelFileError`.
+        The model's file. A damaged or newer one raises `ModelFileError`. A journal beside it is read too.
     tokenizer : callable, default=None
         The tokenizer that it was trained with, if that was your own.
 
@@ -26,12 +30,21 @@ def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[st
     model : estimator
         Fitted, and of the class that was saved.
     """
-    recipe, fitted = read_model(path, tokenizer)
+    saved = read_model(path, tokenizer, with_journal=True)
+    if saved.has_lost_journal and os.access(journal_path(path), os.R_OK):  # a deployed copy has none
+        warn(lost_journal(path))
+    return estimator_of(saved, path)
+
+
+def estimator_of(saved: Saved, path: PathLike) -> Any:
+    """Build the estimator that holds what was saved at a path."""
     try:
-        estimator = _build(recipe)
+        estimator = _build(saved.recipe)
     except (AttributeError, TypeError) as error:
         raise ModelFileError(f"{path} needs a newer tallybayes: {error}") from None
-    estimator._fitted, estimator._fitted_recipe = fitted, recipe
+    estimator._fitted, estimator._fitted_recipe = saved.fitted, saved.recipe
+    if saved.kept or saved.has_lost_journal:
+        estimator._kept, estimator._journalled = saved.kept, Path(path).resolve()
     return estimator
 
 

@@ -10,6 +10,7 @@ from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.tabular import given_kinds
 from tallybayes.estimators.updatable import Updatable
+from tallybayes.learning.replanning import OUTGROWN
 from tallybayes.models.naive import Naive
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
@@ -241,7 +242,7 @@ class TextNB(Updatable):
         found = with_unlabelled(plan, plan_on, fitted.settings, labelled, documents, self._tokenizer(documents, schema))
         self._start_with(replace(fitted, plan=found), source)
         if self._model.plan_rows and self.n_unlabelled_:  # a new plan would be on labels alone, so it needs many
-            self._fitted = replace(self._model, plan_rows=max(4 * self._model.plan_rows, self.n_unlabelled_ // 4))
+            self._fitted = self._model.planned_on(max(4 * self._model.plan_rows, self.n_unlabelled_ // 4), OUTGROWN)
         return self
 
     def _tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:

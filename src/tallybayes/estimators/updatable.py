@@ -1,41 +1,25 @@
 """What the estimators share whose tallies can grow and shrink."""
 
-from dataclasses import replace
+import copy
 from typing import Any, Self
 
-from tallybayes.arrays import Array
-from tallybayes.estimators import replanning
-from tallybayes.estimators.base import Classifier, with_room_for
+from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.predictor import flat_labels
 from tallybayes.fitted import Fitted
-from tallybayes.interface import option, warn
-from tallybayes.models.batches import tally_source
-from tallybayes.models.plan import Plan
-from tallybayes.models.settings import check_number
-from tallybayes.schema.schema import Schema
-from tallybayes.sources.kept import KeptRows
-from tallybayes.sources.memory import InMemory
+from tallybayes.learning.learner import Learner, tallied
+from tallybayes.learning.replanning import Occasion, Planned, Planner, started
 from tallybayes.sources.source import Source
 from tallybayes.tables.labels import encode_labels, read_labels
-from tallybayes.tallies.tallies import Tallies
-from tallybayes.tallies.tally import NeverAdded
 from tallybayes.threads import lock_of
-
-_EARLIER_ROWS = (
-    "An update gave this model a new plan, and only rows added with it or since can be unlearned. "
-    "For an earlier row, train again."
-)
 
 
 class Updatable(Classifier):
     """A classifier whose tallies can grow and shrink."""
 
-    _kept: KeptRows | None = None
-
     def _hold_first(self, fitted: Fitted, source: Source) -> None:
         kept = None
         if not (self._has_fixed_plan or getattr(source, "is_remote", False)):
-            fitted, kept = replanning.started(fitted, source.for_planning(needs_rows=True))
+            fitted, kept = started(fitted, source.for_planning(needs_rows=True))
         super()._hold_first(fitted, source)
         self._kept = kept
 
@@ -44,26 +28,25 @@ class Updatable(Classifier):
         other._kept = None if fitted.plan_rows is None else self._kept
         return other
 
-    def _plan_for_stream(self, source: InMemory, *others: Any) -> tuple[Schema, Plan, Source]:
-        """`_first_plan` on rows that are in order of time, and drift."""
-        return self._first_plan(source, source.data, *others)
+    @property
+    def _learner(self) -> Learner:
+        return Learner(self._model, self._kept)
 
-    def _tallied(self, before: Fitted, source: Source) -> tuple[Schema, Tallies]:
-        schema, tallies = tally_source(source, before.schema, before.plan, self.n_jobs)
-        return schema, before.adopted(tallies)
+    def _plan_again(self, occasion: Occasion) -> Planned:
+        planner, source, old = copy.copy(self), occasion.source, occasion.old.schema
+        planner._earlier = occasion.earlier
+        planner._weight_unit = old.weight_unit if old.weight or occasion.earlier else None
+        return planner._first_plan(source, source.for_planning(needs_rows=True), {}, old.target, old.weight)
 
-    def _added(self, before: Fitted, source: Source, classes: Array | None) -> Fitted:
-        """Under the same plan."""
-        schema, tallies = self._tallied(before, source)
-        tallies = with_room_for(classes, before.tallies + tallies)
-        if isinstance(source, InMemory) and not hasattr(before.plan, "check_classes"):
-            tallies = with_room_for(source.data.named_classes, tallies)
-        return replace(before, schema=schema, settings=self._settings(schema), tallies=tallies)
+    def _later_source(self, X: Any, y: Any, sample_weight: Any) -> Source:
+        """Open rows for a fitted model, which weighs them as it did the first unless told otherwise."""
+        return self._source(X, y, self._model.schema.weight if sample_weight is None else sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. New classes, categories and words are welcome.
 
-        Until the plan is settled or fixed, the model keeps its rows in memory and plans again as they double.
+        Until the plan is settled or fixed, the model keeps its rows in memory and plans again as they double. A new
+        label that only resembles a class, as "Spam" does "spam", is read as that class unless `classes` has it.
 
         Parameters
         ----------
@@ -75,7 +58,7 @@ class Updatable(Classifier):
         classes : array-like of shape (n_classes,), default=None
             Labels that may have no rows yet.
         sample_weight : array-like of shape (n_rows,) or str, default=None
-            Each row's weight, or the name of their column in X. Weight 0 drops a row, and weight 2 repeats it.
+            Each row's weight, or the name of their column in X. By default, the column that weighed the first rows.
 
         Returns
         -------
@@ -84,12 +67,14 @@ class Updatable(Classifier):
         """
         declared = None if classes is None else encode_labels(read_labels(flat_labels(classes), "classes"))[0]
         with lock_of(self):  # or one of two calls at once would overwrite the other's rows
-            source = self._source(X, y, sample_weight)
             if not self.__sklearn_is_fitted__():
+                source = self._source(X, y, sample_weight)
                 self._hold_first(self._fitted_on(source, y, sample_weight, declared), source)
                 return self
+            source = self._later_source(X, y, sample_weight)
             self._check_plan_parameters()
-            self._fitted, self._kept = replanning.grown(self, self._fitted, self._kept, source, declared)
+            planner = Planner(self._plan_again, self._settings, getattr(self, "columns", None) or (), self.n_jobs)
+            self._fitted, self._kept = self._learner.added(source, planner, classes=declared)
         return self
 
     def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -102,31 +87,18 @@ class Updatable(Classifier):
         y : array-like of shape (n_rows,) or str
             The labels that they were added with, or the name of their column in X.
         sample_weight : array-like of shape (n_rows,) or str, default=None
-            The weight that each has now, after any decay, or the name of their column in X.
+            The weight that each has now, after any decay, or the name of their column in X. By default they weigh
+            what they were added with, less any decay that the model can account for.
 
         Returns
         -------
         self : estimator
-            The model without these rows, or any word, category or class that only they had. Where the counts show that
-            a row was never added, the call fails and the model stays as it was.
+            The model without these rows, or any word, category or class that only they had. Where that cannot be
+            exact, or a row is seen never to have been added, the call fails and the model stays as it was.
         """
         with lock_of(self):
-            before, source = self._model, self._source(X, y, sample_weight)
-            if sample_weight is None and before.schema.weight:
-                raise ValueError(
-                    f"The model's rows were weighed by {before.schema.weight!r}, and some of a row would stay. "
-                    f"Give these the weights that they were added with, as {option('sample_weight')}."
-                )
-            removed = self._tallied(before, source)[1]
-            kept = replanning.without(before, self._kept, source)
-            may_be_earlier = before.lacks_counts and kept is None
-            try:
-                fitted = before.without(removed)
-            except NeverAdded as error:
-                raise ValueError(f"{error} {_EARLIER_ROWS}" if may_be_earlier else error) from None
-            if may_be_earlier:
-                warn(_EARLIER_ROWS)
-            self._fitted, self._kept = fitted, kept
+            source, are_as_added = self._later_source(X, y, sample_weight), sample_weight is None
+            self._fitted, self._kept = self._learner.unlearned(source, self.n_jobs, are_as_added=are_as_added)
         return self
 
     def decay(self, factor: float) -> Self:
@@ -143,11 +115,8 @@ class Updatable(Classifier):
             The model, as if each row so far had had its weight times the factor. Words and categories that fall to a
             thousandth of a row are dropped.
         """
-        if not 0 < check_number("factor", factor) <= 1:
-            raise ValueError(f"The factor of a decay must be above 0 and at most 1, not {factor!r}.")
         with lock_of(self):
-            if factor < 1:
-                self._fitted, self._kept = self._model.decayed(factor), self._kept and self._kept.decayed(factor)
+            self._fitted, self._kept = self._learner.decayed(factor)
         return self
 
     def fix_plan(self) -> Self:
@@ -159,8 +128,7 @@ class Updatable(Classifier):
             The model. Later batches only add to its counts, in any order, and it merges with its shards.
         """
         with lock_of(self):
-            if self._model.plan_rows is not None:
-                self._fitted, self._kept = replace(self._model, plan_rows=None), None
+            self._fitted, self._kept = self._learner.fixed()
         return self
 
     def merge(self, other: Self) -> Self:
@@ -199,9 +167,10 @@ class Updatable(Classifier):
             A new model. This one keeps its counts, and its plan is fixed from now on.
         """
         with lock_of(self):
-            before = self._model
+            before = self._model.pinned()
             self._check_plan_parameters()
-            schema, tallies = self._tallied(before, self._source(X, y, sample_weight))
-            shard = self._holding(Fitted(schema, before.plan, self._settings(schema), tallies, before.calibration))
+            _, (schema, tallies, n_rows) = tallied(before, self._later_source(X, y, sample_weight), self.n_jobs)
+            settings = self._settings(schema)
+            shard = self._holding(Fitted(schema, before.plan, settings, tallies, before.calibration, n_rows=n_rows))
             self.fix_plan()
         return shard

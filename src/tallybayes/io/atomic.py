@@ -88,7 +88,7 @@ def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool 
             stream.flush()
         return
     target = Path(path).resolve()
-    draft = _beside(target, f"{secrets.token_hex(8)}.part")
+    draft = beside(target, f"{secrets.token_hex(8)}.part")
     pattern = _status(like if is_private else target) or _status(like)
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if pattern or is_private else 0o666)) as file:
@@ -106,10 +106,16 @@ def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool 
         draft.unlink(missing_ok=True)
 
 
-def _beside(target: Path, ending: str) -> Path:
+def beside(target: Path, ending: str) -> Path:
     """Name a hidden file after another, within the 255 bytes that a name may have."""
     name = os.fsencode(target.name)
     return target.with_name(f".{target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()}.{ending}")
+
+
+def sweep(target: Path) -> None:
+    """Remove the drafts of a file that killed writers have left. The caller must be its only writer."""
+    for draft in target.parent.glob(glob.escape(beside(target, "").name) + "[0-9a-f]" * 16 + ".part"):
+        draft.unlink()
 
 
 def _status(path: PathLike | None) -> os.stat_result | None:
@@ -147,11 +153,9 @@ def locked(path: PathLike) -> Iterator[None]:
         if pattern := _status(target):
             _take_access(descriptor, pattern, stat.S_IMODE(pattern.st_mode) | 0o600)
 
-    with FileLock(lock := _beside(target, "lock"), on_acquired=share), _HELD.set(_HELD.get() | {target}):
+    with FileLock(lock := beside(target, "lock"), on_acquired=share), _HELD.set(_HELD.get() | {target}):
         try:
-            drafts = glob.escape(_beside(target, "").name) + "[0-9a-f]" * 16 + ".part"
-            for draft in target.parent.glob(drafts):
-                draft.unlink()
+            sweep(target)
             yield
         finally:
             with suppress(OSError):  # filelock sees that a file has gone, and makes another. On Windows it removes it

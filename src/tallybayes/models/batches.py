@@ -1,6 +1,7 @@
 """Tally a source batch by batch."""
 
 from functools import partial
+from typing import NamedTuple
 
 from tallybayes.models.plan import Plan, tally
 from tallybayes.schema.schema import Schema
@@ -9,21 +10,33 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.tallies import Tallies
 
 
-def tally_source(source: Source, schema: Schema, plan: Plan, n_jobs: int | None) -> tuple[Schema, Tallies]:
-    """The tallies of every batch, and the schema with the types of any columns that were empty till now."""
+class Tallied(NamedTuple):
+    """The tallies of some rows, and the schema with the types of any columns that were empty till then."""
+
+    schema: Schema
+    tallies: Tallies
+    n_rows: int
+
+
+def tally_source(source: Source, schema: Schema, plan: Plan, n_jobs: int | None) -> Tallied:
     total = source.total(partial(_tally_batch, schema, plan, n_jobs), _add_batches)
     if total is None:
         raise ValueError("X has no rows to learn from.")
     return total
 
 
-def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> tuple[Schema, Tallies]:
+def with_named_classes(plan: Plan, tallies: Tallies, data: Labelled) -> Tallies:
+    """Make room for classes whose rows all have weight 0, unless the plan takes a set number, as a scorecard does."""
+    return tallies if hasattr(plan, "check_classes") else tallies.with_room_for(data.named_classes)
+
+
+def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> Tallied:
     data = data.viewed(schema.align).on_threads(n_jobs)
     schema = schema.grown(data.table)
-    return schema, tally(plan, data.viewed(schema.align))
+    return Tallied(schema, tally(plan, data.viewed(schema.align)), len(data.labels))
 
 
-def _add_batches(left: tuple[Schema, Tallies], right: tuple[Schema, Tallies]) -> tuple[Schema, Tallies]:
-    if difference := left[0].difference(right[0]):
+def _add_batches(left: Tallied, right: Tallied) -> Tallied:
+    if difference := left.schema.difference(right.schema):
         raise ValueError(f"Two batches of X disagree: {difference}.")
-    return left[0].joined(right[0]), left[1] + right[1]
+    return Tallied(left.schema.joined(right.schema), left.tallies + right.tallies, left.n_rows + right.n_rows)

@@ -7,6 +7,8 @@ from tallybayes.models.weighting import fit_weights
 from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored
 
+_ENOUGH_ROWS = 5
+
 
 @stored("offsets")
 class Offsets:
@@ -26,6 +28,16 @@ def places_among(known: Array, classes: Array) -> Array:
     """The place of each of the `classes` among the `known` ones, or -1."""
     by_label = {label: place for place, label in enumerate(known.tolist())}
     return np.array([by_label.get(label, -1) for label in classes.tolist()], np.intp)
+
+
+def shortfalls(class_counts: Array, is_late: Array) -> Array:
+    """Say by how much the log prior of each late class is below the others' mean.
+
+    Under five rows only a share of that counts, so that one slip in a label leaves the other classes as they were.
+    """
+    known, late = class_counts[~is_late & (class_counts > 0)], class_counts[is_late]
+    usual = np.log(known).mean() if len(known) else 0.0
+    return np.maximum(usual - np.log(np.maximum(late, _ENOUGH_ROWS)), 0) * np.minimum(late / _ENOUGH_ROWS, 1)
 
 
 @stored("calibration")

@@ -16,7 +16,7 @@ def excerpt_for(table: Table, plan: Any, tallies: Tallies, settings: Settings, n
 
     One stops being so once the `n_made` before it have cost as much as deriving the whole.
     """
-    if table.n_rows > _MOST_ROWS:
+    if table.n_rows > _MOST_ROWS or (hasattr(plan, "lifts") and plan.lifts(tallies.classes)):
         return None
     excerpts = [
         likelihood.excerpt(part, table, settings, n_made) if hasattr(likelihood, "excerpt") else part

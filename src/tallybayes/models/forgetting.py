@@ -1,5 +1,6 @@
 """Take rows out of a model's tallies, or scale them down, and drop what then has no weight."""
 
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from tallybayes.models.scorecard.model import Groups, Scorecard
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf
 from tallybayes.models.text.semi_supervised import SemiSupervised
 from tallybayes.models.text.tuned import Gains, TunedWords
-from tallybayes.tables.table import Name, Names
+from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 from tallybayes.tallies.moments import Moments
 from tallybayes.tallies.sparse_counts import SparseCounts
@@ -33,7 +34,7 @@ class Gone(NamedTuple):
 
     classes: list[Any]
     levels: dict[Name, set[Any]]
-    words: dict[Names, Vocabulary]  # by the columns that make up their documents
+    words: dict[int, Vocabulary]  # by the id of the likelihood that counted them, as a column may have several
 
 
 def decayed(plan: Plan, tallies: Tallies, factor: float, weight_unit: float) -> Tallies:
@@ -61,7 +62,7 @@ def unlearned(plan: Plan, tallies: Tallies, removed: Tallies) -> tuple[Tallies, 
         raise ValueError("Without these rows the model would have none. Fit a new one instead.")
     parts, levels = _without_levels(plan, parts, 0.0)
     words = {
-        likelihood.tokenizer.columns: _lacking(other.whole.vocabulary, part.whole.vocabulary)
+        id(likelihood): _lacking(other.whole.vocabulary, part.whole.vocabulary)
         for likelihood, part, other in zip(_likelihoods(plan), parts, removed.parts, strict=True)
         if isinstance(part, WordCounts)
     }
@@ -73,6 +74,15 @@ def unlearned(plan: Plan, tallies: Tallies, removed: Tallies) -> tuple[Tallies, 
 def _likelihoods(plan: Any) -> tuple[Any, ...]:
     """What each part of the tallies was counted for."""
     return (plan,) * bool(plan.columns) if isinstance(plan, Scorecard) else plan.likelihoods
+
+
+def coded_features(plan: Plan, parts: tuple[Any, ...]) -> dict[int, Sequence[Any]]:
+    """Give the features of each part that is made of tables, by its place."""
+    return {
+        place: [column.feature for column in plan.columns] if isinstance(plan, Scorecard) else likelihood.features
+        for place, likelihood in enumerate(_likelihoods(plan))
+        if isinstance(parts[place], Counts | SparseCounts)
+    }
 
 
 def _check_fits_rows(likelihood: Any, part: Any, class_counts: Array) -> None:
@@ -97,19 +107,20 @@ def _check_fits_rows(likelihood: Any, part: Any, class_counts: Array) -> None:
 def _without_levels(plan: Plan, parts: tuple[Any, ...], least: float) -> tuple[tuple[Any, ...], dict[Name, set[Any]]]:
     """Without the categories that weigh no more than the `least`, which come second.
 
-    A part may list a column's levels and have no table of them, so all parts go by those that do.
+    A part may list a column's levels and have no table of them, so all parts go by those that do. If none does, the
+    levels have no use, and all go.
     """
-    coded = {
-        place: [column.feature for column in plan.columns] if isinstance(plan, Scorecard) else likelihood.features
-        for place, likelihood in enumerate(_likelihoods(plan))
-        if isinstance(parts[place], Counts | SparseCounts)
-    }
+    coded = coded_features(plan, parts)
     gone: dict[Name, set[Any]] = {}
     for place, features in coded.items():
         for index, (feature, levels) in enumerate(zip(features, parts[place].levels, strict=True)):
             is_open = isinstance(levels, list) and feature.column not in gone
-            if is_open and (weights := parts[place].code_weights(index)) is not None:
-                gone[feature.column] = {levels[code] for code in np.flatnonzero(weights[1:] <= least)} - {None}
+            if is_open and (counts := parts[place].code_counts(index)) is not None:
+                gone[feature.column] = {levels[code] for code in np.flatnonzero(counts[1:].sum(1) <= least)} - {None}
+    for place, features in coded.items():
+        for feature, levels in zip(features, parts[place].levels, strict=True):
+            if isinstance(levels, list):
+                gone.setdefault(feature.column, set(levels) - {None})
     pruned = list(parts)
     for place, features in coded.items():
         kept = tuple(
@@ -136,11 +147,11 @@ def purged(record: Any, gone: Gone) -> Any:
                 record, groups=[[level for level in group if level not in levels] for group in record.groups]
             )
         case ComplementWords(idf=Idf() as idf):
-            words = _places_lacking(idf.vocabulary, gone.words[record.tokenizer.columns])
+            words = _places_lacking(idf.vocabulary, gone.words[id(record)])
             return replace(record, idf=Idf(idf.vocabulary.subset(words), idf.weights[np.append(words, -1)]))
         case TunedWords():
             kept = _kept_classes(record.classes, gone)
-            words = _places_lacking(record.gains.vocabulary, gone.words[record.tokenizer.columns])
+            words = _places_lacking(record.gains.vocabulary, gone.words[id(record)])
             gains = Gains(
                 record.gains.vocabulary.subset(words), record.gains.values[words][:, kept], record.gains.are_factors
             )

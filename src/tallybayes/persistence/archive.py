@@ -3,38 +3,67 @@
 import hashlib
 import importlib
 import json
-import os
 import pkgutil
 import zipfile
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes import models
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
-from tallybayes.io.atomic import PathLike, locked, replacing
+from tallybayes.io.atomic import PathLike, is_stream, locked, replacing
 from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.persistence.checks import check_fitted
 from tallybayes.persistence.codec import from_plain, function_name, to_plain
 from tallybayes.persistence.errors import ModelFileError
+from tallybayes.persistence.journal import Journal, Mark, find_journal, journalling
 from tallybayes.persistence.migrations import VERSION, migrated
 from tallybayes.persistence.recipe import Recipe
 from tallybayes.persistence.tokenizers import fingerprint, is_same_tokenizer
+from tallybayes.sources.kept import KeptRows
 
 FORMAT = "tallybayes"
 
 
-def write_model(path: PathLike, recipe: Recipe, fitted: Fitted, like: PathLike | None = None) -> None:
-    """Write a model file. A new one has the owner and mode of `like`."""
+class Saved(NamedTuple):
+    """What a model file and its journal hold. `has_lost_journal` says that it names one which is not there."""
+
+    recipe: Recipe
+    fitted: Fitted
+    kept: KeptRows | None = None
+    has_lost_journal: bool = False
+
+
+def write_model(path: PathLike, saved: Saved, like: PathLike | None = None) -> None:
+    """Write a model file, and a journal if there are kept rows. A new file has the owner and mode of `like`."""
     arrays: list[Array] = []
-    content = {"recipe": to_plain(recipe, arrays), "fitted": to_plain(fitted, arrays)}
-    if tokenizer := recipe.tokenizer():
-        content["tokenizer_fingerprint"] = fingerprint(tokenizer, fitted)
+    content = {"recipe": to_plain(saved.recipe, arrays), "fitted": to_plain(saved.fitted, arrays)}
+    if tokenizer := saved.recipe.tokenizer():
+        content["tokenizer_fingerprint"] = fingerprint(tokenizer, saved.fitted)
+    kept = None if is_stream(path) else saved.kept
+    if kept:
+        content["kept"] = to_plain(kept.progress, arrays)
     body = json.dumps(content).encode()
     header = {"format": FORMAT, "version": VERSION, "arrays": len(arrays), "sha256": _digest(body, arrays)}
-    with locked(path), replacing(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
+    if is_stream(path):
+        _write_archive(path, header, body, arrays, like)
+        return
+    with locked(path), journalling(path, _mark_of(path), kept, like) as mark:
+        _write_archive(path, header | ({"journal": mark._asdict()} if mark else {}), body, arrays, like)
+
+
+def _mark_of(path: PathLike) -> Mark | None:
+    """Read which journal a file names, if it is a model that names one."""
+    with suppress(OSError, zipfile.BadZipFile, KeyError, TypeError, ValueError), zipfile.ZipFile(path) as archive:
+        return Mark(**json.loads(archive.read("header.json"))["journal"])
+    return None
+
+
+def _write_archive(path: PathLike, header: Any, body: bytes, arrays: list[Array], like: PathLike | None) -> None:
+    with replacing(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         archive.writestr(zipfile.ZipInfo("model.json"), body)
         for index, array in enumerate(arrays):
@@ -45,13 +74,13 @@ def write_model(path: PathLike, recipe: Recipe, fitted: Fitted, like: PathLike |
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def read_model(path: str | os.PathLike[str], tokenizer: Any = None) -> tuple[Recipe, Fitted]:
+def read_model(path: PathLike, tokenizer: Any = None, *, with_journal: bool = False) -> Saved:
     for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
         importlib.import_module(module.name)  # each registers its records
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(archive, tokenizer)
+                return _read(archive, tokenizer, path if with_journal else None)
         except ModelFileError as error:
             raise ModelFileError(f"{path} {error}") from None
         except Exception as error:  # damage can surface in zipfile, json, numpy or any record
@@ -61,7 +90,8 @@ def read_model(path: str | os.PathLike[str], tokenizer: Any = None) -> tuple[Rec
             ) from error
 
 
-def _read(archive: zipfile.ZipFile, tokenizer: Any) -> tuple[Recipe, Fitted]:
+def _read(archive: zipfile.ZipFile, tokenizer: Any, path: PathLike | None) -> Saved:
+    """Read a model, and with its `path` its journal too."""
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise ModelFileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB.")
     header = json.loads(archive.read("header.json"))
@@ -96,7 +126,12 @@ def _read(archive: zipfile.ZipFile, tokenizer: Any) -> tuple[Recipe, Fitted]:
             f"was trained with the tokenizer {names[0]}, and {function_name(tokenizer)} splits text differently. "
             "Pass the one that it was trained with."
         )
-    return recipe, fitted
+    if path is None or "journal" not in header:
+        return Saved(recipe, fitted)
+    if not (found := find_journal(path, mark := Mark(**header["journal"]))):
+        return Saved(recipe, fitted, has_lost_journal=True)
+    journal = Journal(found[1], mark, fitted.schema.columns, function)
+    return Saved(recipe, fitted, KeptRows(from_plain(content["kept"], arrays, function), journal))
 
 
 def _digest(body: bytes, arrays: list[Array]) -> str:

@@ -121,7 +121,12 @@ def _to_version_2(body: Fields) -> Fields:
     return {key: _each_object(value, change) for key, value in body.items()}
 
 
-_MIGRATIONS = [_to_version_2]
+def _to_version_3(body: Fields) -> Fields:
+    """Change nothing: version 3 only added fields, whose defaults keep the answers of older files."""
+    return body
+
+
+_MIGRATIONS = [_to_version_2, _to_version_3]
 VERSION = len(_MIGRATIONS) + 1
 
 

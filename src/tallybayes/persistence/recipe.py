@@ -7,10 +7,14 @@ from tallybayes.stored import stored
 
 @stored("recipe")
 class Recipe:
-    """An estimator's public name and its parameters. A parameter that is an estimator is a recipe too."""
+    """An estimator's public name and its parameters. A parameter that is an estimator is a recipe too.
+
+    With `is_applied`, the fitted model's settings are those of these parameters, so an update need not build it.
+    """
 
     estimator: str
     parameters: dict[str, Any]
+    is_applied: bool = False
 
     def tokenizer(self) -> Any:
         """The user's own, if any."""

@@ -24,6 +24,7 @@ _ROW_NAME = re.compile(r"(?i)row[ _.]?(no|num|number|names?)|unnamed: 0(\.\d+)?|
 _MEASURE_NAME = re.compile(r"(?i)(^|[\W_])(rank|position|place|age|year|month|week|day|doy|hour|time)(s|ing)?($|[\W_])")
 _HEADING_NAME = re.compile(r"(?i)(^|[\W_])(subject|title|headline|summary)($|[\W_])")
 _ROWS_TO_SEE_NUMBERING = 20
+_ROWS_TO_SEE_REPEATS = 10
 
 
 class Ignored(str):
@@ -44,6 +45,7 @@ class Ignored(str):
 
 
 GROUPS = Ignored("it names the groups")
+UNIQUE = Ignored("nearly every row has a value of its own")
 _EMPTY, _KEY = Ignored("empty"), Ignored("named like a key, and nearly unique")
 
 
@@ -95,7 +97,9 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
             return _KEY if _nearly_unique(len(values), rows) else "categorical"
         if _is_row_number(data, name, numbers):
             return Ignored("a row number")
-    return "categorical" if len(values) <= min(FEW_VALUES, rows**0.5) else numeric
+    elif rows < _ROWS_TO_SEE_REPEATS:
+        return numeric
+    return "categorical" if rows > 1 and len(values) <= min(FEW_VALUES, rows**0.5) else numeric
 
 
 def is_named_as_key(name: Name, data: Labelled) -> bool:
@@ -125,9 +129,14 @@ def _kind_of_strings(data: Labelled, name: Name) -> str:
     length = _typical_length(texts)
     if length >= 2 and not is_key and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 20)):
         return "text"
-    if _nearly_unique(len(distinct), rows) and (rows >= 10 or is_key):
-        return _KEY if is_key else Ignored("nearly every row has a value of its own")
-    return "categorical"
+    if is_key and _nearly_unique(len(distinct), rows):
+        return _KEY
+    return UNIQUE if shows_a_key(len(distinct), rows) else "categorical"
+
+
+def shows_a_key(n_distinct: int, n_rows: float) -> bool:
+    """Say whether strings are nearly all different, in enough rows to tell."""
+    return n_rows >= _ROWS_TO_SEE_REPEATS and _nearly_unique(n_distinct, n_rows)
 
 
 def _texts(cells: Cells, name: Name) -> list[Any]:

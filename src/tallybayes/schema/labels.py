@@ -38,6 +38,28 @@ def labels_by_likeness(labels: Collection[Any]) -> dict[Any, Any]:
     return {key: label for label in labels if n_alike[key := likeness(label)] == 1}
 
 
+def respellings(classes: Array, labels: Array, similar_labels: str | None) -> dict[Any, Any]:
+    """Map each new label that only resembles a class to that class, as a file's labels are.
+
+    Labels that have both spellings are refused, unless `similar_labels` says to "merge" or to "keep" them.
+    """
+    if classes.dtype.kind != "U" or similar_labels == "keep":
+        return {}
+    known, given = classes.tolist(), labels.tolist()
+    if not (new := set(given).difference(known)):
+        return {}
+    alike = labels_by_likeness(known)
+    found = {label: alike[likeness(label)] for label in sorted(new) if likeness(label) in alike}
+    for label, own in found.items():
+        if own in given and similar_labels is None:
+            raise ValueError(
+                f"The labels {own!r} and {label!r} differ so little that they may be one class. Spell them alike, name "
+                f"both in partial_fit's classes=, or update with {option('similar_labels', 'merge')} or "
+                f"{option('similar_labels', 'keep')}."
+            )
+    return found
+
+
 def in_type_of(classes: Array, labels: Array) -> Array:
     """Labels as the classes spell them, where one side has numbers and the other has their numerals.
 

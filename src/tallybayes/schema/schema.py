@@ -20,6 +20,7 @@ from tallybayes.tables.table import (
     Sparse,
     Table,
     are_positions,
+    compact,
     no_such_column,
     raise_with_column,
 )
@@ -50,6 +51,7 @@ class Schema:
     weight: str | None = None
     weight_unit: float = 1.0
     positive: Any = None  # the class that the user has said to rank rows by
+    rarer: Any = None  # of the first two classes, before any update could make it the commoner
 
     @cached_property
     def is_named(self) -> bool:
@@ -63,6 +65,11 @@ class Schema:
     @cached_property
     def texts(self) -> list[Name]:
         return [name for name, kind in (self.kinds or {}).items() if kind == "text"]
+
+    @cached_property
+    def keys(self) -> list[Name]:
+        """List the columns that the plan reads as categories, but which have turned out to be keys."""
+        return [name for name in self.used if self.kinds[name] == "ignore"] if self.kinds else []
 
     @cached_property
     def _names(self) -> Names:
@@ -147,6 +154,31 @@ class Schema:
             types=types,
             zones=self.zones | zones,
             formats=None if self.formats is None else self.formats | formats,
+        )
+
+    def beside(self, old: Schema) -> Schema:
+        """Also read the columns that an earlier schema uses, just as it does, so that its terms can go on counting."""
+        if self.takes_documents:
+            return old
+        kinds, old_kinds, used = self.kinds or {}, old.kinds or {}, {*self.used, *old.used}
+        counted = [name for name in old.used if old.types.get(name) != "empty"]
+        # A category that now looks like a key is left to the check on all the rows.
+        revived = {name: old_kinds[name] for name in old.used if kinds[name] == "ignore" and name not in old.keys}
+
+        def with_old[Value](own: Mapping[Name, Value], theirs: Mapping[Name, Value]) -> dict[Name, Value]:
+            return {name: value for name, value in own.items() if name not in counted} | {
+                name: theirs[name] for name in counted if name in theirs
+            }
+
+        still_empty: dict[Name, ColumnType] = {name: "empty" for name in revived if name not in counted}
+        return replace(
+            self,
+            used=compact([name for name in self.columns if name in used]),
+            types=with_old(self.types, old.types) | still_empty,
+            kinds=kinds | revived,
+            zones=with_old(self.zones, old.zones),
+            formats=with_old(self.formats or {}, old.formats or {}),
+            reasons={name: reason for name, reason in self.reasons.items() if name not in revived},
         )
 
     def difference(self, other: Schema) -> str | None:

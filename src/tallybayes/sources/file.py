@@ -21,6 +21,7 @@ from tallybayes.sources.file_labels import FileLabels, check_is_classes
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import as_cells, some_rows
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.labels import no_weights
 from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.table import Name
 
@@ -97,7 +98,9 @@ class RowReader:
             raise ValueError(f"{file.name} is bare text, without labels.{_label_hint(learns)}")
         stored = (schema.formats or {}).get(schema.target or "") or text_format(classes.tolist())
         target = file.find(target)
-        weight = _weight_column(file, weight or (file.match(schema.weight) if learns and schema.weight else None))
+        if learns and weight is None and schema.weight and not file.match(schema.weight):
+            raise no_weights(schema.weight, file.columns)
+        weight = _weight_column(file, weight or (schema.weight if learns else None))
         label_format = overridden(file.opened.formats.get(target, stored), file.options)
         labels = FileLabels(
             replace(label_format, spelling="text"),

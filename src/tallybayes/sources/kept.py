@@ -1,26 +1,23 @@
-"""The rows that a model keeps in memory while its plan may yet be made again."""
+"""The rows that a model keeps while its plan may yet be made again."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.source import Source
+from tallybayes.stored import stored
 from tallybayes.tables.column import Cells, Column
-from tallybayes.tables.copies import equal_rows
-from tallybayes.tables.fingerprints import fingerprints
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.stacking import frame_of, stacked_columns, with_labels_of
-from tallybayes.tables.table import Frame, Matrix, Name, Reading, Table
+from tallybayes.tables.table import Matrix, Name, Reading, Table
 
 MOST_ROWS, _MOST_CELLS = 2**16, 2**23  # where eight characters of text count as a cell
-_FADED = math.log(0.03)  # a row that has decayed so far is dropped
 _LOOSE_BATCHES = 64  # so many small ones are joined, since each has a fixed size
 
 
@@ -34,14 +31,15 @@ def can_keep(data: Labelled, schema: Schema) -> bool:
 
 
 def raw_copy(table: Table, schema: Schema) -> Table:
-    """The model's columns, ignored ones too, with only the formats that they bring. One that is absent is empty."""
+    """Copy the columns that some plan might use, read only with the formats that they bring. The others are empty."""
     view = schema.align(table).read_as(Reading(zones=schema.zones, formats=table.reading.formats))
-    if type(view) is Matrix and len(view.columns) == len(schema.columns):
+    unused = {name for name, kind in (schema.kinds or {}).items() if kind == "ignore"}.difference(schema.used)
+    barred = unused - schema.reasons.keys()  # by the user, perhaps because they are private
+    if type(view) is Matrix and len(view.columns) == len(schema.columns) and not barred:
         return Matrix(np.array(view.numbers(schema.columns), order="C"), schema.columns)
 
     def copy(name: Name) -> Column:
-        is_unwanted = (schema.kinds or {}).get(name) == "ignore" and name not in (*schema.reasons, *schema.types)
-        if name not in view.positions or (is_unwanted and isinstance(view, Frame) and _is_nested(view, name)):
+        if name not in view.positions or name in barred or (name in unused and _is_nested(view.column(name))):
             return Cells([None], np.zeros(view.n_rows, np.int32))
         column = view.column(name)
         return Cells(list(column.values), column.codes) if isinstance(column, Cells) else column.copy()
@@ -49,13 +47,12 @@ def raw_copy(table: Table, schema: Schema) -> Table:
     return frame_of({name: copy(name) for name in schema.columns}, view.n_rows)
 
 
-def _is_nested(table: Table, name: Name) -> bool:
-    column = table.column(name)
+def _is_nested(column: Column) -> bool:
     return isinstance(column, Cells) and not all(type(value).__hash__ for value in column.values)
 
 
 def stacked(parts: Sequence[Labelled]) -> Labelled:
-    """Of raw copies."""
+    """Put raw copies one after another."""
     tables, names = [part.table for part in parts], parts[0].table.columns
     if len(parts) == 1:
         return replace(parts[0], table=tables[0].renamed(names))  # a view, so that what planning reads is not kept
@@ -64,39 +61,57 @@ def stacked(parts: Sequence[Labelled]) -> Labelled:
     return with_labels_of(Matrix(np.concatenate(arrays), names) if is_matrix else stacked_columns(tables, names), parts)
 
 
-class _Batch(NamedTuple):
+def in_formats(rows: Labelled, formats: Mapping[Name, CellFormat]) -> Labelled:
+    return replace(rows, table=rows.table.read_as(Reading(formats=formats)))
+
+
+class Batch(NamedTuple):
+    """Raw copies of some rows, with the weights that they came with. `stamps` has the log of all decay before each."""
+
     rows: Labelled
-    stamps: Array  # for each row, the log of all decay up to when it came
+    stamps: Array
 
 
-def _joined(batches: Sequence[_Batch]) -> _Batch:
-    return _Batch(stacked([batch.rows for batch in batches]), np.concatenate([batch.stamps for batch in batches]))
+def _joined(batches: Sequence[Batch]) -> Batch:
+    return Batch(stacked([batch.rows for batch in batches]), np.concatenate([batch.stamps for batch in batches]))
 
 
-@dataclass(frozen=True, eq=False)
-class KeptRows:
-    """`n_new` of them have come since the plan was made, and `n_late` of those are of classes that it hardly knew.
+class Held(Protocol):
+    """The model of any rows that are only counts, as it was before the kept ones came; and the older of those."""
 
-    `earlier` is the model of any rows before these, as when it has been loaded from a file.
-    """
+    @property
+    def earlier(self) -> Any: ...
+
+    @property
+    def batches(self) -> Sequence[Batch]: ...
+
+
+class InHand(NamedTuple):
+    """What is `Held` in memory. A journal is held as bytes, until its rows are needed."""
 
     earlier: Any = None
-    known_classes: Collection[Any] = ()
-    batches: tuple[_Batch, ...] = ()
-    n_loose: int = 0
+    batches: Sequence[Batch] = ()
+
+
+@stored("kept_rows")
+class Progress:
+    """What a model knows of its kept rows without reading them.
+
+    `n_new` of them have come since the plan was made, and `n_late` of those are of classes that it hardly knew.
+    The last `n_early` plans were made for such classes. `saved_loss` is what the model has saved against the prior on
+    the latest rows of a stream. `has_planned` says whether the first plan has been made again.
+    """
+
+    known_classes: list[Any]
     n_rows: int = 0
     n_cells: int = 0
     n_new: int = 0
     n_late: int = 0
+    n_early: int = 0
+    has_planned: bool = False
     log_decay: float = 0.0
-    saved_loss: float = 0.0  # by the model against the prior, on some of the latest rows
-    formats: Mapping[Name, CellFormat] = field(default_factory=dict)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # a pickle is a file, and holds no raw row
-
-    def __deepcopy__(self, memo: Any) -> KeptRows:
-        return self
+    saved_loss: float = 0.0
+    formats: dict[Name, CellFormat] = field(default_factory=dict)
 
     @property
     def is_full(self) -> bool:
@@ -104,113 +119,72 @@ class KeptRows:
 
     @property
     def is_stream(self) -> bool:
-        """Whether the first rows have lost half their weight, which says that the rule drifts."""
+        """Say whether the first rows have lost half their weight, which tells that the rule drifts."""
         return self.log_decay < -math.log(2)
 
+
+@dataclass(frozen=True, eq=False)
+class KeptRows:
+    """The rows are those `held`, and then the `later` batches, of which the last `n_loose` are not yet joined."""
+
+    progress: Progress
+    held: Held = field(default_factory=InHand)
+    later: tuple[Batch, ...] = ()
+    n_loose: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a pickle is a file, and holds no raw row
+
+    def __deepcopy__(self, memo: Any) -> KeptRows:
+        return self
+
+    def noting(self, **changes: Any) -> KeptRows:
+        """Change some fields of the progress."""
+        return replace(self, progress=replace(self.progress, **changes))
+
     def plus(self, data: Labelled, schema: Schema) -> KeptRows:
+        old, n_rows = self.progress, len(data.labels)
         rows = Labelled(raw_copy(data.table, schema), data.classes, data.labels, data.given_weights, data.n_jobs)
-        batches, n_loose = (*self.batches, _Batch(rows, np.full(len(rows.labels), self.log_decay))), self.n_loose + 1
+        later, n_loose = (*self.later, Batch(rows, np.full(n_rows, old.log_decay))), self.n_loose + 1
         if n_loose == _LOOSE_BATCHES:
-            batches, n_loose = (*batches[:-n_loose], _joined(batches[-n_loose:])), 0
-        is_late = np.array([label not in self.known_classes for label in data.classes.tolist()])
-        return replace(
-            self,
-            batches=batches,
-            n_loose=n_loose,
-            n_rows=self.n_rows + len(rows.labels),
-            n_cells=self.n_cells + n_cells(data.table, schema),
-            n_new=self.n_new + len(rows.labels),
-            n_late=self.n_late + int(is_late[rows.labels].sum()),
-            formats={**self.formats, **schema.align(data.table).reading.formats}
+            later, n_loose = (*later[:-n_loose], _joined(later[-n_loose:])), 0
+        is_late = np.array([label not in old.known_classes for label in data.classes.tolist()])
+        progress = replace(
+            old,
+            n_rows=old.n_rows + n_rows,
+            n_cells=old.n_cells + n_cells(data.table, schema),
+            n_new=old.n_new + n_rows,
+            n_late=old.n_late + int(is_late[rows.labels].sum()),
+            formats=old.formats | dict(schema.align(data.table).reading.formats)
             if data.table.reading.formats
-            else self.formats,
+            else old.formats,
         )
-
-    def decayed(self, factor: float) -> KeptRows:
-        earlier = self.earlier and self.earlier.decayed(factor)
-        return replace(self, log_decay=self.log_decay + math.log(factor), earlier=earlier)
-
-    def as_one_batch(self) -> KeptRows:
-        """Without the rows that have faded."""
-        batch = _joined(self.batches)
-        return self._with(batch, batch.rows.weights * (self.log_decay - batch.stamps > _FADED))
+        return KeptRows(progress, self.held, later, n_loose)
 
     @property
-    def rows(self) -> tuple[Labelled, Array]:
-        """With the weights that they came with, and the factor by which each has decayed."""
-        batch = _joined(self.batches)
-        return batch.rows, self._factors(batch)
+    def rows(self) -> Labelled:
+        """All the rows, of which there must be some, with the weights that they came with."""
+        return self._all.rows
 
-    def _factors(self, batch: _Batch) -> Array:
-        return np.exp(self.log_decay - batch.stamps)
+    @property
+    def fading(self) -> Array:
+        """The factor by which each row has decayed."""
+        return np.exp(self.progress.log_decay - self._all.stamps)
 
-    def minus(self, data: Labelled, schema: Schema) -> KeptRows | None:
-        """None if some of these rows are not among them."""
-        if not self.batches:
-            return None
-        batch = _joined(self.batches)
-        factors = self._factors(batch)
-        both = stacked([batch.rows, replace(data, table=raw_copy(data.table, schema))])
-        _, sets = equal_rows(fingerprints(schema.align(both.table), schema.used), both.labels)
-        own, removed = sets[: self.n_rows], sets[self.n_rows :]
-        have = np.bincount(own, batch.rows.weights * factors, sets.max() + 1)
-        left = have - np.bincount(removed, data.weights, len(have))
-        if (left < -1e-9 * have).any():
-            return None
-        # Of equal rows the latest go first, so that the others keep their weights.
-        order = np.argsort(own, kind="stable")
-        weights = (batch.rows.weights * factors)[order]
-        before = weights.cumsum() - weights - (have.cumsum() - have)[own[order]]
-        shares = np.empty(self.n_rows)
-        shares[order] = np.where(left[own[order]] < have[own[order]], (left[own[order]] - before) / weights, 1)
-        return self._with(batch, batch.rows.weights * np.clip(shares.round(6), 0, 1))
+    @cached_property
+    def _all(self) -> Batch:
+        return _joined([*self.held.batches, *self.later])
 
-    def _with(self, batch: _Batch, weights: Array) -> KeptRows:
-        """Just this batch, under these weights. Rows of weight 0 go, as do the classes that only they had."""
-        rows, kept = batch.rows, np.flatnonzero(weights)
+    def reweighted(self, weights: Array, earlier: Any) -> KeptRows:
+        """Hold the rows as one batch under these weights. Those of weight 0 go, with any class that only they had."""
+        old, kept = self.progress, np.flatnonzero(weights)
+        progress = replace(old, n_rows=len(kept), n_cells=old.n_cells * len(kept) // max(old.n_rows, 1))
         if not len(kept):
-            return replace(self, batches=(), n_loose=0, n_rows=0, n_cells=0)
+            return KeptRows(progress, InHand(earlier))
+        rows, stamps = self._all
+        rows = stacked([rows])
         if not np.array_equal(weights, rows.weights):
             rows = rows.only(kept)
             table = rows.table if type(rows.table) is Matrix else stacked_columns([rows.table], rows.table.columns)
-            given = None if (weights[kept] == 1).all() else weights[kept]
-            rows = replace(rows, table=table, given_weights=given)
-        n_cells = self.n_cells * len(kept) // self.n_rows
-        return replace(self, batches=(_Batch(rows, batch.stamps[kept]),), n_loose=0, n_rows=len(kept), n_cells=n_cells)
-
-
-def in_formats(rows: Labelled, formats: Mapping[Name, CellFormat]) -> Labelled:
-    return replace(rows, table=rows.table.read_as(Reading(formats=formats)))
-
-
-class Chained:
-    """A source: some `first` rows, and then those of another source, each batch of which passes through `copy`."""
-
-    def __init__(
-        self, first: Labelled | None, rest: Source, copy: Callable[[Labelled], Labelled], formats: Any
-    ) -> None:
-        self.first, self.rest, self.copy, self.formats = first, rest, copy, formats
-
-    def _after_first(self, rows: Labelled) -> Labelled:
-        return in_formats(stacked([*filter(None, [self.first]), self.copy(rows)]), self.formats)
-
-    def for_planning(self, *, needs_rows: bool) -> Labelled:
-        return replace(self._after_first(self.rest.for_planning(needs_rows=True).planning_sample), is_whole=False)
-
-    def collected(self) -> Labelled:
-        return self._after_first(self.rest.collected())
-
-    def total[Result](
-        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
-    ) -> Result | None:
-        later = self.rest.total(partial(_work_on_copy, work, self.copy, self.formats), add)
-        if self.first is None:
-            return later
-        first = work(in_formats(self.first, self.formats))
-        return first if later is None else add(first, later)
-
-
-def _work_on_copy[Result](
-    work: Callable[[Labelled], Result], copy: Callable[[Labelled], Labelled], formats: Any, batch: Labelled
-) -> Result:
-    return work(in_formats(copy(batch), formats))
+            rows = replace(rows, table=table, given_weights=None if (weights[kept] == 1).all() else weights[kept])
+        return KeptRows(progress, InHand(earlier, [Batch(rows, stamps[kept])]))

@@ -1,18 +1,20 @@
 """Read and check labels and weights, given apart from a table or as its columns."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import option
 from tallybayes.kernels.coding import renumber
 from tallybayes.limits import check_class_count
 from tallybayes.tables.cell import shorten, to_text, type_of
 from tallybayes.tables.column import Cells, Column, factorize, numbered, on_clock
 from tallybayes.tables.libraries import native
 from tallybayes.tables.series_adapters import as_series, read_series
-from tallybayes.tables.table import Table, no_such_column
+from tallybayes.tables.table import Name, Table, no_such_column
 
 
 def split_target(table: Table, y: Any) -> tuple[Table, Column]:
@@ -32,8 +34,17 @@ def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
     """The features and the weights, where `sample_weight` is the weights, the name of their column, or None."""
     if not isinstance(sample_weight, str):
         return table, sample_weight
-    table, column = _pop(table, sample_weight)
+    if sample_weight not in table.columns:
+        raise no_weights(sample_weight, table.columns)
+    table, column = table.pop(sample_weight)
     return table, column.spread(np.array(column.values, object)) if isinstance(column, Cells) else column
+
+
+def no_weights(name: str, columns: Iterable[Name]) -> ValueError:
+    return ValueError(
+        f"{no_such_column(name, columns)} The rows are weighed by that column: add it, or give other weights as "
+        f"{option('sample_weight')}."
+    )
 
 
 def _pop(table: Table, name: str) -> tuple[Table, Column]:

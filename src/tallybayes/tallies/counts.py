@@ -83,15 +83,19 @@ class Counts(Tally):
         difference, total = self + Counts(other.levels, other.scopes, -other.cells), self + other
         return Counts(total.levels, self.scopes, remainder(difference.cells, total.cells))
 
-    def code_weights(self, feature: int) -> Array | None:
-        """The weight of each of a feature's codes, if some table has it."""
+    def code_counts(self, feature: int) -> Array | None:
+        """Give a feature's own table of codes by classes, if some table has it."""
         for index, axis in np.argwhere(self.scopes == feature)[:1].tolist():
             table = np.moveaxis(self.table(index), axis, 0)
-            return table.reshape(len(table), -1).sum(axis=1)
+            return table.reshape(len(table), -1, self.cells.shape[1]).sum(axis=1)
         return None
 
     def pruned(self, levels: tuple[Levels, ...], least: float) -> Counts:
-        """With just these of its levels. What little the others had counts as missing."""
+        """Keep just these of the levels. What little the others had counts as missing."""
+        return self.regrouped(levels)
+
+    def regrouped(self, levels: tuple[Levels, ...]) -> Counts:
+        """Keep just these of the levels, and count the rows of the others as missing."""
         if levels == self.levels:
             return self
         kept = self._empty(levels, self.scopes, self.cells.shape[1])

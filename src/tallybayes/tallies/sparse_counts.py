@@ -81,10 +81,12 @@ class SparseCounts(Tally):
         difference, total = self + replace(other, cells=-other.cells), self + other
         return replace(total, cells=remainder(difference.cells, total.cells))
 
-    def code_weights(self, feature: int) -> Array | None:
-        """The weight of each of a feature's codes, if some table has it."""
+    def code_counts(self, feature: int) -> Array | None:
+        """Give a feature's own table of codes by classes, if some table has it."""
         for cells, codes in islice(self._codes_of(feature), 1):
-            return np.bincount(codes, self.cells[cells].sum(axis=1), self.layout.sizes[feature])
+            table = np.zeros((self.layout.sizes[feature], self.cells.shape[1]))
+            np.add.at(table, codes, self.cells[cells])
+            return table
         return None
 
     def _codes_of(self, feature: int) -> Iterator[tuple[slice, Array]]:
@@ -108,6 +110,15 @@ class SparseCounts(Tally):
             else replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
         )
         return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
+
+    def regrouped(self, levels: tuple[Levels, ...]) -> SparseCounts:
+        """Keep just these of the levels, and count the rows of the others as missing."""
+        if levels == self.levels:
+            return self
+        keys, places = np.unique(self._keys_under(levels), return_inverse=True)
+        cells = np.zeros((len(keys), self.cells.shape[1]))
+        np.add.at(cells, places, self.cells)
+        return SparseCounts(levels, self.scopes, keys, cells)
 
     def _keys_under(self, levels: tuple[Levels, ...]) -> Array:
         if levels == self.levels:

@@ -35,6 +35,10 @@ class Tallies:
             return self
         return self._by_class(classes, *scatter_classes(np.searchsorted(classes, self.classes), len(classes)))
 
+    def with_room_for(self, labels: Array | None) -> Tallies:
+        """Add any of these classes that the tallies lack, without rows."""
+        return self if labels is None else self.with_classes(join_classes(self.classes, labels))
+
     def relabelled(self, labels: Array) -> Tallies:
         """The same tallies with a new label for each class, which may sort differently."""
         if labels is self.classes:

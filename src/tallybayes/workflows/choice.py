@@ -12,13 +12,10 @@ from tallybayes.interface import option
 from tallybayes.schema.kinds import GROUPS
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.labelled import Labelled
+from tallybayes.workflows.results import short_name
 
 _FEW_CATEGORIES = 50
 _FOR_TABLES = ["AutoNB", "MixedNB", "SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
-
-
-def short_name(estimator: str) -> str:
-    return estimator.removesuffix("NB").lower()
 
 
 _BY_SHORT_NAME = {short_name(name): name for name in tb.ESTIMATORS}
@@ -32,6 +29,11 @@ def unfitted(model: Any) -> Any:
         raise ValueError(f"There is no model {model!r}. Give {option('model')} one of: {', '.join(_BY_SHORT_NAME)}.")
     estimator = getattr(tb, _BY_SHORT_NAME[model])()
     return estimator.set_params(estimator=estimator._base()) if model == "boosted" else estimator
+
+
+def usual_model(model: Any, sample: Labelled, kinds: Mapping[Any, str]) -> Any:
+    """Make the estimator that is named, or by default the one for these rows."""
+    return unfitted(("text" if is_only_text(sample, kinds) else "auto") if model is None else model)
 
 
 def is_only_text(sample: Labelled, kinds: Mapping[Any, str]) -> bool:

@@ -18,6 +18,7 @@ from tallybayes.persistence.archive import read_model
 from tallybayes.schema.format_inference import FormatInference
 from tallybayes.schema.kinds import TYPE_OF_KIND, Ignored, check_kinds
 from tallybayes.schema.replay import replayed_formats
+from tallybayes.schema.schema import Schema
 from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.file_glob import FileGlob, Files
 from tallybayes.sources.pairing import paired
@@ -32,12 +33,14 @@ from tallybayes.workflows.results import counted
 
 type Model = HoldsModel | PathLike
 
+_ANY_TEXT = Schema(("text",), (), {}, keeps_sparse=False, takes_documents=True)  # bare text is then one document
+
 
 def named_model(model: Any) -> tuple[str, Fitted]:
     """The name of an estimator's class, and its fitted value. A file is read without scikit-learn."""
     if is_path(model):
-        recipe, fitted = read_model(model)
-        return recipe.estimator, fitted
+        saved = read_model(model)
+        return saved.recipe.estimator, saved.fitted
     if not hasattr(type(model), "_model"):
         found = f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}".removeprefix("builtins.")
         raise ValueError(f"model must be a fitted tallybayes estimator or the path of one, not {found}.")
@@ -158,11 +161,22 @@ def cluster(scheduler: Any) -> Iterator[Any]:
 
 
 def training_rows(
-    X: Any, y: Any, sample_weight: Any, kinds: Mapping[Any, str] | None, options: FileOptions, client: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    kinds: Mapping[Any, str] | None,
+    options: FileOptions,
+    client: Any = None,
+    *,
+    label: Any = None,
 ) -> Rows:
-    """For a new model. With a `client`, X is a glob."""
+    """Open rows for a new model. With a `client`, X is a glob. In place of y, one `label` may hold for all the rows."""
     kinds = check_kinds(kinds or None)
+    _check_label(label, y)
     if not is_path(X):
+        if label is not None:
+            X = as_table(X, takes_documents=True)
+            y = [label] * X.n_rows
         X, y, sample_weight, n_left_out = _in_memory(X, y, sample_weight, client)
         if options != FileOptions():
             X = _with_inferred_formats(as_table(X, takes_documents=True), kinds, options, (column_name(y),))
@@ -175,8 +189,14 @@ def training_rows(
         )
     expected = [name for name in _names(y, sample_weight) if name]
     files = Files(client, str(X), options, expected) if client else None
-    file = files.first if files else TableFile(X, options, expected)
-    if len(file.opened.texts) > 1:  # a sender would not look like text
+    if label is None:
+        file = files.first if files else TableFile(X, options, expected)
+    else:
+        file, y = (
+            TableFile(X, options, expected, schema=_ANY_TEXT, takes_lines=False, label=to_text(label)),
+            GIVEN_LABEL,
+        )
+    if len(file.opened.texts) > 1 or label is not None:  # a sender, or one short note, would not look like text
         kinds = {**{name: "text" for name in file.opened.texts if name not in expected}, **kinds}
     kinds = dict.fromkeys(file.opened.ignored, Ignored("the file says so")) | {
         file.find(name): kind for name, kind in kinds.items()
@@ -201,8 +221,9 @@ def model_rows(
     In its place, one `label` may hold for all the rows.
     """
     schema = fitted.schema
-    if label is not None and y is not None:
-        raise ValueError(f"Give {option('label')} or {option('y')}, not both.")
+    _check_label(label, y)
+    if learns and sample_weight is None and not is_path(X):
+        sample_weight = schema.weight
     if label is not None and not is_path(X):
         X = fitted.raw_table(X)
         y = [label] * X.n_rows
@@ -223,13 +244,18 @@ def model_rows(
     given = None if label is None else to_text(label)
     file = files.first if files else TableFile(X, options, expected, schema=schema, takes_lines=False, label=given)
     if label is not None:
-        if not given or not given.strip():
-            raise ValueError(f"{option('label')} is empty. Name a class.")
         if target and not file.opened.texts and file.match(target):
             raise ValueError(f"{file.name} has its own labels, in column {target!r}. Leave out {option('label')}.")
         y = GIVEN_LABEL
     reader = RowReader.for_model(file, schema, fitted.levels(), fitted.tallies.classes, y, sample_weight, learns=learns)
     return Rows(FileGlob(files, reader) if files else LabelledFile(file, reader), reader.target, reader.weight)
+
+
+def _check_label(label: Any, y: Any) -> None:
+    if label is not None and y is not None:
+        raise ValueError(f"Give {option('label')} or {option('y')}, not both.")
+    if label is not None and not (to_text(label) or "").strip():
+        raise ValueError(f"{option('label')} is empty. Name a class.")
 
 
 def _names(*columns: Any) -> tuple[Any, ...]:

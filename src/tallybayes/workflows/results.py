@@ -93,5 +93,10 @@ class Result(ABC):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+def short_name(estimator: str) -> str:
+    """Give the name by which `train` knows an estimator's class."""
+    return estimator.removesuffix("NB").lower()
+
+
 def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

@@ -15,18 +15,19 @@ from tallybayes.estimators.text import TextNB
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.options import FileOptions
+from tallybayes.persistence.journal import journal_path
 from tallybayes.schema.labels import positive_place
 from tallybayes.sources.file_glob import FileGlob
 from tallybayes.sources.memory import InMemory
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
-from tallybayes.workflows.choice import configured, is_only_text, short_name, told_of_rows, unfitted, without_group
+from tallybayes.workflows.choice import configured, told_of_rows, unfitted, usual_model, without_group
 from tallybayes.workflows.cross_validation import Validation, groups_and_times, listed
 from tallybayes.workflows.evaluation import summary_of
 from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
 from tallybayes.workflows.inputs import Model, Rows, cluster, model_rows, training_rows
-from tallybayes.workflows.results import Result, TextTable, counted
+from tallybayes.workflows.results import Result, TextTable, counted, short_name
 from tallybayes.workflows.score_tables import (
     MEASURES,
     gains_table,
@@ -124,6 +125,7 @@ def train(
     positive: Any = None,
     plan_from: Model | None = None,
     fix_plan: bool = False,
+    keep_rows: bool = False,
     scheduler: Any = None,
     output: PathLike | None = None,
     **options: Any,
@@ -165,6 +167,8 @@ def train(
         A fitted model whose plan and parameters to take, so that the two can be merged.
     fix_plan : bool, default=False
         Whether to hold the plan as it is, whatever rows are added later.
+    keep_rows : bool, default=False
+        Whether to write the rows to a journal beside the `output`, so that updates can plan again on all of them.
     scheduler : str, default=None
         The address of a Dask scheduler. X is then a glob of files that its workers can read.
     output : path, default=None
@@ -213,7 +217,7 @@ def train(
             time = rows.holdout_column("time", asked.get("time") if time is None else time)
             kinds = without_group(rows.kinds, group)
             groups_and_times(sample, group, time, kinds)  # refuses a wrong one before the fit
-            estimator = unfitted("text" if is_only_text(sample, kinds) else "auto") if estimator is None else estimator
+            estimator = usual_model(estimator, sample, kinds)
             estimator = told_of_rows(configured(estimator, parameters or {}, kinds), group, time)
             extras = {} if unlabelled is None else {"unlabelled": _unlabelled(estimator, rows, unlabelled, reading)}
             fitted = estimator.fit(*rows.arguments, **extras)
@@ -231,9 +235,12 @@ def train(
             else "The unlabelled documents were not used: they are too few, or held-out rows gave no sign of help."
         )
     if output is not None:
-        fitted.save(output)
+        fitted.save(output, keep_rows=keep_rows)
         n_rows = getattr(rows.source, "n_labelled", None)
         ending = ["", f"Saved {output}" + (f", fitted on all {counted(n_rows, 'labelled row')}." if n_rows else ".")]
+        if keep_rows:
+            kept = f"Kept the rows in {journal_path(output).name}, for the next plan."
+            ending.append(kept if fitted._kept else "Kept no rows, since this model's plan will not change.")
     # Another's plan may have seen these rows.
     checks = (
         _checks(fitted, sample, group, time, kinds, extras, cross_validates=test is None) if planned is None else {}

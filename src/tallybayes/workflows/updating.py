@@ -1,40 +1,64 @@
-"""Add rows to a saved model, or join saved models. Calls on one file at the same time all count."""
+"""Add rows to a saved model, start one, or join saved models. Calls on one file at the same time all count.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+Most updates only count, so they need no estimator, and scikit-learn is imported only to make a plan.
+"""
+
+from __future__ import annotations  # so that inspect.signature works without the imports for type checking
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tallybayes.estimators.base import Classifier
-from tallybayes.estimators.loading import load
-from tallybayes.interface import option
-from tallybayes.io.atomic import PathLike, check_output, is_path, locked
+import tallybayes as tb
+from tallybayes.fitted import Fitted
+from tallybayes.interface import option, warn
+from tallybayes.io.atomic import PathLike, check_output, is_path, is_stream, locked
+from tallybayes.io.opened import GIVEN_LABEL
+from tallybayes.learning.learner import Learner
+from tallybayes.learning.replanning import Planner
+from tallybayes.models.boosting import Boosted
 from tallybayes.options import FileOptions
-from tallybayes.workflows.inputs import Model, model_rows
-from tallybayes.workflows.results import Result, TextTable, counted
+from tallybayes.persistence.archive import Saved, read_model, write_model
+from tallybayes.persistence.journal import journal_path, lost_journal
+from tallybayes.stored import first_difference
+from tallybayes.workflows.inputs import Model, Rows, model_rows, training_rows
+from tallybayes.workflows.results import Result, TextTable, counted, short_name
+
+if TYPE_CHECKING:
+    from tallybayes.estimators.base import Classifier
 
 
 @dataclass(repr=False)
 class Update(Result):
     """The updated `model`. `to_frame()` has each `class` with the weight `added`, which is negative for a removal.
 
-    `to_dict()` also has `new_classes`, `removed_classes`, and whether the model was `planned_again`.
+    `to_dict()` also has `new_classes`, `removed_classes`, whether the model was `planned_again`, and the path of its
+    `journal` if it has one.
     """
 
-    model: Classifier
+    _saved: Saved
+    _path: PathLike
     _before: dict[Any, float]
     _is_planned_again: bool
     _description: list[str]
-    _ending: str
+    _ending: list[str]
+
+    @cached_property
+    def model(self) -> Classifier:
+        return _estimator(self._saved, self._path)
 
     def to_dict(self) -> dict[str, Any]:
-        before, after = self._before, _class_counts(self.model)
+        before, after = self._before, _class_counts(self._saved.fitted)
         return {
             "added": {str(label): after.get(label, 0) - before.get(label, 0) for label in after | before},
             "new_classes": [str(label) for label in after if label not in before],
             "removed_classes": [str(label) for label in before if label not in after],
             "planned_again": self._is_planned_again,
+            "journal": str(journal_path(self._path)) if self._saved.kept else None,
         }
 
     def to_frame(self) -> pl.DataFrame:
@@ -47,27 +71,29 @@ class Update(Result):
         if removed := self["removed_classes"]:
             yield f"Classes with no rows left: {', '.join(removed)}."
         if self._is_planned_again:
-            yield "Made a new plan, since these rows far outnumber those of the old one."
-        yield self._ending
+            yield "Made a new plan, since the model has outgrown the old one."
+        yield from self._ending
 
 
-def _class_counts(estimator: Any) -> dict[Any, float]:
-    tallies = estimator._model.tallies
-    return dict(zip(tallies.classes.tolist(), tallies.class_counts.tolist(), strict=True))
+def _class_counts(fitted: Fitted) -> dict[Any, float]:
+    return dict(zip(fitted.tallies.classes.tolist(), fitted.tallies.class_counts.tolist(), strict=True))
 
 
-def _positive(estimator: Any) -> Any:
-    place = estimator._model.positive()
-    return None if place is None else estimator.classes_.tolist()[place]
+def _estimator(saved: Saved, path: PathLike) -> Any:
+    from tallybayes.estimators.loading import estimator_of
+
+    return estimator_of(saved, path)
 
 
 def updatable(model: Any) -> Any:
-    estimator = load(model) if is_path(model) else model
+    estimator = tb.load(model) if is_path(model) else model
     if not hasattr(estimator, "partial_fit"):
-        raise ValueError(
-            f"A {type(estimator).__name__} needs all its rows at once. Train it on one file, or choose another model."
-        )
+        raise _needs_all_rows(type(estimator).__name__)
     return estimator
+
+
+def _needs_all_rows(name: str) -> ValueError:
+    return ValueError(f"A {name} needs all its rows at once. Train it on one file, or choose another model.")
 
 
 def update_model(
@@ -80,30 +106,44 @@ def update_model(
     remove: bool = False,
     decay: float | None = None,
     fix_plan: bool = False,
+    model: Any = None,
+    columns: Mapping[Any, str] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    positive: Any = None,
     output: PathLike | None = None,
     **options: Any,
 ) -> Update:
     """Add labelled rows to a saved model, or remove them. Other processes that update the file wait for their turn.
 
+    While the plan is provisional, the rows are also kept in a journal beside the model, `<path>.rows`.
+
     Parameters
     ----------
     path : path
-        The model's file.
+        The model's file. If there is none, and `y`, `label` or `model` is given, a model is started there.
     X : table or path, default=None
-        Any input that `fit` takes, or a file that `read_table` reads. A file is streamed. Only `decay` and `fix_plan`
-        need none.
+        Any input that `fit` takes, or a file that `read_table` reads. A file is streamed. Only `decay`, `fix_plan` and
+        `positive` need none.
     y : array-like of shape (n_rows,) or str, default=None
         The labels, or the name of their column. By default, the column that the model was trained on.
     label : label, default=None
         One class for all the rows, in place of `y`. For a model of documents, X may then be one file of text or mail.
     sample_weight : array-like of shape (n_rows,) or str, default=None
-        Each row's weight, or the name of their column. By default, a file's column that weighed the training rows.
+        Each row's weight, or the name of their column. By default, the column that weighed the first rows.
     remove : bool, default=False
         Whether to unlearn these rows, which the model must have learned.
     decay : float, default=None
         A factor above 0 and at most 1, which scales what the model has learned before the rows are added.
     fix_plan : bool, default=False
-        Whether to hold the plan as it is from now on, as merging needs.
+        Whether to hold the plan as it is from now on, as merging needs. This deletes the journal.
+    model : str or estimator, default=None
+        The kind of model to start, as in `train`. A model that exists must be of that kind.
+    columns : dict, default=None
+        Kinds by column, for a model that is started. A model that exists must have them.
+    parameters : dict, default=None
+        Parameters for a model that is started. A model that exists must have them.
+    positive : label, default=None
+        The class to rank the rows by from now on.
     output : path, default=None
         Where to save the result. By default, in place.
     **options : dict
@@ -114,41 +154,117 @@ def update_model(
     update : Update
         Its `model` is the updated estimator. It prints what was added.
     """
-    if X is None and (remove or (decay is None and not fix_plan)):
+    if X is None and (remove or (decay is None and positive is None and not fix_plan)):
         raise ValueError(f"Give the rows to {'remove' if remove else 'add'}, as a table or a file.")
     if remove and decay is not None:
         raise ValueError(f"Give {option('remove', True)} or {option('decay')}, not both.")
     output, reading = path if output is None else output, FileOptions.of(options)
     check_output(output, X)
     with locked(output):
-        estimator = updatable(path)
-        positive, done, description = _positive(estimator), [], []
-        if fix_plan:
-            estimator.fix_plan()
-            done.append("fixed the plan")
-        if decay is not None:
-            estimator.decay(decay)
-            done.append(f"scaled what it had learned by {decay:g}")
-        before, old = _class_counts(estimator), estimator._model
-        if X is not None:
-            rows = model_rows(old, X, y, sample_weight, reading, learns=True, label=label)
-            if remove:
-                estimator.unlearn(*rows.arguments)
-            else:
-                rows = rows if old.plan_rows is None else rows.with_columns(old.schema.reasons)
-                estimator.partial_fit(rows.source, rows.target, sample_weight=rows.weight)
-            n_rows = getattr(
-                rows.source, "n_labelled", abs(sum(_class_counts(estimator).values()) - sum(before.values()))
-            )
-            done.append(f"{'removed' if remove else 'added'} {counted(n_rows, 'row')}")
-            description = rows.description()
-        if None not in (positive, now := _positive(estimator)) and now != positive and positive in estimator.classes_:
-            estimator = estimator._holding(estimator._model.with_positive(positive))  # or a threshold would turn round
-        estimator._write(output, like=path)
-    is_planned_again = not remove and estimator._model.plan is not old.plan
-    return Update(
-        estimator, before, is_planned_again, description, f"{', '.join(done).capitalize()}, and saved {output}."
+        before, done, rows, is_planned_again = dict[Any, float](), [], None, False
+        if X is not None and not remove and not (y is label is model is None) and not Path(path).exists():
+            rows = training_rows(X, y, sample_weight, columns, reading, label=label)
+            old, saved = None, _started(rows, model, parameters or {}, fix_plan=fix_plan)
+            done.append(f"started a {saved.recipe.estimator} on {_counted_rows({}, 0, saved.fitted)}")
+        else:
+            old = _opened(path, model, columns or {}, parameters or {})
+            learner = Learner(old.fitted, old.kept).resumed()
+            if fix_plan:
+                learner = learner.fixed()
+                done.append("fixed the plan")
+            if decay is not None:
+                learner = learner.decayed(decay)
+                done.append(f"scaled what it had learned by {decay:g}")
+            before, fitted, recipe = _class_counts(learner.fitted), learner.fitted, old.recipe
+            if X is not None:
+                rows = model_rows(fitted, X, y, sample_weight, reading, learns=True, label=label)
+                rows = rows.with_columns(fitted.schema.reasons) if (wants_rows := learner.wants_rows) else rows
+                planner, similar = _planner(old, path), reading.similar_labels
+                if remove:
+                    learner = learner.unlearned(
+                        rows.source, planner.n_jobs, similar, are_as_added=sample_weight is None
+                    )
+                else:
+                    learner, recipe = learner.added(rows.source, planner, similar), replace(recipe, is_applied=True)
+                    is_planned_again = wants_rows and learner.fitted.plan is not fitted.plan
+                done.append(
+                    f"{'removed' if remove else 'added'} {_counted_rows(before, fitted.n_rows, learner.fitted)}"
+                )
+            saved = Saved(recipe, learner.fitted, None if is_stream(output) else learner.kept)
+        if positive is not None:
+            saved = saved._replace(fitted=saved.fitted.with_positive(positive))
+            done.append(f"set the positive class to {saved.fitted.schema.positive}")
+        had_journal = journal_path(output).exists() and old is not None and old.kept is not None
+        write_model(output, saved, like=path)
+    summary = f"{', '.join(done)}, and saved {output}."
+    ending = [*_journal_note(saved, output, had_journal=had_journal), summary[0].upper() + summary[1:]]
+    return Update(saved, output, before, is_planned_again, rows.description() if rows else [], ending)
+
+
+def _started(rows: Rows, model: Any, parameters: Mapping[str, Any], *, fix_plan: bool) -> Saved:
+    from tallybayes.workflows.choice import configured, usual_model
+
+    estimator = updatable(configured(usual_model(model, rows.sample, rows.kinds), parameters, rows.kinds))
+    estimator.partial_fit(rows.source, None if rows.target == GIVEN_LABEL else rows.target, sample_weight=rows.weight)
+    return (estimator.fix_plan() if fix_plan else estimator)._saved()
+
+
+def _opened(path: PathLike, model: Any, columns: Mapping[Any, str], parameters: Mapping[str, Any]) -> Saved:
+    """Read a model that is to be updated. It must be the one that these options would have started."""
+    if not Path(path).exists():
+        raise FileNotFoundError(
+            2, f"No such file. To start a model there, give rows with {option('y')} or {option('label')}", str(path)
+        )
+    saved = read_model(path, with_journal=True)
+    name, own = saved.recipe.estimator, saved.recipe.parameters
+    if isinstance(saved.fitted.plan, Boosted):
+        raise _needs_all_rows(name)
+    if model is not None and (model if isinstance(model, str) else short_name(type(model).__name__)) != short_name(
+        name
+    ):
+        raise ValueError(f"{path} holds a {name}. Leave out {option('model')}, or start a model under another name.")
+    wanted = {**(model.get_params(deep=False) if hasattr(model, "get_params") else {}), **parameters}
+    wanted.pop("n_jobs", None)
+    kinds = {str(column).casefold(): kind for column, kind in (own.get("columns") or {}).items()}
+    for column, kind in {**(wanted.pop("columns", None) or {}), **columns}.items():
+        if kinds.get(str(column).casefold()) != kind:
+            raise ValueError(f"{path} was not started with {option('columns', {column: kind})}. Train it again.")
+    for parameter, value in wanted.items():
+        if parameter not in own or first_difference(own[parameter], value):
+            raise ValueError(f"{path} was not started with {option('parameters', {parameter: value})}. Train it again.")
+    if saved.has_lost_journal:
+        warn(lost_journal(path))
+    return saved
+
+
+def _planner(saved: Saved, path: PathLike) -> Planner:
+    """Stand in for the saved model's estimator, which is built only if it is needed."""
+    estimator, recipe = cache(lambda: _estimator(saved, path)), saved.recipe
+    return Planner(
+        lambda occasion: estimator()._plan_again(occasion),
+        lambda schema: saved.fitted.settings if recipe.is_applied else estimator()._settings(schema),
+        recipe.parameters.get("columns") or (),
+        recipe.parameters.get("n_jobs"),
     )
+
+
+def _counted_rows(old_counts: dict[Any, float], old_rows: int | None, fitted: Fitted) -> str:
+    """Say how many rows came or went, and what they weigh if that is another number."""
+    n_rows = abs((fitted.n_rows or 0) - (old_rows or 0))
+    weight = abs(fitted.tallies.class_counts.sum() - sum(old_counts.values()))
+    is_plain = abs(weight - n_rows) < 1e-6 * n_rows or (fitted.has_decayed and not fitted.schema.weight)
+    return counted(n_rows, "row") + ("" if is_plain else f", weighing {weight:,.10g}")
+
+
+def _journal_note(saved: Saved, output: PathLike, *, had_journal: bool) -> Iterator[str]:
+    name = journal_path(output).name
+    if saved.kept and not had_journal:
+        yield (
+            f"Started the journal {name}, which keeps the rows for the next plan. It is deleted when the plan is "
+            f"settled, or fixed with {option('fix_plan', True)}."
+        )
+    if had_journal and not saved.kept:
+        yield f"The plan will not change again, so the journal {name} is deleted."
 
 
 def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
@@ -169,6 +285,7 @@ def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
     if is_path(models) or len(models) < 2:
         raise ValueError("Give at least two models to merge.")
     check_output(output)
+    first: Any = next(filter(is_path, models), None)
     with locked(output):
         total = updatable(models[0])
         for model in models[1:]:
@@ -177,5 +294,5 @@ def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
                 total = total.merge(other)
             except ValueError as error:
                 raise ValueError(f"{model}: {error}") from None
-        total._write(output, like=next(filter(is_path, models), None))
+        write_model(output, total._saved(), like=first)
     return total

@@ -137,10 +137,18 @@ class Hyperparameters(NamedTuple):
     max_sweeps: int = 200  # of coordinate descent
     sweep_tolerance: float = 1e-3
 
+    # Later rows
+    curvature_per_row: float = 0.3  # of the log loss in the weight of a whole model; more trusts earlier terms longer
+    conflict_nats: float = 100.0  # that earlier rows must stand to lose by a column, for it to be held back
+    conflict_nats_per_row: float = 0.1  # and by how much each; less guards them sooner, at a cost to the new rows
+    gate_leak: float = 0.1  # the most that the values of the new rows may cover of the earlier ones, in a gate
+    late_lift: float = 0.33  # more finds more rows of a late class, and takes more from the others
+
     # Few rows
     min_rows: int = 12  # with fewer, leave-one-out scores are too noisy to choose weights
     naive_tempering: float = 0.75  # each of d columns then counts d ** -this; 0 is naive Bayes, and 1 their mean
     naive_shrinkage: float = 1.5  # of its tables then; more lets the prior outvote a class that one column separates
+    rows_to_trust_no_term: int = 30  # past these, naive Bayes in place of an empty plan counts for ever less
     min_gaussian_rows: int = 500  # with fewer, a variance can be near 0 by chance without a held-out row showing it
     gaussian_shrinkage: float = 3.0  # so it is shrunk towards that of all classes, by this pseudo-count
 

@@ -12,7 +12,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
 from tallybayes.models.auto.chain_kernels import all_chain_values
-from tallybayes.models.calibration import Offsets
+from tallybayes.models.calibration import Offsets, shortfalls
 from tallybayes.models.naive import Likelihood, term_of
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
@@ -55,6 +55,7 @@ class Chains:
     shrinkages: Array
     bandwidths: Array
     prior_count: float = 0.5  # added to each class, at the root of every chain
+    lacks_first_rows: bool = False  # whether it was planned beside earlier terms, whose rows it has not counted
 
     def tally(self, chunks: Sequence[Labelled]) -> SparseCounts:
         coder = Codes.seen_in(self.features, [chunk.table for chunk in chunks])
@@ -69,7 +70,7 @@ class Chains:
         return reduce(add, (count(chunks[first : first + n_at_once]) for first in range(0, len(chunks), n_at_once)))
 
     def excerpt(self, tally: SparseCounts, table: Table, settings: Settings, n_made: int) -> SparseCounts:
-        if (n_made + 1) * _EXCERPT_COST >= tally.cells.size:
+        if self.lacks_first_rows or (n_made + 1) * _EXCERPT_COST >= tally.cells.size:
             return tally
         return tally.around(Codes.of(self.features, tally.levels).encode(table), self.bandwidths > 0)
 
@@ -88,6 +89,9 @@ class Chains:
             )
         term = SparseLookup(Codes.of(self.features, tally.levels), layout, tally.keys, tally.cells)
         counts = tally.cells.copy() if smoothed else tally.cells
+        if self.lacks_first_rows:
+            counts, own = _with_uncounted(counts, tally.cells[term.cells(0)[1]].sum(axis=0), class_counts)
+            prior = smoothed_prior(own, self.prior_count)
         for index, feature in smoothed.items():
             keys, cells = term.cells(index)
             counts[cells] = kernel_smoothed(
@@ -98,25 +102,58 @@ class Chains:
         return term
 
 
+def _with_uncounted(cells: Array, counted: Array, class_counts: Array) -> tuple[Array, Array]:
+    """Make up each class to half its rows, spread as all the counted rows are. Last come the classes' new totals.
+
+    A table that has seen little of a class then says little of it, where it would otherwise rule it out.
+    """
+    lacking = np.maximum(class_counts / 2 - counted, 0)
+    return cells + cells.sum(axis=1, keepdims=True) * (lacking / max(counted.sum(), 1e-300)), counted + lacking
+
+
+def _leads_over(is_late: Array, term: SparseLookup, tally: SparseCounts) -> Array:
+    """Give the mean by which these tables score a row of another class above each late class."""
+    values = term.values[np.searchsorted(term.keys, tally.keys), : len(is_late)]
+    rows = tally.cells[:, ~is_late]
+    leads = (rows * values[:, ~is_late]).sum() - np.einsum("k,kc->c", rows.sum(axis=1), values[:, is_late])
+    return leads / max(rows.sum() / len(tally.scopes), 1e-300)
+
+
 @stored("weighted_plan")
 class Weighted:
-    """Likelihoods with a weight each, and an offset for each class. One of weight 0 is only counted, to show drift."""
+    """Likelihoods with a weight each, and an offset for each class. One of weight 0 is only counted, to show drift.
+
+    Each table holds back a class that has few rows, and a fitted offset makes up for that. A class that comes later
+    has none. It gets the share `late_lift` of the lead that the tables give the other classes over it on their own
+    rows, up to `most_lift` times its shortfall in log prior.
+    """
 
     likelihoods: tuple[Likelihood, ...]
     weights: Array
     offsets: Offsets
+    late_lift: float = 0.0
+    most_lift: float = 2.0
 
     def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
         return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
 
+    def lifts(self, classes: Array) -> bool:
+        """Say whether some class's offset depends on all the counts, so that an excerpt of them will not do."""
+        return bool(self.late_lift and (self.offsets.places(classes) < 0).any())
+
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
-        counts = tallies.class_counts
-        terms = []
+        counts, offsets, lifts = tallies.class_counts, self.offsets.of(tallies.classes), self.lifts(tallies.classes)
+        is_late = self.offsets.places(tallies.classes) < 0
+        terms, leads = [], np.zeros(is_late.sum())
         for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
             if weight:
                 term = term_of(likelihood, tally, tallies, settings)
                 terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
-        return Sum(log(settings.prior(counts)) + self.offsets.of(tallies.classes), terms)
+                if lifts and isinstance(term, SparseLookup):
+                    leads += weight * _leads_over(is_late, term, tally)
+        if lifts:
+            offsets[is_late] = np.clip(self.late_lift * leads, 0, self.most_lift * shortfalls(counts, is_late))
+        return Sum(log(settings.prior(counts)) + offsets, terms)
 
     def unscored(self, tallies: Tallies, settings: Settings) -> list[Term]:
         parts = zip(self.likelihoods, tallies.parts, self.weights, strict=True)

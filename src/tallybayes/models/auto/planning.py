@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores
 from tallybayes.models.auto.directions import choose_directions
+from tallybayes.models.auto.earlier import Conflict, Earlier
 from tallybayes.models.auto.encodings import CandidateEncoding, candidate_encodings, projected_encodings
 from tallybayes.models.auto.first_fit import compiling_search
 from tallybayes.models.auto.holdout import Holdout
@@ -48,7 +49,7 @@ _TWO_WORDS = re.compile(r"[^\W\d_]{2}.*?\W.*?\w|[\u0e00-\u0eff\u3040-\u9fff]{3}"
 class _ReadyMade(NamedTuple):
     """A term that is not a table, with its held-out scores of shape (n_rows, n_classes)."""
 
-    likelihood: Likelihood
+    likelihood: Any  # None for the terms of an earlier plan, taken together
     scores: Array
     penalty: Penalty
     is_on_trial: bool = False
@@ -63,6 +64,7 @@ class Request(NamedTuple):
     group: Name | None
     time: Name | None
     n_rounds: int
+    earlier: Earlier | None = None
 
     @property
     def texts(self) -> list[Name]:
@@ -74,8 +76,22 @@ class Request(NamedTuple):
 
 
 def plan_auto(request: Request, sample: Labelled) -> Weighted:
+    """Choose terms for the sample. Any earlier ones come first, and keep their weights in proportion."""
     if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
-        return _tempered_naive_bayes(request, sample)
+        plan, earlier_weight = _tempered_naive_bayes(request, sample), 0.0
+    else:
+        plan, earlier_weight = _searched(request, sample)
+    if not (plan.weights.any() or (request.earlier and request.earlier.plan.weights.any())):
+        # The search found nothing, but an empty plan could never learn from the rows to come.
+        plan = _tempered_naive_bayes(request, sample)
+        plan = replace(plan, weights=plan.weights * min(HYPER.rows_to_trust_no_term / len(sample.labels), 1))
+    if request.earlier:
+        plan = request.earlier.followed_by(plan, earlier_weight, sample)
+    return replace(plan, late_lift=HYPER.late_lift)
+
+
+def _searched(request: Request, sample: Labelled) -> tuple[Weighted, float]:
+    """Give the terms that the search chooses, and the weight of any earlier ones."""
     with compiling_search(sample.n_jobs, meanwhile=partial(_count_and_score, request, sample)):
         groups = group_numbers(sample.table, request.group)
         holdout = Holdout.of(sample, groups, time_numbers(sample.table, request.time))
@@ -84,9 +100,11 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
         if groups is not None:
             by_group = replace(sample, given_weights=sample.weights / np.bincount(groups)[groups])
         encodings = candidate_encodings(request.kinds, by_group, request.guessed, request.time)
+        conflict = request.earlier.conflict_with(sample) if request.earlier else Conflict()
+        request = request._replace(kinds={**request.kinds, **dict.fromkeys(conflict.columns, "ignore")})
         ready_made = _ready_made(request, sample, holdout.folds)
-        encodings = _narrowed(encodings, sample, holdout)
-        if request.max_order is None:
+        encodings = _narrowed(conflict.restricted(encodings), sample, holdout)
+        if request.max_order is None and not conflict.columns:
             searched = {columns_of(encoding.feature)[0] for encoding in encodings if encoding.stands_alone}
             directions = choose_directions(sorted(searched.intersection(request.numbers)), by_group, holdout.folds)
             encodings += projected_encodings(directions, by_group)
@@ -99,7 +117,8 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     weights = search.run(
         terms, terms[-1] if request.numbers else None, request.max_order or HYPER.max_order, request.n_rounds, room
     )
-    kept = [(part.likelihood, weight) for part, weight in zip(ready_made, weights[terms], strict=True) if weight]
+    pairs = zip(ready_made, weights[terms], strict=True)
+    kept = [(part.likelihood, weight) for part, weight in pairs if weight and part.likelihood is not None]
     counted: list[AnyFeature] = []
     if weights[list(search.candidates.extensions)].any():
         kept.insert(0, (chains := _weighted_chains(search.candidates, weights), 1.0))
@@ -107,16 +126,19 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     mains = (encoding.feature for encoding in encodings if encoding.is_main and encoding.feature not in counted)
     if watched := tuple(feature for feature in mains if isinstance(feature, Bins | Categories)):
         kept.append((Categorical(watched), 0.0))
-    return Weighted(
+    plan = Weighted(
         tuple(likelihood for likelihood, _ in kept),
         np.array([weight for _, weight in kept]),
         Offsets(sample.classes, search.solver.offsets),
     )
+    return plan, float(weights[terms[0]]) if request.earlier else 0.0
 
 
 def _ready_made(request: Request, sample: Labelled, folds: Array) -> list[_ReadyMade]:
-    """Any Gaussian term comes last."""
-    terms = [_text_term(name, sample, folds) for name in request.texts]
+    """List the terms that are not tables. Any earlier plan comes first, and any Gaussian last."""
+    earlier = request.earlier
+    terms = [_ReadyMade(None, earlier.held_out_scores(sample, folds), earlier.penalty)] if earlier else []
+    terms += [_text_term(name, sample, folds) for name in request.texts]
     for name in sorted(request.guessed):
         if request.kinds[name] == "categorical" and _may_be_text(sample, name):
             terms.append(_text_term(name, sample, folds)._replace(is_on_trial=True))

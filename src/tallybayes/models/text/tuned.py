@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.text.words import TfIdf
-from tallybayes.models.calibration import places_among
+from tallybayes.models.calibration import places_among, shortfalls
 from tallybayes.models.likelihoods.complement import complement_weights
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
 from tallybayes.models.settings import Settings
@@ -79,6 +79,8 @@ class TunedWords(BernoulliWords):
     sharpening: float = 8.0  # the sharp estimate divides alpha by this
     idf_power: float = 0.5
     enough_rows: float = 20_000.0  # gains that were learned on this many never fade
+    late_gain: float = 0.0  # how far the mean document of a class that comes later stands in for its gains
+    late_rows: float = 5.0  # at which that has faded by half
 
     def scores_words_apart(self, settings: Settings) -> bool:
         return keeps_every_word(settings)
@@ -87,7 +89,7 @@ class TunedWords(BernoulliWords):
         """The gains know only the rows of the plan, and fade as those are outgrown.
 
         A class that has come since stands to the mean of the others as it does without the gains. Its few counts
-        already hold it back, so half of its lower prior is made up.
+        already hold it back, so its lower prior is made up, and it gains by its own words as an SVM's class would.
         """
         table, vocabulary = WordTable.of(tally, settings)
         places = places_among(self.classes, classes)
@@ -98,6 +100,7 @@ class TunedWords(BernoulliWords):
         if trust and is_late.any():
             log_prior = np.log(np.maximum(settings.prior(class_counts), 1e-300))
             offsets[is_late] = offsets[~is_late].mean() + (log_prior[~is_late].mean() - log_prior[is_late]) / 2
+            offsets[is_late] += shortfalls(class_counts, is_late) / 2 if self.late_gain else 0
 
         def weigh(words: Array) -> Array:
             estimates, spans = Estimates.of(table, words, self.alpha, self.sharpening), vocabulary.spans(words)
@@ -112,6 +115,10 @@ class TunedWords(BernoulliWords):
             if trust and is_late.any():
                 plain = estimates.blended(self.plain.weights[kinds])
                 blended[is_late] = plain[is_late] + (blended - plain)[~is_late].mean(axis=0)
+                n_rows = class_counts[is_late, None]
+                centroids = table.counts(words)[is_late] / (n_rows + 2) * idf[words] / max(length, 1e-300)
+                fading = 1 + n_rows / self.late_rows  # once a class has many rows, their counts speak for it
+                blended[is_late] += trust * self.tuned.gain_weight * self.late_gain * centroids / fading
             return blended
 
         idf = smoothed_idf(table.word_totals, class_counts.sum(), self.idf_power) * table.is_kept

@@ -31,6 +31,7 @@ from tallybayes.tallies.words import EACH_ONCE
 from tallybayes.threads import map_in_threads
 
 ALPHA = 0.25
+_LATE_GAIN = 12.0  # which gives a class of five late rows about the recall that a new fit does
 _FEW_ROWS = 30  # so few documents share so few words that the priors on the blend must be stiffer
 _HELD_OUT_ROWS = 600  # enough to fit a handful of weights
 _HELD_OUT_SCORES = 2**15  # rows times classes: more would only take time
@@ -75,7 +76,14 @@ class Tuning:
         tasks = [lambda: self._fit_blends(tests, [score_first(), *others]), partial(self._final_gains, svm, tests[0])]
         blends, gains = map_in_threads(call, tasks, n_jobs)
         self.model = TunedWords(
-            tokenizer, self.alpha, data.classes, float(data.weights.sum()), blends[0], blends[1], gains
+            tokenizer,
+            self.alpha,
+            data.classes,
+            float(data.weights.sum()),
+            blends[0],
+            blends[1],
+            gains,
+            late_gain=_LATE_GAIN,
         )
 
     def _final_gains(self, svm: Svm, unseen: Array) -> Gains:

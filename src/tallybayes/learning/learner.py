@@ -1,0 +1,125 @@
+"""The one set of rules by which a model learns, whether it lives in memory or in a file."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.arrays import Array
+from tallybayes.fitted import Fitted
+from tallybayes.interface import option, warn
+from tallybayes.learning.replanning import OUTGROWN, Planner, caught_up
+from tallybayes.learning.unlearning import unlearned
+from tallybayes.models.batches import Tallied, tally_source, with_named_classes
+from tallybayes.models.growing import can_grow
+from tallybayes.models.settings import check_number
+from tallybayes.schema.labels import respellings
+from tallybayes.sources.combined import Changed
+from tallybayes.sources.kept import InHand, KeptRows, Progress
+from tallybayes.sources.memory import InMemory
+from tallybayes.sources.source import Source
+from tallybayes.tables.labelled import Labelled
+
+
+class Learner(NamedTuple):
+    """A fitted model, with the rows that it has `kept` for its next plan, if any. Each change gives a new learner."""
+
+    fitted: Fitted
+    kept: KeptRows | None = None
+
+    @property
+    def wants_rows(self) -> bool:
+        """Say whether the next rows will be kept, so that columns which the plan ignores should come too."""
+        return self.fitted.plan_rows is not None and (self.kept is not None or can_grow(self.fitted.plan))
+
+    def resumed(self) -> Learner:
+        return self._replace(fitted=_resumed(self.fitted))
+
+    def added(
+        self, source: Source, planner: Planner, similar_labels: str | None = None, classes: Array | None = None
+    ) -> Learner:
+        """Learn some rows, and make room for some `classes` that may have none yet."""
+        before, kept = _resumed(self.fitted), self.kept
+        if classes is not None:
+            before = replace(before, tallies=before.tallies.with_room_for(before.as_classes(classes)))
+        source, (schema, tallies, n_rows) = tallied(before, source, planner.n_jobs, similar_labels)
+        total = before.tallies + tallies
+        if isinstance(source, InMemory):
+            total = with_named_classes(before.plan, total, source.data)
+        n_rows += before.n_rows or 0
+        fitted = replace(before, schema=schema, settings=planner.settings(schema), tallies=total, n_rows=n_rows)
+        if before.plan_rows is not None:
+            fitted = fitted.without_keys(planner.given, before)
+        if self.wants_rows:
+            kept = kept or KeptRows(Progress(self.fitted.tallies.classes.tolist()), InHand(earlier=before))
+            fitted, kept = caught_up(before, fitted, kept, source, planner)
+        return Learner(_said_if_outgrown(fitted), kept)
+
+    def unlearned(
+        self, source: Source, n_jobs: int | None, similar_labels: str | None = None, *, are_as_added: bool
+    ) -> Learner:
+        """Take rows back exactly, or refuse. Their weights either `are_as_added`, or are those that they have now."""
+        before = _resumed(self.fitted)
+        source, removed = tallied(before, source, n_jobs, similar_labels)
+        return Learner(*unlearned(before, self.kept, source, removed, are_as_added=are_as_added))
+
+    def decayed(self, factor: float) -> Learner:
+        if not 0 < check_number("factor", factor) <= 1:
+            raise ValueError(f"The factor of a decay must be above 0 and at most 1, not {factor!r}.")
+        if factor == 1:
+            return self
+        kept = self.kept and self.kept.noting(log_decay=self.kept.progress.log_decay + math.log(factor))
+        return Learner(_resumed(self.fitted).decayed(factor), kept)
+
+    def fixed(self) -> Learner:
+        return self if self.fitted.plan_rows is None else Learner(replace(_resumed(self.fitted), plan_rows=None))
+
+
+def tallied(
+    fitted: Fitted, source: Source, n_jobs: int | None, similar_labels: str | None = None
+) -> tuple[Source, Tallied]:
+    """Count rows under a model's plan. The source comes back with its labels as the model spells them."""
+    found = tally_source(source, fitted.schema, fitted.plan, n_jobs)
+    labels, classes = found.tallies.classes, fitted.tallies.classes
+    adopted = fitted.as_classes(labels)
+    changes = {} if adopted is labels else dict(zip(labels.tolist(), adopted.tolist(), strict=True))
+    if slips := respellings(classes, adopted, similar_labels):
+        label, known = next(iter(slips.items()))
+        warn(
+            f"Read the label {label!r} as {known!r}. If it is another class, name it in partial_fit's classes=, "
+            f"or update with {option('similar_labels', 'keep')}."
+        )
+    if changes := changes | slips:
+        source = Changed(source, partial(_relabelled, changes))
+        found = tally_source(source, fitted.schema, fitted.plan, n_jobs) if slips else found
+    return source, found._replace(tallies=fitted.adopted(found.tallies))
+
+
+def _relabelled(changes: dict[object, object], batch: Labelled) -> Labelled:
+    classes, places = np.unique([changes.get(label, label) for label in batch.classes.tolist()], return_inverse=True)
+    return replace(batch, classes=classes, labels=places.astype(np.int32)[batch.labels])
+
+
+def _resumed(fitted: Fitted) -> Fitted:
+    """Pin the positive class before the counts change, and work out what a model of format 1 or 2 did not record."""
+    if fitted.n_rows is None:
+        counts, schema = fitted.tallies.class_counts, fitted.schema
+        is_scaled = schema.weight is None and bool((counts % 1).any())  # by a decay or by weights: both need saying
+        fitted = replace(fitted, n_rows=round(counts.sum() / schema.weight_unit), has_decayed=is_scaled)
+        if fitted.plan_rows is not None:
+            fitted = replace(fitted, outgrown_at=OUTGROWN * fitted.plan_rows)
+    return fitted.pinned()
+
+
+def _said_if_outgrown(fitted: Fitted) -> Fitted:
+    if fitted.outgrown_at is None or (fitted.n_rows or 0) < fitted.outgrown_at:
+        return fitted
+    cause = "is fixed" if fitted.plan_rows is None else "could not be made again from the rows that the model has kept"
+    remedy = "" if fitted.plan_rows is None else f", and save it with {option('keep_rows', True)}"
+    warn(
+        f"The model has outgrown its plan, which {cause}. It goes on counting, but its columns, bins and weights were "
+        f"chosen on far fewer rows. For better ones, train it again on all the rows{remedy}."
+    )
+    return replace(fitted, outgrown_at=None)
