@@ -1,7 +1,11 @@
 """Models that keep learning: beside one fit, beside river on drifting streams, and one row at a time."""
 
+import pickle
+import subprocess
+import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +27,7 @@ def measured(classes, probabilities, truth):
     return (classes[probabilities.argmax(axis=1)] != truth).mean(), -np.log(np.maximum(own, 1e-15)).mean()
 
 
-def labelled_sets(data, is_text):
+def labelled_sets(data, is_text, folders=("tabular",)):
     """Training rows in a random order, and test rows."""
     if is_text:
         for path in sorted(data.glob("*text/*.parquet")):
@@ -31,7 +35,7 @@ def labelled_sets(data, is_text):
             order = np.random.default_rng(0).permutation(len(y))
             yield pd.DataFrame({"text": X}).iloc[order], np.array(y)[order], test, np.array(truth)
         return
-    for _, X, y in tables(data):
+    for _, X, y in (table for folder in folders for table in tables(data, folder)):
         train, test = folds(X, 1)[0]
         train = np.random.default_rng(0).permutation(train)
         yield X.iloc[train], y[train], X.iloc[test], y[test]
@@ -51,35 +55,111 @@ def with_late_classes(model, X, y):
     return in_batches(model, X.iloc[order], y[order], 20)
 
 
-def through_a_file(model, X, y):
-    with tempfile.TemporaryDirectory() as folder:
-        model.fit(X[:20], y[:20]).save(path := Path(folder, "model.tb"))
-        return tb.update_model(path, X[20:], y[20:]).model
+def by_small_updates(first_step):
+    """Start a model file on 20 rows in some way, and give it the others by `update`, 20 at a time."""
+
+    def learn(model, X, y):
+        with tempfile.TemporaryDirectory() as folder:
+            first_step(model, path := Path(folder, "model.tb"), X[:20], y[:20])
+            for start in range(20, len(y), 20):
+                tb.update_model(path, X[start : start + 20], y[start : start + 20])
+            return tb.load(path)
+
+    return learn
 
 
-WAYS = {
+IN_MEMORY = {
     "From 1 row": lambda model, X, y: in_batches(model, X, y, 1),
     "From 20": lambda model, X, y: in_batches(model, X, y, 20),
     "From 200": lambda model, X, y: in_batches(model, X, y, 200),
     "Late classes": with_late_classes,
-    "20, then one `update`": through_a_file,
+}
+SAVED = {
+    "Started by `update`": by_small_updates(lambda model, path, X, y: tb.update_model(path, X, y, model=model)),
+    "Started by `train`": by_small_updates(lambda model, path, X, y: model.fit(X, y).save(path)),
 }
 
 
+def behind_one_fit(cls, sets, ways):
+    """Give the gaps in error and log loss, and the ratio of seconds, as an array of sets by ways by those three."""
+    results = []
+    for X, y, test, truth in sets:
+        results.append([])
+        for learn in (lambda model, X, y: model.fit(X, y), *ways.values()):
+            start = time.perf_counter()
+            model = learn(cls(), X, y)
+            seconds = time.perf_counter() - start
+            results[-1].append([*measured(model.classes_, model.predict_proba(test), truth), seconds])
+    whole, others = np.split(np.array(results), [1], axis=1)
+    return np.dstack([others[..., :2] - whole[..., :2], others[..., 2] / whole[..., 2].mean()])
+
+
+def saved_models(data):
+    header("Behind one fit on 3,000 rows", *(f"{way}{part}" for way in SAVED for part in ("", ", worst set")))
+    for cls in (tb.AutoNB, tb.TextNB):
+        sets = labelled_sets(data, cls is tb.TextNB, ("tabular", "hard"))
+        gaps = behind_one_fit(cls, ((X[:3000], y[:3000], *test) for X, y, *test in sets), SAVED)
+        cells = [
+            (f"{100 * error.mean():+.2f} / {loss.mean():+.3f}", f"{100 * error.max():+.2f}")
+            for error, loss, _ in gaps.transpose(1, 2, 0)
+        ]
+        row(cls.__name__, *(cell for pair in cells for cell in pair))
+
+
 def catching_up(data, models=(tb.AutoNB, tb.TextNB, tb.MixedNB, tb.TAN, tb.KDB, tb.AODE, tb.ScorecardNB)):
-    header("Behind one fit", *WAYS, "Time from 20 / one fit")
+    header("Behind one fit", *IN_MEMORY, "Time from 20 / one fit")
     for cls in models:
-        results = []
-        for X, y, test, truth in labelled_sets(data, cls is tb.TextNB):
-            results.append([])
-            for learn in (lambda model, X, y: model.fit(X, y), *WAYS.values()):
-                start = time.perf_counter()
-                model = learn(cls(), X, y)
-                seconds = time.perf_counter() - start
-                results[-1].append([*measured(model.classes_, model.predict_proba(test), truth), seconds])
-        whole, *others = np.mean(results, axis=0)
-        gaps = (f"{100 * (error - whole[0]):+.2f} / {loss - whole[1]:+.3f}" for error, loss, _ in others)
-        row(cls.__name__, *gaps, f"{others[1][2] / whole[2]:.1f}")
+        gaps = behind_one_fit(cls, labelled_sets(data, cls is tb.TextNB), IN_MEMORY).mean(axis=0)
+        row(cls.__name__, *(f"{100 * error:+.2f} / {loss:+.3f}" for error, loss, _ in gaps), f"{gaps[1, 2]:.1f}")
+
+
+def late_classes(data):
+    header("Recall of late classes with five rows", "From counts", "With the rows", "A new fit")
+    for name in ("short-text/banking77", "text/reuters-r52", "text/20newsgroups", "tabular/letter", "hard/pendigits"):
+        X = pd.read_parquet(data / f"{name}.parquet").drop(columns="split", errors="ignore")
+        y, cls, recalls = X.pop("class").to_numpy(str), tb.TextNB if "text" in name else tb.AutoNB, []
+        classes, sizes = np.unique(y, return_counts=True)
+        for rng in map(np.random.default_rng, range(10, 20)):
+            late = rng.choice(classes[sizes > 30], max((sizes > 30).sum() // 7, 2), replace=False)
+            order = rng.permutation(len(y))
+            early = order[~np.isin(y[order], late)][:5000]
+            five = np.concatenate([order[y[order] == label][:5] for label in late])
+            test, both = np.setdiff1d(np.flatnonzero(np.isin(y, late)), five), np.r_[early, five]
+            model = cls().fit(X.iloc[early], y[early])
+            models = [each.partial_fit(X.iloc[five], y[five]) for each in (pickle.loads(pickle.dumps(model)), model)]
+            recalls.append([each.score(X.iloc[test], y[test]) for each in (*models, cls().fit(X.iloc[both], y[both]))])
+        row(Path(name).name, *(f"{recall:.1%}" for recall in np.mean(recalls, axis=0)))
+
+
+def one_message(data):
+    header("One message, whole process, s", "`predict`", "`update`", "Ratio")
+    X, y, *_ = split(data / "text" / "20newsgroups.parquet")
+    labels, message = np.where(np.array(y) < "r", "ham", "spam"), str(Path(__file__).parents[1] / "examples/offer.eml")
+    for n_rows in (100, len(y)):
+        with tempfile.TemporaryDirectory() as folder:
+            tb.TextNB().fit({"text": X[:n_rows]}, labels[:n_rows]).save(path := f"{folder}/m.tb", keep_rows=True)
+            commands = [["predict", path, message], ["update", path, message, "--label", "ham"]]
+            run = partial(subprocess.run, check=True, capture_output=True)
+            times = [
+                [once(partial(run, [sys.executable, "-m", "tallybayes", *each])) for each in commands] for _ in range(9)
+            ]
+            predict, update = np.median(times, axis=0)
+        row(f"{n_rows:,} messages and their journal", f"{predict:.2f}", f"{update:.2f}", f"{update / predict:.2f}")
+
+
+def many_updates(data):
+    header("3,000 calls of `update_model` on one row, ms", "First hundred", "All", "Ratio")
+    for name in ("tabular/adult", "text/sms-spam", "short-text/banking77"):
+        table = (
+            pd.read_parquet(data / f"{name}.parquet")
+            .drop(columns="split", errors="ignore")
+            .sample(3020, random_state=0)
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            tb.update_model(path := Path(folder, "m.tb"), table[:20], "class")
+            times = np.array([once(partial(tb.update_model, path, [each])) for each in table[20:].to_dict("records")])
+        first, whole = times[:100].mean(), times.mean()
+        row(Path(name).name, milliseconds(first), milliseconds(whole), f"{whole / first:.1f}")
 
 
 def ours_on_a_stream(X, y):
@@ -173,7 +253,7 @@ def _race_on_a_row(ours, theirs, X, y, record):
 
 
 def run(data):
-    for part in (catching_up, streams, one_row_at_a_time):
+    for part in (saved_models, catching_up, late_classes, one_message, many_updates, streams, one_row_at_a_time):
         part(data)
         print()
     beside_river()

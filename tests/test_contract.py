@@ -467,7 +467,7 @@ def test_shards_that_share_a_plan_merge(case):
     assert merged.class_count_.sum() == 300
 
 
-@pytest.mark.parametrize("name", [name for name in tb.ESTIMATORS if name not in ("TextNB", "ScorecardNB")])
+@pytest.mark.parametrize("name", [name for name in tb.ESTIMATORS if name != "TextNB"])
 def test_a_class_of_weight_zero_keeps_its_place_in_an_ensemble(name):
     X, y = load_iris(return_X_y=True)
     voting = VotingClassifier([("only", getattr(tb, name)())], voting="soft").fit(X, y, sample_weight=1.0 * (y > 0))
@@ -475,8 +475,3 @@ def test_a_class_of_weight_zero_keeps_its_place_in_an_ensemble(name):
     assert voting.estimators_[0].classes_.tolist() == [0, 1, 2]
     assert_allclose(voting.predict_proba(X)[:, 0], 0, atol=1e-100)
     assert (voting.predict(X[y > 0]) == alone.predict(X[y > 0])).mean() > 0.95
-
-
-def test_weight_zero_leaves_a_third_class_out_of_a_scorecard():
-    X, y = load_iris(return_X_y=True)
-    assert tb.ScorecardNB().fit(X, y, sample_weight=1.0 * (y > 0)).classes_.tolist() == [1, 2]

@@ -272,7 +272,7 @@ def test_keys_do_not_pile_up(cls, first, keep_rows, tmp_path):
     cls().fit(rows[:first], "y").save(path := tmp_path / "m", keep_rows=keep_rows)
     for start in range(first, 200, 15):
         model = tb.update_model(path, rows[start : start + 15]).model
-    assert b"example.org" not in path.read_bytes()
+        assert b"example.org" not in path.read_bytes()
     assert (model.columns_["mail"], model.class_count_.sum()) == ("ignore", 200)
     assert model.columns_["x"] != "categorical"
     assert tb.update_model(path, rows[-1:], remove=True).model.class_count_.sum() == 199
@@ -282,6 +282,12 @@ def test_a_kind_that_the_user_gave_is_never_taken_for_a_key():
     rows = shops(20)
     model = without_rows(tb.MixedNB(columns={"shop": "categorical"}).fit(rows[:5], "y")).partial_fit(rows[5:], "y")
     assert len(model._model.levels()["shop"]) == 20
+
+
+def test_a_category_with_one_heavy_row_for_each_value_is_no_key():
+    rows = shops(20).assign(w=50)
+    model = without_rows(tb.MixedNB().fit(rows[:12], "y", "w")).partial_fit(rows[12:], "y")
+    assert model.columns_["shop"] == "categorical"
 
 
 def test_a_provisional_plan_is_never_empty():

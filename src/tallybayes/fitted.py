@@ -1,6 +1,6 @@
 """A plan, its tallies and its scorer as one immutable value."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Protocol
@@ -15,7 +15,6 @@ from tallybayes.models.calibration import Calibration
 from tallybayes.models.excerpts import excerpt_for
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
-from tallybayes.schema.kinds import UNIQUE
 from tallybayes.schema.labels import in_type_of, positive_place, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
@@ -180,25 +179,6 @@ class Fitted:
         unset: Any = {name: None for name in ("positive", "rarer") if getattr(self.schema, name) in gone.classes}
         return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
 
-    def without_keys(self, given: Collection[Name], before: Fitted) -> Fitted:
-        """Stop storing the values of columns that were taken for categories, where the counts now show a key.
-
-        Only columns with more values than `before` are looked at, and none whose kind was `given`.
-        """
-        from tallybayes.models.keys import keys_in, without_groups, without_values
-
-        schema = self.schema
-        if self.has_decayed or not schema.kinds or not schema.types:  # a decay drops rare values anyway
-            return self
-        found = keys_in(self.plan, self.tallies, before.tallies, self.n_rows or 0)
-        guessed = [name for name in found if name not in given and schema.types.get(name) == "string"]
-        if not (keys := [name for name in guessed if schema.kinds[name] == "categorical"]):
-            return self
-        kinds, reasons = dict.fromkeys(keys, "ignore"), dict.fromkeys(keys, UNIQUE.reason)
-        schema = replace(schema, kinds=schema.kinds | kinds, reasons=schema.reasons | reasons)
-        plan, tallies = without_groups(self.plan, keys), without_values(self.plan, self.tallies, keys)
-        return replace(self, schema=schema, plan=plan, tallies=tallies)
-
     def as_classes(self, labels: Array) -> Array:
         """Labels as this model spells them."""
         return in_type_of(self.tallies.classes, labels)
@@ -206,7 +186,7 @@ class Fitted:
     def adopted(self, tallies: Tallies) -> Tallies:
         """Spell the labels of some tallies as this model does, and leave out the values of its keys."""
         if self.schema.keys:
-            from tallybayes.models.keys import without_values
+            from tallybayes.models.forgetting import without_values
 
             tallies = without_values(self.plan, tallies, self.schema.keys)
         return tallies.relabelled(self.as_classes(tallies.classes))

@@ -16,7 +16,7 @@ from tallybayes.arrays import Array
 from tallybayes.estimators.predictor import Predictor, flat_labels
 from tallybayes.fitted import Fitted
 from tallybayes.interface import warn
-from tallybayes.models.batches import tally_source, with_named_classes
+from tallybayes.models.batches import tally_source
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
 from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
@@ -122,7 +122,8 @@ class Classifier(Predictor, ABC):
         schema, plan, source = self._first_plan(source, data, formats, column_name(y), column_name(sample_weight))
         schema, tallies, n_rows = tally_source(source, schema, plan, self.n_jobs)
         tallies = tallies.with_room_for(None if classes is None else in_type_of(tallies.classes, classes))
-        tallies = with_named_classes(plan, tallies, data)
+        tallies = tallies.with_room_for(data.named_classes)
+        n_rows = len(data.labels) if data.is_whole else n_rows  # tuning may have joined the copies of a row
         return Fitted(schema, plan, self._settings(schema), tallies, n_rows=n_rows)
 
     def _start_with(self, fitted: Fitted, source: Source) -> Self:

@@ -10,9 +10,10 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.fitted import Fitted
 from tallybayes.interface import option, warn
+from tallybayes.learning.keys import without_keys
 from tallybayes.learning.replanning import OUTGROWN, Planner, caught_up
 from tallybayes.learning.unlearning import unlearned
-from tallybayes.models.batches import Tallied, tally_source, with_named_classes
+from tallybayes.models.batches import Tallied, tally_source
 from tallybayes.models.growing import can_grow
 from tallybayes.models.settings import check_number
 from tallybayes.schema.labels import respellings
@@ -47,14 +48,14 @@ class Learner(NamedTuple):
         source, (schema, tallies, n_rows) = tallied(before, source, planner.n_jobs, similar_labels)
         total = before.tallies + tallies
         if isinstance(source, InMemory):
-            total = with_named_classes(before.plan, total, source.data)
+            total = total.with_room_for(source.data.named_classes)
         n_rows += before.n_rows or 0
         fitted = replace(before, schema=schema, settings=planner.settings(schema), tallies=total, n_rows=n_rows)
-        if before.plan_rows is not None:
-            fitted = fitted.without_keys(planner.given, before)
         if self.wants_rows:
             kept = kept or KeptRows(Progress(self.fitted.tallies.classes.tolist()), InHand(earlier=before))
             fitted, kept = caught_up(before, fitted, kept, source, planner)
+        if before.plan_rows is not None:
+            fitted = without_keys(fitted, before, planner.given)
         return Learner(_said_if_outgrown(fitted), kept)
 
     def unlearned(

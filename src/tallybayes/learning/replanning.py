@@ -34,6 +34,7 @@ from tallybayes.tables.table import Name
 OUTGROWN = 4  # times the rows of its plan, which a model that plans again never reaches
 _GROWTH = 0.5  # times the rows of its plan, after which the next is due
 _ROWS_TO_KNOW_A_CLASS = 5
+_LATE_SHARE = 0.1  # of the new rows. With fewer, late classes are just the rare ones, and wait for the next plan
 _EARLY_PLANS = 16  # in a row, so that thousands of classes in turn do not each bring a fit
 _STREAM_PATIENCE = 3  # times the rows of its plan, which a stream may bring before the next while it predicts well
 _WATCHED_ROWS = 200  # of each stretch of a stream, on which its plan is judged
@@ -112,7 +113,8 @@ def _is_due(before: Fitted, progress: Progress) -> bool:
 
 def _has_met_a_class(before: Fitted, added: Fitted, progress: Progress) -> bool:
     """Say whether a model that has all its rows now has enough of a late class to be worth an early plan."""
-    if 10 * progress.n_late < progress.n_new or progress.n_rows != added.n_rows or progress.n_early >= _EARLY_PLANS:
+    has_all_rows = progress.n_rows >= (added.n_rows or 0)
+    if not has_all_rows or progress.n_late < _LATE_SHARE * progress.n_new or progress.n_early >= _EARLY_PLANS:
         return False
     least = _ROWS_TO_KNOW_A_CLASS * added.schema.weight_unit
     known = [fitted.tallies.classes[fitted.tallies.class_counts >= least].tolist() for fitted in (before, added)]

@@ -25,11 +25,6 @@ def tally_source(source: Source, schema: Schema, plan: Plan, n_jobs: int | None)
     return total
 
 
-def with_named_classes(plan: Plan, tallies: Tallies, data: Labelled) -> Tallies:
-    """Make room for classes whose rows all have weight 0, unless the plan takes a set number, as a scorecard does."""
-    return tallies if hasattr(plan, "check_classes") else tallies.with_room_for(data.named_classes)
-
-
 def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> Tallied:
     data = data.viewed(schema.align).on_threads(n_jobs)
     schema = schema.grown(data.table)

@@ -1,6 +1,6 @@
 """Take rows out of a model's tallies, or scale them down, and drop what then has no weight."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, NamedTuple
 
@@ -131,6 +131,18 @@ def _without_levels(plan: Plan, parts: tuple[Any, ...], least: float) -> tuple[t
         )
         pruned[place] = parts[place].pruned(kept, least)
     return tuple(pruned), gone
+
+
+def without_values(plan: Plan, tallies: Tallies, keys: Collection[Name]) -> Tallies:
+    """Count every value of these columns as unknown. What the rows say in other columns stays."""
+    parts = list(tallies.parts)
+    for place, features in coded_features(plan, tallies.parts).items():
+        levels = (
+            [None] * (None in own) if isinstance(own, list) and feature.column in keys else own
+            for feature, own in zip(features, parts[place].levels, strict=True)
+        )
+        parts[place] = parts[place].regrouped(tuple(levels))
+    return replace(tallies, parts=tuple(parts))
 
 
 def purged(record: Any, gone: Gone) -> Any:
