@@ -27,7 +27,7 @@ def measured(classes, probabilities, truth):
     return (classes[probabilities.argmax(axis=1)] != truth).mean(), -np.log(np.maximum(own, 1e-15)).mean()
 
 
-def labelled_sets(data, is_text, folders=("tabular",)):
+def labelled_sets(data, is_text):
     """Training rows in a random order, and test rows."""
     if is_text:
         for path in sorted(data.glob("*text/*.parquet")):
@@ -35,10 +35,14 @@ def labelled_sets(data, is_text, folders=("tabular",)):
             order = np.random.default_rng(0).permutation(len(y))
             yield pd.DataFrame({"text": X}).iloc[order], np.array(y)[order], test, np.array(truth)
         return
-    for _, X, y in (table for folder in folders for table in tables(data, folder)):
-        train, test = folds(X, 1)[0]
-        train = np.random.default_rng(0).permutation(train)
-        yield X.iloc[train], y[train], X.iloc[test], y[test]
+    for _, X, y in tables(data):
+        yield from splits(X, y, 1)
+
+
+def splits(X, y, n_folds):
+    for train, test in folds(X, n_folds):
+        order = np.random.default_rng(0).permutation(train)
+        yield X.iloc[order], y[order], X.iloc[test], y[test]
 
 
 def in_batches(model, X, y, first):
@@ -96,9 +100,14 @@ def behind_one_fit(cls, sets, ways):
 
 def saved_models(data):
     header("Behind one fit on 3,000 rows", *(f"{way}{part}" for way in SAVED for part in ("", ", worst set")))
-    for cls in (tb.AutoNB, tb.TextNB):
-        sets = labelled_sets(data, cls is tb.TextNB, ("tabular", "hard"))
-        gaps = behind_one_fit(cls, ((X[:3000], y[:3000], *test) for X, y, *test in sets), SAVED)
+    by_table = (
+        splits(X, y, 5 if len(y) < 1500 else 1)  # on one small fold, a single row is over a third of a point
+        for folder in ("tabular", "hard")
+        for _, X, y in tables(data, folder)
+    )
+    for cls, sets in ((tb.AutoNB, by_table), (tb.TextNB, ([each] for each in labelled_sets(data, is_text=True)))):
+        cut = (((X[:3000], y[:3000], *test) for X, y, *test in parts) for parts in sets)
+        gaps = np.array([behind_one_fit(cls, parts, SAVED).mean(axis=0) for parts in cut])
         cells = [
             (f"{100 * error.mean():+.2f} / {loss.mean():+.3f}", f"{100 * error.max():+.2f}")
             for error, loss, _ in gaps.transpose(1, 2, 0)
