@@ -42,7 +42,7 @@ PARTS = HEAD + b'Content-Type: multipart/%s; boundary="b"\n\n--b\n\nplain\n--b\n
         (
             HEAD + b'Content-Type: text/html\n\nw<div style="display: none"><div>a</div>b</div>in<img hidden>s',
             "text",
-            "win s",
+            "wins",
         ),
         (b"Subject: =?nonsense?q?offer?=\n\n", "subject", "offer"),
         (b"Subject: =?utf-8?b?a?= offer\n\n", "subject", "=?utf-8?b?a?= offer"),
@@ -53,7 +53,8 @@ PARTS = HEAD + b'Content-Type: multipart/%s; boundary="b"\n\n--b\n\nplain\n--b\n
         (HEAD + b"Content-Transfer-Encoding: base64\n\n" + base64.b64encode(b"hidden"), "text", "hidden"),
         (HEAD + b"Content-Transfer-Encoding: quoted-printable\n\nsoft=\nbreak", "text", "softbreak"),
         (
-            HEAD + b"Content-Type: text/html\n\n<style>p{}</style><![odd]>vi<b>ag</b><!--x-->ra<br>R&amp;D<td>cell",
+            HEAD
+            + b"Content-Type: text/html\n\n<style>p{}</style><![odd]>vi<b>ag</b><!--x-->ra<br>R&amp;D<table><td>cell",
             "text",
             "viagra R&D cell",
         ),
@@ -62,10 +63,72 @@ PARTS = HEAD + b'Content-Type: multipart/%s; boundary="b"\n\n--b\n\nplain\n--b\n
         (PARTS % (b"mixed", b"Content-Type: image/png"), "text", "plain"),
         (PARTS % (b"mixed", b"Content-Disposition: attachment"), "text", "plain"),
         (HEAD + b"Content-Type: multipart/mixed; boundary=lost\n\nstill here", "text", "still here"),
+        (PARTS % (b"alternative", b"Content-Type: text/calendar"), "text", "plain"),
+        (PARTS % (b"alternative", b"Content-Type: text/x-amp-html"), "text", "plain"),
+        (HEAD + b"Content-Type: text/markdown\n\n# only this", "text", "# only this"),
+        (PARTS % (b"mixed", b"Content-Type: message/rfc822\nContent-Disposition: attachment"), "text", "plain"),
+        ("Subject: Счёт\nContent-Type: text/plain; charset=koi8-r\n\n".encode("koi8-r"), "subject", "Счёт"),
+        (HEAD + "\nお支払いをお願いします".encode("iso-2022-jp"), "text", "お支払いをお願いします"),
+        (b"Subject: C:\\users\\new =?utf-8?q?caf=C3=A9?= x\n\n", "subject", "C:\\users\\new café x"),
+        (b"Subject: =?utf-8?q?=C3?= =?utf-8?q?=A9?=\n\n", "subject", "é"),
+        (HEAD + b"Content-Transfer-Encoding: base64\n\nbHVu\nY2g/\n____\nThe list, and its rules\n", "text", "lunch?"),
     ],
 )
 def test_a_message_as_its_reader_sees_it(content, field, expected):
     assert getattr(read_mail(content), field) == expected
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ('<p style="display:none">unseen<p>seen', "seen"),
+        ("<ul><li hidden>unseen<li>seen</ul><table><tr><td hidden>unseen<td>too</table>", "seen too"),
+        ("<section>one</section><section>two</section>th<odd>re</odd>e", "one two three"),
+        (
+            '<div style="FONT-SIZE: 0px !important">un<b style="font-size:2em">seen</b><p style="font-size:9px">seen',
+            "seen",
+        ),
+        ('<div style="visibility:hidden">unseen<b style="visibility:visible">seen', "seen"),
+        ('<font color="#FFF">unseen</font><table bgcolor="navy"><td style="color:white">seen', "seen"),
+        ("<style>/* x */ .a, #b {display: none} ::odd( {color: red}</style><p class=a>un<p id=b>seen<p>seen", "seen"),
+        (
+            "<style>@media (max-width: 9px) {.a {display: none}} .b {opacity: 0}</style><p class=a>seen<p class=b>un",
+            "seen",
+        ),
+        ('<p style="opacity:0.5;font-size:0.9rem">seen', "seen"),
+    ],
+)
+def test_html_as_a_browser_shows_it(html, expected):
+    assert read_mail(HEAD + b"Content-Type: text/html\n\n" + html.encode()).text == expected
+
+
+def test_html_is_read_up_to_a_limit_of_tags(monkeypatch):
+    monkeypatch.setattr("tallybayes.io.visible_text.MAX_HTML_TAGS", 2)
+    assert read_mail(HEAD + b"Content-Type: text/html\n\n<p>one<p>two<p>three").text == "one two"
+
+
+@pytest.mark.parametrize("start", [b"\n", b"\xef\xbb\xbf", b"\xef\xbb\xbf\r\n"])
+def test_a_mailbox_may_start_with_a_mark_or_a_blank_line(start, tmp_path):
+    for label in ("ham", "spam"):
+        (tmp_path / f"{label}.mbox").write_bytes(start + (MAIL / f"{label}.mbox").read_bytes())
+    assert tb.read_table(tmp_path).collect().equals(tb.read_table(MAIL).collect())
+
+
+def test_apple_mail_is_read_and_outlook_is_named(tmp_path):
+    message = HEAD + b"\nlunch at noon"
+    (tmp_path / "1.emlx").write_bytes(b"%d   \n%s<?xml?><plist/>" % (len(message), message))
+    assert tb.read_table(tmp_path / "1.emlx").collect()["subject", "text"].rows() == [("hello", "lunch at noon")]
+    (tmp_path / "2.msg").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
+    for path in (tmp_path / "2.msg", tmp_path):
+        with pytest.raises(ValueError, match=r"2.msg is in Outlook's.*\.eml"):
+            tb.read_table(path)
+
+
+def test_a_model_may_lie_in_its_folder_but_not_over_a_mailbox(cli):
+    shutil.copytree(MAIL, "mail")
+    assert "would be lost" in cli("train", "mail", "-o", "mail/ham.mbox", fails=True)
+    for _ in range(2):
+        assert "60 rows" in cli("train", "mail", "-o", "mail/m.tb", "--keep-rows")
 
 
 def test_parts_that_nest_without_end_still_give_their_text():
@@ -103,9 +166,9 @@ def test_every_kind_of_mailbox_gives_the_same_rows(tmp_path):
 
 
 def test_a_body_line_that_starts_with_from_is_no_new_message(tmp_path):
-    (tmp_path / "box").write_bytes((b"From - now\n" + HEAD + b"\nHi\n\nFrom here on\nit goes\n\n") * 2)
+    (tmp_path / "box").write_bytes((b"From - now\n" + HEAD + b"\nHi\n\nFrom here on\nNote: goes\n\n") * 2)
     assert [text.split() for text in tb.read_table(tmp_path / "box").collect()["text"]] == [
-        ["Hi", "From", "here", "on", "it", "goes"]
+        ["Hi", "From", "here", "on", "Note:", "goes"]
     ] * 2
 
 

@@ -26,6 +26,12 @@ class FileOptions:
         Whether the first row names the columns. If not, they are column_1, column_2 and so on. Detected by default.
     skip
         How many lines above the table to pass over. A title is detected by default.
+    header_rows
+        How many rows of headings there are, of which the first names the columns. Detected by default.
+    skip_footer
+        How many last lines to leave out, not counting blank ones. Notes and totals are detected by default.
+    short_rows
+        Whether a row may lack its last cells, which are then empty. By default it is taken for a damaged one.
     lines
         Whether each line is a document, or else the whole file is one. By default, a model of documents takes text
         that is no table line by line from a pipe, and whole from a file.
@@ -46,6 +52,9 @@ class FileOptions:
     quote: str | None = None
     header: bool | None = None
     skip: int | None = None
+    header_rows: int | None = None
+    skip_footer: int | None = None
+    short_rows: bool | None = None
     lines: bool | None = None
     sheet: str | None = None
     decimal: Literal["point", "comma"] | None = None
@@ -59,8 +68,9 @@ class FileOptions:
                 raise ValueError(
                     f"{option(name)} takes {' or '.join(map(repr, choices))}, not {getattr(self, name)!r}."
                 )
-        if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
-            raise ValueError(f"{option('skip')} takes a number of lines, not {self.skip!r}.")
+        for name, least in (("skip", 0), ("skip_footer", 0), ("header_rows", 1)):
+            if (count := getattr(self, name)) is not None and not (isinstance(count, int) and count >= least):
+                raise ValueError(f"{option(name)} takes a number of lines, not {count!r}.")
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> FileOptions:

@@ -25,7 +25,7 @@ from tallybayes.persistence.codec import function_name
 from tallybayes.persistence.recipe import Recipe
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.labels import in_type_of
-from tallybayes.schema.schema import Schema
+from tallybayes.schema.schema import Look, Schema
 from tallybayes.sources.kept import KeptRows
 from tallybayes.sources.memory import InMemory
 from tallybayes.sources.pairing import paired
@@ -149,6 +149,7 @@ class Classifier(Predictor, ABC):
         else:
             schema = schema_without_copies(data, self._schema)
         schema = replace(schema.beside(self._earlier.schema) if self._earlier else schema, target=target, weight=weight)
+        schema = replace(schema, look=getattr(source, "look", Look()))
         schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
         self._settings(schema)  # refuses a wrong parameter before the long work
         data = data.viewed(schema.align).on_threads(self.n_jobs)

@@ -61,7 +61,7 @@ def iso_date(query: Query, spelled: Node, spelling: str) -> Node:
     year = case([(is_year_first, first)], operate(exp.Add, third, century))
     month = case([(exp.or_(is_year_first, is_day_first), second)], first)
     day = case([(is_year_first, third), (is_day_first, first)], second)
-    time = replaced(query, call("LTRIM", rest, text("tndrsh ,")), {"utc": "Z", "gmt": "Z", "z": "Z"})
+    time = replaced(query, call("LTRIM", rest, text("tndrsh ,.")), {"utc": "Z", "gmt": "Z", "z": "Z"})
     return joined(_padded(year, 4), text("-"), _padded(month, 2), text("-"), _padded(day, 2), text(" "), time)
 
 

@@ -67,6 +67,8 @@ class Arff(Opened):
                     cells[place] = datetime.strptime(cell, pattern).isoformat()
             except ValueError:
                 raise ValueError(f"line {line} has {cell!r}, which is not a date in the declared pattern") from None
+            except re.PatternError:
+                raise ValueError("one of its date patterns has a field twice. Mend that pattern") from None
         return line, [*cells, weight[1] if weight else "1"] if self.weight else cells
 
     def _sparse(self, line: int, text: str) -> list[str | None]:

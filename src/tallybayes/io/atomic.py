@@ -41,7 +41,8 @@ def check_output(output: PathLike, *inputs: Any) -> None:
     if not (output := Path(output)).parent.is_dir() or output.is_dir():
         raise ValueError(f"Cannot write {output}: give a file name in a folder that exists.")
     for path in (Path("/dev/stdin" if name == "-" else name) for name in inputs if is_path(name)):
-        if output.is_file() and path.exists() and output.samefile(path):
+        is_within = path.is_dir() and output.suffix != ".tb" and output.resolve().is_relative_to(path.resolve())
+        if output.is_file() and path.exists() and (output.samefile(path) or is_within):
             raise ValueError(f"{output} is also an input, and would be lost. Give the output another name.")
 
 

@@ -24,6 +24,8 @@ _UNPACKERS |= {
 }  # a skippable frame, as pzstd writes
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _EVIDENCE = 2**25
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_ENOUGH = 400  # bytes of distinct words beyond ASCII
 _HEAD_START = 0.03
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x40-\xff]*")
 _MOST_WORDS = 20_000
@@ -41,16 +43,21 @@ def open_bytes(path: Path) -> Any:
     return next((unpack for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), open)(path, "rb")
 
 
-def detect_encoding(path: Path) -> str:
+def detect_encoding(path: Path, usual: str | None = None) -> str:
+    """Name a file's encoding. One with too few telling words has the `usual` one, if that can read it."""
     with open_bytes(path) as file:
         start = file.read(_EVIDENCE)
-    if not (telling := _telling(start)) and start:  # only lone bytes, such as euro signs, which show no language
+    telling = _telling(start)
+    is_short = len(telling) < _ENOUGH and b"\0" not in start and not start.startswith(_MARKS)
+    if usual and is_short and not usual.startswith("utf") and _can_decode(start, usual):
+        return "utf-8" if _can_decode(start, "utf-8") else usual
+    if not telling and start:  # only lone bytes, such as euro signs, which show no language
         return "cp1252"
     guesses = chardet.detect_all(
         telling,
         prefer_superset=not start.isascii(),
         ignore_threshold=True,
-        exclude_encodings=["mac-latin2"],  # which claims curly quotes
+        exclude_encodings=["mac-latin2", "utf-7"],  # which claim curly quotes, and a plus before a word
     )
     # An accent or two fit dozens of code pages equally, and the Western one is far the commonest.
     best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))
@@ -60,9 +67,17 @@ def detect_encoding(path: Path) -> str:
     return "utf-8" if name is None or name == "ascii" else codecs.lookup(name).name
 
 
+def _can_decode(content: bytes, encoding: str) -> bool:
+    try:
+        codecs.getincrementaldecoder(encoding)().decode(content[: 2**20])
+    except UnicodeError, LookupError:
+        return False
+    return True
+
+
 def _telling(start: bytes) -> bytes:
     """The distinct words beyond ASCII. On a whole table, chardet misses even a Chinese header among the numbers."""
-    if start.isascii() or b"\0" in start[:4096] or start.startswith((codecs.BOM_UTF8, b"\xff\xfe", b"\xfe\xff")):
+    if start.isascii() or b"\0" in start[:4096] or start.startswith(_MARKS):
         return start
     found = islice(
         _BEYOND_ASCII.finditer(start, 0, start.rfind(b"\n") if len(start) == _EVIDENCE else len(start)), _MOST_WORDS

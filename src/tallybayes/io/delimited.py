@@ -19,15 +19,19 @@ import polars as pl
 
 from tallybayes.interface import option
 from tallybayes.io.decoding import open_bytes, open_text, read_line
-from tallybayes.io.grid import Row
+from tallybayes.io.grid import Row, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
+from tallybayes.io.margins import TAIL_ROWS, LeftOut, n_footer_rows, subheaders_among, without_repeated_headers
 from tallybayes.io.opened import LINE, Opened
 from tallybayes.io.records import NO_SEPARATOR, SPACE, Dialect, Splitter
 from tallybayes.options import FileOptions
+from tallybayes.schema.schema import Look
 from tallybayes.tables.streams import Sampler
 
 BLOCK_BYTES = 2**23
 _HEAD_CHARACTERS = 2**18
+_TAIL_BYTES = 2**14
+_FORMULA = r'^="([^"]*)"$'  # by which an export keeps a spreadsheet from turning text into a number
 _LINES_TO_CLOSE_A_QUOTE = 2000
 
 
@@ -42,7 +46,7 @@ class _Lines:
         if self._is_raw and start.startswith(codecs.BOM_UTF8):
             self._file.read(len(codecs.BOM_UTF8))
         self._waiting: deque[str] = deque()
-        self.n_read = 0
+        self.n_read, self.has_ended = 0, False
         deque(islice(self, n_skipped), 0)
 
     def close(self) -> None:
@@ -74,6 +78,11 @@ class _Lines:
                 if line.count(mark) % 2:
                     break
             block += b"".join(extra)
+        ahead, beyond = self._fetch(_TAIL_BYTES), self._fetch(0)
+        self.has_ended = not beyond
+        if self.has_ended:  # so that the last lines of a file are judged beside the rows before them
+            return block + ahead
+        self._waiting.extend(io.StringIO((ahead + beyond).decode(), newline="\n"))
         return block
 
     def _fetch(self, size: int) -> bytes:
@@ -84,23 +93,36 @@ class _Lines:
 
 
 class Delimited(Opened):
-    def __init__(self, path: Path, suffix: str, encoding: str, options: FileOptions, expected: Collection[str]) -> None:
-        self.path, self.encoding = path, encoding
+    def __init__(
+        self, path: Path, suffix: str, encoding: str, options: FileOptions, expected: Collection[str], look: Look | None
+    ) -> None:
+        self.path, self.encoding, self._skip_footer, self._left_out = (
+            path,
+            encoding,
+            options.skip_footer,
+            LeftOut("line"),
+        )
+        self._unwraps = look is not None
         with open_text(path, encoding) as file:
             lines = [read_line(file) for _ in range((options.skip or 0) + 3)]
             lines += io.StringIO(file.read(_HEAD_CHARACTERS) + read_line(file)).readlines()[: 2 * HEAD_ROWS]
         lines = list(filter(None, lines))
         self.dialect = Dialect.detect(lines, suffix, options, expected)
         self.head = _first_rows(lines, self.dialect)
+        if self._unwraps and any('="' in line for line in lines):
+            self.head = [(line, [re.sub(_FORMULA, r"\1", cell) for cell in cells]) for line, cells in self.head]
         self.header, found = find_header(self.head, options, expected)
         named = {"\t": "tab", SPACE: "space", NO_SEPARATOR: "none"}.get(
             self.dialect.separator, repr(self.dialect.separator)
         )
         super().__init__(self.batches, ["CSV", encoding, f"separator {named}", *found], self.header.names)
         self.separator = self.dialect.separator
-        self.n_lines_above = self.header.n_lines + sum(
-            cell.count("\n") for line, cells in self.head if line == self.header.n_lines for cell in cells
-        )
+        below = [row for row in self.head if row[0] > self.header.n_lines and self.header.fits(row[1]) and any(row[1])]
+        subheaders = [] if "no header" in found or suffix == ".tab" else subheaders_among(below, look, options)
+        self._left_out.tell([line for line, _ in subheaders], "more headings")
+        self.look = Look(encoding, tuple(tuple(cell.strip() for cell in cells) for _, cells in subheaders))
+        last = subheaders[-1][0] if subheaders else self.header.n_lines
+        self.n_lines_above = last + sum(cell.count("\n") for line, cells in self.head if line == last for cell in cells)
 
     @property
     def _splitter(self) -> Splitter:
@@ -109,20 +131,55 @@ class Delimited(Opened):
     def batches(self, numbers: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         yield self.header.frame([])
         with closing(_Lines(self.path, self.encoding, self.n_lines_above)) as lines:
-            while block := lines.block(self.dialect.quote):
+            while block := self._block(lines):
                 frame = self._parse_regular(block, lines, numbers) if numbers else None
                 numbers = () if frame is None else numbers  # what failed once, as at an NA, will fail again
-                yield self._parse(block, lines) if frame is None else frame
+                yield self._tidied(self._parse(block, lines) if frame is None else frame, block)
 
     def sample_into(self, sampler: Sampler) -> Iterator[int]:
         """Where lines are sure to be rows, only those of the sample are parsed."""
         sampler.add(self.header.frame([]))
         with closing(_Lines(self.path, self.encoding, self.n_lines_above)) as lines:
-            while block := lines.block(self.dialect.quote):
+            while block := self._block(lines):
                 before = sampler.n_rows
                 if not self._skim(block, lines, sampler):
-                    sampler.add(self._parse(block, lines))
+                    sampler.add(self._tidied(self._parse(block, lines), block))
                 yield sampler.n_rows - before
+
+    def _block(self, lines: _Lines) -> bytes:
+        """Give the next lines, without any notes and totals that end the file."""
+        block = lines.block(self.dialect.quote)
+        if not lines.has_ended:
+            return block
+        texts = block.rsplit(b"\n", TAIL_ROWS + 1 + (self._skip_footer or 0))[:-1]
+        n_tail = min(len(texts), TAIL_ROWS + (self._skip_footer or 0))
+        first = lines.n_read + int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) - n_tail + 1
+        tail = [
+            (first + place, self.dialect.loosely(text.decode() + "\n"))
+            for place, text in enumerate(texts[len(texts) - n_tail :])
+        ]
+        quote = (self.dialect.quote or '"').encode()
+        if self._skip_footer is None and (not texts or texts[-1].count(quote) % 2):  # the end of a cell of many lines
+            return block
+        if not (n_rows := n_footer_rows(tail, len(self.header.names), self._skip_footer if texts else None)):
+            return block
+        size = sum(len(text) + 1 for text in texts[-n_rows:])
+        if self._skip_footer is None and block[-size:].count(quote) % 2:
+            return block
+        self._left_out.tell([line for line, cells in tail[-n_rows:] if not is_blank(cells)], "notes or totals")
+        return block[:-size]
+
+    def _tidied(self, frame: pl.DataFrame, block: bytes) -> pl.DataFrame:
+        if self._unwraps and b'="' in block:
+            frame = pl.DataFrame(
+                [
+                    cells.alias("").str.replace(_FORMULA, "$1").alias(cells.name) if cells.dtype == pl.String else cells
+                    for cells in frame
+                ]
+            )
+        frame, repeats = without_repeated_headers(frame, self.header)
+        self._left_out.tell(repeats, "the header again")
+        return frame
 
     def _skim(self, block: bytes, lines: _Lines, sampler: Sampler) -> bool:
         if self._has_quotes(block):
@@ -132,7 +189,9 @@ class Delimited(Opened):
             return False
         starts, first = np.where(places > 0, ends[places - 1], 0), lines.n_read + 1
         chosen = b"".join([block[start:end] for start, end in zip(starts.tolist(), ends[places].tolist(), strict=True)])
-        if (frame := self._parse_regular(chosen, lines, ())) is None or frame.height != len(places):
+        if (frame := self._parse_regular(chosen, lines, ())) is None or without_repeated_headers(frame, self.header)[
+            0
+        ].height != len(places):
             lines.n_read = first - 1
             return False
         sampler.add(frame.with_columns(pl.Series(LINE, first + places)), places, len(ends))

@@ -1,5 +1,6 @@
 """Files that are each a document or a mailbox, alone or in a folder with a subfolder or a mailbox for each class."""
 
+import codecs
 import io
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,15 +10,17 @@ from typing import NamedTuple
 
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.documents import documents
-from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decoded, looks_like_mail, messages_in, read_mail
+from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decoded, looks_like_mail, messages_in, read_mail, unwrapped_emlx
 from tallybayes.io.opened import MAIL_TEXTS, Opened
 from tallybayes.limits import MAX_CELL_CHARACTERS
 from tallybayes.options import FileOptions
 from tallybayes.tables.cell import encodable
 
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # how the older files of Microsoft Office start
 _START = 2**14  # bytes, in which the usual headers come
 _MAILDIR = ("cur", "new")
 _INDEXES = (".msf", ".plist", "table_of_contents")  # which mail programs keep beside their mailboxes
+_MODELS = (".tb", ".tb.rows")
 
 
 class Document(NamedTuple):
@@ -33,11 +36,20 @@ def kind_of(path: Path, name: str) -> str:
     suffix = plain_name(name).suffix
     with open_bytes(path) as file:
         start = file.read(_START)
+    check_is_no_outlook_message(start, name)
+    start = start.removeprefix(codecs.BOM_UTF8).lstrip()
     if start.startswith(b"From ") and suffix != ".eml" and (suffix in MBOX_SUFFIXES or looks_like_mail(start)):
         return "mbox"
-    if suffix in MBOX_SUFFIXES and not start.strip():
+    if suffix in MBOX_SUFFIXES and not start:
         return "mbox"
-    return "mail" if suffix == ".eml" or looks_like_mail(start) else "text"
+    return "mail" if suffix in (".eml", ".emlx") or looks_like_mail(start) else "text"
+
+
+def check_is_no_outlook_message(start: bytes, name: str) -> None:
+    if start.startswith(COMPOUND_FILE) and plain_name(name).suffix == ".msg":
+        raise ValueError(
+            f"{Path(name).name} is in Outlook's own format, which tallybayes does not read. Save it as .eml"
+        )
 
 
 def documents_in(folder: Path, files: list[Path]) -> list[Document]:
@@ -49,7 +61,7 @@ def documents_in(folder: Path, files: list[Path]) -> list[Document]:
         name = file.relative_to(folder)
         if file.parent.parent in maildirs and file.parent.name in _MAILDIR:
             kind, owner = "mail", name.parent.parent
-        elif maildirs.isdisjoint(file.parents) and not file.name.endswith(_INDEXES):
+        elif maildirs.isdisjoint(file.parents) and not file.name.endswith(_INDEXES + _MODELS):
             kind = kind_of(file, file.name)
             owner = name if kind == "mbox" else name.parent
         else:
@@ -104,10 +116,13 @@ def _messages(document: Document, scratch: Callable[[], Path]) -> Iterator[tuple
     with open_bytes(path) as file:
         if document.kind != "mbox":
             content = file.read(MAX_CELL_CHARACTERS // 2)
+            content = unwrapped_emlx(content) if plain_name(path.name).suffix == ".emlx" else content
             yield document.name, read_mail(content) if document.kind == "mail" else Mail("", "", "", decoded(content))
             return
-        if not isinstance(file, io.BufferedReader) or b"\n" not in file.peek(_START):
-            # `mailbox` reads no packed file, nor one whose lines end in carriage returns.
+        start = file.peek(_START)
+        if not isinstance(file, io.BufferedReader) or b"\n" not in start or not start.startswith(b"From "):
+            # `mailbox` reads no packed file, none whose lines end in carriage returns, and nothing before "From ".
+            file.read(len(start) - len(start.removeprefix(codecs.BOM_UTF8).lstrip()))
             with (path := scratch()).open("w", encoding="latin-1", newline="\n") as copy:
                 shutil.copyfileobj(io.TextIOWrapper(file, "latin-1"), copy)
     messages = messages_in(path)

@@ -12,17 +12,23 @@ from tallybayes.io.arff import Arff
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.delimited import Delimited
 from tallybayes.io.documents import TABLE_SUFFIXES, is_table, open_lines
-from tallybayes.io.folder import Document, documents_in, kind_of, open_documents
-from tallybayes.io.json_records import open_json_array, open_json_lines
+from tallybayes.io.folder import (
+    COMPOUND_FILE,
+    Document,
+    check_is_no_outlook_message,
+    documents_in,
+    kind_of,
+    open_documents,
+)
+from tallybayes.io.json_records import open_json_array, open_json_objects
 from tallybayes.io.opened import Opened
 from tallybayes.io.orange import with_orange_header
 from tallybayes.io.parquet import open_parquet
 from tallybayes.limits import MAX_UNPACKED_BYTES
 from tallybayes.options import FileOptions
-from tallybayes.schema.schema import Schema
+from tallybayes.schema.schema import Look, Schema
 
 _DEFLATE64 = 9  # which Windows chooses for large files
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _OTHER_MAGIC = {b"$FL2": "SPSS", b"$FL3": "SPSS", b"<stata_dta>": "Stata", b"HEADER RECORD*": "SAS", b"ARROW1": "Arrow"}
 _OTHER_MAGIC |= {bytes(12) + b"\xc2\xea\x81\x60": "SAS", b"SQLite format 3": "SQLite"}
 _OTHER_SUFFIXES = {".sav": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".rds": "R", ".rdata": "R"}
@@ -47,9 +53,10 @@ def open_file(path: Path, name: str, request: Request) -> Opened:
     suffix, options = plain_name(name).suffix, request.options
     with open_bytes(path) as file:
         magic = file.read(64)
+    check_is_no_outlook_message(magic, name)
     if magic.startswith(b"PAR1") or (magic and suffix == ".parquet"):
         return open_parquet([path])
-    if magic.startswith((b"PK\x03\x04", _OLD_EXCEL)) or (magic and suffix == ".xlsx"):
+    if magic.startswith((b"PK\x03\x04", COMPOUND_FILE)) or (magic and suffix == ".xlsx"):
         return _open_archive(path, magic, request)
     other = next((program for start, program in _OTHER_MAGIC.items() if magic.startswith(start)), None)
     if other := other or (b"\0" in magic and _OTHER_SUFFIXES.get(suffix)) or None:
@@ -66,14 +73,15 @@ def open_file(path: Path, name: str, request: Request) -> Opened:
 def _open_text(path: Path, suffix: str, request: Request) -> Opened | None:
     """None if it is one document."""
     options, schema = request.options, request.schema
-    encoding = options.encoding or detect_encoding(path)
+    look = schema.look if schema else Look()
+    encoding = options.encoding or detect_encoding(path, look.encoding if look else None)
     with open_text(path, encoding) as file:
         start = file.read(2**16).lstrip()
     lines = [line for line in start.splitlines()[:-1] or [start] if line.strip() and not line.startswith("#")][:20]
     if suffix in (".jsonl", ".ndjson") or re.match(r'\{\s*"', start):
-        return open_json_lines(path, encoding)
+        return open_json_objects(path, encoding, request.expected)
     if re.match(r"\[\s*\{", start) or (suffix == ".json" and start.startswith("[")):
-        return open_json_array(path, encoding)
+        return open_json_array(path, encoding, request.expected)
     if suffix == ".arff" or (start.startswith(("%", "@")) and "@relation" in start.lower()):
         return Arff(path, encoding)
     if (
@@ -87,7 +95,7 @@ def _open_text(path: Path, suffix: str, request: Request) -> Opened | None:
         return libsvm.open_libsvm(path)
     if schema and schema.takes_documents and not is_table(start.splitlines()[:20], suffix, options, schema):
         return open_lines(path, encoding) if request.takes_lines or options.header is False else None
-    delimited = Delimited(path, suffix, encoding, options, request.expected)
+    delimited = Delimited(path, suffix, encoding, options, request.expected, look)
     return with_orange_header(delimited) if suffix == ".tab" else delimited
 
 
@@ -108,15 +116,15 @@ def _open_archive(path: Path, magic: bytes, request: Request) -> Opened:
     """A workbook, or a zip file that holds one table."""
     from tallybayes.io.workbook import open_workbook
 
-    options, expected = request.options, request.expected
-    if magic.startswith(_OLD_EXCEL):
-        return open_workbook(path, options, expected, has_merged_cells=True)
+    options, expected, look = request.options, request.expected, request.schema and request.schema.look
+    if magic.startswith(COMPOUND_FILE):
+        return open_workbook(path, options, expected, look or Look(), has_merged_cells=True)
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB")
         names = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(Path(name))]
         if {"[Content_Types].xml", "content.xml"} & set(names):
-            return open_workbook(path, options, expected, has_merged_cells="xl/workbook.xml" in names)
+            return open_workbook(path, options, expected, look or Look(), has_merged_cells="xl/workbook.xml" in names)
         tables = [name for name in names if not re.match(r"(?i)readme|licen[cs]e", Path(name).name)]
         if len(tables) != 1 or tables[0].lower().endswith(".zip"):
             raise ValueError(f"it holds {len(tables)} files, not one table: {tables[:5]}. Unpack it, and give one")

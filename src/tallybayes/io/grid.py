@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import time, timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,7 +11,7 @@ from tallybayes.interface import option
 from tallybayes.io.opened import LINE
 from tallybayes.limits import MAX_FILE_COLUMNS
 from tallybayes.schema.spellings import read_number
-from tallybayes.tables.cell import to_text
+from tallybayes.tables.cell import to_number, to_text
 
 Row = tuple[int, list[Any]]  # a line number and its cells
 
@@ -58,10 +59,12 @@ class Header(NamedTuple):
 
     def misfit(self, line: int, n_cells: int) -> ValueError:
         width = len(self.names)
+        short = f"accept short rows with {option('short_rows', True)}, " if n_cells < width else ""
         return ValueError(
             f"line {line} has {n_cells} cell{'s' * (n_cells != 1)}, but the table has {width} "
             f"column{'s' * (width != 1)}. "
-            f"Mend that line, name the separator with {option('separator')}, or pass over a title with {option('skip')}"
+            f"Mend that line, {short}name the separator with {option('separator')}, or leave out a title or notes with "
+            f"{option('skip')} or {option('skip_footer')}"
         )
 
 
@@ -72,6 +75,8 @@ def is_blank(cells: Iterable[Any]) -> bool:
 def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
     """Numbers if all cells are. Or else text, in which a number is spelled so that it has one reading."""
     values = [None if cell == "" else cell for cell in cells]
+    if timedelta in map(type, values):  # a workbook gives a duration of under a day as a time of day
+        values = [to_number(value) if isinstance(value, timedelta | time) else value for value in values]
     types = set(map(type, values)) - {type(None)}
     if types and types <= {int, float}:
         if all(value is None or (value % 1 == 0 and abs(value) < 2**63) for value in values):

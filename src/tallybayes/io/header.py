@@ -51,9 +51,9 @@ def find_header(head: list[Row], options: FileOptions, expected: Collection[str]
         cells, has_names = ["", *cells], True
     if has_names is None:
         has_names = _names_all(cells, wanted) or _is_header(line, cells, below)
-    if has_names:
-        return Header.of(cells, line), [f"header on line {line}"] * (line > 1)
-    return Header.of([""] * len(cells), line - 1), ["no header", *[f"from line {line}"] * (line > 1)]
+    header = Header.of(cells, line) if has_names else Header.of([""] * len(cells), line - 1)
+    notes = [f"header on line {line}"] * (line > 1) if has_names else ["no header", *[f"from line {line}"] * (line > 1)]
+    return header._replace(n_required=1) if options.short_rows else header, notes
 
 
 def _names_all(cells: Sequence[str], wanted: set[str]) -> bool:
@@ -67,6 +67,9 @@ def _first_row(rows: list[Row], has_names: bool | None, wanted: set[str]) -> int
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     if has_names is False:
         return next(index for index, (_, cells) in enumerate(rows) if 2 * len(cells) > width)
+    for index, (_, cells) in enumerate(rows):  # the names that are asked for settle it, however long the title
+        if len(cells) > 1 and _names_all(cells, wanted) and all(count < filled[index] for count in filled[:index]):
+            return index
     start = next(
         index
         for index, ((_, cells), count) in enumerate(zip(rows, filled, strict=True))
@@ -119,18 +122,18 @@ class _Evidence(NamedTuple):
         pairs = list(zip(cells, columns, strict=False))
         for cell, column in pairs[:_JUDGED_COLUMNS] + pairs[_JUDGED_COLUMNS:][-1:]:
             known = [text for text in column if text not in GAPS]
-            if cell in GAPS or not known or _is_value(cell):
+            if cell in GAPS or not known or is_value(cell):
                 continue
             if cell in known:
                 repeats += 1
-            elif name_key(cell) in USUAL_NAMES or sum(map(_is_value, known[:_JUDGED_ROWS])) >= 0.9 * len(
+            elif name_key(cell) in USUAL_NAMES or sum(map(is_value, known[:_JUDGED_ROWS])) >= 0.9 * len(
                 known[:_JUDGED_ROWS]
             ):
                 words += 1
             else:
                 strangers += 4 * len(set(known)) <= len(known) and min(Counter(known).values()) > 1
         return cls(
-            words, strangers, 0 if _are_numbered(cells) else sum(map(_is_value, cells[:_JUDGED_COLUMNS])), repeats
+            words, strangers, 0 if _are_numbered(cells) else sum(map(is_value, cells[:_JUDGED_COLUMNS])), repeats
         )
 
     @property
@@ -138,7 +141,7 @@ class _Evidence(NamedTuple):
         return not self.words and self.values + self.repeats > 0 and self.values + self.repeats >= 3 * self.strangers
 
 
-def _is_value(text: str) -> bool:
+def is_value(text: str) -> bool:
     return len(text) < 40 and any(read(text) != (None, None) for read in (read_number, read_date, read_time))
 
 

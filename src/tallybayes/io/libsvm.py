@@ -16,12 +16,17 @@ _CELLS_AT_ONCE = 2**24
 
 
 def open_libsvm(path: Path) -> Opened:
+    from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
     with open_bytes(path) as file:
-        matrix, labels = load_svmlight_file(file, zero_based=True)
-    check_width(len(used := np.unique(matrix.indices)))
-    matrix, names = matrix[:, used], [f"x{index}" for index in used]
+        try:
+            stored, labels = load_svmlight_file(file, zero_based=True)
+        except OverflowError:
+            raise ValueError("it has a feature whose index is too large. Number the features from 1 up") from None
+    used, places = np.unique(stored.indices, return_inverse=True)  # slicing would take room for every index up to these
+    check_width(len(used))
+    matrix, names = csr_array((stored.data, places, stored.indptr), (len(labels), len(used))), [f"x{i}" for i in used]
 
     def batches() -> Iterator[pl.DataFrame]:
         step = _CELLS_AT_ONCE // (len(names) + 1)

@@ -7,15 +7,15 @@ import mailbox
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from email.errors import HeaderParseError, InvalidBase64LengthDefect
+from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
-from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import chardet
 
+from tallybayes.io.visible_text import visible_text
 from tallybayes.limits import MAX_CELL_CHARACTERS
 
 MBOX_SUFFIXES = (".mbox", ".mbx")
@@ -24,9 +24,10 @@ _USUAL_HEADERS = frozenset(
     b"cc content-type date delivered-to from message-id mime-version received return-path subject to".split()
 )
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949", "shift_jis": "cp932"}
-_EMPTY_TAGS = re.compile("area|base|[bh]r|col|embed|img|input|link|meta|source|wbr")
-_HIDDEN = re.compile(r"(?i)display\s*:\s*none|visibility\s*:\s*hidden")
-_BLOCKS = re.compile("address|blockquote|[bh]r|center|d[dlt]|div|h[1-6]|img|li|option|p|pre|t[dhr]|table")
+_SEPARATOR = re.compile(rb"From .*\d\d:\d\d.*\n[!-9;-~]+:")  # with its time, as in RFC 4155, and then a header
+_ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[BbQq]\?[ ->@-~]*\?=(?:\s+(?==\?))?)+")
+_BASE64_LINES = re.compile(rb"\s*(?:[A-Za-z0-9+/]++=*[ \t]*(?:[\r\n]\s*|\Z))*+")
+_READABLE = ("plain", "html")
 
 
 class Mail(NamedTuple):
@@ -47,15 +48,15 @@ def looks_like_mail(start: bytes) -> bool:
 
 
 def messages_in(mbox: Path) -> Iterator[bytes]:
-    """A line that starts with "From " and has no headers below it is still the body, as some writers leave it."""
+    """Give each message. Some writers leave a line of the body that starts with "From " as it is, and it stays."""
     parts: list[bytes] = []
     with closing(mailbox.mbox(mbox, create=False)) as box:
         for key in box.iterkeys():
             part = box.get_file(key, from_=True).read(MAX_CELL_CHARACTERS // 2)
-            if parts and _HEADER.match(part.partition(b"\n")[2]):
+            if parts and (_SEPARATOR.match(part) or looks_like_mail(part[: 2**14])):
                 yield b"\n".join(parts)
                 parts = []
-            parts.append(part)
+            parts.append(re.sub(rb"(?m)^>(>*From )", rb"\1", part) if b">From " in part else part)
     if parts:
         yield b"\n".join(parts)
 
@@ -63,81 +64,77 @@ def messages_in(mbox: Path) -> Iterator[bytes]:
 def read_mail(content: bytes) -> Mail:
     try:
         message = email.message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip())
-        mail = Mail(
-            _header(message, "message-id"), _header(message, "subject"), _header(message, "from"), _body(message)
-        )
+        headers = (_header(message, name) for name in ("message-id", "subject", "from"))
+        mail = Mail(*headers, _body(message, _READABLE) or _body(message, None))  # type: ignore[call-arg]
     except Exception:  # the parsers raise many kinds, as on parts that nest too deeply
         mail = Mail("", "", "", decoded(content))
     return Mail(*(text[: MAX_CELL_CHARACTERS // 4].encode(errors="replace").decode() for text in mail))
 
 
+def unwrapped_emlx(content: bytes) -> bytes:
+    """Take the message out of Apple's wrapping: its length on the first line, and a property list after it."""
+    length, _, rest = content.partition(b"\n")
+    return rest[: int(length)] if length.strip().isdigit() and len(length) < 20 else content
+
+
 def decoded(content: bytes, charset: str | None = None) -> str:
-    """Senders often name no charset, an unknown one, a smaller one than they use, or their program's default."""
+    """Decode text whose sender may name no charset, an unknown one, too small a one, or their program's default."""
     with suppress(LookupError, ValueError):
         name = codecs.lookup(charset or "ascii").name
         if name == "iso8859-1":
-            name = "cp1252" if "\ufffd" in content.decode(errors="replace") else "utf-8"
-        if name != "ascii" or content.isascii():
+            name = "utf-8" if _is_utf8(content) else "cp1252"
+        if name != "ascii" or (content.isascii() and b"\x1b$" not in content):  # with which ISO-2022 starts
             return content.decode(_SUPERSETS.get(name, name), "replace")
-    return content.decode(chardet.detect(content, prefer_superset=True)["encoding"] or "utf-8", "replace")
+    found = chardet.detect(content, prefer_superset=True, exclude_encodings=["utf-7"])
+    return content.decode(found["encoding"] or "utf-8", "replace")
+
+
+def _is_utf8(content: bytes) -> bool:
+    return "\ufffd" not in content.decode(errors="replace")
 
 
 def _header(message: Message, name: str) -> str:
+    """Decode a header. Raw bytes in it are UTF-8, as RFC 6532 allows, or else in the charset of the message."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
-    value = " ".join(decoded(raw.encode("ascii", "surrogateescape")).split())
-    with suppress(HeaderParseError):
-        parts = decode_header(value)
-        value = "".join(
-            part if isinstance(part, str) else decoded(part, charset or "raw-unicode-escape") for part, charset in parts
-        )
-    return " ".join(value.split())
+    content = raw.encode("ascii", "surrogateescape")
+    charset = None if content.isascii() else "utf-8" if _is_utf8(content) else _charset_of(message)
+    return " ".join(_ENCODED_WORDS.sub(_decoded_words, " ".join(decoded(content, charset).split())).split())
 
 
-def _body(part: Message) -> str:
-    """The text that a reader would see: no attachments, and of alternatives the last."""
-    if part.is_multipart():
-        texts = [text for child in part.get_payload() if (text := _body(child)).strip()]  # type: ignore[arg-type]
-        return "\n".join(texts[-1:] if part.get_content_subtype() == "alternative" else texts)
-    if part.get_content_maintype() not in ("text", "multipart") or part.get_content_disposition() == "attachment":
+def _charset_of(message: Message) -> str | None:
+    return next((name for name in message.get_charsets() if name and name != "utf-8"), None)
+
+
+def _decoded_words(words: re.Match[str]) -> str:
+    try:
+        parts = decode_header(words[0])
+    except HeaderParseError:
+        return words[0]
+    return "".join(part if isinstance(part, str) else decoded(part, charset) for part, charset in parts)
+
+
+def _body(part: Message, subtypes: tuple[str, ...] | None) -> str:
+    """Give the text of these subtypes, or of any, without attachments. Of alternatives the last counts (RFC 2046)."""
+    encoding = str(part.get("content-transfer-encoding", "")).strip().lower()
+    maintype, subtype = part.get_content_maintype(), part.get_content_subtype()
+    if part.get_content_disposition() == "attachment" or (maintype == "message" and encoding == "base64"):
         return ""
-    content: Any = part.get_payload(decode=True) or b""
-    if any(isinstance(defect, InvalidBase64LengthDefect) for defect in part.defects):  # as when it is cut short
-        content = binascii.a2b_base64(content.rstrip(b"=")[:-1] + b"==")
-    text = decoded(content, part.get_content_charset())
-    return _VisibleText.of(text) if part.get_content_subtype() == "html" else text
+    if part.is_multipart():
+        texts = [text for child in part.get_payload() if (text := _body(child, subtypes))]  # type: ignore[arg-type]
+        return "\n".join(texts[-1:] if subtype == "alternative" else texts)
+    if maintype not in ("text", "multipart") or (subtypes and subtype not in subtypes):
+        return ""
+    content: Any = _from_base64(str(part.get_payload())) if encoding == "base64" else part.get_payload(decode=True)
+    text = decoded(content or b"", part.get_content_charset())
+    text = visible_text(text) if subtype.endswith("html") else text
+    return text if text.strip() else ""
 
 
-class _VisibleText(HTMLParser):
-    """A tag within a line, such as <b>, does not part a word. Spam pads itself with hidden text."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.texts: list[str] = []
-        self.hiding: list[str] = []  # the open tags of the kind that began to hide text
-
-    @classmethod
-    def of(cls, html: str) -> str:
-        parser = cls()
-        parser.feed(html.replace("<![", "<!"))  # a marked section that it does not know would stop it
-        parser.close()
-        return " ".join("".join(parser.texts).split())
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        hides = tag in ("script", "style", "title") or "hidden" in given or _HIDDEN.search(given.get("style") or "")
-        if tag in self.hiding or (hides and not self.hiding and not _EMPTY_TAGS.fullmatch(tag)):
-            self.hiding.append(tag)
-        self._part_at(tag)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._part_at(tag)
-        if tag in self.hiding:
-            self.hiding.pop()
-
-    def handle_data(self, data: str) -> None:
-        if not self.hiding:
-            self.texts.append(data)
-
-    def _part_at(self, tag: str) -> None:
-        if _BLOCKS.fullmatch(tag):
-            self.handle_data(" ")
+def _from_base64(payload: str) -> bytes:
+    """Decode the lines before any footer that a mailing list has added. The last may have been cut short."""
+    content = payload.encode(errors="replace")
+    lines = _BASE64_LINES.match(content)[0].strip() or content  # type: ignore[index]
+    runs = (re.sub(rb"[^A-Za-z0-9+/]", b"", run) for run in re.split(rb"=+", lines))
+    return b"".join(
+        binascii.a2b_base64(run[: -1 if len(run) % 4 == 1 else None] + b"==") for run in runs if len(run) > 1
+    )

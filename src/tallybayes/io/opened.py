@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 import polars as pl
 
 from tallybayes.schema.formats import CellFormat
+from tallybayes.schema.schema import Look
 from tallybayes.tables.streams import Sampler
 
 LINE = "\0line"  # a column of every batch, for error messages: where each row starts
@@ -31,6 +32,8 @@ class Opened:
     weight: str | None = None
     separator: str | None = None
     is_sparse: bool = False  # whether a column that it lacks is all zeros
+    has_optional_columns: bool = False  # whether a column that it lacks is all missing cells
+    look: Look = field(default_factory=Look)
     hint: str = ""  # where else a column that it lacks may be
 
     def batches(self, numbers: Collection[str] = ()) -> Iterable[pl.DataFrame]:

@@ -11,6 +11,7 @@ from operator import add
 
 import polars as pl
 
+from tallybayes.interface import warn
 from tallybayes.io.opened import LINE, MAIL_TEXTS
 from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
@@ -42,6 +43,7 @@ class FileReading:
     formats: Mapping[Name, CellFormat]
     exact: Collection[Name] = ()
     joined: Mapping[Name, Sequence[str]] = field(default_factory=dict)
+    absent: float | None = 0.0  # the value of a column that the file lacks
 
     @classmethod
     def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> FileReading:
@@ -108,7 +110,11 @@ class FileReading:
             for name, values in levels.items()
             if any(type(value) is int and abs(value) >= 2**53 for value in values[:1] + values[-2:])
         ]
-        return cls(columns, formats, exact)
+        if not file.opened.is_sparse and (
+            lacking := [column for name, column in columns.items() if name not in present]
+        ):
+            warn(f"No record of {file.name} has the key {lacking[0]!r}, so it counts as missing.")
+        return cls(columns, formats, exact, absent=0.0 if file.opened.is_sparse else None)
 
     @property
     def numbers(self) -> set[str]:
@@ -130,7 +136,7 @@ class FileReading:
             parts = [batch[column].cast(pl.String).fill_null("") + "\n" for column in self.joined[name]]
             return reduce(add, parts, pl.repeat("", batch.height, eager=True)).str.strip_chars()
         if (column := self.columns[name]) not in batch:
-            return pl.zeros(batch.height, eager=True)
+            return pl.repeat(self.absent, batch.height, dtype=pl.Float64 if self.absent == 0 else pl.String, eager=True)
         cells = cells_of(batch, column)
         if cells.dtype != pl.String or not self._is_quick(name):
             return cells
@@ -174,10 +180,11 @@ def _matched_columns(file: TableFile, schema: Schema, others: Collection[str | N
     if not schema.is_named or (is_numbered and not all(file.match(str(name)) for name in schema.used)):
         names = [name for name in file.columns if name not in (*others, file.opened.weight, *file.opened.keys)]
         return dict(zip(schema.columns if len(names) == len(schema.columns) else range(len(names)), names, strict=True))
-    lacks_zeros = file.opened.is_sparse
-    columns = {
-        name: (file.match(str(name)) or str(name)) if lacks_zeros else file.find(str(name)) for name in schema.used
-    }
+    # A record may lack some keys, but one that has none of the model's is another kind of record.
+    may_lack = file.opened.is_sparse or (
+        file.opened.has_optional_columns and any(file.match(str(name)) for name in schema.used)
+    )
+    columns = {name: (file.match(str(name)) or str(name)) if may_lack else file.find(str(name)) for name in schema.used}
     if len(set(columns.values())) < len(columns):
         twins = [name for name, column in columns.items() if list(columns.values()).count(column) > 1]
         raise no_such_column(next(name for name in twins if columns[name] != name), [])

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from tallybayes.interface import option
-from tallybayes.io.header import name_key
+from tallybayes.io.header import HEAD_ROWS, name_key
 from tallybayes.limits import MAX_CELL_CHARACTERS
 from tallybayes.options import FileOptions
 from tallybayes.schema.spellings import read_number
@@ -50,6 +50,11 @@ class Dialect(NamedTuple):
         present = [cls(mark, quote_or_none) for mark in _SEPARATORS if any(mark in line for line in lines)]
         scores = {dialect: dialect._agreement(lines) for dialect in present}
         best = max(scores, key=scores.__getitem__, default=whole)
+        wanted = {name_key(name) for name in expected}
+        for dialect in sorted(present, key=scores.__getitem__, reverse=True) if wanted else ():
+            headings = (cells for line in lines[:HEAD_ROWS] if len(cells := dialect.loosely(line)) > 1)
+            if any(wanted <= set(map(name_key, cells)) for cells in headings) and scores.get(best, 0) <= 0.6:
+                return dialect  # the names that are asked for settle it, however long the title
         first, rest = lines[0] if lines else "", [line.strip() for line in lines[1:]]
         is_expected = name_key(first.strip().strip(quote)) in map(name_key, expected)
         if best.separator == "," and "," not in first and (is_expected or all(map(_DECIMAL_COMMA.fullmatch, rest))):
@@ -64,8 +69,10 @@ class Dialect(NamedTuple):
         """The share of rows that have the usual number of cells, if that is more than one."""
         shares = [0.0]
         for quote in {self.quote, None}:
-            widths = Counter(map(len, self._replace(quote=quote).reader(lines)))
-            shares += [count / widths.total() for width, count in widths.items() if width > 1]
+            rows = list(self._replace(quote=quote).reader(lines))
+            # The rows may end in a separator where the header does not.
+            for widths in (Counter(map(len, rows)), Counter(len(row) - (row[-1:] == [""]) for row in rows)):
+                shares += [count / widths.total() for width, count in widths.items() if width > 1]
         return max(shares)
 
     def _suits(self, lines: list[str], suffix: str) -> bool:

@@ -8,14 +8,18 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from tallybayes.interface import option
-from tallybayes.io.grid import in_batches
+from tallybayes.io.grid import Row, in_batches, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
+from tallybayes.io.margins import TAIL_ROWS, LeftOut, n_footer_rows, subheaders_among
 from tallybayes.io.opened import Opened
 from tallybayes.options import FileOptions
+from tallybayes.schema.schema import Look
 from tallybayes.tables.cell import to_text
 
 
-def open_workbook(path: Path, options: FileOptions, expected: Collection[str], *, has_merged_cells: bool) -> Opened:
+def open_workbook(
+    path: Path, options: FileOptions, expected: Collection[str], look: Look, *, has_merged_cells: bool
+) -> Opened:
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
@@ -34,21 +38,37 @@ def open_workbook(path: Path, options: FileOptions, expected: Collection[str], *
     notes = ["workbook", f"sheet {sheet.name!r} of {len(workbook.sheet_names)}", *_blank_errors(cells)]
     rows = list(enumerate(cells, top + 1))
     others = [name for name in visible if name != sheet.name]
-    head = [(line, [to_text(cell) or "" for cell in row]) for line, row in rows[: HEAD_ROWS + (options.skip or 0)]]
+    head = _as_text(rows[: HEAD_ROWS + (options.skip or 0)])
     header, found = find_header(head, options, expected)
     for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges if has_merged_cells else ():
         if first_row >= max(header.n_lines, top) and first_column >= left:  # each cell of it shows the one value
             span = range(first_row - top, min(last_row - top + 1, len(cells)))
             for row, column in product(span, range(first_column - left, min(last_column - left + 1, len(cells[0])))):
                 cells[row][column] = cells[first_row - top][first_column - left]
-    data = [row for row in rows if row[0] > header.n_lines]
+    below = [row for row in head if row[0] > header.n_lines and any(row[1])]
+    subheaders = [] if "no header" in found else subheaders_among(below, look, options)
+    data = [row for row in rows if row[0] > (subheaders[-1][0] if subheaders else header.n_lines)]
+    n_data = len(data) - n_footer_rows(
+        _as_text(data[-TAIL_ROWS - (options.skip_footer or 0) :]), len(header.names), options.skip_footer
+    )
+    repeats = {line for line, row in data if len(row) > 1 and row == header.names}
+    left_out = LeftOut("row")
+    left_out.tell([line for line, _ in subheaders], "more headings")
+    left_out.tell(sorted(repeats), "the header again")
+    left_out.tell([line for line, row in data[n_data:] if not is_blank(row)], "notes or totals")
+    data = [row for row in data[:n_data] if row[0] not in repeats]
     return Opened(
         lambda: (header.frame(batch, has_types=True) for batch in in_batches(data)),
         notes + found,
         header.names,
         unit="row",
+        look=Look(subheaders=tuple(tuple(cell.strip() for cell in row) for _, row in subheaders)),
         hint=f" That is sheet {sheet.name!r}; {option('sheet')} picks one of {others}." if others else "",
     )
+
+
+def _as_text(rows: list[Row]) -> list[Row]:
+    return [(line, [to_text(cell) or "" for cell in cells]) for line, cells in rows]
 
 
 def _blank_errors(cells: list[list[Any]]) -> list[str]:

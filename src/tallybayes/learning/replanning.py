@@ -190,7 +190,8 @@ def _counted(
     zones = {name: zone for name, zone in known.zones.items() if schema.types.get(name) == "date"}
     labels = {name: found for name, found in (known.formats or {}).items() if name == known.target}
     formats = (schema.formats or {}) | labels
-    schema = replace(schema, zones=schema.zones | zones, formats=formats, positive=known.positive, rarer=known.rarer)
+    schema = replace(schema, zones=schema.zones | zones, formats=formats)
+    schema = replace(schema, positive=known.positive, rarer=known.rarer, look=known.look)
     schema, tallies, _ = tally_source(source, schema, plan, planner.n_jobs)
     lacks_counts = False
     if earlier is not None:

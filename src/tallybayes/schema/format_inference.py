@@ -1,7 +1,7 @@
 """Decide from a sample how each column's text is spelled, in a file or a frame alike."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import time
 
@@ -24,6 +24,7 @@ from tallybayes.tables.column import Cells, Column, column_type
 from tallybayes.tables.table import Name, Table, raise_with_column
 
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")  # a leading zero, or more digits than a float holds
+_DOTTED = re.compile(r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{1,2}")
 _DIGIT = re.compile(r"\d")
 _PROBE = 64
 _MOST_STRAY = 0.2  # with more of its cells unread, a column is text
@@ -157,6 +158,8 @@ class FormatInference:
     def _date(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
         if given == "number" or (given is None and any(type_of(value) != "date" for value in texts.others)):
             return None
+        if given is None and not self.options.dates and _are_versions(texts.rows):
+            return None
         if (readings := self._readings(name, texts, read_date, "dates", is_given=given == "date")) is None:
             return None
         if self.options.dates:
@@ -213,6 +216,15 @@ def holds_times_of_day(column: Column) -> bool:
 
 def _is_value(text: str) -> bool:
     return any(read(text) != (None, None) for read in (read_number, read_date, read_time))
+
+
+def _are_versions(texts: Collection[str]) -> bool:
+    """Say whether texts such as 1.2.10 lack what dotted dates have: a day first, and padding or a day past 12."""
+    if not all(map(_DOTTED.fullmatch, texts)):
+        return False
+    readings = list(map(read_date, texts))
+    is_unpadded = any(len(text) < len("01.02.10") for text in texts)
+    return any(day_first is None for day_first, _ in readings) or (is_unpadded and not conventions_shown(readings))
 
 
 def _first_ambiguous(readings: Mapping[str, Readings]) -> str | None:

@@ -27,6 +27,17 @@ from tallybayes.tables.table import (
 from tallybayes.tables.zones import is_named
 
 
+@stored("look")
+class Look:
+    """How the training file was written, for later files that are too short to show it.
+
+    `subheaders` are the cells of any further rows of headings, under the one that names the columns.
+    """
+
+    encoding: str | None = None
+    subheaders: tuple[tuple[str, ...], ...] = ()
+
+
 @stored("schema")
 class Schema:
     """All `columns` in their first order, those `used`, and the types of those that are not numbers.
@@ -52,6 +63,7 @@ class Schema:
     weight_unit: float = 1.0
     positive: Any = None  # the class that the user has said to rank rows by
     rarer: Any = None  # of the first two classes, before any update could make it the commoner
+    look: Look | None = None  # which formats 1 and 2 lack. Their models get cells such as ="007" as they stand
 
     @cached_property
     def is_named(self) -> bool:

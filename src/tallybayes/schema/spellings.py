@@ -53,11 +53,15 @@ def _number(digits: str) -> float:
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 FIRST_YEAR = 1969  # of the hundred that two digits stand for, as in POSIX
 ISO_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_PART = rf"([0-9]{{1,2}})(?:st|nd|rd|th)?|({'|'.join(MONTHS)})[a-z]*"
+# In English, and where another language starts a month with the same three letters.
+_MONTH_ENDINGS = (
+    "r?uar[iy]?|r?|ch|ile?|[eiosyzt]|ust(?:us|i)?|(?:t?i?em|o)b(?:er|re|ro)|vier|eiro|rero|braio|zo|[hi]o|ubre|v"
+)
+_PART = rf"([0-9]{{1,2}})(?:st|nd|rd|th)?|({'|'.join(MONTHS)})(?:{_MONTH_ENDINGS})?"
 _CLOCK = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9])(?:\.([0-9]+))?)?\s*([ap]m)?"
 _TIME = re.compile(_CLOCK)
 _AFTER_DAY = rf"(?:[t ,]+({_CLOCK.replace('([', '(?:[')})\s*(z|utc|gmt|[+-][0-9]{{2}}(?::?[0-9]{{2}})?)?)?"
-_YEAR_FIRST = re.compile(rf"([0-9]{{4}})[-/.年](?:{_PART})[-/.月]([0-9]{{1,2}})(?:st|nd|rd|th)?日?{_AFTER_DAY}")
+_YEAR_FIRST = re.compile(rf"([0-9]{{4}})[-/.年] ?(?:{_PART})[-/.月] ?([0-9]{{1,2}})(?:st|nd|rd|th)?[日.]?{_AFTER_DAY}")
 _YEAR_LAST = re.compile(rf"(?:{_PART})[-/. ]+(?:{_PART})[-/., ]+([0-9]{{4}}|[0-9]{{2}}){_AFTER_DAY}")
 
 

@@ -1,6 +1,5 @@
 """The labelled rows of a file, read for a new model or for a fitted one."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -10,6 +9,7 @@ import polars as pl
 
 from tallybayes.arrays import Array
 from tallybayes.interface import option
+from tallybayes.io.margins import TOTAL
 from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
@@ -24,8 +24,6 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import no_weights
 from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.table import Name
-
-_TOTAL = re.compile(r"(?i)\s*(?:(?:grand )?totale?s?|sum(?:me|a)?|gesamt|итого|合计|合計|总计)\s*:?\s*")
 
 
 @dataclass(frozen=True)
@@ -158,13 +156,17 @@ def _label_hint(learns: bool) -> str:
 
 def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> None:
     """A last row of sums would become a class of its own."""
-    if len(sample) < 3 or not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in sample.row(-1)):
+    if (
+        file.options.skip_footer is not None
+        or len(sample) < 3
+        or not any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in sample.row(-1))
+    ):
         return
     labels = cells_of(sample, target)
     if labels[-1] is not None and labels.is_unique()[-1] and labels.n_unique() < len(labels):
         raise ValueError(
             f"The last row of {file.name} looks like a total, and its label {labels[-1]!r} would be a class. "
-            "Remove that row, or if it is data, move it up."
+            f"Leave it out with {option('skip_footer', 1)}, or keep it with {option('skip_footer', 0)}."
         )
 
 
@@ -192,7 +194,7 @@ class LabelledFile:
     """A source. `n_rows` and `n_labelled` are right once it has been read through."""
 
     def __init__(self, file: TableFile, reader: RowReader) -> None:
-        self.file, self.reader = file, reader
+        self.file, self.reader, self.look = file, reader, file.opened.look
         self.n_rows = self.n_labelled = 0
 
     def for_planning(self, *, needs_rows: bool) -> Labelled:

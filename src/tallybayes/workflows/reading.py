@@ -43,7 +43,8 @@ def read_table(
         "string", "number", "date" or "boolean" by column. The other columns are inferred.
     **options : dict
         Where detection is wrong or cannot tell: `encoding`; `separator`, a character or "tab", "space" or "none";
-        `quote`, a character or "none"; `header`, a bool; `skip`, the lines above the table; `lines`, true for a
+        `quote`, a character or "none"; `header`, a bool; `skip`, the lines above the table; `header_rows`;
+        `skip_footer`, the lines below it; `short_rows`, true if rows may lack their last cells; `lines`, true for a
         document on each line, or false for one in all; `sheet`; `decimal`, "point" or "comma"; `dates`, "day-first" or
         "month-first"; `missing`, a list of words; and `similar_labels`, "merge" or "keep".
 
