@@ -52,7 +52,7 @@ def test_predict_and_evaluate_agree_with_scikit_learns_metrics(cli, penguins):
 
 
 @pytest.mark.parametrize(
-    "labels", [("007", "7"), ("1.0", "1.50"), ("TRUE", "FALSE"), ("+", "-1"), ("NA", "EU"), ("是", "否")]
+    "labels", [("007", "7"), ("1.0", "1.50"), ("true", "false"), ("+", "-1"), ("NA", "EU"), ("是", "否")]
 )
 def test_labels_come_back_as_typed_and_unlabelled_rows_are_counted(cli, labels):
     Path("t.csv").write_text("x,y\n" + f"a,{labels[0]}\nb,{labels[1]}\n" * 5 + "a,\n")

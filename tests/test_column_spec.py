@@ -248,7 +248,7 @@ def labelled(name, *labels):
 
 def test_labels_that_spell_one_number_are_one_class(cli):
     cli("train", labelled("t.csv", "0", "1", "0.0", "1", "0", "1.0"), "--target", "y")
-    assert tb.load("t.tb").classes_.tolist() == ["0", "1"]
+    assert tb.load("t.tb").classes_.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(("usual", "odd"), [("yes", "Yes"), ("yes", "yes."), ("yes", "ｙｅｓ"), ("1.1", "1.10")])
@@ -269,8 +269,8 @@ def test_an_update_uses_the_classes_of_the_model(cli):
     assert "300 does not fit" in cli("update", "b.tb", labelled("u.csv", "0", "300"), fails=True)
 
 
-def test_a_model_from_the_command_meets_numeric_labels_in_python(cli):
-    cli("train", labelled("t.csv", "2", "10"), "--target", "y", "--model", "gaussian")
+def test_a_model_with_numerals_for_classes_meets_numeric_labels_in_python(cli):
+    cli("train", labelled("t.csv", "2", "10"), "--target", "y", "--model", "gaussian", "--similar-labels", "keep")
     frame, model = pd.read_csv("t.csv"), tb.load("t.tb")
     ours = tb.GaussianNB().fit(frame, "y")
     assert model.score(frame, "y") == ours.merge(model).score(frame, "y") == model.merge(ours).score(frame, "y") == 1

@@ -83,3 +83,11 @@ def test_predict_warns_of_a_column_that_matters_and_is_suddenly_empty_or_new(tmp
     out, err = capsys.readouterr()
     assert len(out.splitlines()) == 2001
     assert err.startswith("warning: Column 'debt' matters, and is mostly empty: 100%")
+
+
+@pytest.mark.parametrize("cls", [tb.AutoNB, tb.MixedNB])
+def test_a_shift_shows_in_the_few_cells_that_are_not_zero(cls):
+    rng = np.random.default_rng(0)
+    old, new = rng.lognormal(size=(2, 8000)) * (rng.random((2, 8000)) < 0.05)
+    model = cls().fit({"gain": old}, rng.random(8000) < 0.3)
+    assert tb.drift(model, {"gain": new})["psi"][0] < 0.03 < tb.drift(model, {"gain": 100 * new})["psi"][0]

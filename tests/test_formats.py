@@ -198,7 +198,7 @@ def test_libsvm_whose_later_files_lack_some_features():
     assert read("+1 1:0.5 3:1\n-1 2:0.25 # why\n").rows() == [(0.5, 0, 1, 1), (0, 0.25, 0, -1)]
     model = tb.train("t", model="multinomial").model
     Path("new").write_text("-1 2:4 9:1\n")
-    assert tb.predict(model, "new")["prediction"].to_list() == ["-1"]
+    assert tb.predict(model, "new")["prediction"].to_list() == [-1]
 
 
 def test_fasttext():

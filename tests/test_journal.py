@@ -77,7 +77,7 @@ def test_only_those_who_ask_get_a_journal(cli):
     model.save("m.tb")
     model.save("copy.tb")
     assert names() == ["copy.tb", "m.tb", "m.tb.rows"]
-    assert_same(tb.load("m.tb").partial_fit(ROWS[60:], "y"), tb.AutoNB().fit(ROWS.astype({"y": str}), "y"), ROWS)
+    assert_same(tb.load("m.tb").partial_fit(ROWS[60:], "y"), tb.AutoNB().fit(ROWS, "y"), ROWS)
     model.fit(ROWS[:30], "y").save("m.tb")
     assert names() == ["copy.tb", "m.tb"]
     cli("update", "m.tb", "rows.csv")

@@ -193,3 +193,23 @@ def test_libsvm_with_large_indexes_and_an_arff_pattern_that_repeats_a_field():
         tb.read_table(written(f"1 {2**64}:1\n0 3:2\n", "t.svm"))
     with pytest.raises(ValueError, match="field twice"):
         tb.read_table(written('@relation r\n@attribute d date "yyyy-yyyy"\n@data\n2020-2020\n', "t.arff")).collect()
+
+
+@pytest.mark.parametrize(
+    "labels", [("0", "1"), ("2", "10"), ("-1", "+1"), ("0.0", "1.0"), ("TRUE", "FALSE"), ("007", "8")]
+)
+@pytest.mark.parametrize("save", [written, as_workbook])
+def test_a_file_and_its_frame_give_the_same_classes(labels, save):
+    path = save(HEADER + BODY.replace("lunch", labels[0]).replace("dinner", labels[1]))
+    model, frame = tb.train(path, "meal", model="mixed").model, tb.read_table(path).collect()
+    assert repr(model.classes_.tolist()) == repr(tb.MixedNB().fit(frame, "meal").classes_.tolist())
+    assert model.predict(frame).tolist() == frame["meal"].to_list()
+    model.save("m.tb")
+    assert tb.update_model("m.tb", path).model.class_count_.tolist() == [30, 30]
+
+
+def test_a_target_of_sets_of_labels_is_named():
+    genres = ["Comedy", "Drama", "War", "Comedy|Drama", "Comedy|War", "Drama|War", "Comedy|Drama|War"]
+    with pytest.raises(ValueError, match=r"several labels in a row, as in 'Comedy\|Drama'"):
+        tb.train(written("x,y\n" + "".join(f"1,{genre}\n" for genre in genres * 3)), "y")
+    assert len(tb.train("t.csv", "y", model="mixed", similar_labels="keep").model.classes_) == 7

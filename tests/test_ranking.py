@@ -195,3 +195,20 @@ def test_a_text_beside_other_columns_is_one_reason():
     row = X[y & (X.index % 2 == 1)][:1].assign(note="hardship job lost")
     term, words = tb.predict(tb.MixedNB().fit(X, y), row, reasons=1)["reason_1"].item().split(": ")
     assert (term, sorted(words.split(", "))) == ("note", ["hardship", "job", "lost"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive"),
+    [(["no", "Yes"], "Yes"), ([0, 1], 1), ([-1, 1], 1), (["F", "T"], "T"), (["ill", "well"], "ill")],
+)
+def test_yes_is_the_positive_class_even_where_it_is_the_commoner(labels, positive):
+    x = np.linspace(0, 1, 100)
+    model = tb.GaussianNB().fit({"x": x}, [labels[int(value > 0.4)] for value in x])
+    assert tb.predict(model, {"x": x}, top=1)["prediction"].to_list() == [positive]
+
+
+def test_the_top_is_ranked_where_probabilities_round_to_one():
+    model = tb.GaussianNB().fit({"x": [0, 1, 2, 10, 11, 12]}, [0, 0, 0, 1, 1, 1])
+    for top in (2, "50%"):
+        answers = tb.predict(model, {"x": [30, 50, 0, 40]}, top=top)
+        assert answers["row", "p_1"].rows() == [(1, 1.0), (3, 1.0)]

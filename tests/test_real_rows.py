@@ -370,3 +370,20 @@ def test_periods_order_rows_in_time():
     X, y, _ = flights(1500)
     months = X.assign(when=X["when"].dt.strftime("%Y-%m"))
     assert "latest by when" in str(tb.train(months, y, time="when"))
+
+
+def test_a_serial_number_stays_a_key_once_most_rows_are_left_out_but_a_sorted_amount_is_none():
+    rng = np.random.default_rng(0)
+    serial, amount = np.flatnonzero(rng.random(5000) < 0.15) + 7000, np.sort(rng.choice(10**6, 800, replace=False))
+    kinds = tb.MixedNB().fit({"claim": serial[:700], "paid": amount[:700]}, np.arange(700) % 2).columns_
+    assert kinds == {"claim": "ignore", "paid": "gaussian"}
+
+
+def test_codes_are_not_summed():
+    a, b = np.random.default_rng(0).integers(0, 1000, (2, 2000))
+
+    def is_summed(name):
+        features = tb.AutoNB().fit({"Age": a, name: b}, a > b)._model.plan.likelihoods[0].features
+        return any(hasattr(feature, "projection") for feature in features)
+
+    assert (is_summed("Tenure"), is_summed("RepNumber")) == (True, False)

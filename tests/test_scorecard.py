@@ -223,3 +223,11 @@ def test_many_levels_earn_their_weight_on_held_out_rows():
     X = pd.DataFrame({"shop": np.char.add("s", shops.astype(str)), "noise": np.char.add("n", noise.astype(str))})
     model = tb.ScorecardNB().fit(X, rng.logistic(size=12_000) < rng.normal(size=400)[shops])
     assert model.weights_["shop"] > 0.6 > 0.15 > model.weights_.get("noise", 0)
+
+
+@pytest.mark.parametrize("values", [[0, 1, 2, 3], ["none", "a", "b", "c"]])
+def test_a_rare_value_that_is_clearly_different_gets_a_bin(values):
+    x = np.repeat(values, [960, 13, 13, 14])
+    y = np.r_[np.arange(960) % 25 == 0, np.arange(40) % 4 > 0]
+    risks = tb.ScorecardNB().fit({"x": x}, y).predict_proba({"x": values[:2]})[:, 1]
+    assert risks[0] < 0.06 < 0.5 < risks[1]

@@ -15,7 +15,7 @@ from tallybayes.models.calibration import Calibration
 from tallybayes.models.excerpts import excerpt_for
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
-from tallybayes.schema.labels import in_type_of, positive_place, with_class_keys
+from tallybayes.schema.labels import affirmative, in_type_of, positive_place, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
@@ -99,16 +99,18 @@ class Fitted:
         classes = self.tallies.classes.tolist()
         if label is None and self.schema.positive in classes:  # a shard may lack it
             label = self.schema.positive
-        if label is None and len(classes) == 2 and self.schema.rarer in classes:
-            label = self.schema.rarer
+        if label is None and len(classes) == 2 and self.schema.usual_positive in classes:
+            label = self.schema.usual_positive
+        if label is None and self.schema.look is not None:  # models of formats 1 and 2 go by rarity alone
+            label = affirmative(self.tallies.classes)
         return positive_place(self.tallies.classes, self.tallies.class_counts, label)
 
     def pinned(self) -> Fitted:
-        """Record which of two classes is the rarer, so that no change in the counts turns the ranking round."""
+        """Record which of two classes is the positive one, so that no change in the counts turns the ranking round."""
         classes, counts = self.tallies.classes, self.tallies.class_counts
-        if self.schema.rarer is not None or len(classes) != 2 or not counts.all():
+        if self.schema.usual_positive is not None or len(classes) != 2 or not counts.all():
             return self
-        return replace(self, schema=replace(self.schema, rarer=classes.tolist()[positive_place(classes, counts, None)]))
+        return replace(self, schema=replace(self.schema, usual_positive=classes.tolist()[self.positive() or 0]))
 
     def planned_on(self, n_rows: int, room: int) -> Fitted:
         """Mark the plan as provisional: made on so many rows, and good for `room` times as many."""
@@ -153,7 +155,11 @@ class Fitted:
                 f"Fit one under the other's plan, with fit_shard or with train and {option('plan_from')}."
             )
         own, theirs = self.pinned().schema, other.pinned().schema
-        unset = {name: getattr(theirs, name) for name in ("positive", "rarer", "weight") if getattr(own, name) is None}
+        unset = {
+            name: getattr(theirs, name)
+            for name in ("positive", "usual_positive", "weight")
+            if getattr(own, name) is None
+        }
         return replace(
             self,
             schema=replace(own.joined(theirs), **unset),
@@ -176,7 +182,9 @@ class Fitted:
 
         tallies, gone = unlearned(self.plan, self.tallies, removed)
         plan, calibration = purged((self.plan, self.calibration), gone)
-        unset: Any = {name: None for name in ("positive", "rarer") if getattr(self.schema, name) in gone.classes}
+        unset: Any = {
+            name: None for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes
+        }
         return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
 
     def as_classes(self, labels: Array) -> Array:

@@ -29,7 +29,7 @@ Group = Annotated[
 Time = Annotated[str | None, Parameter(help="The column that says which rows come later. Those are held out.")]
 Positive = Annotated[
     str | None,
-    Parameter(allow_leading_hyphen=True, help="The class to rank by. By default that of training: the rarer of two."),
+    Parameter(allow_leading_hyphen=True, help="The class to rank by. By default that of training."),
 ]
 Kinds = Annotated[list[str] | None, Parameter(help="NAME=KIND overrides one column's kind. May be repeated.")]
 CostsFile = Annotated[

@@ -50,7 +50,7 @@ class ScorecardNB(Tabular, Updatable):
     max_bins : int, default=8
         The most bins to find for a column, besides those for missing cells and special codes.
     min_bin_share : float, default=0.05
-        The least share of the rows in a bin that is found.
+        The least share of the rows in a bin that is found, unless that leaves a clearly telling column one bin.
     max_columns : int, default=None
         The most columns in the card. By default, all of the 100 most telling that add to the others.
     columns : dict, default=None

@@ -87,7 +87,8 @@ class _CodeGauge:
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
         levels, total = self.old[2:], self.old.sum()
         if isinstance(self.feature, Bins):
-            groups = ((levels.cumsum() - levels / 2) * _N_BINS // (levels.sum() or 1)).astype(int)
+            sizes = np.minimum(levels, levels.sum() / _N_BINS)  # or one common value would leave the others one group
+            groups = ((sizes.cumsum() - sizes / 2) * _N_BINS // (sizes.sum() or 1)).astype(int)
             groups, unseen = np.concatenate([[0, 0], 1 + groups]), (0.0, 0.0)
         else:
             groups = np.concatenate([[0, 1 + _MAX_LEVELS], 1 + _commonest(levels)])

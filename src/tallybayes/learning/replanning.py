@@ -191,7 +191,7 @@ def _counted(
     labels = {name: found for name, found in (known.formats or {}).items() if name == known.target}
     formats = (schema.formats or {}) | labels
     schema = replace(schema, zones=schema.zones | zones, formats=formats)
-    schema = replace(schema, positive=known.positive, rarer=known.rarer, look=known.look)
+    schema = replace(schema, positive=known.positive, usual_positive=known.usual_positive, look=known.look)
     schema, tallies, _ = tally_source(source, schema, plan, planner.n_jobs)
     lacks_counts = False
     if earlier is not None:

@@ -20,6 +20,7 @@ TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "da
 TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
+_CODE_NAME = re.compile(r"(?i:[\W_](number|no|nr|code)|^(zip|postcode|code))$|[a-z](Number|No|Nr|Code)$")
 _ROW_NAME = re.compile(r"(?i)row[ _.]?(no|num|number|names?)|unnamed: 0(\.\d+)?|__index_level_\d+__")
 _MEASURE_NAME = re.compile(r"(?i)(^|[\W_])(rank|position|place|age|year|month|week|day|doy|hour|time)(s|ing)?($|[\W_])")
 _HEADING_NAME = re.compile(r"(?i)(^|[\W_])(subject|title|headline|summary)($|[\W_])")
@@ -108,13 +109,20 @@ def is_named_as_key(name: Name, data: Labelled) -> bool:
     return isinstance(name, str) and _KEY_NAME.search(name) is not None
 
 
+def is_named_as_code(name: Name) -> bool:
+    """Say whether a column's name ends as those of numbered things do, such as RepNumber or zip_code."""
+    return isinstance(name, str) and _CODE_NAME.search(name) is not None
+
+
 def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
     """Whether whole numbers count the rows up or down, some of which may have been left out."""
     if len(numbers) < _ROWS_TO_SEE_NUMBERING or len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)):
         return False
     numbers = numbers if numbers[0] < numbers[-1] else numbers[::-1]
     steps = np.diff(numbers.astype(np.float64))
-    if not (steps > 0).all() or (data.is_whole and steps.mean() > 2):
+    # A measurement that often rose by just 1 would about as often not rise at all.
+    is_dense = steps.mean() <= 2 or (steps == 1).sum() >= _ROWS_TO_SEE_NUMBERING
+    if not (steps > 0).all() or (data.is_whole and not is_dense):
         return False
     are_years = numbers[0] >= 1500 and numbers[-1] <= 2200
     return bool(0 <= numbers[0] <= 5 * steps.mean() or (data.is_whole and not are_years))

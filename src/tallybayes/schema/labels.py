@@ -9,7 +9,9 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.interface import option
-from tallybayes.tables.cell import fold, plain_text, to_exact_number
+from tallybayes.tables.cell import BOOLEAN_WORDS, fold, plain_text, to_exact_number
+
+_SIGNS = dict.fromkeys(["1", "1.0", "+1"], 1) | dict.fromkeys(["0", "0.0", "-1", "-1.0"], 0)
 
 
 def meaning(label: Any) -> Any:
@@ -99,6 +101,13 @@ def with_class_keys(costs: Any, classes: Array) -> Any:
         return dict(zip(keys, map(rekeyed, mapping.values()), strict=True))
 
     return rekeyed(costs)
+
+
+def affirmative(classes: Array) -> Any:
+    """Give the class that says yes, true or 1, if there are two and the other says the opposite."""
+    words = [str(label).strip().lower() for label in classes[:3].tolist()]
+    truths = [BOOLEAN_WORDS.get(word, _SIGNS.get(word)) for word in words]
+    return classes.tolist()[truths.index(1)] if truths in ([0, 1], [1, 0]) else None
 
 
 def positive_place(classes: Array, class_counts: Array, positive: Any) -> int | None:

@@ -62,7 +62,7 @@ class Schema:
     weight: str | None = None
     weight_unit: float = 1.0
     positive: Any = None  # the class that the user has said to rank rows by
-    rarer: Any = None  # of the first two classes, before any update could make it the commoner
+    usual_positive: Any = None  # of the first two classes, chosen before any update could change which is the rarer
     look: Look | None = None  # which formats 1 and 2 lack. Their models get cells such as ="007" as they stand
 
     @cached_property

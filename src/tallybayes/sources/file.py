@@ -17,7 +17,7 @@ from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import TYPE_OF_KIND
 from tallybayes.schema.replay import overridden, text_format
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.file_labels import FileLabels, check_is_classes
+from tallybayes.sources.file_labels import FileLabels, check_has_one_label_each, check_is_classes, type_of_labels
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import as_cells, some_rows
 from tallybayes.tables.labelled import Labelled
@@ -68,10 +68,15 @@ class RowReader:
         )
         if file.opened.is_typed and file.options.markers is None:
             label_format = CellFormat("text")
-        labels = FileLabels(label_format, file.options.similar_labels, is_typed=file.opened.is_typed)
+        is_typed, similar = file.opened.is_typed, file.options.similar_labels
         check_is_classes(
-            target, FileLabels(label_format, "keep", is_typed=file.opened.is_typed).read(cells_of(sample, target))
+            target, spelled := FileLabels(label_format, "keep", is_typed=is_typed).read(cells_of(sample, target))
         )
+        if similar != "keep":
+            check_has_one_label_each(target, set(spelled.values))
+        stays_text = is_typed or similar == "keep" or target in file.opened.formats
+        label_type = str if stays_text else type_of_labels(set(spelled.values) - {None})
+        labels = FileLabels(label_format, similar, is_typed=is_typed, label_type=label_type)
         labels.read(cells_of(sample, target))
         _check_is_no_total(file, sample, target)
         features = replace(features, formats={**features.formats, target: label_format})  # which the model then stores

@@ -1,5 +1,6 @@
 """Turn the labels in a file into classes, so that a slip in spelling never becomes a class unnoticed."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ class FileLabels:
 
     1 and 1.0 are one class. Labels that are only alike, as yes and Yes are, stop a file that is learned from unless
     `similar` is "merge" or "keep". But one that is like a model's class, which the file does not spell, is that class.
+    Without `classes`, labels get the `label_type`.
     """
 
     def __init__(
@@ -29,9 +31,10 @@ class FileLabels:
         *,
         is_typed: bool,
         learns: bool = True,
+        label_type: type = str,
     ) -> None:
         self.cell_format, self.similar, self.classes = cell_format, similar, classes
-        self.is_typed, self.learns = is_typed, learns
+        self.is_typed, self.learns, self.label_type = is_typed, learns, label_type
         self._known: dict[Any, Any] = {label: label for label in ([] if classes is None else classes.tolist())}
         self._by_likeness = labels_by_likeness(self._known)
         self._first_spellings: dict[Any, Any] = {}  # in the file, of each class
@@ -81,8 +84,15 @@ class FileLabels:
         return label
 
     def _new_class(self, value: Any) -> Any:
-        if self.classes is None:
+        if self.classes is None and self.label_type is str:
             return value
+        if self.classes is None:
+            if type_of_labels([value]) not in (self.label_type, *[int] * (self.label_type is float)):
+                raise ValueError(
+                    f"The label {value!r} is not of the same type as the others. "
+                    f"Mend it, or keep all labels as text with {option('similar_labels', 'keep')}."
+                )
+            return self.label_type(meaning(value))
         if self.classes.dtype.kind == "U":
             return to_text(value)
         if isinstance(number := meaning(value), str):
@@ -90,6 +100,16 @@ class FileLabels:
                 f"The label {value!r} does not fit the model's classes, which are {self.classes[:10].tolist()}."
             )
         return new_label(number, self.classes)
+
+
+def type_of_labels(labels: Collection[Any]) -> type:
+    """Give the type that a frame of these labels would have: bool, int or float where all spell one, or else str."""
+    found = [meaning(label) for label in labels]
+    if found and all(isinstance(value, bool) for value in found):
+        return bool
+    if not found or not all(type(value) in (int, float) and value % 1 == 0 and abs(value) < 10**15 for value in found):
+        return str
+    return float if any("." in str(label) for label in labels) else int
 
 
 def check_is_classes(name: str, labels: Cells) -> None:
@@ -104,4 +124,15 @@ def check_is_classes(name: str, labels: Cells) -> None:
         raise ValueError(
             f"The target {name!r} is a continuous number, with {len(distinct):,} different values, and a "
             f"classifier needs classes. Choose another {option('y')}, or cut it into ranges first."
+        )
+
+
+def check_has_one_label_each(name: str, labels: Collection[Any]) -> None:
+    """Refuse a target such as Comedy|Drama, whose many values are sets of a few labels."""
+    sets = [label for label in labels if isinstance(label, str) and "|" in label]
+    members = {member.strip() for label in sets for member in label.split("|")}
+    if len(sets) > len(members) > 0 and not members.isdisjoint(labels):
+        raise ValueError(
+            f"The target {name!r} has several labels in a row, as in {min(sets)!r}, and a model gives one. Make a "
+            f"column of yes and no for each label, or make each set a class with {option('similar_labels', 'keep')}."
         )

@@ -70,8 +70,8 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
     if isinstance(column, Cells):
         try:
             values, places = numbered(column.values)
-        except TypeError as error:
-            raise ValueError(f"Unknown label type: labels must be strings or numbers ({error}).") from None
+        except TypeError:
+            raise ValueError("Unknown label type: y holds lists or the like, and a row has one label.") from None
         distinct, codes = _label_array(values), column.spread(np.asarray(places))
     else:
         distinct, codes = factorize(column)

@@ -13,7 +13,7 @@ import polars as pl
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.interface import watch
 from tallybayes.options import FileOptions
-from tallybayes.schema.labels import positive_place
+from tallybayes.schema.labels import affirmative, positive_place
 from tallybayes.scoring.metrics import RANKING_MEASURES
 from tallybayes.tables.folds import Split
 from tallybayes.tables.labelled import Labelled
@@ -135,7 +135,8 @@ def compare(
     validation = Validation.of(sample, schema, group, time, kinds)
     models = {name: told_of_rows(model, group, time) for name, model in suitable_models(sample, kinds).items()}
     origin = f"{'' if sample.is_whole else 'sampled '}from {rows.name}{validation.manner}"
-    place = positive_place(sample.classes, np.bincount(sample.labels, sample.weights), positive)
+    named = affirmative(sample.classes) if positive is None else positive
+    place = positive_place(sample.classes, np.bincount(sample.labels, sample.weights), named)
     return Comparison(_ranked(sample, validation, models, kinds, place), origin)
 
 

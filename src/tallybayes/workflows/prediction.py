@@ -161,18 +161,25 @@ class _Answers:
 
     def of(self, table: Table, kept: list[pl.Series]) -> Batch:
         probabilities = self.fitted.score(table, outputs.probabilities)
+        ranks = probabilities[:, 0] if self.top is None else self._log_odds(table)
         self.watch.add(table)
         if self.top is not None and not kept:
             kept = [pl.Series("row", np.arange(self.n_rows, self.n_rows + table.n_rows))]
         self.n_rows += table.n_rows
         if isinstance(self.top, int) and self.top < table.n_rows:  # the others need no reasons
-            rows = np.sort(_descending(probabilities[:, self.positive])[: self.top])
-            table, probabilities, kept = table.take(rows), probabilities[rows], [each.gather(rows) for each in kept]
+            rows = np.sort(_descending(ranks)[: self.top])
+            table, probabilities, ranks = table.take(rows), probabilities[rows], ranks[rows]
+            kept = [each.gather(rows) for each in kept]
         columns = [self._predictions(probabilities), *self._probabilities(probabilities)]
         columns += [*self._decisions(probabilities), *self._reasons(table, probabilities)]
         if clash := {column.name for column in kept} & {column.name for column in columns}:
             raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
-        return pl.DataFrame(kept + columns), probabilities[:, self.positive or 0]
+        return pl.DataFrame(kept + columns), ranks
+
+    def _log_odds(self, table: Table) -> Array:
+        """Score the positive class on a scale that still ranks rows whose probabilities round to 1."""
+        logs, place = self.fitted.score(table, outputs.log_probabilities), self.positive or 0
+        return logs[:, place] - np.logaddexp.reduce(np.delete(logs, place, axis=1), axis=1, initial=-np.inf)
 
     def _predictions(self, probabilities: Array) -> pl.Series:
         votes = probabilities

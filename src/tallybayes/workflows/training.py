@@ -140,8 +140,8 @@ def train(
     X : table or path
         Any input that `fit` takes, or a file that `read_table` reads. A file is streamed.
     y : array-like of shape (n_rows,) or str, default=None
-        The labels, or the name of their column. Only a file that marks its own labels needs none. Labels from
-        a text file stay text: the classes of a column of 0 and 1 are "0" and "1".
+        The labels, or the name of their column. Only a file that marks its own labels needs none. A text file's
+        labels are whole numbers or truth values if all of them spell such, and otherwise text.
     model : str or estimator, default=None
         An estimator to copy, or a class name in lower case without NB, such as "mixed". By default "auto", or "text"
         for documents alone.
@@ -162,7 +162,8 @@ def train(
     unlabelled : sequence of str, table or path, default=None
         Documents without labels, for `TextNB` to learn from too. A file of bare text has one on each line.
     positive : label, default=None
-        The class to rank the rows by, which the model then remembers. By default, the rarer of two.
+        The class to rank the rows by, which the model then remembers. By default, the one of two that says yes,
+        true or 1, or else the rarer.
     plan_from : estimator or path, default=None
         A fitted model whose plan and parameters to take, so that the two can be merged.
     fix_plan : bool, default=False

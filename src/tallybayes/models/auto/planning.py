@@ -36,6 +36,7 @@ from tallybayes.models.plan import scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tokens import with_pairs, with_pieces
 from tallybayes.models.text.tuning import ALPHA, Tuning
+from tallybayes.schema.kinds import is_named_as_code
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tables.column import as_cells, value_numbers
 from tallybayes.tables.folds import deal_folds
@@ -106,7 +107,8 @@ def _searched(request: Request, sample: Labelled) -> tuple[Weighted, float]:
         encodings = _narrowed(conflict.restricted(encodings), sample, holdout)
         if request.max_order is None and not conflict.columns:
             searched = {columns_of(encoding.feature)[0] for encoding in encodings if encoding.stands_alone}
-            directions = choose_directions(sorted(searched.intersection(request.numbers)), by_group, holdout.folds)
+            amounts = [name for name in request.numbers if name in searched and not is_named_as_code(name)]
+            directions = choose_directions(amounts, by_group, holdout.folds)
             encodings += projected_encodings(directions, by_group)
     search = Search(encodings, sample, holdout, len(ready_made))
     terms = [

@@ -9,6 +9,7 @@ from tallybayes.arrays import Array
 # What a bin must gain, in nats. Chance finds more where the rates may go either way.
 MONOTONE_COST = 0.5
 FREE_COST = 2.5
+_SMALL_BIN_COST = 12.0
 
 
 class Limits(NamedTuple):
@@ -26,7 +27,18 @@ def _x_log_x(counts: Array) -> Array:
 
 
 def best_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
-    """Of `counts` (n_fine_bins, n_classes). With a `sign` of 1 the last class's rate rises, and with -1 it falls."""
+    """Partition `counts` (n_fine_bins, n_classes). With a `sign` of 1 the last class's rate rises; with -1 it falls.
+
+    Where the least size of a bin leaves just one, a smaller bin is split off if it is beyond doubt, as a rare flag is.
+    """
+    best = _within_limits(counts, limits, sign, cost)
+    if best.starts or limits.max_bins < 2:
+        return best
+    small = _within_limits(counts, Limits(2, 0), sign, _SMALL_BIN_COST)
+    return small._replace(gain=small.gain + 2 * (_SMALL_BIN_COST - cost)) if small.starts else best
+
+
+def _within_limits(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
     running = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
     spans = np.maximum(running - running[:, None], 0)  # [i, j] has the fine bins from i up to j
     rows = spans.sum(axis=2)
