@@ -63,7 +63,7 @@ def test_a_label_starts_a_model_of_documents(first, cli):
     shutil.copy(ROOT / "examples" / "offer.eml", "offer.eml")
     Path("note.txt").write_text("Win a prize,\nand claim it today\n")
     Path("lunch.txt").write_text("Lunch at noon, in the canteen?\n")
-    assert "Started a TextNB on 1 row" in cli("update", "m.tb", first, "--label", "spam")
+    assert "Started a new TextNB on 1 row" in cli("update", "m.tb", first, "--label", "spam")
     cli("update", "m.tb", "lunch.txt", "--label", "ham")
     assert [tb.predict("m.tb", name)["prediction"][0] for name in (first, "lunch.txt")] == ["spam", "ham"]
     assert tb.update_model("new.tb", ["one", "two"], label="a").model.class_count_.tolist() == [2]

@@ -5,8 +5,9 @@ Most updates only count, so they need no estimator, and scikit-learn is imported
 
 from __future__ import annotations  # so that inspect.signature works without the imports for type checking
 
+import errno
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ from tallybayes.models.boosting import Boosted
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import Saved, read_model, write_model
 from tallybayes.persistence.journal import journal_path, lost_journal
+from tallybayes.persistence.recipe import Recipe
 from tallybayes.stored import first_difference
 from tallybayes.workflows.inputs import Model, Rows, model_rows, training_rows
 from tallybayes.workflows.results import Result, TextTable, counted, short_name
@@ -161,59 +163,105 @@ def update_model(
     output, reading = path if output is None else output, FileOptions.of(options)
     check_output(output, X)
     with locked(output):
-        before, done, rows, is_planned_again = dict[Any, float](), [], None, False
         if X is not None and not remove and not (y is label is model is None) and not Path(path).exists():
             rows = training_rows(X, y, sample_weight, columns, reading, label=label)
-            old, saved = None, _started(rows, model, parameters or {}, fix_plan=fix_plan)
-            done.append(f"started a {saved.recipe.estimator} on {_counted_rows({}, 0, saved.fitted)}")
+            job = _Job.started(path, rows, model, parameters or {})
         else:
-            old = _opened(path, model, columns or {}, parameters or {})
-            learner = Learner(old.fitted, old.kept).resumed()
+            job = _Job.opened(path, _checked(path, model, columns or {}, parameters or {}))
             if fix_plan:
-                learner = learner.fixed()
-                done.append("fixed the plan")
+                job.fix_plan()
             if decay is not None:
-                learner = learner.decayed(decay)
-                done.append(f"scaled what it had learned by {decay:g}")
-            before, fitted, recipe = _class_counts(learner.fitted), learner.fitted, old.recipe
+                job.decay(decay)
             if X is not None:
-                rows = model_rows(fitted, X, y, sample_weight, reading, learns=True, label=label)
-                rows = rows.with_columns(fitted.schema.reasons) if (wants_rows := learner.wants_rows) else rows
-                planner, similar = _planner(old, path), reading.similar_labels
+                rows = model_rows(job.learner.fitted, X, y, sample_weight, reading, learns=True, label=label)
                 if remove:
-                    learner = learner.unlearned(
-                        rows.source, planner.n_jobs, similar, are_as_added=sample_weight is None
-                    )
+                    job.remove(rows, reading.similar_labels, are_as_added=sample_weight is None)
                 else:
-                    learner, recipe = learner.added(rows.source, planner, similar), replace(recipe, is_applied=True)
-                    is_planned_again = wants_rows and learner.fitted.plan is not fitted.plan
-                done.append(
-                    f"{'removed' if remove else 'added'} {_counted_rows(before, fitted.n_rows, learner.fitted)}"
-                )
-            saved = Saved(recipe, learner.fitted, None if is_stream(output) else learner.kept)
+                    job.add(rows, reading.similar_labels)
+        if fix_plan and job.is_new:
+            job.fix_plan()
         if positive is not None:
-            saved = saved._replace(fitted=saved.fitted.with_positive(positive))
-            done.append(f"set the positive class to {saved.fitted.schema.positive}")
-        had_journal = journal_path(output).exists() and old is not None and old.kept is not None
-        write_model(output, saved, like=path)
-    summary = f"{', '.join(done)}, and saved {output}."
-    ending = [*_journal_note(saved, output, had_journal=had_journal), summary[0].upper() + summary[1:]]
-    return Update(saved, output, before, is_planned_again, rows.description() if rows else [], ending)
+            job.set_positive(positive)
+        return job.save(output)
 
 
-def _started(rows: Rows, model: Any, parameters: Mapping[str, Any], *, fix_plan: bool) -> Saved:
-    from tallybayes.workflows.choice import configured, usual_model
+@dataclass
+class _Job:
+    """One update of the model at a `path`, step by step. `done` says in words what each step did."""
 
-    estimator = updatable(configured(usual_model(model, rows.sample, rows.kinds), parameters, rows.kinds))
-    estimator.partial_fit(rows.source, None if rows.target == GIVEN_LABEL else rows.target, sample_weight=rows.weight)
-    return (estimator.fix_plan() if fix_plan else estimator)._saved()
+    path: PathLike
+    recipe: Recipe
+    learner: Learner
+    before: dict[Any, float]  # the weight of each class, before any rows came or went
+    had_journal: bool = False
+    is_new: bool = False
+    is_planned_again: bool = False
+    description: list[str] = field(default_factory=list)
+    done: list[str] = field(default_factory=list)
+
+    @classmethod
+    def started(cls, path: PathLike, rows: Rows, model: Any, parameters: Mapping[str, Any]) -> _Job:
+        from tallybayes.workflows.choice import configured, usual_model
+
+        estimator = updatable(configured(usual_model(model, rows.sample, rows.kinds), parameters, rows.kinds))
+        target = None if rows.target == GIVEN_LABEL else rows.target
+        recipe, fitted, kept, _ = estimator.partial_fit(rows.source, target, sample_weight=rows.weight)._saved()
+        done = [f"started a new {recipe.estimator} on {_counted_rows({}, 0, fitted)}"]
+        return cls(path, recipe, Learner(fitted, kept), {}, is_new=True, description=rows.description(), done=done)
+
+    @classmethod
+    def opened(cls, path: PathLike, saved: Saved) -> _Job:
+        learner = Learner(saved.fitted, saved.kept).resumed()
+        return cls(path, saved.recipe, learner, _class_counts(saved.fitted), had_journal=saved.kept is not None)
+
+    def fix_plan(self) -> None:
+        self.learner = self.learner.fixed()
+        self.done.append("fixed the plan")
+
+    def decay(self, factor: float) -> None:
+        self.learner = self.learner.decayed(factor)
+        self.before = _class_counts(self.learner.fitted)
+        self.done.append(f"scaled what it had learned by {factor:g}")
+
+    def add(self, rows: Rows, similar_labels: str | None) -> None:
+        old, rows = self.learner, self._with_ignored_columns(rows)
+        self.learner = old.added(rows.source, _planner(Saved(self.recipe, old.fitted), self.path), similar_labels)
+        self.recipe = replace(self.recipe, is_applied=True)
+        self.is_planned_again = old.wants_rows and self.learner.fitted.plan is not old.fitted.plan
+        self._note("added", rows, old.fitted)
+
+    def remove(self, rows: Rows, similar_labels: str | None, *, are_as_added: bool) -> None:
+        old, rows, n_jobs = self.learner, self._with_ignored_columns(rows), self.recipe.parameters.get("n_jobs")
+        self.learner = old.unlearned(rows.source, n_jobs, similar_labels, are_as_added=are_as_added)
+        self._note("removed", rows, old.fitted)
+
+    def _with_ignored_columns(self, rows: Rows) -> Rows:
+        return rows.with_columns(self.learner.fitted.schema.reasons) if self.learner.wants_rows else rows
+
+    def _note(self, verb: str, rows: Rows, old: Fitted) -> None:
+        self.description = rows.description()
+        self.done.append(f"{verb} {_counted_rows(self.before, old.n_rows, self.learner.fitted)}")
+
+    def set_positive(self, label: Any) -> None:
+        self.learner = self.learner._replace(fitted=self.learner.fitted.with_positive(label))
+        self.done.append(f"set the positive class to {self.learner.fitted.schema.positive}")
+
+    def save(self, output: PathLike) -> Update:
+        saved = Saved(self.recipe, self.learner.fitted, None if is_stream(output) else self.learner.kept)
+        notes = list(_journal_note(saved, output, had_journal=self.had_journal and journal_path(output).exists()))
+        write_model(output, saved, like=self.path)
+        summary = f"{', '.join(self.done)}, and saved {output}."
+        ending = [*notes, summary[0].upper() + summary[1:]]
+        return Update(saved, output, self.before, self.is_planned_again, self.description, ending)
 
 
-def _opened(path: PathLike, model: Any, columns: Mapping[Any, str], parameters: Mapping[str, Any]) -> Saved:
+def _checked(path: PathLike, model: Any, columns: Mapping[Any, str], parameters: Mapping[str, Any]) -> Saved:
     """Read a model that is to be updated. It must be the one that these options would have started."""
     if not Path(path).exists():
         raise FileNotFoundError(
-            2, f"No such file. To start a model there, give rows with {option('y')} or {option('label')}", str(path)
+            errno.ENOENT,
+            f"No such file. To start a model there, give rows with {option('y')} or {option('label')}",
+            str(path),
         )
     saved = read_model(path, with_journal=True)
     name, own = saved.recipe.estimator, saved.recipe.parameters
