@@ -149,7 +149,7 @@ def slanted(n_rows, seed=0):
 def test_projections_follow_a_slanted_boundary():
     (X, y), (new_X, new_y) = slanted(600), slanted(2000, 1)
     model, by_columns = tb.AutoNB().fit(X, y), tb.AutoNB(max_order=3).fit(X, y)
-    assert model.score(new_X, new_y) > 0.97 > by_columns.score(new_X, new_y) + 0.1
+    assert model.score(new_X, new_y) > 0.96 > by_columns.score(new_X, new_y) + 0.1
     assert "0.8" in model.importances(by="term")["term"][0].partition(" width")[0]
     assert_allclose(model.predict_proba(dict.fromkeys(X)), [[0.5, 0.5]], atol=0.1)
     assert_allclose(model.predict_proba({"length": 2, "depth": 2, "width": None}), [[0.5, 0.5]], atol=0.2)

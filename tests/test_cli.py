@@ -92,7 +92,7 @@ def test_every_model_trains_by_name(cli, name):
         (["--target", "sex", "--model", "best"], "--model one of"),
         (["--target", "sex", "--model", "gaussian"], "Column 'island': 'Torgersen' is not a number"),
         (["--target", "sex", "--set", "alfa=1"], "alfa"),
-        (["--target", "sex", "--column", "year=ordinal"], "'categorical'"),
+        (["--target", "sex", "--column", "year=ranked"], "'categorical'"),
         (["--target", "sex", "-o", "nowhere/m.tb"], "folder that exists"),
         (["--traget", "sex"], "--traget"),
     ],
@@ -148,7 +148,7 @@ def test_one_category_in_other_spellings(cli, tmp_path):
     (tmp_path / "train.csv").write_text("\n".join(["town,age,y", *rows]), "utf-8")
     cli("train", "train.csv", "--target", "y", "--model", "mixed", "-o", "m.tb")
     levels = tb.load("m.tb")._model.levels()
-    assert levels == {"town": ["A", "Bern", composed, "a"], "age": [12, 13, 30, 31.5, 32]}
+    assert levels == {"town": ["A", "Bern", composed, "a"]}
     towns = [composed, decomposed.upper(), "Bern", "BERN", "Basel", "a", "A"]
     (tmp_path / "new.csv").write_text("\n".join(["town,age,y", *(f"{town},,no" for town in towns)]), "utf-8")
     lines = cli("predict", "m.tb", "new.csv").splitlines()[1:]

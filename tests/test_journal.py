@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 import time
+import zipfile
 from datetime import date, datetime, timedelta
 from datetime import time as time_of_day
 from decimal import Decimal
@@ -210,3 +211,55 @@ def test_a_parameter_that_was_set_before_saving_acts_at_the_next_update():
     model = tb.MixedNB().fit(ROWS[:200], "y").set_params(alpha=30)
     model.save("m.tb")
     assert_same(tb.update_model("m.tb", ROWS[200:203]).model, model.partial_fit(ROWS[200:203], "y"), ROWS)
+
+
+def test_a_label_for_a_folder_replaces_its_own_classes():
+    tb.update_model("m.tb", ROOT / "examples" / "mail", label="ham")
+    model = tb.load("m.tb")
+    assert (type(model), model.columns_["label"]) == (tb.TextNB, "ignore")
+
+
+def people(n_rows):
+    rng = np.random.default_rng(0)
+    income, debt = rng.normal(size=(2, n_rows))
+    return pd.DataFrame({"income": income, "debt": debt, "job": "clerk", "y": income > debt})
+
+
+def test_an_erased_number_is_no_bound_of_a_projection():
+    rows = people(150)
+    rows.loc[0, "income"] = 3.987654321
+    assert ("debt", "income") in {
+        tuple(sorted(term.columns)) for term in tb.update_model("m.tb", rows, "y").model.terms_
+    }
+    tb.update_model("m.tb", rows[:1], remove=True)
+    assert "3.98765" not in zipfile.Path("m.tb", "model.json").read_text()
+
+
+def test_a_refused_removal_erases_what_only_the_journal_has():
+    rows, person = people(60), people(1).assign(job="lighthouse keeper")
+    tb.update_model("m.tb", rows, "y")
+    backup = Path("m.tb").read_bytes()
+    tb.update_model("m.tb", person)
+    Path("m.tb").write_bytes(backup)
+    with pytest.raises(ValueError, match="never added"):
+        tb.update_model("m.tb", person, remove=True)
+    assert b"lighthouse" not in Path("m.tb.rows").read_bytes()
+    assert tb.update_model("m.tb", rows[:1], remove=True).model.class_count_.sum() == 59
+
+
+def test_a_removal_says_what_it_could_not_check_or_has_left():
+    rows = people(60).assign(w=2.0)
+    tb.update_model("m.tb", rows, "y", sample_weight="w")
+    assert "journal" not in str(tb.update_model("m.tb", rows[:1], remove=True))
+    assert "still has a row like these" in str(tb.update_model("m.tb", rows[1:2].assign(w=1.0), remove=True))
+    tb.update_model("m.tb", fix_plan=True)
+    assert "cannot always tell" in str(tb.update_model("m.tb", rows[2:3], remove=True))
+
+
+def test_drift_of_a_grown_model_is_against_all_its_rows():
+    rows = people(1200)
+    rows.loc[:299, "job"], rows.loc[700:, "job"] = "farmer", "nurse"
+    tb.train(rows[:300], "y", output="m.tb")
+    model = tb.update_model("m.tb", rows[300:]).model
+    assert tb.drift(model, rows)["psi"].max() < 1e-6
+    assert "no row can be removed" in str(tb.update_model("m.tb", fix_plan=True))

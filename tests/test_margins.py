@@ -4,6 +4,7 @@ import json
 from datetime import time, timedelta
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -213,3 +214,43 @@ def test_a_target_of_sets_of_labels_is_named():
     with pytest.raises(ValueError, match=r"several labels in a row, as in 'Comedy\|Drama'"):
         tb.train(written("x,y\n" + "".join(f"1,{genre}\n" for genre in genres * 3)), "y")
     assert len(tb.train("t.csv", "y", model="mixed", similar_labels="keep").model.classes_) == 7
+
+
+@pytest.mark.parametrize("library", [pl, pd])
+def test_padded_labels_and_markers_are_read_alike_from_a_file_and_its_frame(library):
+    labels = ["late fee ", "new plan ", "NULL"]
+    path = written("size,kind\n" + "".join(f"{10 * (n % 3) + n % 2},{labels[n % 3]}\n" for n in range(60)))
+    frame = pl.read_csv(path) if library is pl else pd.read_csv(path, keep_default_na=False)
+    for X in (path, frame):
+        training = tb.train(X, "kind")
+        assert training.model.classes_.tolist() == ["late fee", "new plan"]
+        assert "Left out 20 rows with no label. 'NULL' counts as none" in str(training)
+        assert [tb.evaluate(training.model, later)["accuracy"] for later in (path, frame)] == [1, 1]
+        assert training.model.score(frame[:2], "kind") == 1
+        assert tb.train(X, "kind", missing=[""]).model.classes_.tolist() == ["NULL", "late fee", "new plan"]
+    as_given = tb.MixedNB().fit(frame, "kind")
+    assert as_given.classes_.tolist() == sorted(labels)
+    assert tb.evaluate(as_given, path)["accuracy"] == 1
+
+
+def test_sets_of_labels_in_a_frame_and_labels_as_groups_are_named():
+    genres = ["Comedy", "Drama", "War", "Comedy|Drama", "Drama|War", "Comedy|War", "Comedy|Drama|War"]
+    frame = pl.DataFrame({"x": range(70), "genre": genres * 10})
+    with pytest.raises(ValueError, match="several labels in a row"):
+        tb.train(frame, "genre")
+    with pytest.raises(ValueError, match="'genre' holds the labels"):
+        tb.AutoNB(group="genre").fit(frame, frame["genre"])
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Łódź", "cp1250"), ("Köln", "cp850"), ("ж", "cp1251"), ("京", "gbk")])
+def test_an_encoding_that_one_word_cannot_show_is_asked_for(word, encoding):
+    path = written(HEADER + BODY + f"lunch,9.5,2,{word}\n", encoding=encoding)
+    with pytest.raises(ValueError, match=r"too few words to show its encoding\. Name that with encoding="):
+        tb.read_table(path)
+    assert tb.read_table(path, encoding=encoding).collect()[-1, "town"] == word
+
+
+def test_english_with_curly_quotes_from_excel_needs_no_option():
+    notes = ["It’s “fine”", "we’ll see at 5 o’clock", "‘never’ again", "£5 – or €6", "the kids’ menu"]
+    path = written("note,n\n" + "".join(f"{note},1\n" for note in notes), encoding="cp1252")
+    assert tb.read_table(path).collect()["note"].to_list() == notes

@@ -25,7 +25,7 @@ def test_kinds_are_inferred_and_can_be_passed_back():
         "height": (rng.normal(size=N), "gaussian"),
         "income": (rng.integers(10_000, 10**7, N), "gaussian"),
         "price": ([f"{x:.2f}" for x in rng.random(N)], "gaussian"),
-        "stars": (rng.integers(1, 6, N), "categorical"),
+        "stars": (rng.integers(1, 6, N), "ordinal"),
         "town": (rng.choice(["a", "b", None], N), "categorical"),
         "zip": (rng.choice([f"{n:05}" for n in range(50)], N), "categorical"),
         "store_id": (rng.integers(0, 50, N), "categorical"),

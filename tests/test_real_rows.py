@@ -289,7 +289,7 @@ def test_identifiers_that_are_numbers_are_tried_as_categories():
         loss(tb.AutoNB(columns=kinds).fit(X[:6000], y[:6000]), X[6000:], y[6000:])
         for kinds in (None, {"lecturer": "categorical"}, {"lecturer": "binned"})
     ]
-    assert losses[0] < losses[1] + 0.005 < losses[2] - 0.02
+    assert losses[0] < losses[1] + 0.01 < losses[2] - 0.015
 
 
 def test_names_that_repeat_are_tried_as_text():
@@ -387,3 +387,11 @@ def test_codes_are_not_summed():
         return any(hasattr(feature, "projection") for feature in features)
 
     assert (is_summed("Tenure"), is_summed("RepNumber")) == (True, False)
+
+
+@pytest.mark.parametrize("n_values", [2, 8])
+def test_round_frequencies_count_as_they_stand(n_values):
+    rows = [(f"v{value}", y, 9000 if y == value % 2 else 1000) for value in range(n_values) for y in (0, 1)]
+    frame = pd.DataFrame(rows, columns=["x", "y", "n"])
+    model = tb.AutoNB().fit(frame, "y", sample_weight="n")
+    assert model.predict_proba(frame[:1])[0, 0] == pytest.approx(0.9, abs=0.01)

@@ -338,3 +338,15 @@ def test_one_model_for_each_tag():
     tagger = OneVsRestClassifier(tb.TextNB()).fit(documents[:200], tags[:200] * 1)
     assert (tagger.predict(documents[200:]) == tags[200:]).all()
     assert_allclose(tagger.predict_proba(documents[200:]), tags[200:], atol=0.2)
+
+
+@pytest.mark.parametrize("n_each", [1, 2, 3])
+def test_a_few_labels_do_no_worse_than_the_prior(n_each):
+    rng = np.random.default_rng(0)
+    texts, y = [" ".join(f"w{n}" for n in rng.zipf(1.3, 20)) for _ in range(600)], np.arange(600) % 2
+    losses = []
+    for start in range(0, 60, 6):
+        rows = slice(start, start + 2 * n_each)
+        probabilities = tb.TextNB().fit(texts[rows], y[rows]).predict_proba(texts[100:])
+        losses.append(-np.log(probabilities[np.arange(500), y[100:]]).mean())
+    assert np.mean(losses) < np.log(2) + 0.02

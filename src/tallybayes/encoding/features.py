@@ -18,6 +18,11 @@ class Categories:
     codes_missing: bool = False
 
 
+@stored("ordered_levels")
+class OrderedLevels(Categories):
+    """Numbers that are counted as categories are, and scored as bins."""
+
+
 @stored("pooled_levels")
 class Pooled:
     """One code for each of some `groups` of values, and a last one for all the other values seen.

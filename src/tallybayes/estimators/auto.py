@@ -60,8 +60,8 @@ class AutoNB(Tabular, Updatable):
         A column of dates or numbers that says which rows come later. Terms are then judged on later rows than they
         have counted. Of the column itself, only a date's month, weekday and hour are features.
     columns : dict, default=None
-        Kinds by column: "categorical", "date", "text", "ignore", or for a number "binned". "gaussian", "bernoulli",
-        "poisson", "lognormal" and "kde" also just mean a number. The other columns are inferred.
+        Kinds by column: "categorical", "ordinal", "date", "text", "ignore", or for a number "binned". "gaussian",
+        "bernoulli", "poisson", "lognormal" and "kde" also just mean a number. The other columns are inferred.
     class_weight : dict or "balanced", default=None
         A factor for the weight of each class's rows, as {label: factor}; a class left out gets 1. "balanced" gives
         all classes the same total weight.
@@ -158,7 +158,7 @@ class AutoNB(Tabular, Updatable):
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         kinds = {
-            name: kind if kind in ("categorical", "date", "text", "ignore") else "binned"
+            name: kind if kind in ("categorical", "ordinal", "date", "text", "ignore") else "binned"
             for name, kind in (schema.kinds or {}).items()
         }
         guessed = kinds.keys() - (self.columns or {}).keys()

@@ -141,6 +141,10 @@ class Classifier(Predictor, ABC):
         self, source: Source, data: Labelled, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
     ) -> tuple[Schema, Plan, Source]:
         """Plan on `data`, which is the source's rows or a sample of them. Last comes where to tally from."""
+        if target in self._holdout_columns:
+            raise ValueError(
+                f"Column {target!r} holds the labels, so it cannot be the group or the time. Name another."
+            )
         limits, unit = self._sample_limits(len(data.table.columns)), 1.0
         if limits is None and not self._has_fixed_plan and data.given_weights is not None:
             unit = min(float(data.planning_sample.weights.mean()), 1.0)  # lighter weights are shares, and not counts

@@ -25,8 +25,8 @@ class MixedNB(Tabular, Updatable):
     Parameters
     ----------
     columns : dict, default=None
-        Kinds by column: "gaussian", "categorical", "bernoulli", "poisson", "lognormal", "kde", "binned", "date",
-        "text" or "ignore". The other columns are inferred.
+        Kinds by column: "gaussian", "categorical", "ordinal", "bernoulli", "poisson", "lognormal", "kde", "binned",
+        "date", "text" or "ignore". The other columns are inferred.
     numeric : str, default="gaussian"
         The kind inferred for numbers, unless they take only a few repeated values. It may be any kind but "date" and
         "text".

@@ -17,7 +17,6 @@ from tallybayes.models.scorecard.binning import Request
 from tallybayes.models.scorecard.model import Scorecard
 from tallybayes.models.scorecard.planning import plan_scorecard
 from tallybayes.models.settings import check_number
-from tallybayes.schema.kinds import is_named_as_key
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
@@ -173,9 +172,7 @@ class ScorecardNB(Tabular, Updatable):
         schema = super()._schema(data)
         reasons = {"text": "a scorecard reads no words", "date": "later dates would be in none of its bins"}
         kinds = {name: kind for name, kind in (schema.kinds or {}).items() if name not in (self.columns or {})}
-        # As a category, a count past those in training would be unseen, and so no risk.
-        counts = [name for name in kinds if kinds[name] == "categorical" and name not in schema.types]
-        ordered = {name: "binned" for name in counts if not is_named_as_key(name, data)}
+        ordered = {name: "binned" for name, kind in kinds.items() if kind == "ordinal"}
         schema = replace(schema, kinds=(schema.kinds or {}) | ordered)
         return _ignoring(schema, {name: reasons[kind] for name, kind in kinds.items() if kind in reasons})
 

@@ -76,7 +76,11 @@ class SqlColumn:
             spelled = self.query.define(case([(is_spelled, trimmed)], exp.Null()))
             plain = self.query.define(plain_number(self.query, spelled, has_decimal_comma=spelling == "comma"))
             typed = self.query.define(double(case([(self._is_text(), exp.Null())], value)))
-            value = call("COALESCE", typed, self._parsed(plain))
+            parsed = self._parsed(plain)
+            if self.format.percent == "fraction":
+                is_bare = equals(call("RTRIM", spelled, text("%％")), spelled)
+                parsed = (Arithmetic(parsed) / Arithmetic(case([(is_bare, number(1.0))], number(100.0)))).node
+            value = call("COALESCE", typed, parsed)
         return double(value) if self.dialect == "sqlite" else call("NULLIF", value, double(text("NaN")))
 
     def _parsed(self, spelled: Node) -> Node:

@@ -68,11 +68,8 @@ class _CodeGauge:
     """A column's bins or categories. Counts go: missing, unseen, and then each level."""
 
     def __init__(self, term: Lookup, feature: int) -> None:
-        self.feature, layout = term.source.features[feature], term.layout
+        self.feature, counts = term.source.features[feature], term.rows_by_code(feature)
         self.coder = Codes([self.feature], [term.source.levels[feature]])  # type: ignore[attr-defined]
-        table, axis = np.argwhere(layout.scopes == feature)[0]
-        keys, held = term.cells(table)
-        counts = np.bincount(layout.codes_of(keys, table)[axis], term.counts[held].sum(axis=1), self.coder.sizes[0])
         self.old, self.new = self._in_order(counts, counts[0]), np.zeros(1)
 
     def _in_order(self, counts: Array, n_missing: float) -> Array:
@@ -191,10 +188,13 @@ def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
         for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
             if isinstance(feature := term.source.features[index], Bins | Categories):
                 is_categorical = (fitted.schema.kinds or {}).get(feature.column, "categorical") == "categorical"
-                rank = isinstance(feature, Categories) == is_categorical, term.source.sizes[index]
+                # A term that was added beside earlier ones has not counted the first rows.
+                share = round(term.rows_by_code(index).sum() / fitted.counted.class_counts.sum(), 6)
+                rank = share, isinstance(feature, Categories) == is_categorical, term.source.sizes[index]
                 if feature.column not in finest or rank > finest[feature.column][0]:
                     finest[feature.column] = rank, term, index
-    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in leaves if not isinstance(leaf, Lookup)}
+    others = [leaf for leaf in reversed(leaves) if not isinstance(leaf, Lookup)]  # so that the earliest stays
+    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in others}
     for term in by_columns.values():
         if isinstance(term, WordScores) and term.source.columns[0] in fitted.schema.texts:
             finest.pop(term.source.columns[0], None)

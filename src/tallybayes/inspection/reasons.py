@@ -1,14 +1,20 @@
 """Each row's reasons in words: the cells that speak most for a class."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from tallybayes.arrays import Array
+from tallybayes.encoding.features import Projected
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.by_column import in_chunks, is_text, items_of, owner_label
-from tallybayes.inspection.naming import INTERCEPT, ZEROS
+from tallybayes.inspection.naming import INTERCEPT, ZEROS, column_label, known
 from tallybayes.inspection.shapley import Entries, ShapleyValues
-from tallybayes.tables.table import Table
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.words import WordScores
+from tallybayes.tables.table import Name, Sparse, Table
 
 _LEAST_REASON = 0.01  # in nats; what moves the odds by under 1% is mostly noise
 _WORDS = 3  # that stand for a text among other columns
@@ -50,8 +56,35 @@ def _candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFra
             elif len(entries.owner) > 1:  # one document, as in mail, whose columns would swamp the word
                 terms = terms.scatter(np.flatnonzero(is_own), "text")
     sizes = _for_class(evidence, classes[rows]) * ~terms.is_in([INTERCEPT, ZEROS]).to_numpy()
+    for name, is_unknown in _unknown_cells(fitted, found.table).items():
+        sizes[(terms == column_label(name, fitted.schema)).to_numpy() & is_unknown[rows]] = 0
     signs = pl.Series([" = ", ": "]).gather(is_wordy.astype(np.uint32))
     return rows, pl.DataFrame({"term": terms, "sign": signs, "value": values}), sizes
+
+
+def _unknown_cells(fitted: Fitted, table: Table) -> dict[Name, Array]:
+    """Mark the cells that the model knows nothing of, in the columns that have any: unseen values, and most gaps.
+
+    They give no evidence. That can be more than the usual cell gives, and so have a Shapley value, but it is no reason.
+    """
+    unknown: dict[Name, Array] = {}
+    for term in fitted.scorer.leaves():
+        for name, is_unknown in _unknown_to(term, table):
+            unknown[name] = unknown.get(name, True) & is_unknown
+    return {name: is_unknown for name, is_unknown in unknown.items() if is_unknown.any()}
+
+
+def _unknown_to(term: Any, table: Table) -> Iterator[tuple[Name, Array]]:
+    match known(term):
+        case Lookup():
+            codes = term.source.read(table)
+            for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
+                if not isinstance(feature := term.source.features[index], Projected):
+                    yield feature.column, (codes[index] == 0) | (term.rows_by_code(index) == 0)[codes[index]]
+        case Linear() | Quadratic() if not isinstance(table, Sparse):
+            yield from zip(term.source.columns, np.isnan(table.numbers(term.source.columns)).T, strict=True)
+        case WordScores():  # which may know some words of an unseen name
+            yield from ((name, np.zeros(table.n_rows, bool)) for name in term.source.columns)
 
 
 def _for_class(evidence: Array, classes: Array) -> Array:

@@ -25,8 +25,13 @@ _UNPACKERS |= {
 _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _EVIDENCE = 2**25
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_ENOUGH = 400  # bytes of distinct words beyond ASCII
-_HEAD_START = 0.03
+_LOOKALIKES = ("cp1258", "iso8859-4", "mac-iceland", "mac-latin2", "utf-7")  # rare, and apt to claim Western text
+_LEAST_CONFIDENCE = 0.1
+_LEAST_EVIDENCE = 8  # bytes. A letter or two fit some rare code page well by chance
+_WESTERN = "cp1252"
+_FEW_WORDS = 400  # in bytes
+# A lone sign such as the euro's, or an ASCII word with Western quotation marks: neither shows a language.
+_SIGNS = re.compile(rb"[\x80-\xbf]|\x93?[A-Za-z\x91\x92]+\x94?")
 _BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x40-\xff]*")
 _MOST_WORDS = 20_000
 
@@ -44,46 +49,40 @@ def open_bytes(path: Path) -> Any:
 
 
 def detect_encoding(path: Path, usual: str | None = None) -> str:
-    """Name a file's encoding. One with too few telling words has the `usual` one, if that can read it."""
+    """Name a file's encoding, or refuse where chardet cannot tell.
+
+    `usual` is that of a model's training file. It holds for one that is not Unicode and has few words beyond ASCII.
+    """
     with open_bytes(path) as file:
-        start = file.read(_EVIDENCE)
-    telling = _telling(start)
-    is_short = len(telling) < _ENOUGH and b"\0" not in start and not start.startswith(_MARKS)
-    if usual and is_short and not usual.startswith("utf") and _can_decode(start, usual):
-        return "utf-8" if _can_decode(start, "utf-8") else usual
-    if not telling and start:  # only lone bytes, such as euro signs, which show no language
-        return "cp1252"
-    guesses = chardet.detect_all(
-        telling,
-        prefer_superset=not start.isascii(),
-        ignore_threshold=True,
-        exclude_encodings=["mac-latin2", "utf-7"],  # which claim curly quotes, and a plus before a word
+        words = _words_beyond_ascii(file.read(_EVIDENCE))
+    guess = chardet.detect(
+        words, prefer_superset=not words.isascii(), exclude_encodings=_LOOKALIKES, empty_input_encoding=_WESTERN
     )
-    # An accent or two fit dozens of code pages equally, and the Western one is far the commonest.
-    best = max(guesses, key=lambda guess: guess["confidence"] + _HEAD_START * (guess["encoding"] == "Windows-1252"))
-    name = best["encoding"]
-    if name is None and b"\0" in start:  # other control characters occur in text
+    if guess["encoding"] is None and b"\0" in words:
         raise ValueError(f"it is not a text file. If it is, name its encoding with {option('encoding')}")
-    return "utf-8" if name is None or name == "ascii" else codecs.lookup(name).name
+    name = codecs.lookup(guess["encoding"] or "ascii").name  # text with many control characters gets no name
+    if name.startswith(("ascii", "utf")):
+        return name.replace("ascii", "utf-8")
+    if usual and not usual.startswith("utf") and len(words) < _FEW_WORDS:
+        return usual
+    can_tell = guess["confidence"] >= _LEAST_CONFIDENCE and len(words) >= _LEAST_EVIDENCE
+    if not can_tell and name != _WESTERN:  # whose few accents never score high
+        raise ValueError(
+            f"it is not UTF-8, and has too few words to show its encoding. Name that with {option('encoding')}, "
+            "such as cp1252 for Western Europe and the Americas"
+        )
+    return name
 
 
-def _can_decode(content: bytes, encoding: str) -> bool:
-    try:
-        codecs.getincrementaldecoder(encoding)().decode(content[: 2**20])
-    except UnicodeError, LookupError:
-        return False
-    return True
-
-
-def _telling(start: bytes) -> bytes:
-    """The distinct words beyond ASCII. On a whole table, chardet misses even a Chinese header among the numbers."""
+def _words_beyond_ascii(start: bytes) -> bytes:
+    """Pick out what shows an encoding. On a whole table, chardet misses even a Chinese header among the numbers."""
     if start.isascii() or b"\0" in start[:4096] or start.startswith(_MARKS):
         return start
     found = islice(
         _BEYOND_ASCII.finditer(start, 0, start.rfind(b"\n") if len(start) == _EVIDENCE else len(start)), _MOST_WORDS
     )
     words = (re.split(rb"[^A-Za-z]", start[max(word.start() - 12, 0) : word.start()])[-1] + word[0] for word in found)
-    return b"".join(word + b" " for word in dict.fromkeys(words) if len(word) > 1)
+    return b"".join(word + b" " for word in dict.fromkeys(words) if not _SIGNS.fullmatch(word))
 
 
 def codec_name(encoding: str) -> str:

@@ -118,13 +118,15 @@ def _open_archive(path: Path, magic: bytes, request: Request) -> Opened:
 
     options, expected, look = request.options, request.expected, request.schema and request.schema.look
     if magic.startswith(COMPOUND_FILE):
-        return open_workbook(path, options, expected, look or Look(), has_merged_cells=True)
+        return open_workbook(path, options, expected, look or Look(), "xls")
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB")
         names = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(Path(name))]
         if {"[Content_Types].xml", "content.xml"} & set(names):
-            return open_workbook(path, options, expected, look or Look(), has_merged_cells="xl/workbook.xml" in names)
+            return open_workbook(
+                path, options, expected, look or Look(), "xlsx" if "xl/workbook.xml" in names else "ods"
+            )
         tables = [name for name in names if not re.match(r"(?i)readme|licen[cs]e", Path(name).name)]
         if len(tables) != 1 or tables[0].lower().endswith(".zip"):
             raise ValueError(f"it holds {len(tables)} files, not one table: {tables[:5]}. Unpack it, and give one")

@@ -24,6 +24,7 @@ _USUAL_HEADERS = frozenset(
     b"cc content-type date delivered-to from message-id mime-version received return-path subject to".split()
 )
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "euc_kr": "cp949", "shift_jis": "cp932"}
+_MEANINGS = {"ascii": None, "iso8859-1": ("utf-8", "cp1252")}  # what a default may stand for; None is anything
 _SEPARATOR = re.compile(rb"From .*\d\d:\d\d.*\n[!-9;-~]+:")  # with its time, as in RFC 4155, and then a header
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[BbQq]\?[ ->@-~]*\?=(?:\s+(?==\?))?)+")
 _BASE64_LINES = re.compile(rb"\s*(?:[A-Za-z0-9+/]++=*[ \t]*(?:[\r\n]\s*|\Z))*+")
@@ -78,26 +79,33 @@ def unwrapped_emlx(content: bytes) -> bytes:
 
 
 def decoded(content: bytes, charset: str | None = None) -> str:
-    """Decode text whose sender may name no charset, an unknown one, too small a one, or their program's default."""
+    """Decode text by its charset. Where that is absent, unknown or only a program's default, chardet chooses.
+
+    Its best guess stands, as a mail reader's does: a sender must not be able to stop a filter.
+    """
+    name = _codec_of(charset)
+    if name in _MEANINGS and (not content.isascii() or b"\x1b$" in content):  # with which ISO-2022 starts
+        guess = chardet.detect(
+            content, prefer_superset=True, include_encodings=_MEANINGS[name], exclude_encodings=["utf-7"]
+        )
+        name = guess["encoding"] or "utf-8"
+    return content.decode(_SUPERSETS.get(name, name), "replace")
+
+
+def _codec_of(charset: str | None) -> str:
+    """Name the codec of a charset. Mail without a known one is ASCII (RFC 2045, 5.2)."""
     with suppress(LookupError, ValueError):
-        name = codecs.lookup(charset or "ascii").name
-        if name == "iso8859-1":
-            name = "utf-8" if _is_utf8(content) else "cp1252"
-        if name != "ascii" or (content.isascii() and b"\x1b$" not in content):  # with which ISO-2022 starts
-            return content.decode(_SUPERSETS.get(name, name), "replace")
-    found = chardet.detect(content, prefer_superset=True, exclude_encodings=["utf-7"])
-    return content.decode(found["encoding"] or "utf-8", "replace")
-
-
-def _is_utf8(content: bytes) -> bool:
-    return "\ufffd" not in content.decode(errors="replace")
+        b" ".decode(charset or "ascii", "replace")  # which refuses a codec that is not for text
+        return codecs.lookup(charset or "ascii").name
+    return "ascii"
 
 
 def _header(message: Message, name: str) -> str:
     """Decode a header. Raw bytes in it are UTF-8, as RFC 6532 allows, or else in the charset of the message."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
     content = raw.encode("ascii", "surrogateescape")
-    charset = None if content.isascii() else "utf-8" if _is_utf8(content) else _charset_of(message)
+    is_utf8 = "\ufffd" not in content.decode(errors="replace")
+    charset = None if content.isascii() else "utf-8" if is_utf8 else _charset_of(message)
     return " ".join(_ENCODED_WORDS.sub(_decoded_words, " ".join(decoded(content, charset).split())).split())
 
 

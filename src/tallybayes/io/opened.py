@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import polars as pl
 
-from tallybayes.schema.formats import CellFormat
+from tallybayes.schema.formats import CellFormat, PercentScale
 from tallybayes.schema.schema import Look
 from tallybayes.tables.streams import Sampler
 
@@ -24,6 +24,7 @@ class Opened:
     unit: str = "line"  # what LINE counts
     is_typed: bool = False  # whether even a string was chosen to be one
     formats: Mapping[str, CellFormat] = field(default_factory=dict)
+    percents: Mapping[str, PercentScale] = field(default_factory=dict)  # of a workbook's columns
     ignored: Collection[str] = ()
     keys: Sequence[str] = ()  # columns that only name the rows, and that predictions carry
     texts: Sequence[str] = ()  # where each row is a document, the columns that make it up

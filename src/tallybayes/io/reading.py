@@ -13,10 +13,11 @@ import polars as pl
 
 from tallybayes.interface import warn
 from tallybayes.io.opened import LINE, MAIL_TEXTS
+from tallybayes.io.percents import as_percentage
 from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.schema.format_inference import FormatInference
-from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, CellFormat, marks_shown, unreadable
+from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, UNKNOWN_SCALE, CellFormat, marks_shown, unreadable
 from tallybayes.schema.replay import replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.schema.spellings import read_number
@@ -44,6 +45,7 @@ class FileReading:
     exact: Collection[Name] = ()
     joined: Mapping[Name, Sequence[str]] = field(default_factory=dict)
     absent: float | None = 0.0  # the value of a column that the file lacks
+    fractions: Collection[Name] = ()  # a workbook's percentages, where the model knows them as points
 
     @classmethod
     def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> FileReading:
@@ -64,6 +66,9 @@ class FileReading:
         with reading.locating(file, sample):
             frame = pl.DataFrame([numbers.get(name, cells_of(sample, name)).alias(name) for name in types])
             formats = inference.formats(as_table(frame), unknown)
+        for name, scale in file.opened.percents.items():
+            if (found := formats.get(name)) and found.type == "number" and not (found.percent and scale == "unknown"):
+                formats[name] = replace(found, percent=scale)
         return replace(reading, formats={**declared, **formats})  # type: ignore[dict-item]
 
     @classmethod
@@ -114,7 +119,13 @@ class FileReading:
             lacking := [column for name, column in columns.items() if name not in present]
         ):
             warn(f"No record of {file.name} has the key {lacking[0]!r}, so it counts as missing.")
-        return cls(columns, formats, exact, absent=0.0 if file.opened.is_sparse else None)
+        return cls(
+            columns,
+            formats,
+            exact,
+            absent=0.0 if file.opened.is_sparse else None,
+            fractions=_fractions(file, present, formats),
+        )
 
     @property
     def numbers(self) -> set[str]:
@@ -138,6 +149,8 @@ class FileReading:
         if (column := self.columns[name]) not in batch:
             return pl.repeat(self.absent, batch.height, dtype=pl.Float64 if self.absent == 0 else pl.String, eager=True)
         cells = cells_of(batch, column)
+        if name in self.fractions:
+            return pl.Series(column, list(map(as_percentage, cells)), pl.String)
         if cells.dtype != pl.String or not self._is_quick(name):
             return cells
         cell_format, text = self.formats[name], cells.str.strip_chars()
@@ -189,6 +202,16 @@ def _matched_columns(file: TableFile, schema: Schema, others: Collection[str | N
         twins = [name for name, column in columns.items() if list(columns.values()).count(column) > 1]
         raise no_such_column(next(name for name in twins if columns[name] != name), [])
     return columns or {schema.columns[0]: file.columns[0]}
+
+
+def _fractions(file: TableFile, columns: Mapping[Name, str], formats: Mapping[Name, CellFormat]) -> list[Name]:
+    """List the columns in which a workbook has 0.35 for what the model learned as 35%."""
+    points = [name for name, found in formats.items() if found.percent == "points"]
+    scales = {name: scale for name in points if (scale := file.opened.percents.get(columns[name]))}
+    for name, scale in scales.items():
+        if scale == "unknown":
+            raise ValueError(f"Cannot read {file.name}: the model learned {name!r} in percent. {UNKNOWN_SCALE}.")
+    return list(scales)
 
 
 def _doubted(

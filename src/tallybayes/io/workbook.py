@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -12,14 +12,16 @@ from tallybayes.io.grid import Row, in_batches, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
 from tallybayes.io.margins import TAIL_ROWS, LeftOut, n_footer_rows, subheaders_among
 from tallybayes.io.opened import Opened
+from tallybayes.io.percents import percent_scales
 from tallybayes.options import FileOptions
 from tallybayes.schema.schema import Look
 from tallybayes.tables.cell import to_text
 
 
 def open_workbook(
-    path: Path, options: FileOptions, expected: Collection[str], look: Look, *, has_merged_cells: bool
+    path: Path, options: FileOptions, expected: Collection[str], look: Look, kind: Literal["xlsx", "xls", "ods"]
 ) -> Opened:
+    has_merged_cells = kind != "ods"
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
@@ -57,11 +59,13 @@ def open_workbook(
     left_out.tell(sorted(repeats), "the header again")
     left_out.tell([line for line, row in data[n_data:] if not is_blank(row)], "notes or totals")
     data = [row for row in data[:n_data] if row[0] not in repeats]
+    scales = percent_scales(path, sheet.name, data, left, is_xlsx=kind == "xlsx")
     return Opened(
         lambda: (header.frame(batch, has_types=True) for batch in in_batches(data)),
         notes + found,
         header.names,
         unit="row",
+        percents={header.names[place]: scale for place, scale in scales.items() if place < len(header.names)},
         look=Look(subheaders=tuple(tuple(cell.strip() for cell in row) for _, row in subheaders)),
         hint=f" That is sheet {sheet.name!r}; {option('sheet')} picks one of {others}." if others else "",
     )

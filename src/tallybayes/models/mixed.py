@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from tallybayes.encoding.binning import Binner
-from tallybayes.encoding.features import Calendar, Categories
+from tallybayes.encoding.features import Calendar, Categories, OrderedLevels
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.models.likelihoods.bernoulli import Bernoulli
 from tallybayes.models.likelihoods.categorical import Categorical
@@ -27,6 +27,7 @@ def _dates(columns: Names, binner: Binner) -> list[Likelihood]:
 KINDS: dict[str, Callable[[Names, Binner], list[Likelihood]]] = {
     "gaussian": lambda columns, _: [Gaussian(columns)],
     "categorical": lambda columns, _: [Categorical(tuple(map(Categories, columns)))],
+    "ordinal": lambda columns, _: [Categorical(tuple(map(OrderedLevels, columns)))],
     "bernoulli": lambda columns, _: [Bernoulli(columns)],
     "poisson": lambda columns, _: [Poisson(columns)],
     "lognormal": lambda columns, _: [Lognormal(columns)],

@@ -134,6 +134,11 @@ def journalling(
     waiting.replace(path)
 
 
+def drop_uncommitted(model: PathLike, journal: Journal) -> None:
+    """Cut off rows that the model lacks, as after a crash or the return of a backup. The caller holds the lock."""
+    _has_appended(journal_path(model), journal, b"")
+
+
 def _has_appended(path: Path, journal: Journal, lines: bytes) -> bool:
     """Add lines to a file if it still starts with this journal, in place of whatever a killed writer left after it."""
     try:

@@ -18,7 +18,7 @@ from tallybayes.schema.formats import (
     unreadable,
     usual_format,
 )
-from tallybayes.schema.spellings import ISO_DAY, Readings, read_date, read_number, read_time
+from tallybayes.schema.spellings import ISO_DAY, Readings, is_percentage, read_date, read_number, read_time
 from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, type_of
 from tallybayes.tables.column import Cells, Column, column_type
 from tallybayes.tables.table import Name, Table, raise_with_column
@@ -105,7 +105,9 @@ class FormatInference:
         ):
             return self._spelled("truth")
         spelling = self._date(name, texts, given) or self._time(name, texts, given) or self._number(name, texts, given)
-        return self._spelled(spelling) if spelling else self._usual("string", column.values)
+        if spelling is None:
+            return self._usual("string", column.values)
+        return replace(self._spelled(spelling), percent="points" if any(map(is_percentage, texts.rows)) else None)
 
     def _is_plainly_text(self, cells: Cells) -> bool:
         """Settles most columns of words from a few of their values."""
@@ -121,6 +123,10 @@ class FormatInference:
         n_values = sum(len(text) < 60 and bool(_DIGIT.search(text)) and _is_value(text) for text in probe)
         is_all_text = all(isinstance(value, str | None) for value in cells.values[::step])
         return bool(probe) and is_all_text and (not n_values or (is_distinct and 4 * n_values < len(probe)))
+
+    def text_format(self, texts: Iterable[object]) -> CellFormat:
+        """Give the format of a column that is known to be text."""
+        return self._usual("string", list(texts))
 
     def _spelled(self, spelling: str) -> CellFormat:
         return CellFormat(spelling, self.markers, is_given=spelling in (self.options.decimal, self.options.dates))

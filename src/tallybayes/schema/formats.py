@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from tallybayes.interface import option
-from tallybayes.schema.spellings import Readings, read_date, read_number, read_time, read_truth
+from tallybayes.schema.spellings import Readings, is_percentage, read_date, read_number, read_time, read_truth
 from tallybayes.stored import stored
 from tallybayes.tables.cell import GAPS, BadCell, ColumnType, plain_text
 from tallybayes.tables.column import Cells, Column
 from tallybayes.tables.table import Name
 
 POINT, COMMA = DAY_FIRST, MONTH_FIRST = 0, 1  # places in a pair of readings
+
+# What 35% was in training: 35 "points" in text, the "fraction" 0.35 in a workbook, or either in one that hides formats.
+type PercentScale = Literal["points", "fraction", "unknown"]
+UNKNOWN_SCALE = "An ods or xls workbook does not say which numbers are percentages. Save it as xlsx or CSV"
 
 
 class Spelling(NamedTuple):
@@ -45,13 +50,15 @@ class CellFormat:
     """A key of SPELLINGS, and the words that mark a missing cell. Outside text, the usual GAPS do so too.
 
     With `is_doubted`, other cells of the table contradict the spelling, so a cell with two readings is refused.
-    With `is_given`, an option has named the spelling, and no cell can contradict it.
+    With `is_given`, an option has named the spelling, and no cell can contradict it. `percent` is the column's
+    scale, if it may have held percentages.
     """
 
     spelling: str
     missing: tuple[str, ...] = ()
     is_doubted: bool = False
     is_given: bool = False
+    percent: PercentScale | None = None
 
     def __post_init__(self) -> None:
         if self.spelling not in SPELLINGS:
@@ -73,7 +80,7 @@ class CellFormat:
 
     def as_stored(self) -> CellFormat:
         """Without what holds for one file only."""
-        return CellFormat(self.spelling, self.missing)
+        return CellFormat(self.spelling, self.missing, percent=self.percent)
 
     def read(self, column: Column, name: Name) -> Column:
         """The column with its text turned into values. Cells that have a type already are never parsed again."""
@@ -124,6 +131,12 @@ class CellFormat:
             if is_ambiguous and (not is_settled or (self.spelling == "plain" and "," in text)):
                 raise ambiguous(name, text, spelling.type)
             texts[text] = second if first is None or (is_ambiguous and convention) else first
+            if self.percent in ("fraction", "unknown") and is_percentage(text):
+                if self.percent == "unknown":
+                    raise BadCell(
+                        name, text, "was trained on numbers that may be points or fractions, but", UNKNOWN_SCALE
+                    )
+                texts[text] = float(Decimal(str(texts[text])).scaleb(-2))
         return [texts[value] if isinstance(value, str) else value for value in values]
 
 

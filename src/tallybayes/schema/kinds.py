@@ -17,7 +17,7 @@ from tallybayes.tables.table import Name, compact, raise_with_column
 
 FEW_VALUES = 10
 TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
-TYPE_OF_KIND.update(dict.fromkeys(["gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
+TYPE_OF_KIND.update(dict.fromkeys(["ordinal", "gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
 _CODE_NAME = re.compile(r"(?i:[\W_](number|no|nr|code)|^(zip|postcode|code))$|[a-z](Number|No|Nr|Code)$")
@@ -81,7 +81,7 @@ def _obvious_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name
     if few := [names[j] for j in np.flatnonzero((n_distinct <= FEW_VALUES) & (n_known >= FEW_VALUES**2))]:
         for name, levels in zip(few, small_whole_numbers([data.table], compact(few)), strict=True):
             if levels and len(levels) <= FEW_VALUES:
-                kinds[name] = "categorical"
+                kinds[name] = _kind_of_few_numbers(name, data)
     return kinds
 
 
@@ -100,7 +100,13 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
             return Ignored("a row number")
     elif rows < _ROWS_TO_SEE_REPEATS:
         return numeric
-    return "categorical" if rows > 1 and len(values) <= min(FEW_VALUES, rows**0.5) else numeric
+    if rows <= 1 or len(values) > min(FEW_VALUES, rows**0.5):
+        return numeric
+    return "categorical" if max(-values[0], values[-1]) >= EXACT else _kind_of_few_numbers(name, data)
+
+
+def _kind_of_few_numbers(name: Name, data: Labelled) -> str:
+    return "categorical" if is_named_as_key(name, data) or is_named_as_code(name) else "ordinal"
 
 
 def is_named_as_key(name: Name, data: Labelled) -> bool:

@@ -63,10 +63,9 @@ def respellings(classes: Array, labels: Array, similar_labels: str | None) -> di
 
 
 def in_type_of(classes: Array, labels: Array) -> Array:
-    """Labels as the classes spell them, where one side has numbers and the other has their numerals.
-
-    A file gives its labels as text, so a model from the command has "0" where one from a frame has 0.
-    """
+    """Spell labels as the classes are, where they differ only in blanks, or as numbers do from their numerals."""
+    if classes.dtype.kind == labels.dtype.kind == "U":
+        return _with_blanks_of(classes.tolist(), labels)
     if (classes.dtype.kind == "U") == (labels.dtype.kind == "U") or "M" in (classes.dtype.kind, labels.dtype.kind):
         return labels
     known = {meaning(label): label for label in classes.tolist()}
@@ -75,6 +74,16 @@ def in_type_of(classes: Array, labels: Array) -> Array:
     if not is_one_to_one or any(isinstance(value, str) for value in [*known, *wanted]):
         return labels  # which `join_classes` will refuse
     return np.array([known.get(value, new_label(value, classes)) for value in wanted])
+
+
+def _with_blanks_of(classes: list[str], labels: Array) -> Array:
+    """Match labels to classes by their trimmed text, unless either side has two that are the same when trimmed."""
+    if set(given := labels.tolist()).issubset(classes):
+        return labels
+    known, wanted = {plain_text(label): label for label in classes}, list(map(plain_text, given))
+    found = list(map(known.get, wanted, given, strict=True))
+    is_one_to_one = len(known) == len(classes) and len(set(wanted)) == len(given)
+    return np.array(found) if is_one_to_one and found != given else labels
 
 
 def new_label(number: Any, classes: Array) -> Any:

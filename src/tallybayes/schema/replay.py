@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from tallybayes.arrays import Array
 from tallybayes.options import FileOptions
 from tallybayes.schema.formats import CellFormat, usual_format
 from tallybayes.schema.schema import Schema
@@ -24,6 +25,12 @@ def replayed_formats(
         elif column_type != "empty" and schema.formats is not None:
             formats[name] = overridden(usual_format(column_type), options)
     return formats
+
+
+def label_format(schema: Schema, classes: Array) -> CellFormat:
+    """Give the format of a model's labels, in which none of its classes marks a missing cell."""
+    stored = (schema.formats or {}).get(schema.target or "") or text_format([])
+    return CellFormat("text", tuple(word for word in stored.missing if word not in classes.tolist()))
 
 
 def text_format(levels: list[object]) -> CellFormat:

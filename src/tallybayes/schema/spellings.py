@@ -45,6 +45,10 @@ def read_number(text: str) -> Readings:
     return point, comma
 
 
+def is_percentage(text: str) -> bool:
+    return "%" in text or "％" in text
+
+
 def _number(digits: str) -> float:
     number = float(digits)
     return int(digits) if EXACT <= abs(number) < math.inf and digits.lstrip("+-").isdecimal() else number

@@ -252,3 +252,10 @@ class Lookup:
         """The cells that one table holds: their keys in the layout, and their rows of `values` and `counts`."""
         start, stop = self.layout.offsets[index : index + 2]
         return np.arange(start, stop), slice(start, stop)
+
+    def rows_by_code(self, feature: int) -> Array:
+        """Return the weight of the training rows with each code of a feature, which some table must have."""
+        table, axis = np.argwhere(self.layout.scopes == feature)[0]
+        keys, held = self.cells(table)
+        codes = self.layout.codes_of(keys, table)[axis]
+        return np.bincount(codes, self.counts[held].sum(axis=1), self.source.sizes[feature])

@@ -13,9 +13,8 @@ from tallybayes.io.margins import TOTAL
 from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
-from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import TYPE_OF_KIND
-from tallybayes.schema.replay import overridden, text_format
+from tallybayes.schema.replay import label_format, overridden, text_format
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.file_labels import FileLabels, check_has_one_label_each, check_is_classes, type_of_labels
 from tallybayes.tables.cell import ColumnType
@@ -61,25 +60,23 @@ class RowReader:
             file, sample, {name: types[name] for name in names if name not in unread} or {target: "string"}
         )
         features = replace(features, columns={name: name for name in names})
-        label_format = (
+        own_format = (
             FileReading.inferred(file, sample, {target: "string"}).formats[target]
             if cells_of(sample, target).dtype == pl.String
             else text_format([])
         )
-        if file.opened.is_typed and file.options.markers is None:
-            label_format = CellFormat("text")
         is_typed, similar = file.opened.is_typed, file.options.similar_labels
         check_is_classes(
-            target, spelled := FileLabels(label_format, "keep", is_typed=is_typed).read(cells_of(sample, target))
+            target, spelled := FileLabels(own_format, "keep", is_typed=is_typed).read(cells_of(sample, target))
         )
         if similar != "keep":
             check_has_one_label_each(target, set(spelled.values))
         stays_text = is_typed or similar == "keep" or target in file.opened.formats
         label_type = str if stays_text else type_of_labels(set(spelled.values) - {None})
-        labels = FileLabels(label_format, similar, is_typed=is_typed, label_type=label_type)
+        labels = FileLabels(own_format, similar, is_typed=is_typed, label_type=label_type)
         labels.read(cells_of(sample, target))
         _check_is_no_total(file, sample, target)
-        features = replace(features, formats={**features.formats, target: label_format})  # which the model then stores
+        features = replace(features, formats={**features.formats, target: own_format})  # which the model then stores
         return cls(features, target, labels, _weights(file, sample, weight))
 
     @classmethod
@@ -99,14 +96,14 @@ class RowReader:
             raise ValueError(f"The model does not know its column of labels. Name it with {option('y')}.")
         if file.opened.texts and not file.match(target):
             raise ValueError(f"{file.name} is bare text, without labels.{_label_hint(learns)}")
-        stored = (schema.formats or {}).get(schema.target or "") or text_format(classes.tolist())
+        stored = label_format(schema, classes)
         target = file.find(target)
         if learns and weight is None and schema.weight and not file.match(schema.weight):
             raise no_weights(schema.weight, file.columns)
         weight = _weight_column(file, weight or (schema.weight if learns else None))
-        label_format = overridden(file.opened.formats.get(target, stored), file.options)
+        own_format = overridden(file.opened.formats.get(target, stored), file.options)
         labels = FileLabels(
-            replace(label_format, spelling="text"),
+            replace(own_format, spelling="text"),
             file.options.similar_labels,
             classes,
             is_typed=file.opened.is_typed,

@@ -39,6 +39,7 @@ class FileLabels:
         self._by_likeness = labels_by_likeness(self._known)
         self._first_spellings: dict[Any, Any] = {}  # in the file, of each class
         self.respellings: dict[Any, Any] = {}  # labels that were read as a class which they only resemble
+        self.markers: set[str] = set()  # words such as NULL, which stood where a row has no label
 
     def read(self, cells: pl.Series) -> Cells:
         """Each row's class, or None."""
@@ -49,7 +50,10 @@ class FileLabels:
         column = as_cells(on_clock(read_series(cells)))
         keeps_type = self.is_typed and (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
         values = [self._value(value, cells.dtype, keeps_type) for value in column.values]
-        values = as_cells(self.cell_format.read(Cells(values), cells.name)).values
+        spelled, values = values, as_cells(self.cell_format.read(Cells(values), cells.name)).values
+        self.markers |= {str(old).strip() for old, new in zip(spelled, values, strict=True) if old and new is None} - {
+            ""
+        }
         n_rows = np.bincount(column.spread(np.arange(len(values))), minlength=len(values))
         for place in np.argsort(-n_rows, kind="stable"):  # so that the commonest spelling names a class
             values[place] = None if values[place] is None else self._label(values[place])

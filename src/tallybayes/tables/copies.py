@@ -74,14 +74,17 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
     """How many independent rows each distinct row stands for, out of the `n_equal` that were equal to it."""
     patterns, pattern_of = factorize(hashes)
     has_other_label = np.bincount(pattern_of)[pattern_of] > 1  # which no copy has
+    are_counted = False
     if n_equal.max() == 1:
         if has_other_label.mean() < 0.25 or distinct.given_weights is None:
             return n_equal
-        n_equal = _frequencies(distinct.weights)  # equal rows would be expected here, so the weights count them
+        # Equal rows would be expected here, so the weights count them.
+        are_counted = _are_counts(distinct.weights, distinct.labels)
+        n_equal = distinct.weights.astype(np.int64) if are_counted else _frequencies(distinct.weights)
     if len(n_equal) < _FEW_DISTINCT_ROWS and np.median(n_equal) >= _OFTEN:
         return n_equal
 
-    counts = n_equal // _common_factors(n_equal, distinct.labels)
+    counts = n_equal if are_counted else n_equal // _common_factors(n_equal, distinct.labels)
     shares, n_possible = _pattern_shares(distinct.table, n_equal, identity)
     is_full_grid = len(patterns) >= 0.95 * n_possible and counts.mean() < 2  # every new row is one of these
     if is_full_grid or counts.sum() < _FEW_ROWS:
@@ -97,6 +100,12 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
         counts = np.ceil(counts / (2 * min(n_copies, _OFTEN) - 1))
     by_chance = np.maximum(np.ceil(_CORRELATION * expected), 1)
     return np.where(has_other_label, counts, np.minimum(counts, by_chance)).astype(np.int64)
+
+
+def _are_counts(weights: Array, labels: Array) -> bool:
+    """Say whether weights are whole numbers that differ within a class, and so no constant or class weight."""
+    is_whole = not (weights % 1).any() and weights.sum() < 2**53
+    return is_whole and len(np.unique(np.column_stack([labels, weights]), axis=0)) > len(np.unique(labels))
 
 
 def _frequencies(weights: Array) -> Array:

@@ -1,6 +1,6 @@
 """Class counts in tables over one or more coded features."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import InitVar
 from functools import cached_property
 from typing import Any
@@ -96,13 +96,21 @@ class Counts(Tally):
 
     def regrouped(self, levels: tuple[Levels, ...]) -> Counts:
         """Keep just these of the levels, and count the rows of the others as missing."""
-        if levels == self.levels:
-            return self
-        kept = self._empty(levels, self.scopes, self.cells.shape[1])
-        add_recoded(
-            self.cells, self.layout.addressing, recoding_to(levels, self.levels), kept.layout.addressing, kept.cells
-        )
-        return kept
+        return self if levels == self.levels else self._recoded(levels, recoding_to(levels, self.levels))
+
+    def binned(self, bins: Mapping[int, Array]) -> Counts:
+        """Count some features by bins. `bins` gives, for each of them, the bin of each level, from 0 up."""
+        levels = tuple(int(bins[index][-1]) + 1 if index in bins else own for index, own in enumerate(self.levels))
+        sizes = list(map(n_codes, self.levels))
+        if sizes == list(map(n_codes, levels)):
+            return Counts(levels, self.scopes, self.cells, self.layout)
+        codes = [np.append(0, bins[index] + 1) if index in bins else np.arange(n) for index, n in enumerate(sizes)]
+        return self._recoded(levels, Recoding(np.array(sizes, np.int64), np.concatenate(codes)))
+
+    def _recoded(self, levels: tuple[Levels, ...], recoding: Recoding) -> Counts:
+        counts = self._empty(levels, self.scopes, self.cells.shape[1])
+        add_recoded(self.cells, self.layout.addressing, recoding, counts.layout.addressing, counts.cells)
+        return counts
 
     def by_class(self, sources: Array, factors: Array) -> Counts:
         Layout.check_size(len(self.cells), len(sources))

@@ -91,7 +91,7 @@ def suitable_models(sample: Labelled, kinds: Mapping[Any, str]) -> dict[str, Any
         plain = {name: kind if kind in ("categorical", "date", "ignore") else "binned" for name, kind in kinds.items()}
         models.append(tb.ScorecardNB(columns=plain | {name: "ignore" for name in kinds if kinds[name] == "text"}))
     schema = tb.MixedNB(columns=kinds)._schema(sample)
-    if set((schema.kinds or {}).values()) == {"categorical"}:
+    if set((schema.kinds or {}).values()) <= {"categorical", "ordinal"}:
         models.append(tb.CategoricalNB())
     if not schema.types and len(schema.used) == len(schema.columns):
         numbers = np.nan_to_num(schema.align(sample.table).numbers(schema.columns))

@@ -1,9 +1,9 @@
 """What every workflow takes: a model or its file, and a table or its file."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tallybayes.extras import require
@@ -16,18 +16,20 @@ from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
 from tallybayes.schema.format_inference import FormatInference
+from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import TYPE_OF_KIND, Ignored, check_kinds
-from tallybayes.schema.replay import replayed_formats
+from tallybayes.schema.replay import label_format, overridden, replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.file import LabelledFile, RowReader
 from tallybayes.sources.file_glob import FileGlob, Files
+from tallybayes.sources.file_labels import check_has_one_label_each
+from tallybayes.sources.frame_labels import LabelledFrame, labelled_frame
 from tallybayes.sources.pairing import paired
-from tallybayes.sources.source import Source, file_formats, labelled_source, with_file_formats
+from tallybayes.sources.source import Source, labelled_source
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import column_name, split_weights
-from tallybayes.tables.libraries import is_lazy, library_of
 from tallybayes.tables.table import Reading, Table, check_name
 from tallybayes.workflows.results import counted
 
@@ -63,7 +65,7 @@ class Rows:
     target: str | None
     weight: str | None
     kinds: Mapping[Any, str] = field(default_factory=dict)
-    n_left_out: int = 0  # of a frame, before it became a source
+    frame: LabelledFrame = field(default_factory=partial(LabelledFrame, None))  # before it became the source
 
     @property
     def arguments(self) -> tuple[Source, str | None, str | None]:
@@ -81,7 +83,9 @@ class Rows:
     @property
     def n_unlabelled(self) -> int:
         source = self.source
-        return source.n_rows - source.n_labelled if isinstance(source, LabelledFile | FileGlob) else self.n_left_out
+        return (
+            source.n_rows - source.n_labelled if isinstance(source, LabelledFile | FileGlob) else self.frame.n_left_out
+        )
 
     def with_columns(self, names: Iterable[Any]) -> Rows:
         """Also reading these columns of a file, where it has them: a new plan may want what the old one ignores."""
@@ -125,6 +129,8 @@ class Rows:
         """A line on what was read, once it has been."""
         source = self.source
         left_out = f" Left out {counted(self.n_unlabelled, 'row')} with no label." if self.n_unlabelled else ""
+        if markers := sorted(source.reader.labels.markers if isinstance(source, LabelledFile) else self.frame.markers):
+            left_out += f" {markers[0]!r} counts as none; if it is a class, pass {option('missing', [''])}."
         if isinstance(source, FileGlob):
             files, rows = counted(len(source.files.paths), "file"), counted(source.n_rows, "row")
             return [f"Read {files} on the cluster: {rows}.{left_out}"]
@@ -177,7 +183,10 @@ def training_rows(
         if label is not None:
             X = as_table(X, takes_documents=True)
             y = [label] * X.n_rows
-        X, y, sample_weight, n_left_out = _in_memory(X, y, sample_weight, client)
+        format_of = partial(_new_label_format, y, options)
+        X, y, sample_weight, frame = _in_memory(
+            X, y, sample_weight, client, format_of, trims=options.similar_labels != "keep"
+        )
         if options != FileOptions():
             X = _with_inferred_formats(as_table(X, takes_documents=True), kinds, options, (column_name(y),))
         return Rows(
@@ -185,7 +194,7 @@ def training_rows(
             column_name(y),
             column_name(sample_weight),
             kinds,
-            n_left_out,
+            frame,
         )
     expected = [name for name in _names(y, sample_weight) if name]
     files = Files(client, str(X), options, expected) if client else None
@@ -198,6 +207,8 @@ def training_rows(
         )
     if len(file.opened.texts) > 1 or label is not None:  # a sender, or one short note, would not look like text
         kinds = {**{name: "text" for name in file.opened.texts if name not in expected}, **kinds}
+    if label is not None and file.opened.target in set(file.columns) - {GIVEN_LABEL}:  # such as a folder's own classes
+        kinds = {file.opened.target: "ignore", **kinds}
     kinds = dict.fromkeys(file.opened.ignored, Ignored("the file says so")) | {
         file.find(name): kind for name, kind in kinds.items()
     }
@@ -230,14 +241,15 @@ def model_rows(
     if isinstance(y, str) and y in schema.used and y != schema.target:
         raise ValueError(f"The model reads {y!r} as a feature. Name the column of labels with {option('y')}.")
     if not is_path(X):
-        X, y, sample_weight, n_left_out = _in_memory(X, schema.target if y is None else y, sample_weight, client)
+        y, known = schema.target if y is None else y, overridden(label_format(schema, fitted.tallies.classes), options)
+        X, y, sample_weight, frame = _in_memory(X, y, sample_weight, client, lambda _: known, trims=False)
         if isinstance(sample_weight, str) and sample_weight in schema.used:  # it stays a feature too
             X = fitted.raw_table(X)
             sample_weight = split_weights(X, sample_weight)[1]
         source = labelled_source(
             with_options(fitted, X, options), y, sample_weight, None, takes_documents=schema.takes_documents
         )
-        return Rows(source, column_name(y), column_name(sample_weight), n_left_out=n_left_out)
+        return Rows(source, column_name(y), column_name(sample_weight), frame=frame)
     target, _ = _names(schema.target if y is None else y, sample_weight)
     expected = [target] if target and label is None else []
     files = Files(client, str(X), options, [*schema.named_columns, *expected]) if client else None
@@ -264,28 +276,21 @@ def _names(*columns: Any) -> tuple[Any, ...]:
     return columns
 
 
-def _in_memory(X: Any, y: Any, sample_weight: Any, client: Any) -> tuple[Any, Any, Any, int]:
-    """Last comes the number of rows that are left out, as a file's are, for an empty cell in the column of labels."""
+def _in_memory(
+    X: Any, y: Any, sample_weight: Any, client: Any, format_of: Callable[[list[str]], CellFormat], *, trims: bool
+) -> tuple[Any, Any, Any, LabelledFrame]:
+    """Pair rows with their labels and weights. Last comes the frame, which tells of rows left out for no label."""
     if client:
         raise ValueError("With a scheduler, X must be a glob of files. A Dask collection needs none.")
     is_by_name = isinstance(y, str) and isinstance(sample_weight, str | None)
-    X, n_left_out = _labelled_only(X, y) if is_by_name and library_of(X) else (X, 0)
-    return *paired(X, y, sample_weight), n_left_out
+    frame = labelled_frame(X, y, format_of, trims=trims) if is_by_name else LabelledFrame(X)
+    return *paired(frame.rows, y, sample_weight), frame
 
 
-def _labelled_only(X: Any, y: str) -> tuple[Any, int]:
-    import narwhals
-
-    frame = narwhals.from_native(X, pass_through=True)
-    if not isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame) or y not in (
-        names := frame.collect_schema().names()
-    ):
-        return X, 0
-    has_no_label = narwhals.nth(names.index(y)).is_null()  # a name may look like a pattern
-    if not (n_unlabelled := int(frame.lazy().select(has_no_label.sum()).collect().item())):
-        return X, 0
-    labelled = frame.filter(~has_no_label).to_native()
-    return with_file_formats(labelled, file_formats(X)) if is_lazy(X) else labelled, n_unlabelled
+def _new_label_format(y: str, options: FileOptions, labels: list[str]) -> CellFormat:
+    if options.similar_labels != "keep":
+        check_has_one_label_each(y, labels)
+    return FormatInference(options, is_typed=True).text_format(labels)
 
 
 def _with_inferred_formats(

@@ -24,7 +24,7 @@ from tallybayes.learning.replanning import Planner
 from tallybayes.models.boosting import Boosted
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import Saved, read_model, write_model
-from tallybayes.persistence.journal import journal_path, lost_journal
+from tallybayes.persistence.journal import Journal, drop_uncommitted, journal_path, lost_journal
 from tallybayes.persistence.recipe import Recipe
 from tallybayes.stored import first_difference
 from tallybayes.workflows.inputs import Model, Rows, model_rows, training_rows
@@ -168,6 +168,8 @@ def update_model(
             job = _Job.started(path, rows, model, parameters or {})
         else:
             job = _Job.opened(path, _checked(path, model, columns or {}, parameters or {}))
+            if remove and Path(output).resolve() == Path(path).resolve():
+                job.drop_uncommitted()
             if fix_plan:
                 job.fix_plan()
             if decay is not None:
@@ -214,6 +216,11 @@ class _Job:
         learner = Learner(saved.fitted, saved.kept).resumed()
         return cls(path, saved.recipe, learner, _class_counts(saved.fitted), had_journal=saved.kept is not None)
 
+    def drop_uncommitted(self) -> None:
+        """Erase rows that only the journal has, since a request to remove them is refused."""
+        if self.learner.kept and isinstance(self.learner.kept.held, Journal):
+            drop_uncommitted(self.path, self.learner.kept.held)
+
     def fix_plan(self) -> None:
         self.learner = self.learner.fixed()
         self.done.append("fixed the plan")
@@ -234,6 +241,7 @@ class _Job:
         old, rows, n_jobs = self.learner, self._with_ignored_columns(rows), self.recipe.parameters.get("n_jobs")
         self.learner = old.unlearned(rows.source, n_jobs, similar_labels, are_as_added=are_as_added)
         self._note("removed", rows, old.fitted)
+        self.description += _removal_notes(old, self.learner)
 
     def _with_ignored_columns(self, rows: Rows) -> Rows:
         return rows.with_columns(self.learner.fitted.schema.reasons) if self.learner.wants_rows else rows
@@ -304,6 +312,20 @@ def _counted_rows(old_counts: dict[Any, float], old_rows: int | None, fitted: Fi
     return counted(n_rows, "row") + ("" if is_plain else f", weighing {weight:,.10g}")
 
 
+def _removal_notes(old: Learner, new: Learner) -> Iterator[str]:
+    """Say what a removal could not check, or has left."""
+    old_kept, new_kept = (each.kept.progress.n_rows if each.kept else 0 for each in (old, new))
+    if old_kept - new_kept == (old.fitted.n_rows or 0) - (new.fitted.n_rows or 0):
+        return
+    if old.kept and old.kept.held.earlier is None:
+        yield "The journal still has a row like these, since it weighs more than they do."
+    else:
+        yield (
+            "Subtracted the counts of rows that no journal holds. The model cannot always tell if such rows were never "
+            "added, were removed before, or weigh more than was given."
+        )
+
+
 def _journal_note(saved: Saved, output: PathLike, *, had_journal: bool) -> Iterator[str]:
     name = journal_path(output).name
     if saved.kept and not had_journal:
@@ -313,6 +335,8 @@ def _journal_note(saved: Saved, output: PathLike, *, had_journal: bool) -> Itera
         )
     if had_journal and not saved.kept:
         yield f"The plan will not change again, so the journal {name} is deleted."
+        if saved.fitted.lacks_counts:
+            yield "Some terms have not counted the first rows, so from now on no row can be removed."
 
 
 def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:

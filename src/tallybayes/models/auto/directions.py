@@ -16,6 +16,7 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact
 
 _MAX_PRODUCTS = 2**24  # for a covariance matrix, which some thousands of rows settle
+_STEPS_PER_DEVIATION = 16
 
 
 class Direction(NamedTuple):
@@ -58,7 +59,12 @@ def _summary(column: Array) -> tuple[float, float, float, float]:
     tail = int(HYPER.clipped_share * len(known))
     low, high = known[[tail, -1 - tail]] if known[tail] < known[-1 - tail] else known[[0, -1]]
     clipped = np.clip(known, low, high)
-    return low, high, clipped.mean(), clipped.std() * (high - low > 1e-100)
+    if high - low <= 1e-100:
+        return 0, 0, 0, 0
+    # The bounds move out to whole steps from the mean, so that the model does not hold one row's own value.
+    mean, step = clipped.mean(), clipped.std() / _STEPS_PER_DEVIATION
+    below, above = np.ceil((np.array([mean - low, high - mean]) / step).round(6))
+    return mean - below * step, mean + above * step, mean, clipped.std()
 
 
 def _directions(standard: Array, sample: Labelled, folds: Array) -> list[tuple[Array, Array | None]]:

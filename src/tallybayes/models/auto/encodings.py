@@ -1,6 +1,7 @@
 """The features that AutoNB may use: several encodings of each column, from coarse to fine."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.binning import Histogram
 from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
+from tallybayes.encoding.ordinal import cuts_between_levels
 from tallybayes.encoding.projections import Projector
 from tallybayes.models.auto.directions import Direction
 from tallybayes.models.auto.hyperparameters import HYPER
@@ -59,6 +61,8 @@ def candidate_encodings(
             return list(_of_text(sample, name)) if name in guessed else []
         if name in levels:
             return list(_of_categories(sample, name, levels[name]))
+        if kinds[name] == "ordinal":
+            return list(_of_ordinal(sample, name))
         if kinds[name] == "date":
             return [*_of_times(sample, name), *_of_cycles(sample, name)]
         return list(_of_numbers(sample, name, is_guessed=name in guessed))
@@ -100,11 +104,18 @@ def _of_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterat
     yield CandidateEncoding(Categories(name, has_gaps), is_main=True)
     if len(levels) > 2 * HYPER.pooled_levels:
         yield CandidateEncoding(pooled(sample, name, levels, HYPER.pooled_levels), stands_alone=False)
-    elif len(levels) >= HYPER.min_ordinal_levels and not isinstance(levels[0], str):  # numbers have an order, too
-        histogram = Histogram.of(sample, name)
-        ordered = Bins(name, histogram.edges(histogram.quantile_cuts(len(levels))), has_gaps)
+
+
+def _of_ordinal(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+    histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
+    if len(histogram.values) < 2:  # one bin would never tell later values apart
+        yield CandidateEncoding(Categories(name, has_gaps), is_main=True)
+        return
+    cuts = cuts_between_levels(histogram.counts)
+    yield CandidateEncoding(levels := Bins(name, histogram.edges(cuts), has_gaps), is_main=True)
+    if len(cuts) + 1 >= HYPER.min_ordinal_levels:
         halves = Bins(name, histogram.edges(histogram.quantile_cuts(2)), has_gaps)
-        yield CandidateEncoding(ordered, (HYPER.ordinal_bandwidth,), can_interact=False)
+        yield CandidateEncoding(replace(levels), (HYPER.ordinal_bandwidth,), can_interact=False)
         yield CandidateEncoding(halves, stands_alone=False)
 
 
@@ -118,7 +129,9 @@ def _of_text(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
 def _of_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[CandidateEncoding]:
     histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
     supervised = histogram.mdl_cuts()
-    fine = np.union1d(histogram.quantile_cuts(HYPER.fine_bins), supervised)
+    has_few_values = 2 < len(histogram.values) <= HYPER.fine_bins  # whose quantiles would give each value a bin
+    fine = cuts_between_levels(histogram.counts) if has_few_values else histogram.quantile_cuts(HYPER.fine_bins)
+    fine = np.union1d(fine, supervised)
     bandwidths = (0, _bandwidth(fine)) if len(fine) > 2 else (0,)
     can_interact = len(fine) <= HYPER.max_interacting_cuts
     yield CandidateEncoding(
@@ -129,7 +142,9 @@ def _of_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[C
     ):
         if not (can_interact and np.array_equal(cuts, fine)):
             yield CandidateEncoding(Bins(name, histogram.edges(cuts), has_gaps), stands_alone=cuts is supervised)
-    may_be_codes = len(fine) + 1 < len(histogram.values) <= len(sample.labels) / HYPER.min_rows_per_code
+    may_be_codes = (
+        max(len(fine) + 1, HYPER.fine_bins) < len(histogram.values) <= len(sample.labels) / HYPER.min_rows_per_code
+    )
     if is_guessed and may_be_codes and not has_long_numbers(histogram.values):
         yield CandidateEncoding(Categories(name, has_gaps), is_on_trial=True)
 

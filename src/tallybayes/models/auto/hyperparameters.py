@@ -22,8 +22,8 @@ class Hyperparameters(NamedTuple):
     max_interacting_cuts: int = 60  # finer bins would spread an interaction's rows too thinly
     bandwidth: float = 3.0  # in bins, at `fine_bins`; wider is steadier and blunter
     min_bandwidth: float = 0.75  # narrower would only repeat the unsmoothed term
-    ordinal_bandwidth: float = 1.5  # in levels, for categories that are numbers
-    min_ordinal_levels: int = 4  # with fewer, order adds little to the categories
+    ordinal_bandwidth: float = 1.5  # in levels, for numbers with few values
+    min_ordinal_levels: int = 4  # with fewer, order adds little to the levels
     pooled_levels: int = 16  # what a column of over twice as many levels is cut to, to fit in interactions
     min_missing_rows: int = 3  # fewer missing cells are too few for a level of their own
 

@@ -10,14 +10,14 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.binning import Binner
 from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
 from tallybayes.encoding.codes import Codes
-from tallybayes.encoding.features import Categories, Feature, Pooled
+from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
 from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 
-DISCRETE_KINDS = ("categorical", "binned", "date")
+DISCRETE_KINDS = ("categorical", "ordinal", "binned", "date")
 MAX_LEVELS = 100
 
 
@@ -27,6 +27,8 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
     levels = categorical_levels(sample, kinds)
 
     def nodes_of(name: Name) -> list[Feature]:
+        if kinds[name] == "ordinal":
+            return [OrderedLevels(name)]
         if name in levels:
             return [
                 pooled(sample, name, levels[name], MAX_LEVELS) if len(levels[name]) > MAX_LEVELS else Categories(name)

@@ -9,6 +9,7 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature, Pooled, name_of
+from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import PairCounts
 from tallybayes.models.frequencies import ChildAxis, Smoothing
@@ -62,7 +63,7 @@ class Structure:
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
         smoothing = Smoothing(settings.alpha, self.shrinkage)
-        coder = Codes(self.features, tally.levels)
+        coder, tally = for_scoring(self.features, tally)
         return Sum(smoothing.log_prior(class_counts), [lookup(coder, self.tables(tally, smoothing))])
 
 

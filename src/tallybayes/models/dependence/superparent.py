@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
 from tallybayes.models.dependence.structure import Structure, Tables, best_first, lookup, n_nodes, naive_tables
@@ -95,8 +95,8 @@ class AveragedSuperParents(Structure):
         return pair_scopes(n_nodes(self.features))
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
+        coder, tally = for_scoring(self.features, tally)
         pairs = PairCounts(tally)
-        coder = Codes(self.features, tally.levels)
         smoothing = Smoothing(settings.alpha, self.shrinkage)
         log_prior = smoothing.log_prior(class_counts)
         weights = _member_weights(pairs, by_information=settings.weighs_parents)

@@ -8,6 +8,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature
 from tallybayes.encoding.levels import count_small_whole_numbers
+from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.settings import Settings
@@ -50,9 +51,8 @@ class Categorical:
         return n_seen
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        return Lookup(
-            Codes.of(self.features, tally.levels), tally.layout, self.log_probabilities(tally, settings), tally.cells
-        )
+        coder, tally = for_scoring(self.features, tally)
+        return Lookup(coder, tally.layout, self.log_probabilities(tally, settings), tally.cells)
 
 
 @stored("ordinal")

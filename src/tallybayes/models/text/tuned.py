@@ -81,6 +81,7 @@ class TunedWords(BernoulliWords):
     enough_rows: float = 20_000.0  # gains that were learned on this many never fade
     late_gain: float = 0.0  # how far the mean document of a class that comes later stands in for its gains
     late_rows: float = 5.0  # at which that has faded by half
+    rows_to_be_sure: float = 0.0  # with fewer, all scores shrink in proportion, which keeps their order
 
     def scores_words_apart(self, settings: Settings) -> bool:
         return keeps_every_word(settings)
@@ -102,6 +103,10 @@ class TunedWords(BernoulliWords):
             offsets[is_late] = offsets[~is_late].mean() + (log_prior[~is_late].mean() - log_prior[is_late]) / 2
             offsets[is_late] += shortfalls(class_counts, is_late) / 2 if self.late_gain else 0
 
+        sureness = min(max(class_counts.sum(), self.n_rows) / self.rows_to_be_sure, 1) if self.rows_to_be_sure else 1
+        if sureness < 1:
+            offsets = sureness * offsets + (sureness - 1) * np.log(np.maximum(settings.prior(class_counts), 1e-300))
+
         def weigh(words: Array) -> Array:
             estimates, spans = Estimates.of(table, words, self.alpha, self.sharpening), vocabulary.spans(words)
             kinds = np.minimum(self.tokenizer.kinds(spans), len(weights) - 1)
@@ -119,7 +124,7 @@ class TunedWords(BernoulliWords):
                 centroids = table.counts(words)[is_late] / (n_rows + 2) * idf[words] / max(length, 1e-300)
                 fading = 1 + n_rows / self.late_rows  # once a class has many rows, their counts speak for it
                 blended[is_late] += trust * self.tuned.gain_weight * self.late_gain * centroids / fading
-            return blended
+            return blended if sureness == 1 else sureness * blended
 
         idf = smoothed_idf(table.word_totals, class_counts.sum(), self.idf_power) * table.is_kept
         length = np.sqrt((table.word_totals * idf**2).sum() / max(class_counts.sum(), 1e-300))

@@ -21,7 +21,7 @@ from tallybayes.kernels.lanes import padded, padded_zeros
 from tallybayes.models.text.svm import Svm, tf_idf_over, words_to_gain
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords
-from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights
+from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights, mean_log_loss
 from tallybayes.scoring.terms import add_product
 from tallybayes.scoring.words import in_blocks
 from tallybayes.tables.folds import N_FOLDS, deal_folds
@@ -84,16 +84,18 @@ class Tuning:
             blends[1],
             gains,
             late_gain=_LATE_GAIN,
+            rows_to_be_sure=blends[2] if folds is None else 0.0,  # given folds, the caller weighs the model
         )
 
     def _final_gains(self, svm: Svm, unseen: Array) -> Gains:
         values = svm.learn(unseen, np.arange(len(self.data.labels)))
         return Gains(self.vocabulary.subset(self.gained), values[:, : self.n_classes].astype(np.float32))
 
-    def _fit_blends(self, tests: list[Array], by_fold: list[Array]) -> tuple[Blend, Blend]:
+    def _fit_blends(self, tests: list[Array], by_fold: list[Array]) -> tuple[Blend, Blend, float]:
         """`plain` takes over as the counts grow, so it stays near multinomial naive Bayes.
 
         Where held-out rows say little, `tuned` stays near the prior; but a handful share no words, and say nothing.
+        The model is then unsure, unless they do say something. Last come the rows that it needs to be sure.
         """
         rows, evidence = np.concatenate(tests), np.concatenate(by_fold, axis=1)
         some = slice(None, None, max(len(rows) // _most_held_out(self.n_classes), 1))
@@ -102,7 +104,11 @@ class Tuning:
         tuned, found = self._fit_blend(rows[some], evidence[:, some], multinomial_centre=centre)
         if len(self.scores):
             self.scores[rows] = np.einsum("s,src->rc", found, evidence) + tuned.offsets
-        return plain, tuned
+        if not centre:
+            return plain, tuned, 0.0
+        scores, weights = np.einsum("s,src->rc", found, evidence), self.data.weights[rows]
+        unexplained = mean_log_loss(scores, self.data.labels[rows], weights / weights.mean()) / np.log(self.n_classes)
+        return plain, tuned, _FEW_ROWS * float(min(unexplained, 1)) ** 2
 
     def _fold_scores(self, test: Array) -> Array:
         return self._fold(test)[0]()
