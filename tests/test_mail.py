@@ -50,6 +50,7 @@ PARTS = HEAD + b'Content-Type: multipart/%s; boundary="b"\n\n--b\n\nplain\n--b\n
         (HEAD + b"Content-Type: text/plain; charset=hex\n\nwords", "text", "words"),
         (HEAD + "Content-Type: text/plain; charset=us-ascii\n\nnaïve café".encode(), "text", "naïve café"),
         (HEAD + "Content-Type: text/plain; charset=gb2312\n\n免費".encode("gbk"), "text", "免費"),
+        (HEAD + b"Content-Type: text/plain; format=flowed; DelSp=Yes\n\nwo \nrd  \ntwo", "text", "word two"),
         (HEAD + b"Content-Transfer-Encoding: base64\n\n" + base64.b64encode(b"hidden"), "text", "hidden"),
         (HEAD + b"Content-Transfer-Encoding: quoted-printable\n\nsoft=\nbreak", "text", "softbreak"),
         (
@@ -95,6 +96,9 @@ def test_a_message_as_its_reader_sees_it(content, field, expected):
             "<style>@media (max-width: 9px) {.a {display: none}} .b {opacity: 0}</style><p class=a>seen<p class=b>un",
             "seen",
         ),
+        ('<div style="font-size:0">un<font size=3>seen</font></div><p style="font-size:1px">unseen', "seen"),
+        ('<p style="max-height:0;overflow:hidden">un<p style="height:0">seen<p style="color:transparent">un', "seen"),
+        ('<p style="position:absolute;left:-9999px">unseen<p style="left:-9999px">seen', "seen"),
         ('<p style="opacity:0.5;font-size:0.9rem">seen', "seen"),
     ],
 )

@@ -37,7 +37,12 @@ def as_workbook(content):
         (HEADER + BODY + "\nPrices include the tax\n\n", " 33: notes"),
         (HEADER + BODY + "\nSource:,the till\n", " 33: notes"),
         (HEADER + BODY + "Total,645,85,\n", " 32: notes or totals"),
+        (HEADER + BODY + "Total,645,85,\nAverage,21.5,2.8,\n", "2 .*, from .* 32: notes or totals"),
+        (HEADER + BODY + ",,,\n,645,85,\n", " 33: notes or totals"),
         (HEADER + BODY + HEADER, " 32: the header again"),
+        ("Meals,,,\n" + HEADER + BODY + "Meals,,,\n" + HEADER, "2 .*, from .* 33: the header again"),
+        (HEADER + "----,-----,------,----\n" + BODY, " 2: more headings"),
+        (HEADER + ",EUR,%,\n" + BODY, " 2: more headings"),
         (HEADER + "Which meal?,What did it cost?,How many came?,Where?\n" + BODY, " 2: more headings"),
     ],
 )
@@ -66,6 +71,16 @@ def test_a_large_file_loses_its_margins_too(monkeypatch):
             {"skip_footer": 1},
             {"skip_footer": 0},
         ),
+        (HEADER + BODY + "All,645,85,\n", "line 32 .*skip_footer=1", {"skip_footer": 1}, {"skip_footer": 0}),
+        (HEADER + BODY + "\nResponses,30,,\n", "line 33 .*skip_footer=1", {"skip_footer": 1}, {"skip_footer": 0}),
+        (HEADER + BODY + "(30 rows),,,\n", "line 32 .*skip_footer=1", {"skip_footer": 1}, {"skip_footer": 0}),
+        (HEADER + "Total,645,85,\n" + BODY, "line 2 .*header_rows=2", {"header_rows": 2}, {"header_rows": 1}),
+        (
+            "q1,q2\nDo you like it?,Would you buy it?\n" + "agree,yes\ndisagree,no\n" * 15,
+            "line 2 .*header_rows=2",
+            {"header_rows": 2},
+            {"header_rows": 1},
+        ),
         (
             "q,n\nYour view,Your age\n" + "good,1\nbad,2\n" * 15,
             "line 2 .*header_rows=2",
@@ -85,6 +100,8 @@ def test_a_doubtful_line_is_named_and_an_option_settles_it(content, doubt, dropp
     "content",
     [
         HEADER + BODY + "lunch,,,\n",
+        HEADER + BODY + "lunch,9000,400,t1\n",
+        HEADER + BODY + "\nbrunch,9,4,t9\n",
         "shop,litres\nTotal,3\n" + "Shell,5\n" * 29 + "Total,4\n",
         "text,label\n" + "we met for lunch today,a\n" * 30 + "this has no label yet,\n",
         "n,text\n" + "1,a\n" * 30 + '2,"first line\n\nSource: the last line"\n',
@@ -254,3 +271,8 @@ def test_english_with_curly_quotes_from_excel_needs_no_option():
     notes = ["It’s “fine”", "we’ll see at 5 o’clock", "‘never’ again", "£5 – or €6", "the kids’ menu"]
     path = written("note,n\n" + "".join(f"{note},1\n" for note in notes), encoding="cp1252")
     assert tb.read_table(path).collect()["note"].to_list() == notes
+
+
+def test_ascii_with_control_characters_needs_no_option():
+    notes = ["a form\x0cfeed", "an \x1b[1mescape", "a back\x08space", "the end\x1a of it", "a \x7f", "a bell\x07"]
+    assert tb.read_table(written("note,n\n" + "".join(f"{note},1\n" for note in notes))).collect().height == 6

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -182,3 +183,13 @@ def test_sql_keeps_the_scale_of_a_workbook_with_percentages_as_text_too(engine):
     model, later = tb.train("t.xlsx", "y", model="mixed").model, pd.DataFrame({"share": ["12%", "0.12", "85%"]})
     assert model.predict(later).tolist() == ["a", "a", "b"]
     assert_exports(model, later, engine)
+
+
+def test_a_frame_that_was_read_on_another_scale_is_refused():
+    for name in ("utf-8.csv", "book.xlsx"):
+        WRITERS[name](sales(0, TOWNS["cp1252"]), Path(name))
+    model, frame = tb.train("utf-8.csv", "y", model="mixed").model, tb.read_table("book.xlsx")
+    calls = [model.predict, model.explain, partial(model.partial_fit, y="y"), partial(model.score, y="y")]
+    for call in [*calls, partial(tb.predict, model), partial(tb.evaluate, model)]:
+        with pytest.raises(ValueError, match=r"'share' holds percentages on another scale.*like=model"):
+            call(frame)

@@ -1,5 +1,6 @@
 """Numbers with few values have an order, and what a model has never seen is no reason."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,12 +84,28 @@ def test_exports_know_the_order(cls, engine):
 
 
 @pytest.mark.parametrize("cls", [tb.AutoNB, tb.MixedNB, tb.AODE, tb.ScorecardNB])
-def test_an_unseen_value_or_an_unlearned_gap_is_no_reason(cls):
+def test_an_unseen_value_is_no_reason(cls):
     rng = np.random.default_rng(0)
     shop, debt = rng.choice(["safe", "risky"], 3000, p=[0.85, 0.15]), rng.normal(size=3000)
     y = rng.random(3000) < np.where(shop == "risky", 0.4, 0.01) * np.exp(debt) / 2
     model = cls().fit(pd.DataFrame({"shop": shop, "debt": debt}), y)
-    later = pd.DataFrame({"shop": ["new", None, "risky", "risky"], "debt": [2.5, 2.5, np.nan, -2.5]})
+    later = pd.DataFrame({"shop": ["new", "risky"], "debt": [2.5, -2.5]})
     found = tb.predict(model, later, reasons=2, threshold=0.0)
-    assert found["reason_1"].to_list() == ["debt = 2.5"] * 2 + ["shop = risky"] * 2
+    assert found["reason_1"].to_list() == ["debt = 2.5", "shop = risky"]
     assert found["reason_2"].is_null().all()
+    if cls is tb.ScorecardNB:
+        sql = tb.to_sql(model, "later", "duckdb", reasons=2)
+        assert duckdb.sql(f"SELECT reason_1, reason_2 FROM ({sql})").fetchall() == [("debt", None), ("shop", None)]
+
+
+@pytest.mark.parametrize("first", [2021, 202401])
+def test_a_later_period_is_unseen_and_not_like_the_last(first):
+    model = tb.AutoNB().fit(table_of({first: (900, 30), first + 1: (400, 200)}), "y")
+    assert risks(model, [first + 2]) == risks(model, [np.nan]) < risks(model, [first + 1]) - 0.1
+
+
+@pytest.mark.parametrize(("step", "kind"), [(1, "ignore"), (5, "ignore"), (10**6, "gaussian")])
+def test_numbers_that_never_repeat_where_they_should_are_serial_in_any_order(step, kind):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"mrn": 7000 + rng.choice(900 * step, 900, replace=False), "size": rng.integers(0, 4500, 900)})
+    assert tb.MixedNB().fit(frame, frame["size"] > 99).columns_ == {"mrn": kind, "size": "gaussian"}

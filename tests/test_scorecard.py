@@ -161,7 +161,7 @@ def test_sql_gives_points_and_reasons_and_is_short(engine):
     X = X.dropna()[["debt", "purpose", "income"]]
     model, rows = tb.ScorecardNB().fit(X, y[X.index]), X[:50]
     sql = tb.to_sql(model, "loans", engine, ["debt"], points={"pdo": 40}, reasons=2)
-    assert len(sql.splitlines()) < 130
+    assert len(sql.splitlines()) < 160
     with closing(connect(engine)) as connection:
         cursor, mark = connection.cursor(), "%s" if engine == "postgres" else "?"
         cursor.execute("CREATE TEMPORARY TABLE loans (debt double precision, purpose text, income double precision)")

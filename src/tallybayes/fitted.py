@@ -21,6 +21,7 @@ from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.scorers import Sum
 from tallybayes.sources.partitions import map_rows
+from tallybayes.sources.source import file_formats
 from tallybayes.stored import first_difference, stored
 from tallybayes.tables.column import EVERY_ROW
 from tallybayes.tables.frame_adapters import as_table, is_named_row
@@ -205,6 +206,7 @@ class Fitted:
 
     def raw_table(self, X: Any) -> Table:
         """X as a table, before its columns are matched to the model's."""
+        self.schema.check_scales(file_formats(X))
         if self.schema.takes_documents and self.schema.is_named and is_named_row(X) and self.schema.used[0] in X.index:
             return as_table(X)  # a row of a frame, and not a Series of documents
         return as_table(X, self.schema.takes_documents)
@@ -228,6 +230,7 @@ class Fitted:
                 score = partial(self.score, output=output, n_jobs=n_jobs or 1)
                 return map_rows(score, X, classes, gives_labels=is_label)
             if is_lazy(X):  # only the result need fit in memory
+                self.schema.check_scales(file_formats(X))
                 from tallybayes.tables.streams import lazy_batches
 
                 return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])

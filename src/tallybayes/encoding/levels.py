@@ -115,3 +115,12 @@ def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:
 
 def infinity_in(name: Name) -> ValueError:
     return ValueError(f"Infinity is not a usable value; use NaN for a missing one: column {name!r} holds inf.")
+
+
+def are_periods(levels: Sequence[Any]) -> bool:
+    """Say whether sorted levels are a run of recent years, or of months such as 202407."""
+    if not levels or not all(type(level) in (int, float) and level % 1 == 0 for level in levels):
+        return False
+    are_months = all(level >= 100_000 and 1 <= level % 100 <= 12 for level in levels)
+    first, last = (level // 100 if are_months else level for level in (levels[0], levels[-1]))
+    return bool(first >= 1900 and last <= 2200 and last - first < 2 * len(levels))

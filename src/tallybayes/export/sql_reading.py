@@ -57,13 +57,10 @@ class ModelColumns:
         """List the texts that match a level as they stand, with its code."""
         return exact_spellings(levels, is_tidied=self.schema.tidies(name))
 
-    def aliases(self, name: Name, levels: list[str], *, is_brief: bool = False) -> tuple[Node, dict[str, int]]:
-        """Give the cell without its blanks and letter case, and the code for each value of that which finds a level.
-
-        A brief form does not know full-width characters.
-        """
+    def aliases(self, name: Name, levels: list[str]) -> tuple[Node, dict[str, int]]:
+        """Give the cell without its blanks and letter case, and the code for each value of that which finds a level."""
         dialect = self.query.dialect
-        folds, trimmed = _letter_folds(levels, dialect, in_any_width=not is_brief), self.text(name)[1]
+        folds, trimmed = _letter_folds(levels, dialect), self.text(name)[1]
         if len(folds) > _FEW_FOLDS:  # these take steps of their own, which pass quickly over a NULL
             size = call("STRLEN" if dialect == "duckdb" else "OCTET_LENGTH", trimmed)
             size = call("LENGTH", cast(trimmed, "blob")) if dialect == "sqlite" else size
@@ -110,7 +107,7 @@ def _by_text(subject: Node, codes: dict[str, int], default: Node) -> Node:
     return case([(text(key), whole(code)) for key, code in codes.items() if "\0" not in key], default, subject)
 
 
-def _letter_folds(levels: list[str], dialect: str, *, in_any_width: bool) -> dict[str, str]:
+def _letter_folds(levels: list[str], dialect: str) -> dict[str, str]:
     """Map the other cases of the levels' letters as Python folds them, wherever the engine's LOWER would not."""
     letters = {letter for level in levels for letter in level + alias_key(level)}
     cases = {form for letter in letters for form in (letter, letter.upper(), letter.title())}
@@ -119,7 +116,7 @@ def _letter_folds(levels: list[str], dialect: str, *, in_any_width: bool) -> dic
         *NO_BREAK_SPACES * (" " in letters),
         *"İ" * (dialect == "duckdb" and "i" in letters),
     }
-    cases |= {other for letter in cases if in_any_width and len(letter) == 1 for other in other_widths(letter)}
+    cases |= {other for letter in cases if len(letter) == 1 for other in other_widths(letter)}
     folds = {letter: fold(letter) for letter in sorted(cases) if len(letter) == 1}
     return {letter: folded for letter, folded in folds.items() if folded != _lowered(letter, dialect)}
 

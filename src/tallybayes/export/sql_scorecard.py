@@ -52,14 +52,22 @@ def scorecard_outputs(
         f"p_{labels[1]}": operate(exp.Div, odds, both),
     }
     outputs |= {"points": score} if with_points else {}
+    if not n_reasons:
+        return outputs
     # The columns differ a little, so that equal shortfalls each get their turn.
     shortfalls = {
-        name: query.define(
-            operate(exp.Sub, number(round(each.mean_points, _DECIMALS) - 1e-11 * place), own), f"{name} shortfall"
-        )
+        name: query.define(_shortfall(each, own, 1e-11 * place, reader), f"{name} shortfall")
         for place, (name, each, own) in enumerate(zip(names, card.columns, points, strict=True))
     }
     return outputs | {f"reason_{n}": reason for n, reason in enumerate(_reasons(query, shortfalls, n_reasons), 1)}
+
+
+def _shortfall(found: ColumnPoints, points: Node, nudge: float, reader: ModelColumns) -> Node:
+    """Say how far a column's points lie below their mean in training. An unseen value is no reason, and gives 0."""
+    shortfall = operate(exp.Sub, number(round(found.mean_points, _DECIMALS) - nudge), points)
+    if isinstance(found.column, Intervals):
+        return shortfall
+    return case([(exp.or_(*(test for _, test in _memberships(found, found.column, reader))), shortfall)], number(0))
 
 
 def _reasons(query: Query, shortfalls: dict[str, Node], n_reasons: int) -> Iterator[Node]:
@@ -109,7 +117,7 @@ def _memberships(found: ColumnPoints, column: Groups, reader: ModelColumns) -> I
         is_among(cell, [gap for gap in source.format.gaps if "\0" not in gap and gap not in levels]),
     )
     exact = cell, reader.spellings(column.column, levels)
-    for subject, codes in (exact, reader.aliases(column.column, levels, is_brief=True)):
+    for subject, codes in (exact, reader.aliases(column.column, levels)):
         for place in members:
             if texts := [spelled for spelled, code in codes.items() if bins[code - 1] == place and "\0" not in spelled]:
                 yield place, is_among(subject, texts)

@@ -14,6 +14,7 @@ from tallybayes.inspection.naming import INTERCEPT, ZEROS, column_label, known
 from tallybayes.inspection.shapley import Entries, ShapleyValues
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
+from tallybayes.tables.column import missing_cells
 from tallybayes.tables.table import Name, Sparse, Table
 
 _LEAST_REASON = 0.01  # in nats; what moves the odds by under 1% is mostly noise
@@ -56,14 +57,14 @@ def _candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFra
             elif len(entries.owner) > 1:  # one document, as in mail, whose columns would swamp the word
                 terms = terms.scatter(np.flatnonzero(is_own), "text")
     sizes = _for_class(evidence, classes[rows]) * ~terms.is_in([INTERCEPT, ZEROS]).to_numpy()
-    for name, is_unknown in _unknown_cells(fitted, found.table).items():
-        sizes[(terms == column_label(name, fitted.schema)).to_numpy() & is_unknown[rows]] = 0
+    for name, is_unseen in _unseen_cells(fitted, found.table):
+        sizes[(terms == column_label(name, fitted.schema)).to_numpy() & is_unseen[rows]] = 0
     signs = pl.Series([" = ", ": "]).gather(is_wordy.astype(np.uint32))
     return rows, pl.DataFrame({"term": terms, "sign": signs, "value": values}), sizes
 
 
-def _unknown_cells(fitted: Fitted, table: Table) -> dict[Name, Array]:
-    """Mark the cells that the model knows nothing of, in the columns that have any: unseen values, and most gaps.
+def _unseen_cells(fitted: Fitted, table: Table) -> Iterator[tuple[Name, Array]]:
+    """Mark the values that no training row had, in the columns that have any.
 
     They give no evidence. That can be more than the usual cell gives, and so have a Shapley value, but it is no reason.
     """
@@ -71,7 +72,9 @@ def _unknown_cells(fitted: Fitted, table: Table) -> dict[Name, Array]:
     for term in fitted.scorer.leaves():
         for name, is_unknown in _unknown_to(term, table):
             unknown[name] = unknown.get(name, True) & is_unknown
-    return {name: is_unknown for name, is_unknown in unknown.items() if is_unknown.any()}
+    for name, is_unknown in unknown.items():
+        if is_unknown.any():
+            yield name, is_unknown & ~missing_cells(table.column(name))
 
 
 def _unknown_to(term: Any, table: Table) -> Iterator[tuple[Name, Array]]:
@@ -81,10 +84,8 @@ def _unknown_to(term: Any, table: Table) -> Iterator[tuple[Name, Array]]:
             for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
                 if not isinstance(feature := term.source.features[index], Projected):
                     yield feature.column, (codes[index] == 0) | (term.rows_by_code(index) == 0)[codes[index]]
-        case Linear() | Quadratic() if not isinstance(table, Sparse):
-            yield from zip(term.source.columns, np.isnan(table.numbers(term.source.columns)).T, strict=True)
-        case WordScores():  # which may know some words of an unseen name
-            yield from ((name, np.zeros(table.n_rows, bool)) for name in term.source.columns)
+        case Linear() | Quadratic() | WordScores() if not isinstance(table, Sparse):  # these read any value
+            yield from dict.fromkeys(term.source.columns, np.zeros(table.n_rows, bool)).items()
 
 
 def _for_class(evidence: Array, classes: Array) -> Array:

@@ -60,9 +60,11 @@ def detect_encoding(path: Path, usual: str | None = None) -> str:
     )
     if guess["encoding"] is None and b"\0" in words:
         raise ValueError(f"it is not a text file. If it is, name its encoding with {option('encoding')}")
-    name = codecs.lookup(guess["encoding"] or "ascii").name  # text with many control characters gets no name
-    if name.startswith(("ascii", "utf")):
-        return name.replace("ascii", "utf-8")
+    name = codecs.lookup(guess["encoding"] or "utf-8").name  # text with many control characters gets no name
+    if name.startswith(("utf", "iso2022", "hz")):  # which their structure shows
+        return name
+    if words and words.isascii():
+        return "utf-8"
     if usual and not usual.startswith("utf") and len(words) < _FEW_WORDS:
         return usual
     can_tell = guess["confidence"] >= _LEAST_CONFIDENCE and len(words) >= _LEAST_EVIDENCE

@@ -177,7 +177,8 @@ class Delimited(Opened):
                     for cells in frame
                 ]
             )
-        frame, repeats = without_repeated_headers(frame, self.header)
+        titles = [cells for line, cells in self.head if line < self.header.n_lines and any(cells)]
+        frame, repeats = without_repeated_headers(frame, self.header, titles)
         self._left_out.tell(repeats, "the header again")
         return frame
 

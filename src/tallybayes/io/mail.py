@@ -134,6 +134,8 @@ def _body(part: Message, subtypes: tuple[str, ...] | None) -> str:
         return ""
     content: Any = _from_base64(str(part.get_payload())) if encoding == "base64" else part.get_payload(decode=True)
     text = decoded(content or b"", part.get_content_charset())
+    if str(part.get_param("delsp", "")).lower() == "yes":  # a line may then break within a word (RFC 3676, 4.2)
+        text = re.sub(r"(?m)(?<!^--) \r?\n", "", text)
     text = visible_text(text) if subtype.endswith("html") else text
     return text if text.strip() else ""
 

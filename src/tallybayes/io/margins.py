@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from statistics import median
+from typing import Literal
 
 import polars as pl
 
@@ -12,13 +13,18 @@ from tallybayes.io.header import is_value
 from tallybayes.io.opened import LINE
 from tallybayes.options import FileOptions
 from tallybayes.schema.schema import Look
+from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import GAPS
 
 TAIL_ROWS = 60
 TOTAL = re.compile(r"(?i)\s*(?:(?:grand )?totale?s?|sum(?:me|a)?|gesamt|итого|合计|合計|总计)\s*:?\s*")
-_NOTE = re.compile(r"\S+\s+\S+\s+\S+|\w[:：]\s|^[*†#©]")
+_NOTE = re.compile(r"\S+\s+\S+\s+\S+|\w[:：]\s|^[*†#©]|^\(\d+ rows?\)$")
+_RULE = re.compile(r"[-=]{6,}")
 _MOST_SUBHEADERS = 2
+_MOST_SUMMARIES = 6  # rows such as a total, an average and a count
 _ENOUGH_ROWS = 5  # to show that a column holds numbers or dates
+
+type Verdict = Literal["data", "margin", "doubt"]
 
 
 def subheaders_among(rows: Sequence[Row], look: Look | None, options: FileOptions) -> Sequence[Row]:
@@ -29,26 +35,38 @@ def subheaders_among(rows: Sequence[Row], look: Look | None, options: FileOption
     if options.header_rows is not None:
         return rows[: options.header_rows - 1]
     filled = [tuple(cell.strip() for cell in cells) for _, cells in rows[:TAIL_ROWS]]
-    columns = [[cell for cell in cells if cell not in GAPS] for cells in zip(*filled[_MOST_SUBHEADERS:], strict=False)]
-    for count, cells in enumerate(filled[:_MOST_SUBHEADERS]):
-        if look and cells in look.subheaders:
-            continue
-        if any(cell in column or is_value(cell) for cell, column in zip(cells, columns, strict=False)):
-            return rows[:count]
-        enough = (pair for pair in zip(cells, columns, strict=False) if len(pair[1]) >= _ENOUGH_ROWS)
-        above_values = [cell for cell, column in enough if all(map(is_value, column))]
-        if not (above_values and all(_is_heading(cell, options) for cell in above_values)):
-            return rows[:count]
-        if len(above_values) == 1:
-            raise ValueError(
-                f"it is not clear whether line {rows[count][0]} is a second row of headings or is data. "
-                f"Pass {option('header_rows', count + 2)} or {option('header_rows', count + 1)}"
-            )
-    return rows[:_MOST_SUBHEADERS]
+    count, doubted = 0, []
+    for cells in filled[:_MOST_SUBHEADERS]:
+        is_known = look is not None and cells in look.subheaders
+        if not is_known and (verdict := _verdict_on_first(cells, filled[_MOST_SUBHEADERS:], options)) != "margin":
+            if verdict == "data":
+                break
+            doubted.append(count)
+        count += 1
+    if doubted:
+        raise ValueError(
+            f"it is not clear whether line {rows[doubted[0]][0]} is data, or is a total or more headings. Leave it out "
+            f"with {option('header_rows', count + 1)}, or keep it with {option('header_rows', doubted[0] + 1)}"
+        )
+    return rows[:count]
 
 
-def _is_heading(cell: str, options: FileOptions) -> bool:
-    return cell not in GAPS and cell not in (options.markers or ()) and any(map(str.isalpha, cell))
+def _verdict_on_first(cells: Sequence[str], data: Sequence[Sequence[str]], options: FileOptions) -> Verdict:
+    if _RULE.fullmatch("".join(cells)) and all(cells):  # as a database's shell draws under its header
+        return "margin"
+    if _holds_sums(cells, data):
+        return "doubt"
+    gaps = GAPS.union(options.markers or ())
+    columns = [[cell for cell in column if cell not in gaps] for column in zip(*data, strict=False)]
+    pairs = list(zip(cells, columns, strict=False))
+    if any(cell in column or is_value(cell) for cell, column in pairs):
+        return "data"
+    above_values = [cell for cell, column in pairs if len(column) >= _ENOUGH_ROWS and all(map(is_value, column))]
+    n_headings = sum(cell not in gaps and (cell == "%" or any(map(str.isalpha, cell))) for cell in above_values)
+    if n_headings >= 2 and n_headings == len(above_values):
+        return "margin"
+    n_new_categories = sum(cell not in gaps and 0 < 5 * len(set(column)) <= len(column) for cell, column in pairs)
+    return "doubt" if n_headings or n_new_categories >= 2 else "data"
 
 
 def n_footer_rows(tail: Sequence[Row], width: int, given: int | None) -> int:
@@ -61,34 +79,72 @@ def n_footer_rows(tail: Sequence[Row], width: int, given: int | None) -> int:
                 f"{option('skip_footer', given)} is more than the {len(filled)} last lines it can leave out"
             )
         return len(rows) - filled[-given] if given else 0
-    n_data = len(filled)
-    while n_data and width > 1 and _is_margin(rows[filled[n_data - 1]][1]):
-        n_data -= 1
+    n_data = _n_plainly_data([rows[place][1] for place in filled]) if width > 1 else len(filled)
     data = [rows[place][1] for place in filled[:n_data]]
-    for number, place in enumerate(filled[n_data:] if data else ()):
-        line, cells = rows[place]
-        is_set_apart = is_blank(rows[place - 1][1])
-        if _is_total(cells):
-            if any(TOTAL.fullmatch(cell) for row in data for cell in row):  # as the name of a shop may be
-                continue
-            is_sure = is_set_apart or sum(map(bool, cells)) < min(sum(map(bool, row)) for row in data)
-        elif (_is_titled(cells) or _NOTE.search(cells[0])) and not _has_sentences(data):
-            is_sure = is_set_apart
-        elif is_set_apart and len(cells) == 1 and not is_value(cells[0]):  # it lacks even the separators of a row
-            is_sure = True
-        else:
-            continue
-        if not is_sure:
+    for number in range(n_data, len(filled)) if data else ():
+        line, cells = rows[filled[number]]
+        verdict = _verdict_on_last(cells, data, width, is_set_apart=is_blank(rows[filled[number] - 1][1]))
+        if verdict == "doubt":
             raise ValueError(
                 f"line {line} looks like a total or a note, and not like data. Leave out the last lines with "
-                f"{option('skip_footer', len(filled) - n_data - number)}, or keep them with {option('skip_footer', 0)}"
+                f"{option('skip_footer', len(filled) - number)}, or keep them with {option('skip_footer', 0)}"
             )
-        return len(rows) - filled[n_data + number - 1] - 1
+        if verdict == "margin":
+            return len(rows) - filled[number - 1] - 1
     return 0
 
 
-def _is_margin(cells: list[str]) -> bool:
-    return _is_total(cells) or _is_titled(cells) or not any(cells[1:])
+def _n_plainly_data(rows: list[list[str]]) -> int:
+    """Count the rows before the last stretch in which none shares a word with the rows above, or has much in it."""
+    n_data = len(rows)
+    while n_data:
+        cells, is_near_end = rows[n_data - 1], n_data > max(len(rows) - _MOST_SUMMARIES, _ENOUGH_ROWS)
+        is_apart = is_near_end and not _shares_a_word(cells, rows[: n_data - 1])
+        if not (is_apart or _is_total(cells) or _is_titled(cells) or not any(cells[1:])):
+            break
+        n_data -= 1
+    return n_data
+
+
+def _verdict_on_last(cells: list[str], data: list[list[str]], width: int, *, is_set_apart: bool) -> Verdict:
+    is_sparse = sum(map(bool, cells)) < min(sum(map(bool, row)) for row in data)
+    if _is_total(cells) and not any(TOTAL.fullmatch(cell) for row in data for cell in row):  # as a shop's name may be
+        return "margin" if is_set_apart or is_sparse or _holds_sums(cells, data) else "doubt"
+    if _holds_sums(cells, data):
+        return "margin" if is_set_apart else "doubt"
+    is_note = _is_titled(cells) or (not any(cells[1:]) and _NOTE.search(cells[0]))
+    if is_note and not _has_sentences(data):
+        return "margin" if is_set_apart else "doubt"
+    if not is_set_apart or not cells[0] or is_value(cells[0]):
+        return "data"
+    if len(cells) < min(width, *map(len, data)):  # it lacks even the separators of a row
+        return "margin"
+    return "doubt" if (is_sparse or _NOTE.search(cells[0])) and not _has_sentences(data) else "data"
+
+
+def _shares_a_word(cells: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
+    words = [(place, cell) for place, cell in enumerate(cells) if cell not in GAPS and not is_value(cell)]
+    return any(row[place : place + 1] == cells[place : place + 1] for place, _ in words for row in data)
+
+
+def _holds_sums(cells: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
+    """Say whether half of a row's numbers each reach the sum of their column in `data`, and its words are all new."""
+    if _shares_a_word(cells, data):
+        return False
+    reach = []
+    for place, cell in enumerate(cells):
+        if (number := _number_in(cell)) is not None:
+            addends = [found for row in data if place < len(row) and (found := _number_in(row[place]))]
+            reach.append(
+                sum(found > 0 for found in addends) >= _ENOUGH_ROWS and number >= 0.999 * sum(map(abs, addends))
+            )
+    return 2 * sum(reach) >= len(reach) > 0
+
+
+def _number_in(cell: str) -> float | None:
+    """Read a number in either convention. Where both fit, the mark parts thousands, as it will in a total."""
+    readings = [number for number in read_number(cell) if number is not None] if len(cell) < 40 else []
+    return max(readings, key=abs, default=None)
 
 
 def _is_titled(cells: list[str]) -> bool:
@@ -106,18 +162,26 @@ def _has_sentences(data: list[list[str]]) -> bool:
     return median(len(cells[0].split()) for cells in data) > 2
 
 
-def without_repeated_headers(frame: pl.DataFrame, header: Header) -> tuple[pl.DataFrame, list[int]]:
-    """Drop the rows that spell the header again, as where files were joined. Their lines come second."""
-    named = [name for place, name in enumerate(header.names, 1) if name != f"column_{place}"]
-    repeats = frame
-    for name in named:
-        if (cells := repeats.get_column(name).alias("")).dtype != pl.String:
-            return frame, []
-        if (repeats := repeats.filter(cells.str.strip_chars(' \t"\ufeff') == name)).is_empty():
-            return frame, []
-    if len(named) < 2:  # in a list of words, one of them may be its heading
+def without_repeated_headers(
+    frame: pl.DataFrame, header: Header, titles: Sequence[Sequence[str]] = ()
+) -> tuple[pl.DataFrame, list[int]]:
+    """Drop the rows that repeat the header or its `titles`, as where files were joined. Their lines come second."""
+    named = {name: name for place, name in enumerate(header.names, 1) if name != f"column_{place}"}
+    if len(named) < 2 or not (lines := _lines_with(frame, named)):  # in a list of words, one may be its heading
         return frame, []
-    return frame.filter(~frame[LINE].is_in(repeats[LINE].implode())), repeats[LINE].to_list()
+    for title in titles:
+        lines += _lines_with(frame, dict(zip(header.names, map(str.strip, title), strict=False)))
+    return frame.filter(~frame[LINE].is_in(lines)), lines
+
+
+def _lines_with(frame: pl.DataFrame, texts: dict[str, str]) -> list[int]:
+    """List the lines that have these texts, by column."""
+    for name, text in texts.items():
+        if (cells := frame.get_column(name).alias("")).dtype != pl.String:
+            return []
+        if (frame := frame.filter(cells.str.strip_chars(' \t"\ufeff').fill_null("") == text)).is_empty():
+            return []
+    return frame[LINE].to_list()
 
 
 class LeftOut:

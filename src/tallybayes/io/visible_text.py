@@ -18,8 +18,10 @@ _APART = re.compile(
     "section|select|summary|table|t[dhr]|textarea|xmp"
 )
 _DECLARATION = re.compile(r"([a-z-]{1,40})\s*:\s*([^;!]*)")
-_TELLING = re.compile("display|visibility|opacity|font|color|background")
+_TELLING = re.compile("display|visibility|opacity|font|color|background|overflow|position")
 _ZERO = re.compile(r"[0.]+[a-z%]*")
+_TINY = re.compile(r"[0.]+[a-z%]*|(?:1|0?\.[0-9]+)p[xt]")
+_FAR_OUT = re.compile(r"-[0-9]{3,}[a-z]+")
 _RELATIVE = re.compile(r"[0-9.]+(?:em|ex|ch|%)|inherit|smaller|larger")
 _WHITE = re.compile(r"white|#?f{3}(?:fff)?|rgb\(255, ?255, ?255\)")
 _OLDER_ATTRIBUTES = ["color", "bgcolor", "background"]
@@ -31,21 +33,22 @@ class _Look(NamedTuple):
 
     is_invisible: bool = False
     is_tiny: bool = False
+    is_clear: bool = False
     is_white: bool = False
     is_on_white: bool = True
 
     @property
     def shows_text(self) -> bool:
-        return not (self.is_invisible or self.is_tiny or (self.is_white and self.is_on_white))
+        return not (self.is_invisible or self.is_tiny or self.is_clear or (self.is_white and self.is_on_white))
 
     def under(self, style: dict[str, str]) -> _Look:
         look = self
         if visibility := style.get("visibility"):
             look = look._replace(is_invisible=visibility in ("hidden", "collapse"))
         if (size := style.get("font-size") or style.get("font")) and not _RELATIVE.fullmatch(size):
-            look = look._replace(is_tiny=bool(_ZERO.fullmatch(size)))
+            look = look._replace(is_tiny=bool(_TINY.fullmatch(size)))
         if colour := style.get("color"):
-            look = look._replace(is_white=bool(_WHITE.fullmatch(colour)))
+            look = look._replace(is_white=bool(_WHITE.fullmatch(colour)), is_clear=colour == "transparent")
         if grounds := [value for name, value in style.items() if name.startswith(("background", "bgcolor"))]:
             look = look._replace(is_on_white=all(map(_WHITE.fullmatch, grounds)))
         return look
@@ -66,7 +69,7 @@ def visible_text(html: str) -> str:
             texts.append(text if look.shows_text else " " if text.isspace() else "")
         elif node.is_element_node and not _UNSHOWN.fullmatch(node.tag or ""):
             style = _style(node, from_sheets.get(node.mem_id, ""))
-            if style.get("display") == "none" or _ZERO.fullmatch(style.get("opacity", "")):
+            if _is_hidden(style):
                 continue
             if _APART.fullmatch(node.tag or ""):
                 texts.append(" ")
@@ -76,10 +79,24 @@ def visible_text(html: str) -> str:
     return " ".join("".join(texts).split())
 
 
+def _is_hidden(style: dict[str, str]) -> bool:
+    """Say whether an element is gone with all that it holds: not laid out, see-through, clipped or off the page."""
+    is_flat = any(_ZERO.fullmatch(style.get(name, "")) for name in ("height", "max-height", "width", "max-width"))
+    is_far = any(_FAR_OUT.fullmatch(style.get(name, "")) for name in ("left", "top"))
+    return (
+        style.get("display") == "none"
+        or bool(_ZERO.fullmatch(style.get("opacity", "")))
+        or (is_flat and style.get("overflow") == "hidden")
+        or (is_far and style.get("position") in ("absolute", "fixed", "relative"))
+    )
+
+
 def _style(node: LexborNode, from_sheets: str) -> dict[str, str]:
     """Gather an element's properties. Its own style overrides the sheets, and those its older attributes."""
     given = node.attributes
     style = {name: (given[name] or "").strip().lower() for name in _OLDER_ATTRIBUTES if name in given}
+    if node.tag == "font" and "size" in given:
+        style["font-size"] = "medium"
     if "hidden" in given:
         style["display"] = "none"
     declarations = _DECLARATION.findall(f"{from_sheets};{given.get('style') or ''}".lower())

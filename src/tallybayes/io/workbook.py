@@ -54,6 +54,9 @@ def open_workbook(
         _as_text(data[-TAIL_ROWS - (options.skip_footer or 0) :]), len(header.names), options.skip_footer
     )
     repeats = {line for line, row in data if len(row) > 1 and row == header.names}
+    if repeats:
+        titles = [row for line, row in rows[: header.n_lines] if line < header.n_lines and not is_blank(row)]
+        repeats |= {line for line, row in data if row in titles}
     left_out = LeftOut("row")
     left_out.tell([line for line, _ in subheaders], "more headings")
     left_out.tell(sorted(repeats), "the header again")

@@ -20,7 +20,7 @@ from tallybayes.schema.labels import respellings
 from tallybayes.sources.combined import Changed
 from tallybayes.sources.kept import InHand, KeptRows, Progress
 from tallybayes.sources.memory import InMemory
-from tallybayes.sources.source import Source
+from tallybayes.sources.source import Source, file_formats
 from tallybayes.tables.labelled import Labelled
 
 
@@ -82,6 +82,7 @@ def tallied(
     fitted: Fitted, source: Source, n_jobs: int | None, similar_labels: str | None = None
 ) -> tuple[Source, Tallied]:
     """Count rows under a model's plan. The source comes back with its labels as the model spells them."""
+    fitted.schema.check_scales(file_formats(source))
     found = tally_source(source, fitted.schema, fitted.plan, n_jobs)
     labels, classes = found.tallies.classes, fitted.tallies.classes
     adopted = fitted.as_classes(labels)

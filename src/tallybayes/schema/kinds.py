@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.levels import small_whole_numbers
+from tallybayes.encoding.levels import are_periods, small_whole_numbers
 from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
 from tallybayes.schema.schema import types_of
 from tallybayes.tables.cell import EXACT, ColumnType, to_text
@@ -21,11 +21,15 @@ TYPE_OF_KIND.update(dict.fromkeys(["ordinal", "gaussian", "poisson", "lognormal"
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
 _CODE_NAME = re.compile(r"(?i:[\W_](number|no|nr|code)|^(zip|postcode|code))$|[a-z](Number|No|Nr|Code)$")
+_NUMBERED_NAME = re.compile(r"(?i:[\W_](number|no|nr)\.?|^(no\.?|nr\.?|#))$|[a-z](Number|No|Nr)$")
 _ROW_NAME = re.compile(r"(?i)row[ _.]?(no|num|number|names?)|unnamed: 0(\.\d+)?|__index_level_\d+__")
-_MEASURE_NAME = re.compile(r"(?i)(^|[\W_])(rank|position|place|age|year|month|week|day|doy|hour|time)(s|ing)?($|[\W_])")
+_MEASURE_NAME = re.compile(
+    r"(?i)(^|[\W_])(rank|score|percentile|position|place|age|year|month|week|day|doy|hour|time)(s|ing)?($|[\W_])"
+)
 _HEADING_NAME = re.compile(r"(?i)(^|[\W_])(subject|title|headline|summary)($|[\W_])")
 _ROWS_TO_SEE_NUMBERING = 20
 _ROWS_TO_SEE_REPEATS = 10
+_REPEATS_TO_MISS = 10  # where so many are expected, chance gives none once in 20,000 times
 
 
 class Ignored(str):
@@ -81,7 +85,7 @@ def _obvious_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name
     if few := [names[j] for j in np.flatnonzero((n_distinct <= FEW_VALUES) & (n_known >= FEW_VALUES**2))]:
         for name, levels in zip(few, small_whole_numbers([data.table], compact(few)), strict=True):
             if levels and len(levels) <= FEW_VALUES:
-                kinds[name] = _kind_of_few_numbers(name, data)
+                kinds[name] = _kind_of_few_numbers(name, data, levels)
     return kinds
 
 
@@ -96,17 +100,21 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
             values = distinct_numbers(data.table.column(name), "number").astype(object)
         if is_named_as_key(name, data):
             return _KEY if _nearly_unique(len(values), rows) else "categorical"
-        if _is_row_number(data, name, numbers):
+        if _NUMBERED_NAME.search(str(name)) and len(values) == rows >= _ROWS_TO_SEE_NUMBERING:
+            return _KEY
+        if _is_row_number(data, name, numbers) or _is_serial(data, name, values, known.sum()):
             return Ignored("a row number")
     elif rows < _ROWS_TO_SEE_REPEATS:
         return numeric
     if rows <= 1 or len(values) > min(FEW_VALUES, rows**0.5):
         return numeric
-    return "categorical" if max(-values[0], values[-1]) >= EXACT else _kind_of_few_numbers(name, data)
+    return "categorical" if max(-values[0], values[-1]) >= EXACT else _kind_of_few_numbers(name, data, values.tolist())
 
 
-def _kind_of_few_numbers(name: Name, data: Labelled) -> str:
-    return "categorical" if is_named_as_key(name, data) or is_named_as_code(name) else "ordinal"
+def _kind_of_few_numbers(name: Name, data: Labelled, values: list[Any]) -> str:
+    """Codes have no order. Periods have one, but a later period must not inherit the quirks of the last."""
+    is_code = is_named_as_key(name, data) or is_named_as_code(name)
+    return "categorical" if is_code or are_periods(values) else "ordinal"
 
 
 def is_named_as_key(name: Name, data: Labelled) -> bool:
@@ -132,6 +140,17 @@ def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
         return False
     are_years = numbers[0] >= 1500 and numbers[-1] <= 2200
     return bool(0 <= numbers[0] <= 5 * steps.mean() or (data.is_whole and not are_years))
+
+
+def _is_serial(data: Labelled, name: Name, values: Array, n_rows: int) -> bool:
+    """Say whether sorted whole numbers were handed out in turn, whatever the order of their rows.
+
+    As in the birthday problem, n measurements within a range r would have at least about n² / 2r equal pairs.
+    """
+    if len(values) < n_rows or len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)):
+        return False
+    are_years = values[0] >= 1500 and values[-1] <= 2200
+    return not are_years and n_rows**2 / (2 * float(values[-1] - values[0] + 1)) >= _REPEATS_TO_MISS
 
 
 def _kind_of_strings(data: Labelled, name: Name) -> str:

@@ -226,6 +226,15 @@ class Schema:
             if name in self.used and found.type == self.types.get(name, "number")
         }
 
+    def check_scales(self, formats: Mapping[Name, CellFormat]) -> None:
+        """Refuse a frame whose file was read without the model, and had its percentages on another scale."""
+        for name, found in formats.items():
+            if name in self.used and {found.percent, self.format_of(name).percent} == {"points", "fraction"}:
+                raise ValueError(
+                    f"Column {name!r} holds percentages on another scale than in training. "
+                    "Read the file with read_table(path, like=model)."
+                )
+
     def with_formats(self, brought: Mapping[Name, CellFormat]) -> Schema:
         """Also storing the formats that the training rows brought with them."""
         if not brought:

@@ -175,8 +175,12 @@ def distinct_numbers(column: Column, stored_type: ColumnType, zone: str | None =
     return np.unique(numbers[numbers == numbers])
 
 
-def count_missing(column: Column) -> int:
+def missing_cells(column: Column) -> Array:
     if not isinstance(column, Cells):
-        return int(np.count_nonzero(column != column))
-    is_missing = np.array([not value if type(value) is str else type_of(value) == "empty" for value in column.values])
-    return int(column.spread(is_missing).sum()) if is_missing.any() else 0
+        return column != column
+    is_missing = [not value if type(value) is str else type_of(value) == "empty" for value in column.values]
+    return column.spread(np.array(is_missing, bool))
+
+
+def count_missing(column: Column) -> int:
+    return int(np.count_nonzero(missing_cells(column)))

@@ -25,7 +25,7 @@ from tallybayes.sources.file_glob import FileGlob, Files
 from tallybayes.sources.file_labels import check_has_one_label_each
 from tallybayes.sources.frame_labels import LabelledFrame, labelled_frame
 from tallybayes.sources.pairing import paired
-from tallybayes.sources.source import Source, labelled_source
+from tallybayes.sources.source import Source, file_formats, labelled_source
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labelled import Labelled
@@ -233,6 +233,7 @@ def model_rows(
     """
     schema = fitted.schema
     _check_label(label, y)
+    schema.check_scales(file_formats(X))
     if learns and sample_weight is None and not is_path(X):
         sample_weight = schema.weight
     if label is not None and not is_path(X):

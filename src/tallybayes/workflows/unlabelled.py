@@ -10,6 +10,7 @@ from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
 from tallybayes.options import FileOptions
+from tallybayes.sources.source import file_formats
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import Cells
 from tallybayes.tables.libraries import is_lazy, library_of, native
@@ -52,6 +53,7 @@ def _of_file[Found](
 def _of_table[Found](
     fitted: Fitted, X: Any, options: FileOptions, work: Work[Found], keep: Sequence[str] | None
 ) -> Iterator[Found]:
+    fitted.schema.check_scales(file_formats(X))
     X = native(X)
     for batch in lazy_batches(X) if is_lazy(X) else [X]:
         table = fitted.raw_table(batch)

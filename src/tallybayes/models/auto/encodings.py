@@ -11,6 +11,7 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.binning import Histogram
 from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
+from tallybayes.encoding.levels import are_periods
 from tallybayes.encoding.ordinal import cuts_between_levels
 from tallybayes.encoding.projections import Projector
 from tallybayes.models.auto.directions import Direction
@@ -101,7 +102,7 @@ def _has_gaps(sample: Labelled, name: Name) -> bool:
 
 def _of_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterator[CandidateEncoding]:
     has_gaps = _has_gaps(sample, name)
-    yield CandidateEncoding(Categories(name, has_gaps), is_main=True)
+    yield CandidateEncoding(Categories(name, has_gaps), is_main=True, can_lead=not are_periods(levels))  # as for times
     if len(levels) > 2 * HYPER.pooled_levels:
         yield CandidateEncoding(pooled(sample, name, levels, HYPER.pooled_levels), stands_alone=False)
 
