@@ -69,7 +69,7 @@ class _Lines:
 
     def block(self, quote: str | None) -> bytes:
         """Whole lines, which if possible end outside quotes. The caller counts them."""
-        block = "".join(self._waiting).encode() + self._fetch(BLOCK_BYTES)
+        block = self._fetch(BLOCK_BYTES, start="".join(self._waiting).encode())
         self._waiting.clear()
         if quote and (mark := quote.encode()) in block and block.count(mark) % 2:
             extra: list[bytes] = []
@@ -85,9 +85,9 @@ class _Lines:
         self._waiting.extend(io.StringIO((ahead + beyond).decode(), newline="\n"))
         return block
 
-    def _fetch(self, size: int) -> bytes:
-        block = self._file.read(size) + read_line(self._file)
-        block = block if self._is_raw else block.encode()
+    def _fetch(self, size: int, start: bytes = b"") -> bytes:
+        parts = self._file.read(size), read_line(self._file)
+        block = b"".join([start, *(parts if self._is_raw else map(str.encode, parts))])  # in one copy
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
         return block if block.endswith(b"\n") or not block else block + b"\n"
 
@@ -170,7 +170,7 @@ class Delimited(Opened):
         return block[:-size]
 
     def _tidied(self, frame: pl.DataFrame, block: bytes) -> pl.DataFrame:
-        if self._unwraps and b'="' in block:
+        if self._unwraps and b'"' in block and b'="' in block:  # one byte is found many times as fast as two
             frame = pl.DataFrame(
                 [
                     cells.alias("").str.replace(_FORMULA, "$1").alias(cells.name) if cells.dtype == pl.String else cells
