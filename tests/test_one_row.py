@@ -193,3 +193,17 @@ def test_a_frame_that_was_read_on_another_scale_is_refused():
     for call in [*calls, partial(tb.predict, model), partial(tb.evaluate, model)]:
         with pytest.raises(ValueError, match=r"'share' holds percentages on another scale.*like=model"):
             call(frame)
+
+
+@pytest.mark.parametrize(
+    ("factor", "alike", "unlike"), [(1, "book.xlsx", "utf-8.csv"), (100, "utf-8.csv", "book.xlsx")]
+)
+def test_percentages_never_meet_bare_numbers_of_the_other_scale(factor, alike, unlike):
+    frame = sales(0, TOWNS["cp1252"]).assign(price=1.5)
+    for name in (alike, unlike):
+        WRITERS[name](frame, Path(name))
+    bare = frame.assign(share=factor * frame.share)[["share", "y"]]
+    model = tb.MixedNB().fit(bare, "y")
+    assert_allclose(probabilities(model, alike), model.predict_proba(bare))
+    with pytest.raises(ValueError, match=r"'share'.*bare numbers both times"):
+        tb.predict(model, unlike)

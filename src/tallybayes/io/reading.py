@@ -124,7 +124,7 @@ class FileReading:
             formats,
             exact,
             absent=0.0 if file.opened.is_sparse else None,
-            fractions=_fractions(file, present, formats),
+            fractions=_fractions(file, schema, present, formats),
         )
 
     @property
@@ -204,14 +204,18 @@ def _matched_columns(file: TableFile, schema: Schema, others: Collection[str | N
     return columns or {schema.columns[0]: file.columns[0]}
 
 
-def _fractions(file: TableFile, columns: Mapping[Name, str], formats: Mapping[Name, CellFormat]) -> list[Name]:
-    """List the columns in which a workbook has 0.35 for what the model learned as 35%."""
-    points = [name for name, found in formats.items() if found.percent == "points"]
-    scales = {name: scale for name in points if (scale := file.opened.percents.get(columns[name]))}
-    for name, scale in scales.items():
-        if scale == "unknown":
-            raise ValueError(f"Cannot read {file.name}: the model learned {name!r} in percent. {UNKNOWN_SCALE}.")
-    return list(scales)
+def _fractions(
+    file: TableFile, schema: Schema, columns: Mapping[Name, str], formats: Mapping[Name, CellFormat]
+) -> list[Name]:
+    """List the columns in which a workbook has 0.35 for what the model learned as 35%. Refuse where that is unclear."""
+    knows_scales = schema.look is not None and schema.kinds is not None and schema.is_named
+    scales = {name: (found.percent, file.opened.percents.get(columns[name])) for name, found in formats.items()}
+    for name, pair in scales.items():
+        if pair == ("points", "unknown") or (pair == (None, "fraction") and knows_scales):
+            raise ValueError(
+                f"Cannot read {file.name}: {name!r} may be on another scale than in training. {UNKNOWN_SCALE}."
+            )
+    return [name for name, pair in scales.items() if pair == ("points", "fraction")]
 
 
 def _doubted(

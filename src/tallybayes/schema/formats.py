@@ -17,9 +17,13 @@ from tallybayes.tables.table import Name
 
 POINT, COMMA = DAY_FIRST, MONTH_FIRST = 0, 1  # places in a pair of readings
 
-# What 35% was in training: 35 "points" in text, the "fraction" 0.35 in a workbook, or either in one that hides formats.
+# What 35% was in training: 35 "points" in text, the "fraction" 0.35 in a workbook, or "unknown": either, in one that
+# hides its formats or in bare numbers that are small enough for both.
 type PercentScale = Literal["points", "fraction", "unknown"]
-UNKNOWN_SCALE = "An ods or xls workbook does not say which numbers are percentages. Save it as xlsx or CSV"
+UNKNOWN_SCALE = (
+    "Bare numbers and ods or xls workbooks do not show a scale. "
+    "Give percentages, as xlsx or CSV, both in training and later; or bare numbers both times"
+)
 
 
 class Spelling(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -234,6 +235,18 @@ class Schema:
                     f"Column {name!r} holds percentages on another scale than in training. "
                     "Read the file with read_table(path, like=model)."
                 )
+
+    def with_small_numbers(self, table: Table) -> Schema:
+        """Note the columns that are mostly within ±1 without a unit, so that a later 35% is not taken for 35."""
+        if self.kinds is None or not self.is_named:
+            return self
+        names = [name for name in self.used if name not in self.types and self.format_of(name).percent is None]
+        if not names:
+            return self
+        sizes = np.abs(self.align(table).take(slice(0, 256)).numbers(compact(names)))
+        is_small = ((sizes > 0) & (sizes <= 1)).sum(axis=0) >= (sizes > 1).sum(axis=0)
+        found = {name: replace(self.format_of(name), percent="unknown") for name in compress(names, is_small)}
+        return replace(self, formats=(self.formats or {}) | found)
 
     def with_formats(self, brought: Mapping[Name, CellFormat]) -> Schema:
         """Also storing the formats that the training rows brought with them."""
