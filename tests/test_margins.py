@@ -276,3 +276,8 @@ def test_english_with_curly_quotes_from_excel_needs_no_option():
 def test_ascii_with_control_characters_needs_no_option():
     notes = ["a form\x0cfeed", "an \x1b[1mescape", "a back\x08space", "the end\x1a of it", "a \x7f", "a bell\x07"]
     assert tb.read_table(written("note,n\n" + "".join(f"{note},1\n" for note in notes))).collect().height == 6
+
+
+def test_a_repeated_title_takes_no_row_that_starts_with_the_same_word():
+    with pytest.warns(UserWarning, match="Left out line 33: the header again"):
+        assert tb.read_table(written("lunch\n" + HEADER + BODY + HEADER + BODY)).collect().height == 60

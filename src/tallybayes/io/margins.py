@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain, repeat
 from statistics import median
 from typing import Literal
 
@@ -170,7 +171,8 @@ def without_repeated_headers(
     if len(named) < 2 or not (lines := _lines_with(frame, named)):  # in a list of words, one may be its heading
         return frame, []
     for title in titles:
-        lines += _lines_with(frame, dict(zip(header.names, map(str.strip, title), strict=False)))
+        cells = chain(map(str.strip, title), repeat(""))  # a row of data may start with the same cells
+        lines += _lines_with(frame, dict(zip(header.names, cells, strict=False)))
     return frame.filter(~frame[LINE].is_in(lines)), lines
 
 

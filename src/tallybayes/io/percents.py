@@ -11,7 +11,7 @@ from typing import Any
 
 from tallybayes.io.grid import Row
 from tallybayes.schema.formats import PercentScale
-from tallybayes.schema.spellings import read_number
+from tallybayes.schema.spellings import is_percentage, read_number
 
 _PERCENT_STYLE = re.compile(rb"""numFmtId=["'](?:9|10)["']|%""")  # 9 and 10 are the built-in 0% and 0.00%
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].')  # a percent sign that is quoted or escaped scales nothing
@@ -55,7 +55,7 @@ def _has_percent_style(path: Path) -> bool:
 
 def as_percentage(cell: Any) -> Any:
     """Spell a fraction as the workbook shows it, in a way that means the same under either decimal mark."""
-    if cell is None or "%" in str(cell) or (number := read_number(str(cell).strip())[0]) is None:
+    if cell is None or is_percentage(str(cell)) or (number := read_number(str(cell).strip())[0]) is None:
         return cell
     digits = f"{Decimal(str(number)).scaleb(2):f}"
     return f"{digits}000%" if "." in digits else f"{digits}%"
