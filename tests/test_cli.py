@@ -149,6 +149,7 @@ def test_one_category_in_other_spellings(cli, tmp_path):
     cli("train", "train.csv", "--target", "y", "--model", "mixed", "-o", "m.tb")
     levels = tb.load("m.tb")._model.levels()
     assert levels == {"town": ["A", "Bern", composed, "a"]}
+    assert tb.load("m.tb")._model.tallies.parts[1].levels == ([12, 13, 30, 31.5, 32],)
     towns = [composed, decomposed.upper(), "Bern", "BERN", "Basel", "a", "A"]
     (tmp_path / "new.csv").write_text("\n".join(["town,age,y", *(f"{town},,no" for town in towns)]), "utf-8")
     lines = cli("predict", "m.tb", "new.csv").splitlines()[1:]

@@ -185,11 +185,13 @@ def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
     leaves: list[Any] = [*_plain_leaves(fitted.scorer), *unscored]
     finest: dict[Name, tuple[Any, Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
-        for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
+        if not (indices := np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist()):
+            continue
+        # Each of a term's tables counts the same rows. One that was added beside earlier terms lacks the first rows.
+        share = round(term.rows_by_code(indices[0]).sum() / fitted.counted.class_counts.sum(), 6)
+        for index in indices:
             if isinstance(feature := term.source.features[index], Bins | Categories):
                 is_categorical = (fitted.schema.kinds or {}).get(feature.column, "categorical") == "categorical"
-                # A term that was added beside earlier ones has not counted the first rows.
-                share = round(term.rows_by_code(index).sum() / fitted.counted.class_counts.sum(), 6)
                 rank = share, isinstance(feature, Categories) == is_categorical, term.source.sizes[index]
                 if feature.column not in finest or rank > finest[feature.column][0]:
                     finest[feature.column] = rank, term, index

@@ -22,15 +22,15 @@ def percent_scales(path: Path, sheet: str, rows: Sequence[Row], left: int, *, is
 
     The `rows` start at the sheet's column `left`, from 0. Only xlsx has a reader that gives the formats of cells.
     """
+    if is_xlsx and not _has_percent_style(path):
+        return {}
     firsts = {
         place: line
         for place in range(len(rows[0][1]) if rows else 0)
         if (line := next((line for line, cells in rows if type(cells[place]) in (int, float)), None))
     }
-    if not is_xlsx:
+    if not (is_xlsx and firsts):
         return dict.fromkeys(firsts, "unknown")
-    if not (firsts and _has_percent_style(path)):
-        return {}
     from openpyxl import load_workbook
 
     scales: dict[int, PercentScale] = {}

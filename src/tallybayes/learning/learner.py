@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from tallybayes.learning.replanning import OUTGROWN, Planner, caught_up
 from tallybayes.learning.unlearning import unlearned
 from tallybayes.models.batches import Tallied, tally_source
 from tallybayes.models.growing import can_grow
+from tallybayes.models.settings import check_number
 from tallybayes.schema.labels import respellings
 from tallybayes.sources.combined import Changed
 from tallybayes.sources.kept import InHand, KeptRows, Progress
@@ -67,7 +67,7 @@ class Learner(NamedTuple):
         return Learner(*unlearned(before, self.kept, source, removed, are_as_added=are_as_added))
 
     def decayed(self, factor: float) -> Learner:
-        if not (isinstance(factor, Real) and 0 < factor <= 1):
+        if not 0 < check_number("factor", factor) <= 1:
             raise ValueError(f"The factor of a decay must be above 0 and at most 1, not {factor!r}.")
         if factor == 1:
             return self

@@ -130,7 +130,7 @@ def is_named_as_code(name: Name) -> bool:
 
 def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
     """Whether whole numbers count the rows up or down, some of which may have been left out."""
-    if len(numbers) < _ROWS_TO_SEE_NUMBERING or len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)):
+    if len(numbers) < _ROWS_TO_SEE_NUMBERING or _is_measured(data, name):
         return False
     numbers = numbers if numbers[0] < numbers[-1] else numbers[::-1]
     steps = np.diff(numbers.astype(np.float64))
@@ -138,8 +138,7 @@ def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
     is_dense = steps.mean() <= 2 or (steps == 1).sum() >= _ROWS_TO_SEE_NUMBERING
     if not (steps > 0).all() or (data.is_whole and not is_dense):
         return False
-    are_years = numbers[0] >= 1500 and numbers[-1] <= 2200
-    return bool(0 <= numbers[0] <= 5 * steps.mean() or (data.is_whole and not are_years))
+    return bool(0 <= numbers[0] <= 5 * steps.mean() or (data.is_whole and not _are_years(numbers)))
 
 
 def _is_serial(data: Labelled, name: Name, values: Array, n_rows: int) -> bool:
@@ -147,10 +146,18 @@ def _is_serial(data: Labelled, name: Name, values: Array, n_rows: int) -> bool:
 
     As in the birthday problem, n measurements within a range r would have at least about n² / 2r equal pairs.
     """
-    if len(values) < n_rows or len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)):
+    if len(values) < n_rows or _is_measured(data, name) or _are_years(values):
         return False
-    are_years = values[0] >= 1500 and values[-1] <= 2200
-    return not are_years and n_rows**2 / (2 * float(values[-1] - values[0] + 1)) >= _REPEATS_TO_MISS
+    return n_rows**2 / (2 * float(values[-1] - values[0] + 1)) >= _REPEATS_TO_MISS
+
+
+def _is_measured(data: Labelled, name: Name) -> bool:
+    """Say whether a column is named like a measurement or is the only one, so that it does not just number the rows."""
+    return len(data.table.columns) == 1 or _MEASURE_NAME.search(str(name)) is not None
+
+
+def _are_years(rising: Array) -> bool:
+    return bool(rising[0] >= 1500 and rising[-1] <= 2200)
 
 
 def _kind_of_strings(data: Labelled, name: Name) -> str:

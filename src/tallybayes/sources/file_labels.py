@@ -51,9 +51,8 @@ class FileLabels:
         keeps_type = self.is_typed and (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
         values = [self._value(value, cells.dtype, keeps_type) for value in column.values]
         spelled, values = values, as_cells(self.cell_format.read(Cells(values), cells.name)).values
-        self.markers |= {str(old).strip() for old, new in zip(spelled, values, strict=True) if old and new is None} - {
-            ""
-        }
+        gaps = (str(old).strip() for old, new in zip(spelled, values, strict=True) if old and new is None)
+        self.markers.update(filter(None, gaps))
         n_rows = np.bincount(column.spread(np.arange(len(values))), minlength=len(values))
         for place in np.argsort(-n_rows, kind="stable"):  # so that the commonest spelling names a class
             values[place] = None if values[place] is None else self._label(values[place])

@@ -176,11 +176,14 @@ def distinct_numbers(column: Column, stored_type: ColumnType, zone: str | None =
 
 
 def missing_cells(column: Column) -> Array:
-    if not isinstance(column, Cells):
-        return column != column
-    is_missing = [not value if type(value) is str else type_of(value) == "empty" for value in column.values]
-    return column.spread(np.array(is_missing, bool))
+    return column.spread(_missing_values(column)) if isinstance(column, Cells) else column != column
 
 
 def count_missing(column: Column) -> int:
+    if isinstance(column, Cells) and not _missing_values(column).any():  # which saves a pass over the rows
+        return 0
     return int(np.count_nonzero(missing_cells(column)))
+
+
+def _missing_values(cells: Cells) -> Array:
+    return np.array([not value if type(value) is str else type_of(value) == "empty" for value in cells.values], bool)

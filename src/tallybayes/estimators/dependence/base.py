@@ -20,7 +20,7 @@ from tallybayes.tables.table import no_such_column
 
 
 class Dependent(Tabular, Updatable):
-    """Categorical, binned and date columns join the structure. Those of other kinds stay independent."""
+    """Categorical, ordinal, binned and date columns join the structure. Those of other kinds stay independent."""
 
     def __init__(
         self, alpha: float | None, columns: Any, binning: str, n_bins: int, class_weight: Any, n_jobs: int | None

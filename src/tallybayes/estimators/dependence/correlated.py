@@ -31,7 +31,8 @@ class CorrelatedNB(Dependent):
     columns : dict, default=None
         Kinds by column: "gaussian", "categorical", "ordinal", "bernoulli", "poisson", "lognormal", "kde", "binned",
         "date", "text" or "ignore". The other columns are inferred, and numbers are binned unless they take only a few
-        values. Categorical, binned and date columns join the structure; the rest stay independent within a class.
+        values. Categorical, ordinal, binned and date columns join the structure; the rest stay independent within a
+        class.
     binning : {"mdl", "quantile"}, default="mdl"
         How "binned" columns are cut: by Fayyad and Irani's supervised rule, or into `n_bins` bins of about equal
         weight.

@@ -58,13 +58,14 @@ def _summary(column: Array) -> tuple[float, float, float, float]:
         return 0, 0, 0, 0
     tail = int(HYPER.clipped_share * len(known))
     low, high = known[[tail, -1 - tail]] if known[tail] < known[-1 - tail] else known[[0, -1]]
-    clipped = np.clip(known, low, high)
     if high - low <= 1e-100:
         return 0, 0, 0, 0
+    clipped = np.clip(known, low, high)
+    mean, deviation = clipped.mean(), clipped.std()
     # The bounds move out to whole steps from the mean, so that the model does not hold one row's own value.
-    mean, step = clipped.mean(), clipped.std() / _STEPS_PER_DEVIATION
+    step = deviation / _STEPS_PER_DEVIATION
     below, above = np.ceil((np.array([mean - low, high - mean]) / step).round(6))
-    return mean - below * step, mean + above * step, mean, clipped.std()
+    return mean - below * step, mean + above * step, mean, deviation
 
 
 def _directions(standard: Array, sample: Labelled, folds: Array) -> list[tuple[Array, Array | None]]:

@@ -102,12 +102,12 @@ class Tuning:
         plain, _ = self._fit_blend(rows[some], evidence[:-1, some], multinomial_centre=1.0)
         centre = max(1 - len(self.data.labels) / _FEW_ROWS, 0.0)
         tuned, found = self._fit_blend(rows[some], evidence[:, some], multinomial_centre=centre)
+        scores = np.einsum("s,src->rc", found, evidence)
         if len(self.scores):
-            self.scores[rows] = np.einsum("s,src->rc", found, evidence) + tuned.offsets
+            self.scores[rows] = scores + tuned.offsets
         if not centre:
             return plain, tuned, 0.0
-        scores, weights = np.einsum("s,src->rc", found, evidence), self.data.weights[rows]
-        unexplained = mean_log_loss(scores, self.data.labels[rows], weights / weights.mean()) / np.log(self.n_classes)
+        unexplained = mean_log_loss(scores, self.data.labels[rows], self.data.weights[rows]) / np.log(self.n_classes)
         return plain, tuned, _FEW_ROWS * float(min(unexplained, 1)) ** 2
 
     def _fold_scores(self, test: Array) -> Array:
