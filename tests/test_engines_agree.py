@@ -209,7 +209,7 @@ def test_a_cell_that_python_refuses_stops_the_query(engine):
             in_sql(model, engine, "timestamptz", ["2024-01-01T10:00+01:00"])
 
 
-@pytest.mark.parametrize("cell", ["31/02/2022", "44622"])
+@pytest.mark.parametrize("cell", ["31/02/2022", "44622", "13/01/2022 25:00", "13/01/2022 10:75"])
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
 def test_a_day_that_does_not_exist_stops_the_query(engine, cell):
     model = tb.MixedNB().fit({"x": ["13/01/2022", "14/07/2022"]}, [0, 1])

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from contextlib import closing
+from functools import partial
 from unicodedata import normalize
 
 import numpy as np
@@ -86,6 +87,25 @@ def test_a_category_is_found_in_any_case_and_between_any_blanks(cls, engine):
     if cls is not tb.ScorecardNB or engine == "onnx":
         cells += ["Ｎew\u3000York", "ｎｅｗ ｙｏｒｋ", "New\u2009York", "0０7"]
     assert_exports(with_a_rate_for_each([*LEVELS, "Việt"], cls), pd.DataFrame({"x": cells}), engine)
+
+
+@dialects
+@models
+def test_sql_agrees_with_python_on_any_mix_of_cases_widths_and_accents(cls, engine):
+    levels = ["Office", "STRASSE", "102", "ガラス", "Crème brûlée", "서울", "Kelvin", "İç"]
+    forms = [str.upper, str.lower, partial(normalize, "NFD")]
+    others = {"K": "\u212a", "s": "ſ", "ガ": "ｶﾞ", "ラ": "ﾗ", "ス": "ｽ", "2": "２", "O": "Ｏ", " ": "\u3000"}
+    rng = np.random.default_rng(0)
+    cells = [
+        "".join(rng.choice([letter, others.get(letter, letter), *(form(letter) for form in forms)]) for letter in level)
+        for level in levels * 8
+        if level != "서울"
+    ]
+    cells += ["Oﬃce", "straße", "STRAẞE", "10²", "①02", "ｶﾞﾗｽ", normalize("NFD", "서울"), "ic\u0327", "Office™"]
+    model = with_a_rate_for_each(levels, cls)
+    assert_exports(model, pd.DataFrame({"x": cells}), engine)
+    found = model.predict_proba({"x": ["Oﬃce", "straße", "ｶﾞﾗｽ", "10²"]})
+    assert_allclose(found, model.predict_proba({"x": ["Office", "STRASSE", "ガラス", "unseen"]}))
 
 
 def test_onnx_finds_padded_categories_among_thousands():

@@ -235,6 +235,18 @@ def test_an_erased_number_is_no_bound_of_a_projection():
     assert "3.98765" not in zipfile.Path("m.tb", "model.json").read_text()
 
 
+@pytest.mark.parametrize("model", [tb.AutoNB(), tb.MixedNB(numeric="kde")])
+def test_the_latest_time_and_the_largest_number_are_not_in_the_plan(model):
+    rng = np.random.default_rng(0)
+    seconds = np.sort(rng.integers(0, 10**8, 400))
+    X = {"when": (np.datetime64("2020-01-01", "s") + seconds).tolist(), "pay": seconds / 997}
+    model.fit(X, seconds > 5e7).unlearn({name: cells[-1:] for name, cells in X.items()}, [True]).save("m.tb")
+    with zipfile.ZipFile("m.tb") as file:
+        stored = np.concatenate([np.load(file.open(name)).ravel() for name in file.namelist() if name.endswith(".npy")])
+    for value in (X["pay"][-1], 18262 + seconds[-1] / 86400):
+        assert np.abs(stored.astype(float) - value).min() > 1e-6
+
+
 def test_a_refused_removal_erases_what_only_the_journal_has():
     rows, person = people(60), people(1).assign(job="lighthouse keeper")
     tb.update_model("m.tb", rows, "y")

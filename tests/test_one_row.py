@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+import xlwt
 from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -68,6 +69,20 @@ def write_arff(frame, path):
     path.write_text(f"@relation sales\n{head}@data\n{frame.to_csv(index=False, header=False, na_rep='?')}")
 
 
+def write_xls(frame, path):
+    sheet = (book := xlwt.Workbook()).add_sheet("sales")
+    for row, cells in enumerate([frame.columns, *frame.astype(object).where(frame.notna(), None).to_numpy()]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell, xlwt.easyxf(num_format_str="yyyy-mm-dd" if column == 5 else "General"))
+    book.save(path)
+
+
+def write_orange(frame, path):
+    types = "discrete\tdiscrete\tdiscrete\tcontinuous\tcontinuous\ttime\tdiscrete\n" + "\t" * 6 + "class\n"
+    head, body = frame.to_csv(index=False, sep="\t", na_rep="?").split("\n", 1)
+    path.write_text(f"{head}\n{types}{body}")
+
+
 def records(frame):
     """Nested, and without the keys of missing cells."""
     rows = json.loads(frame.drop(columns="y").to_json(orient="records", date_format="iso"))
@@ -94,7 +109,9 @@ WRITERS = {
     "book.xlsx": write_xlsx,
     "book.ods": lambda frame, path: frame.to_excel(path, index=False, engine="odf"),
     "table.parquet": lambda frame, path: frame.to_parquet(path, index=False),
+    "book.xls": write_xls,
     "table.arff": write_arff,
+    "orange.tab": write_orange,
     "array.json": lambda frame, path: path.write_text(json.dumps(records(frame))),
     "lines.jsonl": lambda frame, path: path.write_text("\n".join(map(json.dumps, records(frame)))),
 }
@@ -207,3 +224,22 @@ def test_percentages_never_meet_bare_numbers_of_the_other_scale(factor, alike, u
     assert_allclose(probabilities(model, alike), model.predict_proba(bare))
     with pytest.raises(ValueError, match=r"'share'.*bare numbers both times"):
         tb.predict(model, unlike)
+
+
+@pytest.mark.parametrize(("first", "right", "wrong"), [("utf-8.csv", 100, 1), ("book.xlsx", 1, 100)])
+@pytest.mark.parametrize("n_rows", [1, 60])
+def test_a_frame_of_bare_numbers_on_the_other_scale_is_refused(first, right, wrong, n_rows):
+    frame = sales(0, TOWNS["cp1252"]).assign(price=1.5, share=np.resize([0.35, 0.05, 0.95, 0.5], 60))
+    WRITERS[first](frame, Path(first))
+    model, later = tb.train(first, "y", model="mixed").model, frame[:n_rows]
+    assert_allclose(model.predict_proba(later.assign(share=right * later.share)), probabilities(model, first)[:n_rows])
+    with pytest.raises(ValueError, match=r"'share' was trained with 35% as .* by 100"):
+        model.predict(later.assign(share=wrong * later.share))
+
+
+def test_one_message_of_a_mailbox():
+    model, box = tb.train(ROOT / "examples" / "mail").model, next((ROOT / "examples" / "mail").glob("*.mbox"))
+    whole = probabilities(model, box)
+    for row, message in enumerate(box.read_bytes().split(b"\nFrom ")[:6]):
+        Path("one.eml").write_bytes(message.partition(b"\n")[2])
+        assert_allclose(probabilities(model, "one.eml"), whole[row : row + 1], atol=1e-12)

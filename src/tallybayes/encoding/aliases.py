@@ -5,17 +5,26 @@ ZURICH finds Zurich, 2134 finds "02134", and True finds "True". One that could m
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache
 from unicodedata import normalize
 
-from tallybayes.tables.cell import BLANKS, fold, plain_text
+from tallybayes.tables.cell import BLANKS, plain_text
 
-_SPACES = "".join(blank for blank in BLANKS if blank != " " == fold(blank))
+# Spaces of any width, and Unicode's block of halfwidth and fullwidth forms, each with its usual form.
+_WIDTHS = {letter: normalize("NFKC", letter) for letter in (*BLANKS, *map(chr, range(0xFF01, 0xFFEF)))}
+_TO_USUAL_WIDTH = str.maketrans(_WIDTHS)
 _TONES = "\u0300\u0301\u0303\u0309\u0323"  # of Vietnamese
 _TRUTHS = {"true": ("1", "1.0"), "false": ("0", "0.0")}
 
 
 def alias_key(text: str) -> str:
-    return fold(plain_text(text))
+    """Return text without its padding, letter case and width, and with its accents composed.
+
+    It goes letter by letter, so that exports can do the same. NFKC would go further, and take 10² for 102.
+    """
+    if text.isascii():
+        return text.strip().lower()
+    return normalize("NFC", normalize("NFD", text).translate(_TO_USUAL_WIDTH).casefold()).strip()
 
 
 def _synonyms(level: str) -> Iterable[str]:
@@ -52,7 +61,7 @@ def listed_aliases(levels: list[str], as_seen: Callable[[str], str]) -> dict[str
     known, listed = codes_by_alias(levels), {}
     for level in levels:
         for text in map(plain_text, _synonyms(level)):
-            for cased in {text, fold(text), text.lower(), text.upper(), text.title(), text.capitalize()}:
+            for cased in {text, alias_key(text), text.lower(), text.upper(), text.title(), text.capitalize()}:
                 for alias in _compositions(cased):
                     if code := known.get(alias_key(alias)):
                         listed[as_seen(alias)] = code
@@ -72,6 +81,30 @@ def _compositions(text: str) -> list[str]:
     return [text, normalize("NFD", text), "".join(map(with_tone_apart, text))]
 
 
+@cache
 def other_widths(letter: str) -> str:
-    """List the characters that stand for this one in another width: a full-width letter or digit, or any space."""
-    return _SPACES if letter == " " else chr(ord(letter) + 0xFEE0) if "!" <= letter <= "~" else ""
+    """List the characters that stand for this one in another width."""
+    return "".join(other for other, usual in _WIDTHS.items() if usual == letter != other)
+
+
+def letter_folds(levels: list[str], lower: Callable[[str], str]) -> dict[str, str]:
+    """Map each letter that an alias of these levels may hold to its part of an `alias_key`, with accents apart.
+
+    Letters are left out where an engine's own `lower` does the same.
+    """
+    keys = (form for key in codes_by_alias(levels) for form in _compositions(key))
+    known = "\0".join({"".join(_folds().get(letter, letter) for letter in key) for key in keys})
+    letters = set(known)
+    return {
+        letter: folded
+        for letter, folded in _folds().items()
+        if folded != lower(letter) and any(form[0] in letters and form in known for form in (folded, lower(letter)))
+    }
+
+
+@cache
+def _folds() -> dict[str, str]:
+    """Map every letter that `alias_key` changes or that has an accent. Hangul stays whole, as its letters are many."""
+    letters = (chr(code) for code in range(0x30000) if not 0xAC00 <= code <= 0xDFFF)
+    folds = {letter: normalize("NFD", letter).translate(_TO_USUAL_WIDTH).casefold() for letter in letters}
+    return {letter: normalize("NFD", folded) for letter, folded in folds.items() if folded != letter}

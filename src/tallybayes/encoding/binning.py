@@ -87,6 +87,11 @@ class Binner(NamedTuple):
         return Bins(name, histogram.edges(cuts))
 
 
+def round_steps(limits: Array) -> Array:
+    """Return the largest powers of two within these limits, to which a plan rounds what would be a row's own value."""
+    return np.exp2(np.floor(np.log2(limits)))
+
+
 def midpoints(below: Array, above: Array) -> Array:
     """Halfway plus a rounding margin, so that a value just halfway goes below whatever its unit."""
     margin = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))

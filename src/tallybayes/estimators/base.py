@@ -155,7 +155,7 @@ class Classifier(Predictor, ABC):
         schema = replace(schema.beside(self._earlier.schema) if self._earlier else schema, target=target, weight=weight)
         schema = replace(schema, look=getattr(source, "look", Look()))
         schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
-        schema = schema.with_small_numbers(data.table)
+        schema = schema.with_scales(data.table)
         self._settings(schema)  # refuses a wrong parameter before the long work
         data = data.viewed(schema.align).on_threads(self.n_jobs)
         source = InMemory(data) if data.is_whole else source

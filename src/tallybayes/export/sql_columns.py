@@ -108,6 +108,10 @@ class SqlColumn:
         digits, rest = leading(self.query, time, "0123456789:. ")
         half, offset = leading(self.query, rest, "apmAPM ")
         clock = self.query.define(self._clock(digits).node)
+        is_past_limit = exp.or_(
+            exp.GTE(this=clock, expression=number(2 * _NOON)), *(is_like(digits, f"%:{tens}%") for tens in "6789")
+        )
+        clock = self.query.define(case([(is_past_limit, self._refusal("is not a time of day", time))], clock))
         is_late, half = exp.GTE(this=clock, expression=number(_NOON)), call("LOWER", call("TRIM", half))
         is_pm, is_am = equals(half, text("pm")), equals(half, text("am"))
         shift = case(

@@ -1,11 +1,11 @@
 """Read a model's columns in a query, each once: as numbers, as text, or as the codes of categories."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from sqlglot import exp
 
-from tallybayes.encoding.aliases import alias_key, exact_spellings, listed_aliases, other_widths
+from tallybayes.encoding.aliases import exact_spellings, letter_folds, listed_aliases
 from tallybayes.encoding.codes import has_long_integers
 from tallybayes.export.query import (
     Node,
@@ -24,11 +24,9 @@ from tallybayes.export.query import (
 from tallybayes.export.sql_columns import SqlColumn
 from tallybayes.inspection.naming import column_label
 from tallybayes.schema.schema import Schema
-from tallybayes.tables.cell import BLANKS, EXACT, NO_BREAK_SPACES, fold
+from tallybayes.tables.cell import BLANKS, EXACT
 from tallybayes.tables.table import Name
 from tallybayes.tallies.twins import codes_by_value
-
-_FEW_FOLDS = 11  # which fit in one expression
 
 
 class ModelColumns:
@@ -60,14 +58,12 @@ class ModelColumns:
     def aliases(self, name: Name, levels: list[str]) -> tuple[Node, dict[str, int]]:
         """Give the cell without its blanks and letter case, and the code for each value of that which finds a level."""
         dialect = self.query.dialect
-        folds, trimmed = _letter_folds(levels, dialect), self.text(name)[1]
-        if len(folds) > _FEW_FOLDS:  # these take steps of their own, which pass quickly over a NULL
-            size = call("STRLEN" if dialect == "duckdb" else "OCTET_LENGTH", trimmed)
-            size = call("LENGTH", cast(trimmed, "blob")) if dialect == "sqlite" else size
-            foreign = self.query.define(case([(equals(size, call("LENGTH", trimmed)), exp.Null())], trimmed))
-            folded = call("LOWER", call("COALESCE", replaced(self.query, foreign, folds), trimmed))
-        else:
-            folded = call("LOWER", replaced(self.query, trimmed, folds))
+        folds, trimmed = letter_folds(levels, partial(_lowered, dialect=dialect)), self.text(name)[1]
+        size = call("STRLEN" if dialect == "duckdb" else "OCTET_LENGTH", trimmed)
+        size = call("LENGTH", cast(trimmed, "blob")) if dialect == "sqlite" else size
+        # ASCII text needs no folds. It goes through their many steps as NULL, which is quick.
+        foreign = self.query.define(case([(equals(size, call("LENGTH", trimmed)), exp.Null())], trimmed))
+        folded = call("LOWER", call("COALESCE", replaced(self.query, foreign, folds), trimmed))
         table = str.maketrans(folds)
         return folded, listed_aliases(levels, lambda alias: _lowered(alias.translate(table), dialect))
 
@@ -105,20 +101,6 @@ class ModelColumns:
 
 def _by_text(subject: Node, codes: dict[str, int], default: Node) -> Node:
     return case([(text(key), whole(code)) for key, code in codes.items() if "\0" not in key], default, subject)
-
-
-def _letter_folds(levels: list[str], dialect: str) -> dict[str, str]:
-    """Map the other cases of the levels' letters as Python folds them, wherever the engine's LOWER would not."""
-    letters = {letter for level in levels for letter in level + alias_key(level)}
-    cases = {form for letter in letters for form in (letter, letter.upper(), letter.title())}
-    cases |= {
-        *"ς" * ("σ" in letters),
-        *NO_BREAK_SPACES * (" " in letters),
-        *"İ" * (dialect == "duckdb" and "i" in letters),
-    }
-    cases |= {other for letter in cases if len(letter) == 1 for other in other_widths(letter)}
-    folds = {letter: fold(letter) for letter in sorted(cases) if len(letter) == 1}
-    return {letter: folded for letter, folded in folds.items() if folded != _lowered(letter, dialect)}
 
 
 def _lowered(spelled: str, dialect: str) -> str:

@@ -26,7 +26,7 @@ _PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 _EVIDENCE = 2**25
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LOOKALIKES = ("cp1258", "iso8859-4", "mac-iceland", "mac-latin2", "utf-7")  # rare, and apt to claim Western text
-_LEAST_CONFIDENCE = 0.1
+_SURE = 0.2  # the confidence below which chardet itself drops a guess
 _LEAST_EVIDENCE = 8  # bytes. A letter or two fit some rare code page well by chance
 _WESTERN = "cp1252"
 _FEW_WORDS = 400  # in bytes
@@ -55,8 +55,12 @@ def detect_encoding(path: Path, usual: str | None = None) -> str:
     """
     with open_bytes(path) as file:
         words = _words_beyond_ascii(file.read(_EVIDENCE))
-    guess = chardet.detect(
-        words, prefer_superset=not words.isascii(), exclude_encodings=_LOOKALIKES, empty_input_encoding=_WESTERN
+    guess, *others = chardet.detect_all(
+        words,
+        ignore_threshold=True,
+        prefer_superset=not words.isascii(),
+        exclude_encodings=_LOOKALIKES,
+        empty_input_encoding=_WESTERN,
     )
     if guess["encoding"] is None and b"\0" in words:
         raise ValueError(f"it is not a text file. If it is, name its encoding with {option('encoding')}")
@@ -67,8 +71,11 @@ def detect_encoding(path: Path, usual: str | None = None) -> str:
         return "utf-8"
     if usual and not usual.startswith("utf") and len(words) < _FEW_WORDS:
         return usual
-    can_tell = guess["confidence"] >= _LEAST_CONFIDENCE and len(words) >= _LEAST_EVIDENCE
-    if not can_tell and name != _WESTERN:  # whose few accents never score high
+    text = words.decode(name, "replace")
+    if text == words.decode(_WESTERN, "replace") and guess["confidence"] < _SURE:  # a few accents never score high
+        return _WESTERN
+    rivals = [other["confidence"] for other in others if words.decode(other["encoding"] or name, "replace") != text]
+    if guess["confidence"] < min(_SURE, 2 * max(rivals, default=0)) or len(words) < _LEAST_EVIDENCE:
         raise ValueError(
             f"it is not UTF-8, and has too few words to show its encoding. Name that with {option('encoding')}, "
             "such as cp1252 for Western Europe and the Americas"

@@ -110,6 +110,9 @@ class FileReading:
             formats |= {name: found[column] for name, column in present.items() if column in found}
         if not file.options.decimal and schema.formats is not None:
             formats |= _doubted(file, present, formats)
+        for name, column in present.items():
+            if name in formats and file.opened.percents.get(column) == "fraction":  # the workbook shows its scale
+                formats[name] = replace(formats[name], small_share=None)
         exact = [
             name
             for name, values in levels.items()

@@ -24,6 +24,8 @@ UNKNOWN_SCALE = (
     "Bare numbers and ods or xls workbooks do not show a scale. "
     "Give percentages, as xlsx or CSV, both in training and later; or bare numbers both times"
 )
+_TELLING = 256  # cells that show a column's scale
+_UNLIKELY = 1e-3
 
 
 class Spelling(NamedTuple):
@@ -55,7 +57,7 @@ class CellFormat:
 
     With `is_doubted`, other cells of the table contradict the spelling, so a cell with two readings is refused.
     With `is_given`, an option has named the spelling, and no cell can contradict it. `percent` is the column's
-    scale, if it may have held percentages.
+    scale, if it may have held percentages, and `small_share` how many of its values other than 0 were within ±1.
     """
 
     spelling: str
@@ -63,6 +65,7 @@ class CellFormat:
     is_doubted: bool = False
     is_given: bool = False
     percent: PercentScale | None = None
+    small_share: float | None = None
 
     def __post_init__(self) -> None:
         if self.spelling not in SPELLINGS:
@@ -82,12 +85,19 @@ class CellFormat:
         numbers = (read_number(word)[self.spelling == "comma"] for word in self.missing if word not in GAPS)
         return [number for number in numbers if number is not None]
 
+    @property
+    def reads_numbers(self) -> bool:
+        """Whether cells that are numbers already must still go through `read`."""
+        return bool(self.sentinels) or self.small_share is not None
+
     def as_stored(self) -> CellFormat:
         """Without what holds for one file only."""
-        return CellFormat(self.spelling, self.missing, percent=self.percent)
+        return CellFormat(self.spelling, self.missing, percent=self.percent, small_share=self.small_share)
 
     def read(self, column: Column, name: Name) -> Column:
         """The column with its text turned into values. Cells that have a type already are never parsed again."""
+        if self.small_share is not None:
+            self._check_scale(column, name, self.small_share)
         if isinstance(column, Cells):
             if len(column.values) == 1 and self._leaves_alone(column.values[0]):  # one row should be quick
                 return column
@@ -104,6 +114,19 @@ class CellFormat:
                 column,
             )
         return column
+
+    def _check_scale(self, column: Column, name: Name, small_share: float) -> None:
+        """Refuse numbers without a percent sign that all look as they would on the other scale, unlike in training."""
+        if isinstance(column, Cells):
+            bare = (str(cell).strip() for cell in column.values[:_TELLING] if not is_percentage(str(cell)))
+            column = np.array([read_number(text)[self.spelling == "comma"] for text in bare], float)
+        numbers = np.unique(column[:_TELLING]) if column.dtype.kind in "iuf" else np.zeros(0)
+        numbers = numbers[(np.abs(numbers) > 0) & ~np.isin(numbers, self.sentinels)]
+        are_points = self.percent == "points"
+        is_suspect = (np.abs(numbers) <= 1) == are_points
+        if is_suspect.all() and (small_share if are_points else 1 - small_share) ** len(numbers) < _UNLIKELY:
+            remedy = f"Write it with its percent sign, or {'multiply' if are_points else 'divide'} the column by 100"
+            raise BadCell(name, numbers[0], f"was trained with 35% as {35 if are_points else 0.35}, but", remedy)
 
     def _leaves_alone(self, value: Any) -> bool:
         if isinstance(value, str):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -236,17 +235,24 @@ class Schema:
                     "Read the file with read_table(path, like=model)."
                 )
 
-    def with_small_numbers(self, table: Table) -> Schema:
-        """Note the columns that are mostly within ±1 without a unit, so that a later 35% is not taken for 35."""
+    def with_scales(self, table: Table) -> Schema:
+        """Record how large the numbers in each column are, so that a later 0.35 or 35% is not misread by 100 times."""
         if self.kinds is None or not self.is_named:
             return self
-        names = [name for name in self.used if name not in self.types and self.format_of(name).percent is None]
-        if not names:
+        if not (names := [name for name in self.used if name not in self.types]):
             return self
-        sizes = np.abs(self.align(table).take(slice(0, 256)).numbers(compact(names)))
-        is_small = ((sizes > 0) & (sizes <= 1)).sum(axis=0) >= (sizes > 1).sum(axis=0)
-        found = {name: replace(self.format_of(name), percent="unknown") for name in compress(names, is_small)}
-        return replace(self, formats=(self.formats or {}) | found)
+        sizes = np.abs(
+            self.align(table).take(np.arange(0, table.n_rows, table.n_rows // 256 + 1)).numbers(compact(names))
+        )
+        n_small, n_large = ((sizes > 0) & (sizes <= 1)).sum(axis=0).tolist(), (sizes > 1).sum(axis=0).tolist()
+        formats = dict(self.formats or {})
+        for name, small, large in zip(names, n_small, n_large, strict=True):
+            found = self.format_of(name)
+            if found.percent in ("points", "fraction") and small + large:
+                formats[name] = replace(found, small_share=small / (small + large))
+            elif found.percent is None and small >= large:
+                formats[name] = replace(found, percent="unknown")
+        return replace(self, formats=formats)
 
     def with_formats(self, brought: Mapping[Name, CellFormat]) -> Schema:
         """Also storing the formats that the training rows brought with them."""

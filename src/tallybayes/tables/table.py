@@ -169,7 +169,7 @@ class Matrix(Table):
         return type(self)(self.array, columns, self._renamed_reading(columns))
 
     def read_as(self, reading: Reading) -> Table:
-        if not any(found.sentinels for found in reading.formats.values()):  # all that a format can change in numbers
+        if not any(found.reads_numbers for found in reading.formats.values()):
             return super().read_as(reading)
         frame = Frame(self.positions, self.n_rows, lambda place, rows: self.dense[rows, place])
         frame.columns = self.columns

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.encoding.binning import Histogram
+from tallybayes.encoding.binning import Histogram, round_steps
 from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
 from tallybayes.encoding.levels import are_periods
@@ -158,9 +158,16 @@ def _of_times(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
     histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
     by_size = map(histogram.quantile_cuts, (HYPER.fine_bins, *HYPER.coarse_bins))
     for number, cuts in enumerate(_distinct([*by_size, histogram.mdl_cuts()]) or [np.zeros(0, int)]):
-        latest = histogram.values[-1:]
-        edges = np.concatenate([histogram.edges(cuts), latest + 8 * np.spacing(np.abs(latest))])
+        edges = np.concatenate([histogram.edges(cuts), _round_end(histogram.values)])
         yield CandidateEncoding(Bins(name, edges, has_gaps), is_main=number == 0, can_lead=False)
+
+
+def _round_end(times: Array) -> Array:
+    """Return a round time just after the last of some sorted ones, if there are any, which is no row's own."""
+    if not len(times):
+        return times
+    step = round_steps(np.array([np.ptp(times) / 256 or 1.0]))
+    return (np.floor(times[-1:] / step + 0.5) + 0.5) * step + step / 1024
 
 
 def _of_cycles(sample: Labelled, name: Name) -> list[CandidateEncoding]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
-from tallybayes.encoding.binning import Histogram, midpoints
+from tallybayes.encoding.binning import Histogram, midpoints, round_steps
 from tallybayes.encoding.features import Bins
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.settings import Settings
@@ -46,8 +46,11 @@ def _grid(histogram: Histogram) -> Array:
     if len(values) < 2:
         return np.zeros(1)
     quantiles = np.union1d(values[histogram.quantile_cuts(_POINTS)], values[[0, -1]])
-    span = values[-1] - values[0]
-    even = np.linspace(values[0] - span / 4, values[-1] + span / 4, _POINTS)
+    gaps = np.diff(quantiles, prepend=-np.inf, append=np.inf)
+    steps = round_steps(np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.ptp(quantiles) / _POINTS) / 2)
+    quantiles = np.round(quantiles / steps) * steps
+    span = np.ptp(quantiles)
+    even = np.linspace(quantiles[0] - span / 4, quantiles[-1] + span / 4, _POINTS)
     is_apart = np.abs(even[:, None] - quantiles).min(axis=1) > span / _POINTS / np.e
     return np.union1d(quantiles, even[is_apart])
 
