@@ -14,8 +14,8 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
-from tallybayes.options import FileOptions
 from tallybayes.sources.file_glob import Files
+from tallybayes.sources.purpose import Purpose
 
 pytestmark = pytest.mark.xdist_group("dask")
 
@@ -124,10 +124,15 @@ def test_rows_keep_their_labels_and_weights_after_a_shuffle(client, rearrange, m
         assert model.class_count_.tolist() == table.groupby("y")["w"].sum().tolist()
 
 
-def test_arrays_that_were_shuffled_apart_are_refused(client):
-    frame = dd.from_pandas(two_classes(), 6).shuffle("key")
-    with pytest.raises(ValueError, match="shuffled apart"):
-        tb.GaussianNB().fit(frame[["x"]].values, frame["y"].values)
+@pytest.mark.parametrize("scheduler", ["sync", "threads", None])
+def test_arrays_that_were_shuffled_apart_are_paired_rightly_or_refused(client, scheduler):
+    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": "disk"} if scheduler else {}):
+        frame = dd.from_pandas(two_classes(), 6).merge(dd.from_pandas(pd.DataFrame({"key": range(200)}), 5))
+        try:
+            outcome = tb.GaussianNB().fit(frame[["x"]].values, frame["y"].values).theta_.tolist()
+        except ValueError as error:
+            outcome = str(error)
+    assert outcome == [[0], [4]] or "shuffled apart" in outcome
 
 
 def test_columns_of_many_parquet_files(client, tmp_path):
@@ -149,6 +154,6 @@ def test_files_of_unequal_size_are_sampled_by_their_rows(client, cli):
     for label, n_rows in [("no", 140_000), ("yes", 8_000)]:
         table = pd.DataFrame({"x": rng.normal(label == "yes", 1, n_rows), "label": label})
         table.to_parquet(f"{label}.parquet")
-    sample = Files(client, "*.parquet", FileOptions(), ()).sample
+    sample = Files("*.parquet", Purpose(client=client)).sample()
     assert (sample["label"] == "yes").mean() == pytest.approx(8 / 148, abs=0.002)
     assert sample.height == pytest.approx(2**16, rel=0.01)

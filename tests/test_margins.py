@@ -56,7 +56,7 @@ def test_lines_that_are_not_data_are_left_out_and_counted(content, told, save):
 
 def test_a_large_file_loses_its_margins_too(monkeypatch):
     monkeypatch.setattr("tallybayes.io.delimited.BLOCK_BYTES", 3000)
-    monkeypatch.setattr("tallybayes.tables.streams.planning_rows", lambda _: 500)
+    monkeypatch.setattr("tallybayes.tables.sampler.planning_rows", lambda _: 500)
     with pytest.warns(UserWarning, match="Left out"):
         model = tb.train(written((HEADER + BODY * 50) * 3 + "\nSource: the till\n"), "meal", model="mixed").model
     assert model.class_count_.tolist() == [2250, 2250]

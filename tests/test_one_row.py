@@ -161,7 +161,7 @@ def test_one_line_of_the_examples_and_of_formats_without_a_header(name):
 
 @pytest.mark.parametrize("first", ["utf-8.csv", "book.xlsx"])
 def test_a_model_has_one_scale_of_percentages(first):
-    frame = sales(0, TOWNS["cp1252"]).assign(price=1.5)
+    frame = sales(0, TOWNS["cp1252"]).assign(price=1.5, day=pd.Timestamp("2024-01-31"))
     for name in ("utf-8.csv", "book.xlsx"):
         WRITERS[name](frame, Path(name))
     tb.train(first, "y", model="mixed", output="m.tb", keep_rows=True)

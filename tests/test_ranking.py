@@ -155,13 +155,12 @@ def test_thresholds_and_abstention(cli, book):
 
 
 @pytest.mark.parametrize(("top", "n_rows"), [("7", 7), ("2.5%", 25), ("5000", 1000)])
-def test_the_top_rows_come_first_whatever_the_batches(cli, book, top, n_rows, monkeypatch):
+def test_the_top_rows_come_first_whatever_the_batches(cli, book, top, n_rows):
     X, _, p = book
     expected = np.argsort(-p, kind="stable")[:n_rows]
     assert_array_equal(predicted(cli, "--top", top, "--keep", "id")["id"], expected + 5000)
     batches = [pl.from_pandas(X[start : start + 90]) for start in range(0, 1000, 90)]
-    monkeypatch.setattr("tallybayes.workflows.unlabelled.lazy_batches", lambda _: batches)
-    ranked = tb.predict("m.tb", pl.from_pandas(X).lazy(), top=top, reasons=1)
+    ranked = tb.predict("m.tb", iter(batches), top=top, reasons=1)
     assert_array_equal(ranked["row"], expected)
     assert ranked["reason_1"].equals(tb.predict("m.tb", X, reasons=1)["reason_1"].gather(expected))
 

@@ -200,14 +200,14 @@ def test_an_odd_name_is_a_column_like_any_other(cli, name):
     assert {text.get_text() for text in ax.texts} == {name, "a"}
 
 
-def test_a_row_is_explained_in_the_spelling_that_its_file_shows(tmp_path):
+def test_a_row_is_explained_in_the_spelling_that_an_option_gives(tmp_path):
     days = pd.date_range("2024-01-05", periods=60, freq="5D")
     model = tb.MixedNB().fit(pd.DataFrame({"day": days}), days.month > 5)
     written = pd.DataFrame({"day": days.strftime("%d/%m/%Y")})
     written.to_csv(tmp_path / "days.csv", index=False)
     expected = tb.explain_row(model, pd.DataFrame({"day": days.date})).to_dict()
-    assert tb.explain_row(model, tmp_path / "days.csv").to_dict() == expected
-    assert tb.explain_row(model, written).to_dict() == expected
+    assert tb.explain_row(model, tmp_path / "days.csv", dates="day-first").to_dict() == expected
+    assert tb.explain_row(model, written, dates="day-first").to_dict() == expected
 
 
 def test_the_weights_are_never_taken_for_the_labels(tmp_path):

@@ -1,6 +1,6 @@
 """A plan, its tallies and its scorer as one immutable value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Protocol
@@ -20,14 +20,11 @@ from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.scorers import Sum
-from tallybayes.sources.partitions import map_rows
-from tallybayes.sources.source import file_formats
+from tallybayes.sources.opening import PLAIN_TYPES, open_rows
+from tallybayes.sources.purpose import Purpose
 from tallybayes.stored import first_difference, stored
 from tallybayes.tables.column import EVERY_ROW
-from tallybayes.tables.frame_adapters import as_table, is_named_row
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.libraries import is_dask, is_lazy, unwrapped
-from tallybayes.tables.row_order import check_row_order
 from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import Tallies
 from tallybayes.threads import in_threads
@@ -204,15 +201,11 @@ class Fitted:
         """From {true_class: {action: cost}}, where text may spell a class as a file would."""
         return Costs.of(with_class_keys(costs, self.tallies.classes), self.tallies.classes)
 
-    def raw_table(self, X: Any) -> Table:
-        """X as a table, before its columns are matched to the model's."""
-        self.schema.check_scales(file_formats(X))
-        if self.schema.takes_documents and self.schema.is_named and is_named_row(X) and self.schema.used[0] in X.index:
-            return as_table(X)  # a row of a frame, and not a Series of documents
-        return as_table(X, self.schema.takes_documents)
-
     def table(self, X: Any) -> Table:
-        return self.schema.align(self.raw_table(X))
+        """Read any input whole, as a table that follows the schema."""
+        if type(X) in PLAIN_TYPES:
+            return self.schema.align(self.schema.table_of(X))
+        return open_rows(X, purpose := Purpose(self)).in_order().tables(purpose).collected().table
 
     def _enough_for(self, table: Table) -> Fitted:
         """The least whose scorer will do for these rows."""
@@ -220,21 +213,22 @@ class Fitted:
         tallies = excerpt_for(table, self.plan, self.tallies, self.settings, n_made)
         return self if tallies is None else replace(self, tallies=tallies)
 
-    def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
-        """A row of `output` for each row; or for `best_class`, a label."""
-        classes, is_label = self.tallies.classes, output is outputs.best_class
-        if type(X) not in (np.ndarray, list, dict, str):  # these are plainly in memory, and one row should be quick
-            X = unwrapped(X)
-            check_row_order(X, "Use tallybayes.predict(model, X, keep=...), which keeps each row beside its answer")
-            if is_dask(X):
-                score = partial(self.score, output=output, n_jobs=n_jobs or 1)
-                return map_rows(score, X, classes, gives_labels=is_label)
-            if is_lazy(X):  # only the result need fit in memory
-                self.schema.check_scales(file_formats(X))
-                from tallybayes.tables.streams import lazy_batches
+    def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Any:
+        """Return a row of `output` for each row of any input; or for `best_class`, a label."""
+        if type(X) in PLAIN_TYPES:
+            return self.score_table(self.schema.table_of(X), output, n_jobs)
+        answer = partial(self.score_table, output=output)
+        return self.answers(X, answer, self.tallies.classes, n_jobs, picks=output is outputs.best_class)
 
-                return np.concatenate([self.score(batch, output, n_jobs) for batch in lazy_batches(X)])
-        table = self.table(X)
+    def answers(self, X: Any, answer: Callable[..., Array], outcomes: Array, n_jobs: int | None, *, picks: bool) -> Any:
+        """Call `answer` on each batch of any input, and return an array of the results, or for Dask a lazy one."""
+        rows = open_rows(X, purpose := Purpose(self))
+        answer = partial(answer, n_jobs=n_jobs or (1 if rows.place == "cluster" else None))
+        return rows.answers(purpose, answer, outcomes, picks=picks)
+
+    def score_table(self, table: Table, output: outputs.Output, n_jobs: int | None = None) -> Array:
+        """Return a row of `output` for each row of a table; or for `best_class`, a label."""
+        classes, is_label, table = self.tallies.classes, output is outputs.best_class, self.schema.align(table)
         enough = self if "scorer" in vars(self) else self._enough_for(table)
         scorer, log_prior = enough.scorer, enough.log_prior
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))

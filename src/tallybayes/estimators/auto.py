@@ -22,7 +22,7 @@ from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.kinds import GROUPS, Ignored
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.memory import InMemory
+from tallybayes.sources.source import InMemory
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import planning_rows

@@ -23,16 +23,15 @@ from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
 from tallybayes.persistence.archive import Saved, write_model
 from tallybayes.persistence.codec import function_name
 from tallybayes.persistence.recipe import Recipe
-from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.labels import in_type_of
 from tallybayes.schema.schema import Look, Schema
 from tallybayes.sources.kept import KeptRows
-from tallybayes.sources.memory import InMemory
-from tallybayes.sources.pairing import paired
-from tallybayes.sources.source import Source, file_formats, labelled_source
+from tallybayes.sources.labelled import LabelledSource
+from tallybayes.sources.opening import open_labelled
+from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import InMemory, Source
 from tallybayes.stored import first_difference
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.labels import column_name
 from tallybayes.tables.table import Name
 from tallybayes.tables.tuning_sample import SampleLimits
 from tallybayes.threads import lock_of
@@ -107,39 +106,44 @@ class Classifier(Predictor, ABC):
             The fitted model. If the call fails, the model stays as it was.
         """
         source = self._source(X, y, sample_weight)
-        return self._start_with(self._fitted_on(source, y, sample_weight), source)
+        return self._start_with(self._fitted_on(source), source)
 
-    def _source(self, X: Any, y: Any, sample_weight: Any) -> Source:
+    def _source(self, X: Any, y: Any, sample_weight: Any, model: Fitted | None = None) -> LabelledSource:
+        """Open rows to learn from, for a first fit or for a fitted `model`."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        return labelled_source(X, flat_labels(y), sample_weight, self.n_jobs, takes_documents=self._takes_documents)
+        purpose = Purpose(
+            model, flat_labels(y), sample_weight, learns=True, takes_documents=self._takes_documents, n_jobs=self.n_jobs
+        )
+        return open_labelled(X, purpose)
 
-    def _fitted_on(self, source: Source, y: Any, sample_weight: Any, classes: Array | None = None) -> Fitted:
+    def _fitted_on(self, rows: LabelledSource, classes: Array | None = None) -> Fitted:
         """Plan, and then tally every batch. `classes` may have no rows yet."""
-        formats = file_formats(source)
-        source = source if self._streams else InMemory(source.collected())
-        data = source.for_planning(needs_rows=not self._has_fixed_plan or self._takes_documents)
-        schema, plan, source = self._first_plan(source, data, formats, column_name(y), column_name(sample_weight))
+        if not self._streams and rows.place == "cluster":
+            raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Load them first.")
+        needs_rows = not self._has_fixed_plan or self._takes_documents
+        data = rows.sample(needs_rows=needs_rows) if self._streams else rows.collected()
+        schema, plan, source = self._first_plan(rows, data, rows.look, rows.target, rows.weight)
         schema, tallies, n_rows = tally_source(source, schema, plan, self.n_jobs)
         tallies = tallies.with_room_for(None if classes is None else in_type_of(tallies.classes, classes))
-        tallies = tallies.with_room_for(data.named_classes)
+        tallies = tallies.with_room_for(data.named_classes)  # which a tuning sample has lost
         n_rows = len(data.labels) if data.is_whole else n_rows  # tuning may have joined the copies of a row
         return Fitted(schema, plan, self._settings(schema), tallies, n_rows=n_rows)
 
-    def _start_with(self, fitted: Fitted, source: Source) -> Self:
+    def _start_with(self, fitted: Fitted, source: Source[Labelled]) -> Self:
         if isinstance(self.class_weight, Mapping):
             _check_weighted_labels(self.class_weight, fitted.tallies.classes)
         with lock_of(self):
             self._hold_first(fitted, source)
         return self
 
-    def _hold_first(self, fitted: Fitted, source: Source) -> None:
+    def _hold_first(self, fitted: Fitted, source: Source[Labelled]) -> None:
         self._fitted, self._fitted_recipe = fitted, self._recipe()
         self._journalled = None
 
     def _first_plan(
-        self, source: Source, data: Labelled, formats: Mapping[Name, CellFormat], target: str | None, weight: str | None
-    ) -> tuple[Schema, Plan, Source]:
+        self, source: Source[Labelled], data: Labelled, look: Look | None, target: str | None, weight: str | None
+    ) -> tuple[Schema, Plan, Source[Labelled]]:
         """Plan on `data`, which is the source's rows or a sample of them. Last comes where to tally from."""
         if target in self._holdout_columns:
             raise ValueError(
@@ -153,9 +157,10 @@ class Classifier(Predictor, ABC):
         else:
             schema = schema_without_copies(data, self._schema)
         schema = replace(schema.beside(self._earlier.schema) if self._earlier else schema, target=target, weight=weight)
-        schema = replace(schema, look=getattr(source, "look", Look()))
-        schema = schema.with_formats(data.table.reading.formats or schema.fitting(formats))
-        schema = schema.with_scales(data.table)
+        schema = replace(schema, look=look)
+        spelled = schema.columns if look and look.encoding else set(schema.formats or ())
+        schema = schema.with_formats(data.table.reading.formats or schema.fitting(source.formats))
+        schema = schema.with_sizes(data.table, spelled)
         self._settings(schema)  # refuses a wrong parameter before the long work
         data = data.viewed(schema.align).on_threads(self.n_jobs)
         source = InMemory(data) if data.is_whole else source
@@ -196,9 +201,8 @@ class Classifier(Predictor, ABC):
         model : estimator
             A new model with honest probabilities. This one stays as it is.
         """
-        X, y, sample_weight = paired(X, flat_labels(y), sample_weight)
-        data = Labelled.of(self._model.raw_table(X), y, sample_weight, self.n_jobs)
-        return self._holding(self._model.calibrated(data))
+        rows = open_labelled(X, Purpose(self._model, flat_labels(y), sample_weight, n_jobs=self.n_jobs))
+        return self._holding(self._model.calibrated(rows.sample()))
 
     def _holding(self, fitted: Fitted) -> Self:
         other = copy.copy(self)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations  # so that inspect.signature works without the imports for type checking
 
-import copy
 from collections.abc import Mapping, Sized
 from functools import partial
+from operator import add
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,12 +18,12 @@ from tallybayes.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.kinds import Ignored
 from tallybayes.scoring import outputs
-from tallybayes.sources.pairing import paired
-from tallybayes.sources.partitions import map_rows
-from tallybayes.tables.labels import check_weights, encode_labels, split_target, split_weights
-from tallybayes.tables.libraries import is_dask, native, unwrapped
-from tallybayes.tables.row_order import check_row_order
-from tallybayes.tables.table import Name
+from tallybayes.scoring.decisions import Costs
+from tallybayes.sources.opening import open_labelled
+from tallybayes.sources.purpose import Purpose
+from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.libraries import is_query, native, unwrapped
+from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import check_same_type
 
 if TYPE_CHECKING:
@@ -138,16 +138,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
         accuracy : float
             The weighted share of rows whose class is predicted.
         """
-        X, y, sample_weight = paired(X, flat_labels(y), sample_weight)
-        table, column = split_target(self._model.raw_table(X), y)
-        table, sample_weight = split_weights(table, sample_weight)
-        classes, labels = encode_labels(column)
-        if len(labels) != table.n_rows:
-            raise ValueError(f"X has {table.n_rows} rows, but y has {len(labels)} labels.")
-        classes = self._model.as_classes(classes)
-        check_same_type(self.classes_, classes)
-        weights = None if sample_weight is None else check_weights(sample_weight, len(labels))
-        return float(np.average(self.predict(table) == classes[labels], weights=weights))
+        rows = open_labelled(X, Purpose(self._model, flat_labels(y), sample_weight, n_jobs=self.n_jobs))
+        right, total = rows.total(partial(_weigh_right_answers, self._model), add)
+        return float(right / total)
 
     def expected_cost(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> pl.DataFrame:
         """What each action would cost on average, given each row's probabilities.
@@ -168,9 +161,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
         import polars as pl
 
         actions, matrix = self._model.costs(costs)
-        if is_dask(X := unwrapped(X)):
-            return map_rows(partial(_expected_costs, self._model, matrix), X, actions, gives_labels=False)
-        return pl.DataFrame(self.predict_proba(X) @ matrix, [str(action) for action in actions.tolist()], orient="row")
+        found = self._model.answers(X, partial(_expected_costs, self._model, matrix), actions, self.n_jobs, picks=False)
+        is_lazy = not isinstance(found, np.ndarray)
+        return found if is_lazy else pl.DataFrame(found, [str(action) for action in actions.tolist()], orient="row")
 
     def decide(self, X: Any, costs: Mapping[Any, Mapping[Any, float]]) -> Array:
         """Each row's action of least expected cost.
@@ -189,9 +182,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             For a Dask collection, a lazy one of the same kind.
         """
         prices = self._model.costs(costs)
-        if is_dask(X := unwrapped(X)):
-            return map_rows(partial(copy.copy(self).decide, costs=costs), X, prices.actions, gives_labels=True)
-        return prices.actions[prices.choose(self.predict_proba(X))]
+        return self._model.answers(X, partial(_decide, self._model, prices), prices.actions, self.n_jobs, picks=True)
 
     def explain(self, X: Any, by: str = "term", positive: Any = None) -> pl.DataFrame:
         """Split each row's scores into terms, or by column. The softmax of their sums by class is its `predict_proba`.
@@ -292,8 +283,19 @@ class Predictor(ClassifierMixin, BaseEstimator):
             raise AttributeError("feature_names_in_ cannot change. Rename the columns of X instead.")
 
 
-def _expected_costs(fitted: Fitted, matrix: Array, X: Any) -> Array:
-    return fitted.score(X, outputs.probabilities, 1) @ matrix
+def _weigh_right_answers(fitted: Fitted, data: Labelled) -> Array:
+    """Return the weight of the rows whose class is predicted, and that of all the rows."""
+    check_same_type(fitted.tallies.classes, classes := fitted.as_classes(data.classes))
+    is_right = fitted.score_table(data.table, outputs.best_class, data.n_jobs) == classes[data.labels]
+    return np.array([data.weights[is_right].sum(), data.weights.sum()])
+
+
+def _expected_costs(fitted: Fitted, matrix: Array, table: Table, n_jobs: int | None) -> Array:
+    return fitted.score_table(table, outputs.probabilities, n_jobs) @ matrix
+
+
+def _decide(fitted: Fitted, costs: Costs, table: Table, n_jobs: int | None) -> Array:
+    return costs.actions[costs.choose(fitted.score_table(table, outputs.probabilities, n_jobs))]
 
 
 def flat_labels(y: Any) -> Any:
@@ -301,7 +303,5 @@ def flat_labels(y: Any) -> Any:
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
     if is_nested and any(isinstance(row, Sized) and len(row) > 1 for row in y):
         raise ValueError("y should be a 1d array, with one label a row. For several, use OneVsRestClassifier.")
-    is_table = len(getattr(y, "shape", ())) == 2
-    if is_table:
-        check_row_order(y, "Keep y in X and pass its column's name")
+    is_table = not is_query(unwrapped(y)) and len(getattr(y, "shape", ())) == 2
     return column_or_1d(native(y), warn=True) if is_nested or is_table else y

@@ -188,7 +188,7 @@ class ScorecardNB(Tabular, Updatable):
         request = Request(kinds, self._signs, self._bins, self._special_codes(numbers), max_bins, share, most)
         return plan_scorecard(request, data)
 
-    def _first_plan(self, *arguments: Any) -> tuple[Schema, Plan, Source]:
+    def _first_plan(self, *arguments: Any) -> tuple[Schema, Plan, Source[Labelled]]:
         schema, plan, source = super()._first_plan(*arguments)
         assert isinstance(plan, Scorecard)
         unused = set(schema.used) - {column.column for column in plan.columns} if plan.columns else set()

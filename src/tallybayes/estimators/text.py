@@ -1,6 +1,5 @@
 """Naive Bayes for raw text."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,8 @@ from tallybayes.models.text.tuning import ALPHA, Tuning
 from tallybayes.models.tuning_rows import tuning_rows
 from tallybayes.schema.kinds import document_kinds, reasons_of
 from tallybayes.schema.schema import Schema
+from tallybayes.sources.opening import open_rows
+from tallybayes.sources.purpose import Purpose
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact
@@ -230,14 +231,15 @@ class TextNB(Updatable):
         """
         if unlabelled is None:
             return super().fit(X, y, sample_weight)
-        if isinstance(unlabelled, str | os.PathLike):
+        if isinstance(unlabelled, str):
             raise ValueError("unlabelled must be many documents. For a file, use tallybayes.read_table(path).")
         source = self._source(X, y, sample_weight)
-        fitted = self._fitted_on(source, y, sample_weight)
+        fitted = self._fitted_on(source)
         schema, plan = fitted.schema, cast(Naive, fitted.plan)
-        labelled = source.for_planning(needs_rows=True).viewed(schema.align).on_threads(self.n_jobs)
+        labelled = source.sample().viewed(schema.align).on_threads(self.n_jobs)
         labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].in_units(schema.weight_unit)
-        documents = unlabelled_sample(fitted.table(unlabelled), schema, len(labelled.classes), self.n_jobs)
+        table = open_rows(unlabelled, purpose := Purpose(fitted, learns=True)).tables(purpose).sample().table
+        documents = unlabelled_sample(table, schema, len(labelled.classes), self.n_jobs)
         plan_on = partial(self._plan, schema=schema)
         found = with_unlabelled(plan, plan_on, fitted.settings, labelled, documents, self._tokenizer(documents, schema))
         self._start_with(replace(fitted, plan=found), source)

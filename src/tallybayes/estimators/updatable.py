@@ -9,6 +9,7 @@ from tallybayes.fitted import Fitted
 from tallybayes.learning.learner import Learner, tallied
 from tallybayes.learning.replanning import Occasion, Planned, Planner, started
 from tallybayes.sources.source import Source
+from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import encode_labels, read_labels
 from tallybayes.threads import lock_of
 
@@ -16,10 +17,10 @@ from tallybayes.threads import lock_of
 class Updatable(Classifier):
     """A classifier whose tallies can grow and shrink."""
 
-    def _hold_first(self, fitted: Fitted, source: Source) -> None:
+    def _hold_first(self, fitted: Fitted, source: Source[Labelled]) -> None:
         kept = None
-        if not (self._has_fixed_plan or getattr(source, "is_remote", False)):
-            fitted, kept = started(fitted, source.for_planning(needs_rows=True))
+        if not (self._has_fixed_plan or source.place == "cluster"):
+            fitted, kept = started(fitted, source.sample())
         super()._hold_first(fitted, source)
         self._kept = kept
 
@@ -36,11 +37,7 @@ class Updatable(Classifier):
         planner, source, old = copy.copy(self), occasion.source, occasion.old.schema
         planner._earlier = occasion.earlier
         planner._weight_unit = old.weight_unit if old.weight or occasion.earlier else None
-        return planner._first_plan(source, source.for_planning(needs_rows=True), {}, old.target, old.weight)
-
-    def _later_source(self, X: Any, y: Any, sample_weight: Any) -> Source:
-        """Open rows for a fitted model, which weighs them as it did the first unless told otherwise."""
-        return self._source(X, y, self._model.schema.weight if sample_weight is None else sample_weight)
+        return planner._first_plan(source, source.sample(), old.look, old.target, old.weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. New classes, categories and words are welcome.
@@ -69,9 +66,9 @@ class Updatable(Classifier):
         with lock_of(self):  # or one of two calls at once would overwrite the other's rows
             if not self.__sklearn_is_fitted__():
                 source = self._source(X, y, sample_weight)
-                self._hold_first(self._fitted_on(source, y, sample_weight, declared), source)
+                self._hold_first(self._fitted_on(source, declared), source)
                 return self
-            source = self._later_source(X, y, sample_weight)
+            source = self._source(X, y, sample_weight, self._model)
             self._check_plan_parameters()
             planner = Planner(self._plan_again, self._settings, getattr(self, "columns", None) or (), self.n_jobs)
             self._fitted, self._kept = self._learner.added(source, planner, classes=declared)
@@ -97,7 +94,7 @@ class Updatable(Classifier):
             exact, or a row is seen never to have been added, the call fails and the model stays as it was.
         """
         with lock_of(self):
-            source, are_as_added = self._later_source(X, y, sample_weight), sample_weight is None
+            source, are_as_added = self._source(X, y, sample_weight, self._model), sample_weight is None
             self._fitted, self._kept = self._learner.unlearned(source, self.n_jobs, are_as_added=are_as_added)
         return self
 
@@ -169,7 +166,7 @@ class Updatable(Classifier):
         with lock_of(self):
             before = self._model.pinned()
             self._check_plan_parameters()
-            _, (schema, tallies, n_rows) = tallied(before, self._later_source(X, y, sample_weight), self.n_jobs)
+            _, (schema, tallies, n_rows) = tallied(before, self._source(X, y, sample_weight, self._model), self.n_jobs)
             settings = self._settings(schema)
             shard = self._holding(Fitted(schema, before.plan, settings, tallies, before.calibration, n_rows=n_rows))
             self.fix_plan()

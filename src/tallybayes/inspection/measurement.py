@@ -9,7 +9,8 @@ from tallybayes.fitted import Fitted
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
-from tallybayes.sources.pairing import paired
+from tallybayes.sources.opening import open_labelled
+from tallybayes.sources.purpose import Purpose
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.tallies import check_same_type
 
@@ -23,8 +24,8 @@ class Measurement(NamedTuple):
 
 
 def labelled_rows(fitted: Fitted, X: Any, y: Any) -> Labelled:
-    X, y, _ = paired(X, y, None)
-    return Labelled.of(fitted.raw_table(X), y, None, None)
+    """Return rows for a plot: all those in memory, or the sample of a larger source."""
+    return open_labelled(X, Purpose(fitted, y)).sample()
 
 
 def measure(fitted: Fitted, data: Labelled, costs: Costs | None = None, positive: Any = None) -> Measurement:

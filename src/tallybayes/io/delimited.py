@@ -26,7 +26,7 @@ from tallybayes.io.opened import LINE, Opened
 from tallybayes.io.records import NO_SEPARATOR, SPACE, Dialect, Splitter
 from tallybayes.options import FileOptions
 from tallybayes.schema.schema import Look
-from tallybayes.tables.streams import Sampler
+from tallybayes.tables.sampler import Sampler
 
 BLOCK_BYTES = 2**23
 _HEAD_CHARACTERS = 2**18

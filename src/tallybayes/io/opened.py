@@ -7,7 +7,7 @@ import polars as pl
 
 from tallybayes.schema.formats import CellFormat, PercentScale
 from tallybayes.schema.schema import Look
-from tallybayes.tables.streams import Sampler
+from tallybayes.tables.sampler import Sampler
 
 LINE = "\0line"  # a column of every batch, for error messages: where each row starts
 MAIL_TEXTS = ["subject", "sender", "text"]

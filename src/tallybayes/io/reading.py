@@ -30,6 +30,7 @@ _SIMPLE = r"^[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0
 _MAYBE_GROUPED = r"^[+-]?(?:[1-9][0-9]{0,2}\.[0-9]{3}|[0-9]+)$"
 _SIMPLE_COMMA = r"^[+-]?[0-9]{1,15}(?:,[0-9]+)?$"
 _HUNDREDS, _FRACTION = r"^[^0-9.,]*[0-9]{3}[^0-9.,]*$", r"[.,](?:[0-9]{1,2}(?:[^0-9]|$)|[0-9]{4})"
+_SHOWS_A_POINT = r"^\s*[+-]?(?:0?\.[0-9]+|[0-9]{4,}\.[0-9]+|[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,}))\s*$"
 _ROWS_TO_SHOW_A_MARK = 500
 
 
@@ -229,6 +230,17 @@ def _doubted(
     if not numbers or file.opened.is_typed:
         return {}
     head, contradicted = file.head.head(_ROWS_TO_SHOW_A_MARK), set()
+    unsure = {name: found for name, found in numbers.items() if found.may_be_grouped}
+    # Commas between the cells show that the decimal mark is a point, and so does a cell such as 1.5.
+    has_point = (
+        not unsure
+        or file.opened.separator == ","
+        or any(
+            cells.dtype == pl.String and cells.str.contains(_SHOWS_A_POINT).any()
+            for cells in (each.alias("") for each in head)
+        )
+    )
+    settled = {name: replace(found, may_be_grouped=False, is_doubted=not has_point) for name, found in unsure.items()}
     for name, found in numbers.items():
         if columns[name] in head and (cells := cells_of(head, columns[name])).dtype == pl.String:
             convention = SPELLINGS[found.spelling].convention
@@ -237,7 +249,7 @@ def _doubted(
             suspects = (cells.drop_nulls() if may_be_grouped else cells.filter(is_suspect)).unique()
             if marks_shown([read_number(text.strip()) for text in suspects]) - {convention}:
                 contradicted.add(convention)
-    return {
+    return settled | {
         name: replace(found, is_doubted=True)
         for name, found in numbers.items()
         if SPELLINGS[found.spelling].convention in contradicted

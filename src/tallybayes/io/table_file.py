@@ -25,7 +25,7 @@ from tallybayes.io.opened import LINE, with_label
 from tallybayes.options import FileOptions
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.libraries import cells_of
-from tallybayes.tables.streams import Sampler
+from tallybayes.tables.sampler import Sampler
 from tallybayes.tables.table import no_such_column
 from tallybayes.threads import read_ahead
 

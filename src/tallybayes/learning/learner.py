@@ -17,10 +17,8 @@ from tallybayes.models.batches import Tallied, tally_source
 from tallybayes.models.growing import can_grow
 from tallybayes.models.settings import check_number
 from tallybayes.schema.labels import respellings
-from tallybayes.sources.combined import Changed
 from tallybayes.sources.kept import InHand, KeptRows, Progress
-from tallybayes.sources.memory import InMemory
-from tallybayes.sources.source import Source, file_formats
+from tallybayes.sources.source import Mapped, Source
 from tallybayes.tables.labelled import Labelled
 
 
@@ -39,7 +37,11 @@ class Learner(NamedTuple):
         return self._replace(fitted=_resumed(self.fitted))
 
     def added(
-        self, source: Source, planner: Planner, similar_labels: str | None = None, classes: Array | None = None
+        self,
+        source: Source[Labelled],
+        planner: Planner,
+        similar_labels: str | None = None,
+        classes: Array | None = None,
     ) -> Learner:
         """Learn some rows, and make room for some `classes` that may have none yet."""
         before, kept = _resumed(self.fitted), self.kept
@@ -47,8 +49,6 @@ class Learner(NamedTuple):
             before = replace(before, tallies=before.tallies.with_room_for(before.as_classes(classes)))
         source, (schema, tallies, n_rows) = tallied(before, source, planner.n_jobs, similar_labels)
         total = before.tallies + tallies
-        if isinstance(source, InMemory):
-            total = total.with_room_for(source.data.named_classes)
         n_rows += before.n_rows or 0
         fitted = replace(before, schema=schema, settings=planner.settings(schema), tallies=total, n_rows=n_rows)
         if self.wants_rows:
@@ -59,7 +59,7 @@ class Learner(NamedTuple):
         return Learner(_said_if_outgrown(fitted), kept)
 
     def unlearned(
-        self, source: Source, n_jobs: int | None, similar_labels: str | None = None, *, are_as_added: bool
+        self, source: Source[Labelled], n_jobs: int | None, similar_labels: str | None = None, *, are_as_added: bool
     ) -> Learner:
         """Take rows back exactly, or refuse. Their weights either `are_as_added`, or are those that they have now."""
         before = _resumed(self.fitted)
@@ -79,10 +79,9 @@ class Learner(NamedTuple):
 
 
 def tallied(
-    fitted: Fitted, source: Source, n_jobs: int | None, similar_labels: str | None = None
-) -> tuple[Source, Tallied]:
+    fitted: Fitted, source: Source[Labelled], n_jobs: int | None, similar_labels: str | None = None
+) -> tuple[Source[Labelled], Tallied]:
     """Count rows under a model's plan. The source comes back with its labels as the model spells them."""
-    fitted.schema.check_scales(file_formats(source))
     found = tally_source(source, fitted.schema, fitted.plan, n_jobs)
     labels, classes = found.tallies.classes, fitted.tallies.classes
     adopted = fitted.as_classes(labels)
@@ -94,14 +93,16 @@ def tallied(
             f"or update with {option('similar_labels', 'keep')}."
         )
     if changes := changes | slips:
-        source = Changed(source, partial(_relabelled, changes))
+        source = Mapped(source, partial(_relabelled, changes))
         found = tally_source(source, fitted.schema, fitted.plan, n_jobs) if slips else found
     return source, found._replace(tallies=fitted.adopted(found.tallies))
 
 
 def _relabelled(changes: dict[object, object], batch: Labelled) -> Labelled:
     classes, places = np.unique([changes.get(label, label) for label in batch.classes.tolist()], return_inverse=True)
-    return replace(batch, classes=classes, labels=places.astype(np.int32)[batch.labels])
+    named = batch.named_classes
+    named = None if named is None else np.unique([changes.get(label, label) for label in named.tolist()])
+    return replace(batch, classes=classes, labels=places.astype(np.int32)[batch.labels], named_classes=named)
 
 
 def _resumed(fitted: Fitted) -> Fitted:

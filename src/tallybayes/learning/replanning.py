@@ -24,10 +24,8 @@ from tallybayes.models.weighting import FAR
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
-from tallybayes.sources.combined import Chained, Changed
-from tallybayes.sources.kept import KeptRows, Progress, can_keep, in_formats, raw_copy, stacked
-from tallybayes.sources.memory import InMemory
-from tallybayes.sources.source import Source
+from tallybayes.sources.kept import AfterKept, KeptRows, Progress, can_keep, in_formats, raw_copy, stacked
+from tallybayes.sources.source import InMemory, Mapped, Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 
@@ -42,14 +40,14 @@ _USELESS = 0.95  # of the prior's log loss
 _STALE = 0.03  # of its weight: a row that has decayed so far has no say in a plan
 _FADED = 1e-3  # of its weight: a row that has decayed so far is dropped
 
-type Planned = tuple[Schema, Plan, Source]  # last comes where to tally from
+type Planned = tuple[Schema, Plan, Source[Labelled]]  # last comes where to tally from
 type State = tuple[Fitted, KeptRows | None]
 
 
 class Occasion(NamedTuple):
     """A plan is wanted for a `source`, to follow the `old` model's. `earlier` counts the rows that the source lacks."""
 
-    source: Source
+    source: Source[Labelled]
     old: Fitted
     earlier: Fitted | None
     is_stream: bool
@@ -77,9 +75,9 @@ def _provisional(fitted: Fitted, kept: KeptRows) -> State:
     return fitted.planned_on(n_planned, OUTGROWN), kept.noting(known_classes=known, n_new=0, n_late=0)
 
 
-def caught_up(before: Fitted, added: Fitted, kept: KeptRows, source: Source, planner: Planner) -> State:
+def caught_up(before: Fitted, added: Fitted, kept: KeptRows, source: Source[Labelled], planner: Planner) -> State:
     """Keep the rows that a model has just `added`, and plan again if that is due."""
-    batch = source.for_planning(needs_rows=True)
+    batch = source.sample()
     if is_large := not can_keep(batch, before.schema):
         kept = _without_faded(kept)
     else:
@@ -165,13 +163,13 @@ def _on_kept_rows(old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: 
 
 
 def _on_large_source(
-    source: Source, sample: Labelled, old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner
+    source: Source[Labelled], sample: Labelled, old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner
 ) -> Planned:
     first = _decayed(kept.rows, kept.fading) if kept.progress.n_rows else None
     copy = partial(_raw, old.schema)
     formats: Any = _formats(old, earlier, kept) | dict(sample.table.reading.formats)
-    chained = Chained(first, Changed(source, copy), copy(sample.planning_sample))
-    return planner.plan(Occasion(Changed(chained, partial(in_formats, formats=formats)), old, earlier, is_stream=False))
+    rows = AfterKept(first, Mapped(source, copy), copy(sample.planning_sample))
+    return planner.plan(Occasion(Mapped(rows, partial(in_formats, formats=formats)), old, earlier, is_stream=False))
 
 
 def _raw(schema: Schema, batch: Labelled) -> Labelled:
@@ -183,7 +181,7 @@ def _decayed(rows: Labelled, factors: Array) -> Labelled:
 
 
 def _counted(
-    old: Fitted, earlier: Fitted | None, planner: Planner, schema: Schema, plan: Plan, source: Source
+    old: Fitted, earlier: Fitted | None, planner: Planner, schema: Schema, plan: Plan, source: Source[Labelled]
 ) -> Fitted:
     """Count all the rows under a new plan. What was set once stays as the old model has it."""
     known = old.schema

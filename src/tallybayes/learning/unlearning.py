@@ -28,13 +28,15 @@ from tallybayes.tallies.tally import NeverAdded
 _ROUNDING = 1e-9  # of a row's weight
 
 
-def unlearned(fitted: Fitted, kept: KeptRows | None, source: Source, tallied: Tallied, *, are_as_added: bool) -> State:
+def unlearned(
+    fitted: Fitted, kept: KeptRows | None, source: Source[Labelled], tallied: Tallied, *, are_as_added: bool
+) -> State:
     """Give the state without the rows of a source, which have been `tallied` under the model's plan."""
     n_left = max((fitted.n_rows or 0) - tallied.n_rows, 0)
     if kept is None:
         _check_counts_suffice(fitted, are_as_added=are_as_added)
         return replace(fitted.without(tallied.tallies), n_rows=n_left), None
-    asked = source.for_planning(needs_rows=True)
+    asked = source.sample()
     asked = asked if asked.is_whole else source.collected()
     asked = replace(asked, table=raw_copy(asked.table, fitted.schema))
     left, unmatched, removed = np.zeros(0), asked.weights, []

@@ -18,17 +18,14 @@ class Tallied(NamedTuple):
     n_rows: int
 
 
-def tally_source(source: Source, schema: Schema, plan: Plan, n_jobs: int | None) -> Tallied:
-    total = source.total(partial(_tally_batch, schema, plan, n_jobs), _add_batches)
-    if total is None:
-        raise ValueError("X has no rows to learn from.")
-    return total
+def tally_source(source: Source[Labelled], schema: Schema, plan: Plan, n_jobs: int | None) -> Tallied:
+    return source.total(partial(_tally_batch, schema, plan, n_jobs), _add_batches)
 
 
 def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> Tallied:
     data = data.viewed(schema.align).on_threads(n_jobs)
     schema = schema.grown(data.table)
-    return Tallied(schema, tally(plan, data.viewed(schema.align)), len(data.labels))
+    return Tallied(schema, tally(plan, data.viewed(schema.align)).with_room_for(data.named_classes), len(data.labels))
 
 
 def _add_batches(left: Tallied, right: Tallied) -> Tallied:

@@ -37,7 +37,7 @@ def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -
 
 
 def tuning_rows(
-    source: Source, first: Labelled, schema: Schema, limits: SampleLimits, others: Sequence[Name]
+    source: Source[Labelled], first: Labelled, schema: Schema, limits: SampleLimits, others: Sequence[Name]
 ) -> tuple[Labelled, float]:
     """The sample, and the weight that counts as one row. It has the used columns and some `others`.
 
@@ -47,9 +47,7 @@ def tuning_rows(
     if first.is_whole:
         distinct = DistinctRows.of(first, identity, limits.rows)
     else:
-        found = source.total(partial(_of_batch, schema, identity, limits.rows, first.n_jobs), add)
-        assert found is not None
-        distinct = found
+        distinct = source.total(partial(_of_batch, schema, identity, limits.rows, first.n_jobs), add)
     return distinct.sample(limits.scores, is_measured=not (schema.keeps_sparse or schema.takes_documents))
 
 

@@ -51,7 +51,7 @@ def _svg(plot: Callable[..., Any], size: tuple[float, float], *arguments: Any) -
 def _row_card(fitted: Fitted, table: Table, found: Measurement, row: int) -> dict[str, Any]:
     """One row's evidence: for the positive class, or else for the predicted one against the true one or the next."""
     cells, labels, probabilities, true = (
-        table.row(row),
+        table.take(np.array([row])),
         found.metrics.labels,
         found.probabilities[row],
         found.truth[row],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -29,7 +30,7 @@ _UNLIKELY = 1e-3
 
 
 class Spelling(NamedTuple):
-    """`convention` is the reading that counts where a cell has two; without one, the other cells must show it."""
+    """`convention` is the reading that counts where a cell has two; without one, such a cell is refused."""
 
     type: ColumnType
     holds: str  # in messages
@@ -58,6 +59,7 @@ class CellFormat:
     With `is_doubted`, other cells of the table contradict the spelling, so a cell with two readings is refused.
     With `is_given`, an option has named the spelling, and no cell can contradict it. `percent` is the column's
     scale, if it may have held percentages, and `small_share` how many of its values other than 0 were within ±1.
+    A column `may_be_grouped` if it has reached 1,000 and was never seen as text, so that 1.250 could be 1250.
     """
 
     spelling: str
@@ -66,6 +68,7 @@ class CellFormat:
     is_given: bool = False
     percent: PercentScale | None = None
     small_share: float | None = None
+    may_be_grouped: bool = False
 
     def __post_init__(self) -> None:
         if self.spelling not in SPELLINGS:
@@ -92,7 +95,7 @@ class CellFormat:
 
     def as_stored(self) -> CellFormat:
         """Without what holds for one file only."""
-        return CellFormat(self.spelling, self.missing, percent=self.percent, small_share=self.small_share)
+        return replace(self, is_doubted=False, is_given=False)
 
     def read(self, column: Column, name: Name) -> Column:
         """The column with its text turned into values. Cells that have a type already are never parsed again."""
@@ -149,8 +152,9 @@ class CellFormat:
         spelling = SPELLINGS[self.spelling]
         readings = {text: spelling.read(bare) for text in texts if (bare := text.strip()) not in self.gaps}
         shown = (marks_shown if spelling.read is read_number else conventions_shown)(readings.values())
-        convention = next(iter(shown), None) if spelling.convention is None else spelling.convention
-        is_settled = self.is_given or (convention is not None and shown <= {convention} and not self.is_doubted)
+        convention = spelling.convention
+        is_doubted = self.is_doubted or (self.may_be_grouped and not shown)
+        is_settled = self.is_given or (convention is not None and shown <= {convention} and not is_doubted)
         for text, (first, second) in readings.items():
             if first is None and second is None:
                 raise unreadable(name, text, spelling.holds)

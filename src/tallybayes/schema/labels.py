@@ -129,3 +129,14 @@ def positive_place(classes: Array, class_counts: Array, positive: Any) -> int | 
         shown = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
         raise ValueError(f"{option('positive', positive)} is no class of the model, which has {shown}.")
     return labels.index(label)
+
+
+def check_has_one_label_each(name: str, labels: Collection[Any]) -> None:
+    """Refuse a target such as Comedy|Drama, whose many values are sets of a few labels."""
+    sets = [label for label in labels if isinstance(label, str) and "|" in label]
+    members = {member.strip() for label in sets for member in label.split("|")}
+    if len(sets) > len(members) > 0 and not members.isdisjoint(labels):
+        raise ValueError(
+            f"The target {name!r} has several labels in a row, as in {min(sets)!r}, and a model gives one. Make a "
+            f"column of yes and no for each label, or make each set a class with {option('similar_labels', 'keep')}."
+        )

@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and how later tables are matched to them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,7 @@ from tallybayes.schema.formats import CellFormat, usual_format
 from tallybayes.stored import stored
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cells, column_type
+from tallybayes.tables.frame_adapters import as_table, is_named_row
 from tallybayes.tables.table import (
     Frame,
     Matrix,
@@ -106,6 +107,16 @@ class Schema:
 
     def format_of(self, name: Name) -> CellFormat:
         return (self.formats or {}).get(name) or usual_format(self.types.get(name, "number"))
+
+    def table_of(self, X: Any) -> Table:
+        """View rows in memory as a table, whose columns are yet to be matched to the model's."""
+        if self.takes_documents and self.is_named and is_named_row(X) and self.used[0] in X.index:
+            return as_table(X)  # a row of a frame, and not a Series of documents
+        return as_table(X, self.takes_documents, self._keys_of_records)
+
+    @cached_property
+    def _keys_of_records(self) -> frozenset[Name]:
+        return frozenset(self.named_columns)
 
     def align(self, table: Table) -> Table:
         """A view of the table that has this schema's columns and reads them as it says; or the table, if it does.
@@ -235,8 +246,11 @@ class Schema:
                     "Read the file with read_table(path, like=model)."
                 )
 
-    def with_scales(self, table: Table) -> Schema:
-        """Record how large the numbers in each column are, so that a later 0.35 or 35% is not misread by 100 times."""
+    def with_sizes(self, table: Table, spelled: Collection[Name]) -> Schema:
+        """Record how large each column's numbers are, so that a later 0.35, 35% or 1.250 is read rightly or refused.
+
+        The columns that were `spelled` as text have shown their decimal mark.
+        """
         if self.kinds is None or not self.is_named:
             return self
         if not (names := [name for name in self.used if name not in self.types]):
@@ -246,8 +260,10 @@ class Schema:
         )
         n_small, n_large = ((sizes > 0) & (sizes <= 1)).sum(axis=0).tolist(), (sizes > 1).sum(axis=0).tolist()
         formats = dict(self.formats or {})
-        for name, small, large in zip(names, n_small, n_large, strict=True):
+        for name, small, large, has_thousands in zip(names, n_small, n_large, (sizes >= 1000).any(axis=0), strict=True):
             found = self.format_of(name)
+            if has_thousands and found.spelling == "plain" and name not in spelled:
+                formats[name] = found = replace(found, may_be_grouped=True)
             if found.percent in ("points", "fraction") and small + large:
                 formats[name] = replace(found, small_share=small / (small + large))
             elif found.percent is None and small >= large:

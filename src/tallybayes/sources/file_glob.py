@@ -1,106 +1,99 @@
 """Many files on a Dask cluster. Each is one task, read by the same code as a local file."""
 
 import glob
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from tallybayes.io.table_file import TableFile, without_blank_rows
-from tallybayes.options import FileOptions
-from tallybayes.sources.file import LabelledFile, RowReader
-from tallybayes.sources.partitions import add_in_a_tree, add_present
+from tallybayes.printable import counted
+from tallybayes.sources.file import FileCells, LabelledFile, expected_columns
+from tallybayes.sources.file_labels import RowReader
+from tallybayes.sources.labelled import Counted, add_counted
+from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Place
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.sampler import Sampler
 from tallybayes.tables.sampling import is_sampled, planning_rows
-from tallybayes.tables.streams import Sampler
 
 
-@dataclass
-class Files:
-    """The files that match a pattern, and the cluster whose workers can read them too."""
+class Files(FileCells):
+    """The files that match a pattern, which the workers can read too. The first stands for all in finding columns."""
 
-    client: Any
-    pattern: str
-    options: FileOptions
-    expected: Collection[str]
+    place: Place = "cluster"
+
+    def __init__(self, pattern: str, purpose: Purpose) -> None:
+        found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
+        self.paths = sorted(str(path.resolve()) for path in found if path.is_file())
+        if not self.paths:
+            raise ValueError(f"No file matches {pattern}. Give a glob of files that the workers can read too.")
+        expected = [*(purpose.schema.named_columns if purpose.schema else ()), *expected_columns(purpose)]
+        self.client, self.open = purpose.client, partial(TableFile, options=purpose.reading, expected=expected)
+        super().__init__(self.open(self.paths[0]))
+
+    def read(self) -> Iterator[pl.DataFrame]:
+        return (batch for path in self.paths for batch in self.open(path).batches())
+
+    @property
+    def fits_in_sample(self) -> bool:
+        return False  # since each file's own spelling of the columns is found only as it is tallied
+
+    def sample(self, *, needs_rows: bool = True) -> pl.DataFrame:
+        return self._sample
 
     @cached_property
-    def paths(self) -> list[str]:
-        found = map(Path, glob.glob(self.pattern, recursive=True))  # noqa: PTH207
-        if not (paths := sorted(str(path.resolve()) for path in found if path.is_file())):
-            raise ValueError(f"No file matches {self.pattern}. Give a glob of files that the workers can read too.")
-        return paths
-
-    @cached_property
-    def first(self) -> TableFile:
-        """It stands for all in finding columns."""
-        return TableFile(self.paths[0], self.options, self.expected)
-
-    @cached_property
-    def sample(self) -> pl.DataFrame:
-        """Sample the raw cells of all files, each in proportion to its rows."""
+    def _sample(self) -> pl.DataFrame:
+        """The raw cells of all files, each sampled in proportion to its rows."""
         client = self.client
-        samplers = client.map(
-            partial(_sampler_of, options=self.options, expected=self.expected), self.paths, pure=False
-        )
+        samplers = client.map(partial(_sample_file, self.open), self.paths, pure=False)
         *starts, n_rows = accumulate(client.gather(client.map(attrgetter("n_rows"), samplers)), initial=0)
-        return pl.concat(client.gather(client.map(_share_of, samplers, starts, n_rows=n_rows)), how="diagonal_relaxed")
+        return pl.concat(client.gather(client.map(_thin, samplers, starts, n_rows=n_rows)), how="diagonal_relaxed")
+
+    def labelled(self, purpose: Purpose) -> LabelledFile:
+        return _LabelledFiles(self, *self.row_reader(purpose))
 
 
-class FileGlob:
-    """A source. `n_rows` and `n_labelled` are right once it has been read through."""
-
-    is_remote = True
-
-    def __init__(self, files: Files, reader: RowReader) -> None:
-        self.files, self.reader = files, reader
-        self.n_rows = self.n_labelled = 0
-
-    def for_planning(self, *, needs_rows: bool) -> Labelled:
-        return replace(self._some(self.reader.labelled(self.files.sample)[0]), is_whole=False)
-
-    def collected(self) -> Labelled:
-        raise ValueError("This model needs all its rows at once. Train it on one file, or choose another model.")
+class _LabelledFiles(LabelledFile):
+    def __init__(self, files: Files, reader: RowReader, kinds: dict[str, str]) -> None:
+        super().__init__(files, reader, kinds)
+        self.files, self.paths = files, files.paths
 
     def total[Result](self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
         from dask import delayed
 
-        files = self.files
-        task = delayed(
-            partial(_total_of, self.reader, files.options, files.expected, work, add), name="tally", pure=False
-        )
-        tree = add_in_a_tree([task(path) for path in files.paths], partial(_joined, add))
-        total, self.n_rows, self.n_labelled = files.client.compute(tree).result()
-        return self._some(total)
+        from tallybayes.sources.dask_collections import add_in_a_tree
 
-    def _some[Result](self, found: Result | None) -> Result:
-        if found is None:
-            raise ValueError("No row of these files has a label.")
-        return found
+        task = delayed(partial(_total_of_file, self.files.open, self.reader, work, add), name="tally", pure=False)
+        tree = add_in_a_tree(list(map(task, self.paths)), partial(add_counted, add))
+        return self._record(self.files.client.compute(tree).result())
+
+    def describe(self) -> list[str]:
+        files, rows = counted(len(self.paths), "file"), counted(self.counts.n_rows, "row")
+        return [f"Read {files} on the cluster: {rows}.{self.left_out_note}"]
 
 
-def _sampler_of(path: str, options: FileOptions, expected: Collection[str]) -> Sampler:
-    return TableFile(path, options, expected).sampler
+def _sample_file(open_file: Callable[[str], TableFile], path: str) -> Sampler:
+    return open_file(path).sampler
 
 
-def _share_of(sampler: Sampler, start: int, n_rows: int) -> pl.DataFrame:
+def _thin(sampler: Sampler, start: int, n_rows: int) -> pl.DataFrame:
     """Thin a file's sample to the rate of all `n_rows`. One that is thinned already must keep to its own positions."""
     positions, cells = sampler.positions + (start if sampler.is_whole else 0), sampler.sample
     return without_blank_rows(cells.filter(is_sampled(positions, planning_rows(cells.width), n_rows)))
 
 
-def _total_of(
-    reader: RowReader, options: FileOptions, expected: Collection[str], work: Any, add: Any, path: str
-) -> tuple[Any, int, int]:
-    file = TableFile(path, options, expected)
-    source = LabelledFile(file, reader.for_file(file))
-    return source.partial_total(lambda data: work(replace(data, n_jobs=1)), add), source.n_rows, source.n_labelled
-
-
-def _joined(add: Any, left: tuple[Any, int, int], right: tuple[Any, int, int]) -> tuple[Any, int, int]:
-    return add_present(add, left[0], right[0]), left[1] + right[1], left[2] + right[2]
+def _total_of_file[Result](
+    open_file: Callable[[str], TableFile],
+    reader: RowReader,
+    work: Callable[[Labelled], Result],
+    add: Callable[[Result, Result], Result],
+    path: str,
+) -> Counted[Result]:
+    file = open_file(path)
+    source = LabelledFile(FileCells(file), reader.for_file(file), {})
+    return source.counted_total(lambda data: work(replace(data, n_jobs=1)), add)

@@ -1,9 +1,10 @@
 """The rows that a model keeps while its plan may yet be made again."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Schema
+from tallybayes.sources.source import Source
 from tallybayes.stored import stored
 from tallybayes.tables.column import Cells, Column
 from tallybayes.tables.labelled import Labelled
@@ -63,6 +65,25 @@ def stacked(parts: Sequence[Labelled]) -> Labelled:
 
 def in_formats(rows: Labelled, formats: Mapping[Name, CellFormat]) -> Labelled:
     return replace(rows, table=rows.table.read_as(Reading(formats=formats)))
+
+
+class AfterKept(Source[Labelled]):
+    """Any `kept` rows, and then those of a `large` source, of which `some` are sampled. All are raw copies."""
+
+    def __init__(self, kept: Labelled | None, large: Source[Labelled], some: Labelled) -> None:
+        self.kept, self.large, self.some = [] if kept is None else [kept], large, some
+
+    def batches(self) -> Iterator[Labelled]:
+        return chain(self.kept, self.large.batches())
+
+    def sample(self, *, needs_rows: bool = True) -> Labelled:
+        return replace(stacked([*self.kept, self.some]), is_whole=False)
+
+    def collected(self) -> Labelled:
+        return stacked([*self.kept, self.large.collected()])
+
+    def total[Result](self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
+        return reduce(add, [*map(work, self.kept), self.large.total(work, add)])
 
 
 class Batch(NamedTuple):

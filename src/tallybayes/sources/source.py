@@ -1,56 +1,100 @@
-"""The protocol of a source of labelled rows, and the choice of one for what the user passed."""
+"""The protocol for rows: a source gives a sample and batches, and maps and totals some work over the batches."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial, reduce
+from typing import Literal
 
 from tallybayes.schema.formats import CellFormat
-from tallybayes.sources.memory import InMemory
-from tallybayes.sources.pairing import paired
-from tallybayes.sources.partitions import Partitioned
-from tallybayes.tables.frame_adapters import as_table
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.libraries import is_dask, is_lazy
+from tallybayes.schema.schema import Look
 from tallybayes.tables.table import Name
 
-
-class Source(Protocol):
-    def for_planning(self, *, needs_rows: bool) -> Labelled:
-        """All the rows, or a sample of them. Without `needs_rows`, a few will do."""
-
-    def collected(self) -> Labelled:
-        """All the rows at once, for a model that cannot learn batch by batch."""
-
-    def total[Result](
-        self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
-    ) -> Result | None:
-        """The sum of `work` over batches of all the rows, or None if there are none."""
+type Place = Literal["memory", "local", "cluster"]
 
 
-def labelled_source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, *, takes_documents: bool) -> Source:
-    """X itself, if it is a source already."""
-    if hasattr(type(X), "for_planning"):
-        return X
-    return with_file_formats(_source(*paired(X, y, sample_weight), n_jobs, takes_documents), file_formats(X))
+class Source[Batch](ABC):
+    """Rows that come in batches.
+
+    `name` is for messages. `formats` and `look` say how the rows were written, if they come from a file. Their
+    `place` is "memory" for one batch that is at hand, "local" if this process reads them, and "cluster" if workers do.
+    """
+
+    name = "the table"
+    formats: Mapping[Name, CellFormat] = {}
+    look = Look()
+    place: Place = "local"
+
+    @abstractmethod
+    def batches(self) -> Iterator[Batch]:
+        """Yield all the rows, a batch at a time."""
+
+    @abstractmethod
+    def sample(self, *, needs_rows: bool = True) -> Batch:
+        """Return the rows to plan on, which are spread over all. Unless the plan `needs_rows`, a few will do."""
+
+    @abstractmethod
+    def collected(self) -> Batch:
+        """Return all the rows as one batch."""
+
+    @property
+    def fits_in_sample(self) -> bool:
+        """Whether the sample has all the rows."""
+        return self.place == "memory"
+
+    def map[Result](self, work: Callable[[Batch], Result]) -> Iterator[Result]:
+        """Yield the result of `work` on each batch, in order."""
+        return map(work, self.batches())
+
+    def total[Result](self, work: Callable[[Batch], Result], add: Callable[[Result, Result], Result]) -> Result:
+        """Do `work` on each batch, where it lies, and `add` up the results. There is at least one batch."""
+        return reduce(add, self.map(work))
 
 
-def with_file_formats[Holder](rows: Holder, formats: Mapping[Name, CellFormat]) -> Holder:
-    """Note on typed rows how their file spelled them, so that a model fitted on them can read that spelling."""
-    vars(rows)["_file_formats"] = formats
-    return rows
+class InMemory[Batch](Source[Batch]):
+    """One batch that is at hand."""
+
+    place: Place = "memory"
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def batches(self) -> Iterator[Batch]:
+        yield self.batch
+
+    def sample(self, *, needs_rows: bool = True) -> Batch:
+        return self.batch
+
+    def collected(self) -> Batch:
+        return self.batch
 
 
-def file_formats(rows: Any) -> Mapping[Name, CellFormat]:
-    return getattr(rows, "__dict__", {}).get("_file_formats", {})
+class Mapped[Raw, Batch](Source[Batch]):
+    """The rows of another source, each batch of which passes through a function."""
+
+    def __init__(self, source: Source[Raw], convert: Callable[[Raw], Batch]) -> None:
+        self.source, self.convert = source, convert
+        self.name, self.formats, self.look, self.place = source.name, source.formats, source.look, source.place
+
+    def batches(self) -> Iterator[Batch]:
+        return self.source.map(self.convert)
+
+    def sample(self, *, needs_rows: bool = True) -> Batch:
+        return self.convert(self.source.sample(needs_rows=needs_rows))
+
+    def collected(self) -> Batch:
+        return self.convert(self.source.collected())
+
+    @property
+    def fits_in_sample(self) -> bool:
+        return self.source.fits_in_sample
+
+    def map[Result](self, work: Callable[[Batch], Result]) -> Iterator[Result]:
+        return self.source.map(partial(_compose, self.convert, work))
+
+    def total[Result](self, work: Callable[[Batch], Result], add: Callable[[Result, Result], Result]) -> Result:
+        return self.source.total(partial(_compose, self.convert, work), add)
 
 
-def _source(X: Any, y: Any, sample_weight: Any, n_jobs: int | None, takes_documents: bool) -> Source:
-    if is_dask(X):
-        return Partitioned(X, y, sample_weight, n_jobs)
-    if is_lazy(X):
-        from tallybayes.sources.streamed import Streamed  # these import polars
-        from tallybayes.tables.streams import Stream
-
-        if not (stream := Stream(X)).sampler.is_whole:
-            return Streamed(stream, y, sample_weight, n_jobs)
-        X = stream.sampler.sample
-    return InMemory(Labelled.of(as_table(X, takes_documents), y, sample_weight, n_jobs))
+def _compose[Raw, Batch, Result](first: Callable[[Raw], Batch], then: Callable[[Batch], Result], raw: Raw) -> Result:
+    """Call one function on the result of another. Unlike a closure, a partial of this can be pickled for workers."""
+    return then(first(raw))

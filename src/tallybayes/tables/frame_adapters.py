@@ -3,19 +3,20 @@
 import sys
 from array import array as c_array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.tables.cell import has_long_numbers, shorten
+from tallybayes.interface import warn
+from tallybayes.tables.cell import has_long_numbers, to_text
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, chosen, from_values
-from tallybayes.tables.libraries import is_dask, is_lazy, library_of, native
+from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.series_adapters import (
     as_series,
     read_arrow,
@@ -25,15 +26,18 @@ from tallybayes.tables.series_adapters import (
     read_series,
     unmasked,
 )
-from tallybayes.tables.table import Frame, Matrix, Names, Sparse, Table
+from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, closest_name, no_such_column
 
 _CELLS_TO_COPY = 2**22
 _VERY_FEW_ROWS = 4  # up to here, a frame library charges more for each column than for all the cells
 _NUMBERS = frozenset([int, float, type(None)])
 
 
-def as_table(X: Any, takes_documents: bool = False) -> Table:
-    """With `takes_documents`, a string or a sequence of them is a table of one column."""
+def as_table(X: Any, takes_documents: bool = False, keys: AbstractSet[Name] = frozenset()) -> Table:
+    """View rows in memory as a table. With `takes_documents`, a string or a sequence of them is one column.
+
+    Dicts give a column for each of the `keys` too, since a key that is absent is a missing cell.
+    """
     if type(X) is np.ndarray and not takes_documents:
         return _from_array(X)
     X = native(X)
@@ -44,19 +48,13 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
     if isinstance(X, list | tuple):
         if X and type(X[0]) is not dict and is_named_row(X[0]):
             X = [row.to_dict() if is_named_row(row) else row for row in X]
-        return _from_records(X) if X and isinstance(X[0], Mapping) else _from_rows(X)
+        return _from_records(X, keys) if X and isinstance(X[0], Mapping) else _from_rows(X)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
         _check_shape_and_type(X)
         return Sparse.of(X, range(X.shape[1]))
     if isinstance(X, Mapping):
-        return _from_mapping(X)
-    if isinstance(X, str | PathLike):
-        raise ValueError(f"X must be a table, not {shorten(X)}. Read a file with tallybayes.read_table first.")
-    if is_dask(X):
-        raise ValueError("This call takes rows in memory. Call compute() on the Dask collection, or on a part of it.")
+        return _from_mapping(X, keys)
     library = library_of(X)
-    if is_lazy(X):
-        X = X.collect()
     if library == "pandas" and X.ndim == 2:
         return _with_exact_columns(_from_pandas(X), lambda place: read_pandas(X.iloc[:, place], EVERY_ROW))
     if is_named_row(X):
@@ -67,6 +65,21 @@ def as_table(X: Any, takes_documents: bool = False) -> Table:
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
     array = unmasked(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     return _from_array(array, _names(list(X.columns)) if hasattr(X, "columns") else None)
+
+
+def as_polars_column(X: Any, table: Table, name: Name) -> Any:
+    """Return a column of X, which has been viewed as this table, as a polars Series of its own type."""
+    import polars as pl
+
+    if name not in table.positions:
+        raise no_such_column(name, table.columns)
+    if isinstance(X, pl.DataFrame):
+        return X.get_column(str(name))
+    if not isinstance(column := table.exact_column(name), Cells):
+        return pl.Series(str(name), column, nan_to_null=True)
+    cells = [cell if isinstance(cell, str | list | dict) or to_text(cell) else None for cell in column.values]
+    values = pl.Series(str(name), cells, strict=False)
+    return values if column.codes is None else values.gather(column.codes)
 
 
 def is_named_row(X: Any) -> bool:
@@ -81,8 +94,7 @@ def _with_exact_columns(table: Table, read: Callable[[int], RawColumn]) -> Table
 
 
 def as_documents(X: Any) -> Table | None:
-    if type(X) is not list and isinstance(X, str | Iterator):
-        X = [X] if isinstance(X, str) else list(X)
+    X = [X] if isinstance(X, str) else X
     if isinstance(X, list | tuple):
         if X and type(X[0]) is not str and isinstance(X[0], list | tuple | Mapping | np.ndarray):
             return None
@@ -218,9 +230,13 @@ def _from_polars(frame: Any) -> Table:
     return _frame(names, frame.get_columns(), n_rows, read_polars)
 
 
-def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
+def _from_records(records: Sequence[Mapping[Any, Any]], wanted: AbstractSet[Name]) -> Table:
     keys = list(records[0])
-    if len(keys) > 1 and all(type(record) is dict and len(record) == len(keys) for record in records):
+    if (
+        len(keys) > 1
+        and wanted <= records[0].keys()
+        and all(type(record) is dict and len(record) == len(keys) for record in records)
+    ):
         with suppress(KeyError):  # they are not all alike
             return _from_cells(map(itemgetter(*keys), records), _names(keys))
     if not all(isinstance(record, dict | Mapping) for record in records):
@@ -230,10 +246,17 @@ def _from_records(records: Sequence[Mapping[Any, Any]]) -> Table:
         return from_values([record.get(key) for record in chosen(records, rows)])
 
     keys = list(dict.fromkeys(chain.from_iterable(records)))
+    if not wanted.isdisjoint(keys):  # a record with none of them is another kind of record
+        others = [key for key in keys if key not in wanted]
+        for key in sorted(wanted - set(keys)):
+            if closest_name(key, others) is not None:
+                raise no_such_column(key, others)
+            warn(f"No record of X has the key {key!r}, so it counts as missing.")
+            keys.append(key)
     return _frame(_names(keys), keys, len(records), read)
 
 
-def _from_mapping(mapping: Mapping[Any, Any]) -> Table:
+def _from_mapping(mapping: Mapping[Any, Any], wanted: AbstractSet[Name] = frozenset()) -> Table:
     """A dict of columns, or one row."""
     lengths = {
         len(value) if hasattr(value, "__len__") and not isinstance(value, str | bytes) else None
@@ -242,5 +265,5 @@ def _from_mapping(mapping: Mapping[Any, Any]) -> Table:
     if len(lengths) > 1:
         raise ValueError("The values of a dict must be single cells, or columns of one length.")
     if (n_rows := lengths.pop() if lengths else None) is None:
-        return _from_records([mapping])
+        return _from_records([mapping], wanted)
     return _frame(_names(list(mapping)), map(as_series, mapping.values()), n_rows, read_series)

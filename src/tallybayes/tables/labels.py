@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tallybayes.kernels.coding import renumber
 from tallybayes.limits import check_class_count
 from tallybayes.tables.cell import shorten, to_text, type_of
 from tallybayes.tables.column import Cells, Column, factorize, numbered, on_clock
-from tallybayes.tables.libraries import native
+from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.series_adapters import as_series, read_series
 from tallybayes.tables.table import Name, Table, no_such_column
 
@@ -128,7 +128,57 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def has_weight(batch: Any, sample_weight: Any) -> bool:
-    """Whether a batch of a larger table has a row to learn from. A wrong weight counts, so that it will be refused."""
-    weights = batch[sample_weight] if isinstance(sample_weight, str) else sample_weight
-    return bool(batch.shape[0] and (weights is None or (np.asarray(weights) != 0).any()))
+def is_apart(values: Any) -> bool:
+    """Say whether labels or weights come as a value for each row, and not as a column's name or one number."""
+    return not isinstance(values, str | int | float | None)
+
+
+def has_weight(batch: Table, sample_weight: Any) -> bool:
+    """Say whether a batch has a row to learn from. A wrong weight counts, so that it will be refused."""
+    weights = split_weights(batch, sample_weight)[1]
+    return bool(batch.n_rows and (weights is None or (np.asarray(weights) != 0).any()))
+
+
+def _label_column(X: Any, y: str) -> Any:
+    """Return a frame's column of labels as a narwhals series, or None if X is no frame or lacks it."""
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True) if library_of(X) else X
+    return frame.get_column(y) if isinstance(frame, narwhals.DataFrame) and y in frame.columns else None
+
+
+def label_texts(X: Any, y: str) -> list[str]:
+    """List the distinct labels of a frame, if they are strings."""
+    labels = _label_column(X, y)
+    distinct = (
+        []
+        if labels is None or labels.dtype.is_numeric() or labels.dtype.is_nested()
+        else labels.alias("y").drop_nulls().unique().to_list()
+    )
+    return distinct if all(isinstance(label, str) for label in distinct) else []
+
+
+class Tidied(NamedTuple):
+    """The `rows` that have a label. Of the `n_left_out` that have none, some had one of these `markers` instead."""
+
+    rows: Any
+    n_left_out: int = 0
+    markers: frozenset[str] = frozenset()
+
+
+def without_unlabelled(X: Any, y: str, gaps: frozenset[str], *, trims: bool) -> Tidied:
+    """Leave out a frame's rows whose label is null or one of the `gaps`, as in a file, and perhaps trim the others."""
+    import narwhals
+
+    if (labels := _label_column(X, y)) is None:
+        return Tidied(X)
+    frame, texts = narwhals.from_native(X), label_texts(X, y)
+    label = narwhals.nth(frame.columns.index(y))  # a name may look like a pattern
+    markers = [text for text in texts if text.strip() in gaps]
+    is_padded = trims and any(text != text.strip() for text in texts)
+    if not (markers or is_padded or labels.null_count()):
+        return Tidied(X)
+    left = frame.filter(~(label.is_null() | label.cast(narwhals.String).is_in(markers) if markers else label.is_null()))
+    if is_padded:
+        left = left.with_columns(label.cast(narwhals.String).str.strip_chars())
+    return Tidied(left.to_native(), len(frame) - len(left), frozenset(map(str.strip, markers)) - {""})

@@ -24,7 +24,12 @@ def _first_package_of_class(cls: Any, packages: tuple[str, ...]) -> str:
 
 
 def is_lazy(thing: Any) -> bool:
-    return type(thing).__name__ == "LazyFrame"
+    return library_of(thing) == "polars" and hasattr(type(thing), "collect_batches")
+
+
+def is_query(thing: Any) -> bool:
+    """Say whether this is a polars LazyFrame or a DuckDB relation."""
+    return is_lazy(thing) or is_duckdb(thing)
 
 
 def is_duckdb(thing: Any) -> bool:
@@ -45,16 +50,8 @@ def native(thing: Any) -> Any:
     if type(thing).__module__ == "builtins":
         return thing
     thing = unwrapped(thing)
-    if library_of(thing) == "pyarrow" and not hasattr(thing, "__len__"):  # a reader of batches, or a dataset
-        return thing.read_all() if hasattr(thing, "read_all") else thing.to_table()
     if _first_package(thing, _READ_AS_THEY_ARE):
         return thing
-    if is_duckdb(thing) and "INTERVAL" in (types := list(map(str, thing.types))):  # which polars cannot import
-        names = ('"' + name.replace('"', '""') + '"' for name in thing.columns)
-        pairs = zip(names, types, strict=True)
-        thing = thing.project(
-            ", ".join(f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs)
-        )
     if hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__"):
         import polars as pl
 
@@ -66,6 +63,17 @@ def native(thing: Any) -> Any:
         frame = narwhals.from_native(thing, pass_through=True)
         return thing if frame is thing else frame.lazy().collect().to_polars()
     return thing
+
+
+def with_seconds_for_intervals(relation: Any) -> Any:
+    """Turn a DuckDB relation's intervals into seconds, since polars cannot import them."""
+    if "INTERVAL" not in (types := list(map(str, relation.types))):
+        return relation
+    names = ('"' + name.replace('"', '""') + '"' for name in relation.columns)
+    pairs = zip(names, types, strict=True)
+    return relation.project(
+        ", ".join(f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs)
+    )
 
 
 def cells_of(frame: Any, name: str) -> Any:

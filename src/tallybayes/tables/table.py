@@ -44,12 +44,18 @@ def raise_with_column(name: Name, error: Exception) -> NoReturn:
     raise error from None
 
 
-def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
+def closest_name(name: Name, candidates: Iterable[Name]) -> Name | None:
+    """Return the candidate that looks like a misspelling of a name, if any does."""
     names = {str(candidate).casefold(): candidate for candidate in candidates}
-    if close := get_close_matches(str(name).casefold(), names, n=1):
-        hint = f" Did you mean {names[close[0]]!r}?"
+    return next((names[close] for close in get_close_matches(str(name).casefold(), names, n=1)), None)
+
+
+def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
+    names = list(candidates)
+    if (close := closest_name(name, names)) is not None:
+        hint = f" Did you mean {close!r}?"
     else:
-        listed = ", ".join(map(repr, list(names.values())[:12])) + ", ..." * (len(names) > 12)
+        listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
         hint = f" Columns to choose from: {listed}." if names else " Add it; its cells may be empty."
     return ValueError(f"The table has no column {name!r}.{hint}")
 
@@ -81,10 +87,6 @@ class Table(ABC):
 
     @abstractmethod
     def renamed(self, columns: Names) -> Self: ...
-
-    def row(self, position: int) -> Table:
-        """One row, read as it is among the others."""
-        return self.take(np.array([position]))
 
     def read_as(self, reading: Reading) -> Table:
         """A view of the same cells that reads them in this way."""
@@ -323,13 +325,6 @@ class Frame(Table):
             part._rows = held[rows]
             part.n_rows = len(part._rows)
         return part
-
-    def row(self, position: int) -> Table:
-        """Whole columns are read, since other rows may show whether the day comes first."""
-        read = Frame(
-            {name: name for name in self.columns}, self.n_rows, lambda name, rows: some_rows(self.column(name), rows)
-        )
-        return read.read_as(self.reading).take(np.array([position]))
 
     def renamed(self, columns: Names) -> Self:
         if columns is self.columns:

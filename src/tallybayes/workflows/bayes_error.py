@@ -12,8 +12,8 @@ from tallybayes.encoding.features import Categories
 from tallybayes.estimators.auto import AutoNB
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.pairing import paired
-from tallybayes.tables.frame_adapters import as_documents
+from tallybayes.sources.opening import open_labelled
+from tallybayes.sources.purpose import Purpose
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.sampling import is_sampled
 from tallybayes.workflows.cross_validation import Validation, out_of_fold
@@ -48,9 +48,7 @@ def bayes_error(X: Any, y: Any) -> BayesError:
     interval : BayesError
         The `lower` and `upper` ends, and the `best` model, whose cross-validated error is the upper one.
     """
-    X, y, _ = paired(X, y, None)
-    documents = as_documents(X) if not isinstance(y, str) else None
-    data = Labelled.of(documents or X, y, None, None).sample(MAX_ROWS)
+    data = open_labelled(X, Purpose(y=y, takes_documents=not isinstance(y, str | None))).sample().sample(MAX_ROWS)
     if len(data.labels) < _MIN_ROWS:
         raise ValueError(f"Estimating the Bayes error takes at least {_MIN_ROWS} rows.")
     validation = Validation.of(data, MixedNB()._schema(data))

@@ -13,6 +13,7 @@ import polars as pl
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.interface import watch
 from tallybayes.options import FileOptions
+from tallybayes.printable import counted
 from tallybayes.schema.labels import affirmative, positive_place
 from tallybayes.scoring.metrics import RANKING_MEASURES
 from tallybayes.tables.folds import Split
@@ -28,7 +29,7 @@ from tallybayes.workflows.cross_validation import (
     summarise_baseline,
 )
 from tallybayes.workflows.inputs import training_rows
-from tallybayes.workflows.results import Result, TextTable, counted
+from tallybayes.workflows.results import Result, TextTable
 from tallybayes.workflows.score_tables import MEASURES, gains_table, interval, present, ranking_note, value
 
 
@@ -128,7 +129,11 @@ def compare(
     1.0
     """
     rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
-    sample, group, time = rows.sample, rows.holdout_column("group", group), rows.holdout_column("time", time)
+    sample, group, time = (
+        rows.sample().planning_sample,
+        rows.holdout_column("group", group),
+        rows.holdout_column("time", time),
+    )
     kinds = without_group(rows.kinds, group)
     schema = MixedNB(columns=kinds)._schema(sample)
     sample = listed(sample, schema)

@@ -16,8 +16,11 @@ from tallybayes.io.atomic import PathLike, check_output, replacing
 from tallybayes.options import FileOptions
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
+from tallybayes.sources.labelled import LabelledSource
+from tallybayes.sources.opening import open_labelled
+from tallybayes.sources.purpose import Purpose
 from tallybayes.tables.labelled import Labelled
-from tallybayes.workflows.inputs import Model, Rows, model_rows, named_model
+from tallybayes.workflows.inputs import Model, named_model
 from tallybayes.workflows.reading import costs_for
 from tallybayes.workflows.results import Result, TextTable
 from tallybayes.workflows.score_tables import (
@@ -120,8 +123,8 @@ def evaluate(
     """
     _, fitted = named_model(model)
     prices = costs_for(fitted, costs, reading := FileOptions.of(options))
-    rows = model_rows(fitted, X, y, sample_weight, reading, learns=False)
-    return Evaluation(summary_of(fitted, rows, prices, positive), rows.description())
+    rows = open_labelled(X, Purpose(fitted, y, sample_weight, options=reading))
+    return Evaluation(summary_of(fitted, rows, prices, positive), rows.describe())
 
 
 def write_report(model: Model, X: Any, y: Any, path: PathLike, *, positive: Any = None, **options: Any) -> None:
@@ -147,17 +150,15 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, *, positive: Any 
     check_output(path, model, X)
     name, fitted = named_model(model)
     fitted = fitted if positive is None else fitted.with_positive(positive)
-    rows = model_rows(fitted, X, y, None, FileOptions.of(options), learns=False)
-    sample, summary = rows.sample, summary_of(fitted, rows, None)
+    rows = open_labelled(X, Purpose(fitted, y, options=FileOptions.of(options)))
+    sample, summary = rows.sample().planning_sample, summary_of(fitted, rows, None)
     page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def summary_of(fitted: Fitted, rows: Rows, costs: Costs | None, positive: Any = None) -> dict[str, Any]:
-    if (metrics := rows.source.total(partial(_metrics, fitted, costs, positive), add)) is None:
-        raise ValueError("X has no rows to score.")
-    summary = metrics.summary()
+def summary_of(fitted: Fitted, rows: LabelledSource, costs: Costs | None, positive: Any = None) -> dict[str, Any]:
+    summary = rows.total(partial(_metrics, fitted, costs, positive), add).summary()
     return summary | {
         "unlabelled_rows": rows.n_unlabelled,
         "new_labels": summary["labels"][len(fitted.tallies.classes) :],

@@ -14,15 +14,13 @@ from tallybayes.inspection.by_column import Bar, as_arrays, bars, longest_bar
 from tallybayes.inspection.evidence import Contrast
 from tallybayes.inspection.naming import INTERCEPT
 from tallybayes.interface import option
-from tallybayes.io.atomic import is_path
-from tallybayes.io.reading import FileReading
-from tallybayes.io.table_file import TableFile
 from tallybayes.options import FileOptions
-from tallybayes.printable import printable
+from tallybayes.printable import counted, printable
 from tallybayes.scoring import outputs
+from tallybayes.sources.raw import Unlabelled
 from tallybayes.tables.table import Table
-from tallybayes.workflows.inputs import Model, named_model, with_options
-from tallybayes.workflows.results import Result, TextTable, counted
+from tallybayes.workflows.inputs import Model, model_tables, named_model
+from tallybayes.workflows.results import Result, TextTable
 
 if TYPE_CHECKING:
     import shap
@@ -125,7 +123,7 @@ def to_shap(model: Model, X: Any, *, positive: Any = None) -> shap.Explanation:
     model : estimator or path
         A fitted model, or the file of one.
     X : table of shape (n_rows, n_features)
-        Any input in memory that the model's `predict` takes.
+        Any input that the model's `predict` takes.
     positive : label, default=None
         The class to explain. By default the one given to `train`, or else the rarer of two.
 
@@ -142,17 +140,20 @@ def to_shap(model: Model, X: Any, *, positive: Any = None) -> shap.Explanation:
 
 
 def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
-    name, n_rows = "the table", 0
-    if is_path(X):
-        file = TableFile(X, options, schema=fitted.schema)
-        name, reading = file.name, FileReading.for_model(file, fitted.schema, fitted.levels(), [file.opened.target])
-        for batch in file.batches():
-            if 0 <= row - n_rows < batch.height:
-                with reading.locating(file, batch):
-                    table = fitted.table(reading.table(batch))
-                    fitted.score(table, outputs.best_class)  # so that a bad cell is refused here, with its line
-                    return table.row(row - n_rows)
-            n_rows += batch.height
-    elif 0 <= row < (n_rows := (table := fitted.table(with_options(fitted, X, options))).n_rows):
-        return table.row(row)
-    raise ValueError(f"There is no row {row}: {name} has {counted(n_rows, 'row')}. {option('row')} counts from 0.")
+    """Find a row by its position, counted from 0."""
+    tables, n_rows = model_tables(fitted, X, options), 0
+
+    def pick(batch: Unlabelled) -> Table | None:
+        nonlocal n_rows
+        place, n_rows = row - n_rows, n_rows + batch.table.n_rows
+        if not 0 <= place < batch.table.n_rows:
+            return None
+        table = batch.table.take(np.array([place]))
+        fitted.score(table, outputs.best_class)  # so that a bad cell is refused here, with its line
+        return table
+
+    if table := next(filter(None, tables.map(pick)), None):
+        return table
+    raise ValueError(
+        f"There is no row {row}: {tables.name} has {counted(n_rows, 'row')}. {option('row')} counts from 0."
+    )

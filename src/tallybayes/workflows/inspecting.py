@@ -15,9 +15,9 @@ from tallybayes.inspection.naming import column_label
 from tallybayes.inspection.points import Scaling, scorecard_frame
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
-from tallybayes.printable import printable
+from tallybayes.printable import counted, printable
 from tallybayes.workflows.inputs import Model, named_model
-from tallybayes.workflows.results import Result, TextTable, counted
+from tallybayes.workflows.results import Result, TextTable
 
 _MOST_COLUMNS = 200
 

@@ -14,8 +14,7 @@ from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
 from tallybayes.options import FileOptions
 from tallybayes.tables.table import Table
-from tallybayes.workflows.inputs import Model, named_model
-from tallybayes.workflows.unlabelled import for_each_batch
+from tallybayes.workflows.inputs import Model, model_tables, named_model
 
 _WATCHED_ROWS = 256  # of each batch
 _MAX_WATCHED_COLUMNS = 1000
@@ -57,7 +56,7 @@ def drift(model: Model, X: Any, *, output: PathLike | None = None, **options: An
         check_output(output, X, model)
     _, fitted = named_model(model)
     meter = DriftMeter(fitted)
-    deque(for_each_batch(fitted, X, FileOptions.of(options), lambda table, _: meter.add(table)), maxlen=0)
+    deque(model_tables(fitted, X, FileOptions.of(options)).map(lambda batch: meter.add(batch.table)), maxlen=0)
     frame = meter.frame()
     if output is not None:
         write_table([frame], output)

@@ -19,12 +19,12 @@ from tallybayes.models.settings import check_number
 from tallybayes.options import FileOptions
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
+from tallybayes.sources.raw import Unlabelled
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.table import Table
-from tallybayes.workflows.inputs import Model, named_model
+from tallybayes.workflows.inputs import Model, model_tables, named_model
 from tallybayes.workflows.monitoring import Watch
 from tallybayes.workflows.reading import costs_for
-from tallybayes.workflows.unlabelled import for_each_batch
 
 Batch = tuple[pl.DataFrame, Array]  # some rows' answers, and their probabilities of the positive class
 
@@ -118,7 +118,7 @@ def predict(
         Watch(fitted),
     )
     kept = None if keep_all else [keep] if isinstance(keep, str) else list(keep)
-    batches = for_each_batch(fitted, X, reading, answers.of, kept)
+    batches = model_tables(fitted, X, reading, kept).map(answers.of)
     frames = (frame for frame, _ in batches) if answers.top is None else _highest(batches, answers)
     result = pl.concat(frames, how="vertical_relaxed") if output is None else None
     if output is not None:
@@ -159,7 +159,8 @@ class _Answers:
     watch: Watch
     n_rows: int = 0
 
-    def of(self, table: Table, kept: list[pl.Series]) -> Batch:
+    def of(self, batch: Unlabelled) -> Batch:
+        table, kept = batch
         probabilities = self.fitted.score(table, outputs.probabilities)
         ranks = probabilities[:, 0] if self.top is None else self._log_odds(table)
         self.watch.add(table)

@@ -18,8 +18,8 @@ from tallybayes.models.settings import check_choice
 from tallybayes.options import FileOptions
 from tallybayes.schema.labels import with_class_keys
 from tallybayes.scoring.decisions import Costs
-from tallybayes.sources.file import RowReader
-from tallybayes.sources.source import with_file_formats
+from tallybayes.sources.file_labels import RowReader
+from tallybayes.sources.streams import FileFrame
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.libraries import cells_of
 from tallybayes.workflows.inputs import Model, named_model
@@ -59,9 +59,11 @@ def read_table(
         raise ValueError("The model in like= decides the types. Leave out types=.")
     file = TableFile(path, FileOptions.of(options), schema=fitted.schema if fitted else None)
     if fitted:
-        return _lazy_frame(file, _like(file, fitted), fitted)
+        return FileFrame.of(_lazy_frame(file, _like(file, fitted), fitted), {}, file.opened.look)
     reading = _inferred(file, types or {})
-    return with_file_formats(_lazy_frame(file, partial(_all_columns, file, reading), None), reading.formats)
+    return FileFrame.of(
+        _lazy_frame(file, partial(_all_columns, file, reading), None), reading.formats, file.opened.look
+    )
 
 
 def _lazy_frame(file: TableFile, convert: Convert, fitted: Fitted | None) -> pl.LazyFrame:
@@ -134,7 +136,7 @@ def _all_columns(file: TableFile, reading: FileReading, batch: pl.DataFrame) -> 
 def _like(file: TableFile, fitted: Fitted) -> Convert:
     schema, classes, labels = fitted.schema, fitted.tallies.classes, None
     if target := file.match(schema.target or file.opened.target or "\0"):
-        reader = RowReader.for_model(file, schema, fitted.levels(), classes, target, None, learns=False)
+        reader = RowReader.for_model(file, fitted, target, None, learns=False)
         reading, labels = reader.features, reader.labels
     else:
         reading = FileReading.for_model(file, schema, fitted.levels())

@@ -96,7 +96,3 @@ class Result(ABC):
 def short_name(estimator: str) -> str:
     """Give the name by which `train` knows an estimator's class."""
     return estimator.removesuffix("NB").lower()
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")

@@ -16,9 +16,11 @@ from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.options import FileOptions
 from tallybayes.persistence.journal import journal_path
+from tallybayes.printable import counted
 from tallybayes.schema.labels import positive_place
-from tallybayes.sources.file_glob import FileGlob
-from tallybayes.sources.memory import InMemory
+from tallybayes.sources.labelled import LabelledSource
+from tallybayes.sources.opening import open_labelled, open_rows
+from tallybayes.sources.purpose import Purpose
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
@@ -26,8 +28,8 @@ from tallybayes.workflows.choice import configured, told_of_rows, unfitted, usua
 from tallybayes.workflows.cross_validation import Validation, groups_and_times, listed
 from tallybayes.workflows.evaluation import summary_of
 from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
-from tallybayes.workflows.inputs import Model, Rows, cluster, model_rows, training_rows
-from tallybayes.workflows.results import Result, TextTable, counted, short_name
+from tallybayes.workflows.inputs import Model, cluster, training_rows
+from tallybayes.workflows.results import Result, TextTable, short_name
 from tallybayes.workflows.score_tables import (
     MEASURES,
     gains_table,
@@ -37,7 +39,6 @@ from tallybayes.workflows.score_tables import (
     ranking_note,
     value,
 )
-from tallybayes.workflows.unlabelled import unlabelled_documents
 from tallybayes.workflows.updating import updatable
 
 _ENOUGH_FOR_ONE_FOLD = 5_000
@@ -206,10 +207,12 @@ def train(
             of_table = reading if unlabelled is None else replace(reading, lines=None)  # bare lines have no labels
             rows = training_rows(X, y, sample_weight, columns, of_table, client)
         else:
-            rows = model_rows(planned._model, X, y, sample_weight, reading, client, learns=True)
-        if output is not None and isinstance(rows.source, FileGlob):
-            check_output(output, *rows.source.files.paths)
-        sample = rows.sample
+            rows = open_labelled(
+                X, Purpose(planned._model, y, sample_weight, options=reading, learns=True, client=client)
+            )
+        if output is not None:
+            check_output(output, *rows.paths)
+        sample = rows.sample().planning_sample
         if sample.is_whole and planned is None:
             positive_place(sample.classes, np.bincount(sample.labels), positive)  # refuses a wrong one before the fit
         if planned is None:
@@ -221,14 +224,14 @@ def train(
             estimator = usual_model(estimator, sample, kinds)
             estimator = told_of_rows(configured(estimator, parameters or {}, kinds), group, time)
             extras = {} if unlabelled is None else {"unlabelled": _unlabelled(estimator, rows, unlabelled, reading)}
-            fitted = estimator.fit(*rows.arguments, **extras)
+            fitted = estimator.fit(rows, None, **extras)
         else:
-            fitted = planned.fit_shard(*rows.arguments)
+            fitted = planned.fit_shard(rows, None)
     if fix_plan and hasattr(fitted, "fix_plan"):
         fitted.fix_plan()
     if positive is not None:
         fitted = fitted._holding(fitted._model.with_positive(positive))
-    ending, description = [], rows.description()
+    ending, description = [], rows.describe()
     if unlabelled is not None:
         description.append(
             f"Learned from {counted(fitted.n_unlabelled_, 'unlabelled document')} too."
@@ -237,8 +240,7 @@ def train(
         )
     if output is not None:
         fitted.save(output, keep_rows=keep_rows)
-        n_rows = getattr(rows.source, "n_labelled", None)
-        ending = ["", f"Saved {output}" + (f", fitted on all {counted(n_rows, 'labelled row')}." if n_rows else ".")]
+        ending = ["", f"Saved {output}, fitted on all {counted(rows.counts.n_labelled, 'labelled row')}."]
         if keep_rows:
             kept = f"Kept the rows in {journal_path(output).name}, for the next plan."
             ending.append(kept if fitted._kept else "Kept no rows, since this model's plan will not change.")
@@ -251,12 +253,13 @@ def train(
     return Training(fitted, _columns(fitted, sample), checks, description, ending)
 
 
-def _unlabelled(estimator: Any, rows: Rows, unlabelled: Any, reading: FileOptions) -> Any:
+def _unlabelled(estimator: Any, rows: LabelledSource, unlabelled: Any, reading: FileOptions) -> Any:
     """Read as a model of these rows would read it."""
     if not isinstance(estimator, TextNB):
         raise ValueError(f"{option('unlabelled')} is for documents alone. Pass {option('model', 'text')}.")
-    plain = clone(estimator).fit(InMemory(rows.sample), rows.target, rows.weight)
-    return unlabelled_documents(plain._model, unlabelled, reading)
+    sample = rows.sample().planning_sample
+    plain = clone(estimator).fit(sample.table, sample.classes[sample.labels])._model
+    return open_rows(unlabelled, purpose := Purpose(plain, options=reading, learns=True)).tables(purpose).sample().table
 
 
 def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
@@ -307,9 +310,10 @@ def _tested(fitted: Any, test: Any, reading: FileOptions) -> dict[str, Any]:
     X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, None)
     name = Path(X).name if is_path(X) else "the test table"
     try:
-        rows = model_rows(model, X, y, None, reading, learns=False)
-        if (weight := model.schema.weight) and rows.has_column(weight):
-            rows = model_rows(model, X, y, weight, reading, learns=False)
+        X = open_rows(X, purpose := Purpose(model, y, options=reading), is_labelled=True)  # once, if it is an iterator
+        rows = open_labelled(X, purpose)
+        if (weight := model.schema.weight) and rows.find(weight):
+            rows = open_labelled(X, purpose._replace(sample_weight=weight))
         summary = summary_of(model, rows, None)
     except ValueError as error:
         raise ValueError(f"The model is trained, but cannot be scored on {name}. {error}") from error

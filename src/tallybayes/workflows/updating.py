@@ -18,7 +18,6 @@ import tallybayes as tb
 from tallybayes.fitted import Fitted
 from tallybayes.interface import option, warn
 from tallybayes.io.atomic import PathLike, check_output, is_path, is_stream, locked
-from tallybayes.io.opened import GIVEN_LABEL
 from tallybayes.learning.learner import Learner
 from tallybayes.learning.replanning import Planner
 from tallybayes.models.boosting import Boosted
@@ -26,9 +25,13 @@ from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import Saved, read_model, write_model
 from tallybayes.persistence.journal import Journal, drop_uncommitted, journal_path, lost_journal
 from tallybayes.persistence.recipe import Recipe
+from tallybayes.printable import counted
+from tallybayes.sources.labelled import LabelledSource
+from tallybayes.sources.opening import open_labelled
+from tallybayes.sources.purpose import Purpose
 from tallybayes.stored import first_difference
-from tallybayes.workflows.inputs import Model, Rows, model_rows, training_rows
-from tallybayes.workflows.results import Result, TextTable, counted, short_name
+from tallybayes.workflows.inputs import Model, training_rows
+from tallybayes.workflows.results import Result, TextTable, short_name
 
 if TYPE_CHECKING:
     from tallybayes.estimators.base import Classifier
@@ -175,7 +178,9 @@ def update_model(
             if decay is not None:
                 job.decay(decay)
             if X is not None:
-                rows = model_rows(job.learner.fitted, X, y, sample_weight, reading, learns=True, label=label)
+                rows = open_labelled(
+                    X, Purpose(job.learner.fitted, y, sample_weight, label, options=reading, learns=True)
+                )
                 if remove:
                     job.remove(rows, reading.similar_labels, are_as_added=sample_weight is None)
                 else:
@@ -202,14 +207,15 @@ class _Job:
     done: list[str] = field(default_factory=list)
 
     @classmethod
-    def started(cls, path: PathLike, rows: Rows, model: Any, parameters: Mapping[str, Any]) -> _Job:
+    def started(cls, path: PathLike, rows: LabelledSource, model: Any, parameters: Mapping[str, Any]) -> _Job:
         from tallybayes.workflows.choice import configured, usual_model
 
-        estimator = updatable(configured(usual_model(model, rows.sample, rows.kinds), parameters, rows.kinds))
-        target = None if rows.target == GIVEN_LABEL else rows.target
-        recipe, fitted, kept, _ = estimator.partial_fit(rows.source, target, sample_weight=rows.weight)._saved()
+        estimator = updatable(
+            configured(usual_model(model, rows.sample().planning_sample, rows.kinds), parameters, rows.kinds)
+        )
+        recipe, fitted, kept, _ = estimator.partial_fit(rows, None)._saved()
         done = [f"started a new {recipe.estimator} on {_counted_rows({}, 0, fitted)}"]
-        return cls(path, recipe, Learner(fitted, kept), {}, is_new=True, description=rows.description(), done=done)
+        return cls(path, recipe, Learner(fitted, kept), {}, is_new=True, description=rows.describe(), done=done)
 
     @classmethod
     def opened(cls, path: PathLike, saved: Saved) -> _Job:
@@ -230,24 +236,24 @@ class _Job:
         self.before = _class_counts(self.learner.fitted)
         self.done.append(f"scaled what it had learned by {factor:g}")
 
-    def add(self, rows: Rows, similar_labels: str | None) -> None:
+    def add(self, rows: LabelledSource, similar_labels: str | None) -> None:
         old, rows = self.learner, self._with_ignored_columns(rows)
-        self.learner = old.added(rows.source, _planner(Saved(self.recipe, old.fitted), self.path), similar_labels)
+        self.learner = old.added(rows, _planner(Saved(self.recipe, old.fitted), self.path), similar_labels)
         self.recipe = replace(self.recipe, is_applied=True)
         self.is_planned_again = old.wants_rows and self.learner.fitted.plan is not old.fitted.plan
         self._note("added", rows, old.fitted)
 
-    def remove(self, rows: Rows, similar_labels: str | None, *, are_as_added: bool) -> None:
+    def remove(self, rows: LabelledSource, similar_labels: str | None, *, are_as_added: bool) -> None:
         old, rows, n_jobs = self.learner, self._with_ignored_columns(rows), self.recipe.parameters.get("n_jobs")
-        self.learner = old.unlearned(rows.source, n_jobs, similar_labels, are_as_added=are_as_added)
+        self.learner = old.unlearned(rows, n_jobs, similar_labels, are_as_added=are_as_added)
         self._note("removed", rows, old.fitted)
         self.description += _removal_notes(old, self.learner)
 
-    def _with_ignored_columns(self, rows: Rows) -> Rows:
+    def _with_ignored_columns(self, rows: LabelledSource) -> LabelledSource:
         return rows.with_columns(self.learner.fitted.schema.reasons) if self.learner.wants_rows else rows
 
-    def _note(self, verb: str, rows: Rows, old: Fitted) -> None:
-        self.description = rows.description()
+    def _note(self, verb: str, rows: LabelledSource, old: Fitted) -> None:
+        self.description = rows.describe()
         self.done.append(f"{verb} {_counted_rows(self.before, old.n_rows, self.learner.fitted)}")
 
     def set_positive(self, label: Any) -> None:

@@ -46,9 +46,13 @@ def _grid(histogram: Histogram) -> Array:
     if len(values) < 2:
         return np.zeros(1)
     quantiles = np.union1d(values[histogram.quantile_cuts(_POINTS)], values[[0, -1]])
-    gaps = np.diff(quantiles, prepend=-np.inf, append=np.inf)
-    steps = round_steps(np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.ptp(quantiles) / _POINTS) / 2)
-    quantiles = np.round(quantiles / steps) * steps
+    # The points move to whole steps from the mean, so that the model does not hold one row's own value.
+    mean = values.mean()
+    deviation = np.abs(values - mean).mean()
+    standard = ((quantiles - mean) / deviation).round(12)
+    gaps = np.diff(standard, prepend=-np.inf, append=np.inf)
+    steps = round_steps(np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.ptp(standard) / _POINTS).clip(1e-12) / 3)
+    quantiles = np.unique(mean + deviation * steps * np.round(standard / steps))
     span = np.ptp(quantiles)
     even = np.linspace(quantiles[0] - span / 4, quantiles[-1] + span / 4, _POINTS)
     is_apart = np.abs(even[:, None] - quantiles).min(axis=1) > span / _POINTS / np.e

@@ -26,7 +26,7 @@ from tallybayes.models.weighting import fit_weights
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.words import WordScores
-from tallybayes.sources.memory import InMemory
+from tallybayes.sources.source import InMemory
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Table

@@ -1,6 +1,4 @@
-"""A table that may not fit in memory: batches that can be read again, and a sample of them all."""
-
-from collections.abc import Iterator
+"""Draw the planning sample from batches that may not all fit in memory."""
 
 import numpy as np
 import polars as pl
@@ -69,25 +67,8 @@ class Sampler:
         return len(self.positions) == self.n_rows
 
 
-class Stream:
-    """A LazyFrame that has been run once for its sample, and can be run again batch by batch."""
-
-    def __init__(self, query: pl.LazyFrame) -> None:
-        self.query, self.sampler = query, Sampler()
-        for batch in lazy_batches(query):
-            self.sampler.add(batch)
-
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        return iter([self.sampler.sample]) if self.sampler.is_whole else lazy_batches(self.query)
-
-
 def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy the strings: those that a filter keeps would hold on to the buffers of their whole batch."""
     return pl.DataFrame(
         [(column.alias("") + "").alias(column.name) if column.dtype == pl.String else column for column in frame]
     )
-
-
-def lazy_batches(frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    yield frame.clear().collect()
-    yield from frame.collect_batches(chunk_size=max(2**21 // len(frame.collect_schema()), 1024))
