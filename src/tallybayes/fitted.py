@@ -11,6 +11,7 @@ from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.interface import option
+from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
 from tallybayes.models.excerpts import excerpt_for
 from tallybayes.models.plan import Plan
@@ -57,8 +58,7 @@ class Fitted:
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
-        if hasattr(self.plan, "check_classes"):
-            self.plan.check_classes(self.tallies.classes)
+        self.plan.check_classes(self.tallies.classes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not what is derived
@@ -172,17 +172,14 @@ class Fitted:
         )
 
     def decayed(self, factor: float) -> Fitted:
-        from tallybayes.models.forgetting import decayed
-
-        tallies = decayed(self.plan, self.tallies, factor, self.schema.weight_unit)
+        tallies = forgetting.decayed(self.plan, self.tallies, factor, self.schema.weight_unit)
         return replace(self, tallies=tallies, has_decayed=True)
 
     def without(self, removed: Tallies) -> Fitted:
         """As if some rows had never been added under this plan."""
-        from tallybayes.models.forgetting import purged, unlearned
-
-        tallies, gone = unlearned(self.plan, self.tallies, removed)
-        plan, calibration = purged((self.plan, self.calibration), gone)
+        plan, tallies, gone = forgetting.unlearned(self.plan, self.tallies, removed)
+        if calibration := self.calibration:
+            calibration = replace(calibration, offsets=calibration.offsets.drop_classes(gone.classes))
         unset: Any = {
             name: None for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes
         }
@@ -195,9 +192,7 @@ class Fitted:
     def adopted(self, tallies: Tallies) -> Tallies:
         """Spell the labels of some tallies as this model does, and leave out the values of its keys."""
         if self.schema.keys:
-            from tallybayes.models.forgetting import without_values
-
-            tallies = without_values(self.plan, tallies, self.schema.keys)
+            tallies = forgetting.without_values(self.plan, tallies, self.schema.keys)
         return tallies.relabelled(self.as_classes(tallies.classes))
 
     def costs(self, costs: Any) -> Costs:

@@ -51,3 +51,17 @@ def watch[Item](
 ) -> Iterator[Item]:
     """Pass the items of a long job through. Their sizes add up to `total`."""
     return CURRENT.get().watch(items, title, total, size)
+
+
+def missing_hook(owner: object, hook: str, purpose: str) -> ValueError:
+    """Make the error for a class that lacks a method which only some operations need."""
+    return ValueError(f"{type(owner).__name__} cannot {purpose}, since it does not define `{hook}`.")
+
+
+def check_inherits(thing: object, base: type) -> None:
+    """Refuse an object that does not inherit from a base class, and name the hooks that it lacks."""
+    if isinstance(thing, base):
+        return
+    lacking = [name for name in dir(base) if name not in dir(thing) and not name.startswith("_")]
+    reason = f" It lacks {', '.join(f'`{name}`' for name in lacking)}." if lacking else ""
+    raise TypeError(f"{type(thing).__name__} must inherit from {base.__module__}.{base.__name__}.{reason}")

@@ -1,7 +1,7 @@
 """The ways to turn a column into a few discrete codes."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -10,8 +10,18 @@ from tallybayes.stored import stored
 from tallybayes.tables.table import Name
 
 
+class BaseFeature:
+    """A way to turn cells into codes. With `codes_missing`, a missing cell has a last code of its own."""
+
+    codes_missing: bool = False
+
+    def drop_levels(self, levels: Mapping[Name, set[object]]) -> Self:
+        """Return a feature that names none of these categories, which are given by column."""
+        return self
+
+
 @stored("categories")
-class Categories:
+class Categories(BaseFeature):
     """One code for each value seen, and with `codes_missing` a last one for a missing cell."""
 
     column: Name
@@ -24,7 +34,7 @@ class OrderedLevels(Categories):
 
 
 @stored("pooled_levels")
-class Pooled:
+class Pooled(BaseFeature):
     """One code for each of some `groups` of values, and a last one for all the other values seen.
 
     It needs the column's `Categories` among the same features, which tell seen from unseen.
@@ -33,9 +43,13 @@ class Pooled:
     column: Name
     groups: list[list[Any]]
 
+    def drop_levels(self, levels: Mapping[Name, set[object]]) -> Pooled:
+        gone = levels.get(self.column, set())
+        return Pooled(self.column, [[level for level in group if level not in gone] for group in self.groups])
+
 
 @stored("bins")
-class Bins:
+class Bins(BaseFeature):
     """One code for each interval between sorted `edges`. A value on an edge goes below it.
 
     With `codes_missing`, a last code stands for a missing cell.
@@ -47,7 +61,7 @@ class Bins:
 
 
 @stored("calendar")
-class Calendar:
+class Calendar(BaseFeature):
     """One code for each month, weekday or hour of a date."""
 
     column: Name
@@ -97,12 +111,11 @@ class Projection:
 
 
 @stored("projected_bins")
-class Projected:
+class Projected(BaseFeature):
     """One code for each interval of a projection, as in `Bins`."""
 
     projection: Projection
     edges: Array
-    codes_missing = False
 
 
 def whole_seconds(days: Any, floor: Callable[[Any], Any], absolute: Callable[[Any], Any]) -> Any:

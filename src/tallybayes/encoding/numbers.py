@@ -17,6 +17,11 @@ class Numbers:
     columns: Names
     additive: ClassVar[bool] = False  # whether a sparse cell may be listed in parts
 
+    def __init_subclass__(cls) -> None:
+        # The one-pass kernels never call `transform`, so a subclass that inherited the shortcut would lose its own.
+        if "as_counts" not in vars(cls):
+            cls.as_counts = Numbers.as_counts  # type: ignore[method-assign]
+
     def unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
         """The numbers as they are, for a caller that will notice a wrong one anyway."""
         values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
@@ -27,9 +32,7 @@ class Numbers:
 
         Reading the input once is most of the work, so that saves nearly half.
         """
-        if type(self) not in (Amounts, Above):
-            return None
-        return self.unchecked(table, in_bounds=False), getattr(self, "threshold", None)
+        return None
 
     def read(self, table: Table) -> Block:
         values, pattern, _ = self.unchecked(table)
@@ -58,6 +61,9 @@ class Amounts(Numbers):
 
     additive = True
 
+    def as_counts(self, table: Table) -> tuple[Block, None]:
+        return self.unchecked(table, in_bounds=False), None
+
     def transform(self, block: Block, found: int) -> Block:
         if found & NEGATIVE:
             self.refuse(block, block.values < 0, "Negative values in data cannot be counts")
@@ -85,6 +91,9 @@ class Above(Numbers):
     """1 where a number exceeds the threshold, else 0."""
 
     threshold: float
+
+    def as_counts(self, table: Table) -> tuple[Block, float]:
+        return self.unchecked(table, in_bounds=False), self.threshold
 
     def transform(self, block: Block, found: int) -> Block:
         return Block(mark_above(block.values, self.threshold), block.pattern, block.has_missing)

@@ -20,6 +20,7 @@ from tallybayes.models.auto.planning import Request, plan_auto
 from tallybayes.models.mixed import KINDS
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
+from tallybayes.models.text.classic import MultinomialWords
 from tallybayes.schema.kinds import GROUPS, Ignored
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.memory import InMemory
@@ -195,7 +196,7 @@ class AutoNB(Tabular, Updatable):
                 for scope, own in zip(part.scopes.tolist(), part.weights.tolist(), strict=True):
                     columns = (name for f in scope if f >= 0 for name in columns_of(part.features[f]))
                     terms.append(WeightedTerm(tuple(dict.fromkeys(columns)), own))
-            elif hasattr(part, "tokenizer"):
+            elif isinstance(part, MultinomialWords):
                 terms.append(WeightedTerm(tuple(part.tokenizer.columns), weight))
             elif weight:
                 terms += [WeightedTerm((name,), weight) for name in part.columns]

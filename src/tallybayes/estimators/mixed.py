@@ -9,7 +9,7 @@ from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.mixed import KINDS, plan_mixed
-from tallybayes.models.plan import Plan
+from tallybayes.models.plan import CodedLikelihood, Plan
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
@@ -137,8 +137,8 @@ class MixedNB(Tabular, Updatable):
 
     @fitted_attribute
     def bin_edges_(self) -> dict[Name, Array]:
-        likelihoods = self._planned.likelihoods
-        features = [feature for each in likelihoods for feature in getattr(each, "features", ())]
+        coded = (each for each in self._planned.likelihoods if isinstance(each, CodedLikelihood))
+        features = [feature for each in coded for feature in each.features]
         kinds = self.columns_
         return {
             each.column: each.edges for each in features if isinstance(each, Bins) and kinds[each.column] == "binned"

@@ -275,15 +275,15 @@ class TextNB(Updatable):
 
     @fitted_attribute
     def ngrams_(self) -> int:
-        return self._planned.likelihoods[0].tokenizer.ngrams
+        return self._planned.list_likelihoods()[0].tokenizer.ngrams
 
     @fitted_attribute
     def char_ngrams_(self) -> tuple[int, int] | Literal[False]:
-        return self._planned.likelihoods[0].tokenizer.char_ngrams or False
+        return self._planned.list_likelihoods()[0].tokenizer.char_ngrams or False
 
     @fitted_attribute
     def n_unlabelled_(self) -> int:
-        return getattr(self._planned, "n_unlabelled", 0)
+        return self._model.plan.n_unlabelled
 
     @fitted_attribute
     def vocabulary_(self) -> dict[str, int]:

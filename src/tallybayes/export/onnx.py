@@ -260,7 +260,7 @@ class _Writer:
         if isinstance(feature, Projected):
             x = self.projection(feature.projection)
             return op("Where", op("Equal", x, x), self.bin_code(x, feature.edges), 0.0)
-        missing = (coder.sizes[row] - 1) * getattr(feature, "codes_missing", False)
+        missing = (coder.sizes[row] - 1) * feature.codes_missing
         values = [level for level in levels if level is not None] if isinstance(levels, list) else []
         if isinstance(levels, list) and self.schema.types.get(feature.column) == "string":
             name = feature.column

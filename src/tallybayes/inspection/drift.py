@@ -15,7 +15,6 @@ from tallybayes.encoding.text.words import Words
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label, known
 from tallybayes.inspection.words import is_whole_word
-from tallybayes.models.auto.model import Weighted
 from tallybayes.scoring.scorers import Nested, Vote
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
@@ -181,8 +180,7 @@ def _plain_leaves(term: Any) -> Iterator[Any]:
 
 def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
     """For each column the finest that the model has: its words, its bins or categories, or else its sums."""
-    unscored = fitted.plan.unscored(fitted.counted, fitted.settings) if isinstance(fitted.plan, Weighted) else []
-    leaves: list[Any] = [*_plain_leaves(fitted.scorer), *unscored]
+    leaves: list[Any] = [*_plain_leaves(fitted.scorer), *fitted.plan.unscored(fitted.counted, fitted.settings)]
     finest: dict[Name, tuple[Any, Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
         if not (indices := np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist()):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from tallybayes.fitted import Fitted
-from tallybayes.models.forgetting import Gone, coded_features, purged, without_values
+from tallybayes.models.forgetting import coded_features, without_values
 from tallybayes.models.plan import Plan
 from tallybayes.models.scorecard.model import Groups, Scorecard
 from tallybayes.schema.kinds import UNIQUE, shows_a_key
@@ -49,4 +49,4 @@ def _without_groups(plan: Plan, keys: Collection[Name]) -> Plan:
     if not isinstance(plan, Scorecard):
         return plan
     groups = (each for each in plan.columns if isinstance(each, Groups) and each.column in keys)
-    return purged(plan, Gone([], {each.column: set(chain(*each.groups)) for each in groups}, {}))
+    return plan.drop_levels({each.column: set(chain(*each.groups)) for each in groups})

@@ -14,7 +14,6 @@ from tallybayes.learning.keys import without_keys
 from tallybayes.learning.replanning import OUTGROWN, Planner, caught_up
 from tallybayes.learning.unlearning import unlearned
 from tallybayes.models.batches import Tallied, tally_source
-from tallybayes.models.growing import can_grow
 from tallybayes.models.settings import check_number
 from tallybayes.schema.labels import respellings
 from tallybayes.sources.combined import Changed
@@ -33,7 +32,7 @@ class Learner(NamedTuple):
     @property
     def wants_rows(self) -> bool:
         """Say whether the next rows will be kept, so that columns which the plan ignores should come too."""
-        return self.fitted.plan_rows is not None and (self.kept is not None or can_grow(self.fitted.plan))
+        return self.fitted.plan_rows is not None and (self.kept is not None or self.fitted.plan.can_grow)
 
     def resumed(self) -> Learner:
         return self._replace(fitted=_resumed(self.fitted))

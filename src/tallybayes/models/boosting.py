@@ -6,16 +6,16 @@
 4. Run that many rounds on all rows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.interface import watch
-from tallybayes.models.plan import Plan, scores_of, tally
+from tallybayes.models.plan import Likelihood, Plan, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights, mean_log_loss
 from tallybayes.scoring.scorers import Sum, Vote
@@ -44,7 +44,7 @@ class Member:
 
 
 @stored("boosted_plan")
-class Boosted:
+class Boosted(Plan):
     """`vote_scale` times the weighted votes, plus `base_scale` times the first member's own scores.
 
     Each member was tallied under row weights of its own, so there is nothing to add later rows to.
@@ -54,7 +54,7 @@ class Boosted:
     vote_scale: float = 0.0
     base_scale: float = 1.0
 
-    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
+    def list_likelihoods(self) -> tuple[Likelihood, ...]:
         return ()
 
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:

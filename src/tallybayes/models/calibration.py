@@ -23,6 +23,16 @@ class Offsets:
     def of(self, classes: Array) -> Array:
         return np.append(self.values, 0.0)[self.places(classes)]
 
+    def drop_classes(self, gone: list[object]) -> Offsets:
+        """Return the offsets of the classes that are not gone."""
+        kept = find_kept_classes(self.classes, gone)
+        return Offsets(self.classes[kept], self.values[kept])
+
+
+def find_kept_classes(classes: Array, gone: list[object]) -> Array:
+    """Return the places of the classes that are not gone."""
+    return np.flatnonzero([label not in gone for label in classes.tolist()])
+
 
 def places_among(known: Array, classes: Array) -> Array:
     """The place of each of the `classes` among the `known` ones, or -1."""

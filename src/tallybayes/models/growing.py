@@ -26,17 +26,12 @@ from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
 from tallybayes.tallies.words import WordCounts
 
 
-def can_grow(plan: Any) -> bool:
-    """Say whether a plan can take on new terms without the rows that it was made from."""
-    return isinstance(plan, Weighted) or isinstance(next(iter(getattr(plan, "likelihoods", ())), None), TunedWords)
-
-
 def grown(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies) -> tuple[Plan, Tallies, bool]:
     """Give the plan and the tallies of all the rows, and say whether every part has counted the earlier ones."""
     total = later + recounted(old_plan, old, schema, plan)
     if isinstance(plan, Weighted):
         return plan, total, len(plan.likelihoods) == len(old_plan.likelihoods)
-    first, second = old_plan.likelihoods[0], plan.likelihoods[0]
+    first, second = old_plan.list_likelihoods()[0], plan.list_likelihoods()[0]
     words = _blended(first, second, old, total)
     lacks_pieces = second.tokenizer.char_ngrams not in (None, first.tokenizer.char_ngrams)
     return Naive((words,)), total, not lacks_pieces and second.tokenizer.ngrams <= first.tokenizer.ngrams
@@ -45,7 +40,7 @@ def grown(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies
 def recounted(old_plan: Any, old: Tallies, schema: Schema, plan: Any) -> Tallies:
     """Turn tallies under an earlier plan into tallies under one that has grown from it."""
     if not isinstance(plan, Weighted):
-        tokenizers = (each.likelihoods[0].tokenizer for each in (old_plan, plan))
+        tokenizers = (each.list_likelihoods()[0].tokenizer for each in (old_plan, plan))
         return replace(old, parts=(_with_tokens_of(old.parts[0], *tokenizers),))
     classes = np.flatnonzero(old.class_counts).astype(np.int32)
     empty = frame_of(dict.fromkeys(schema.columns, Cells([None] * len(classes))), len(classes))

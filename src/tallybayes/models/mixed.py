@@ -11,7 +11,8 @@ from tallybayes.models.likelihoods.gaussian import Gaussian, Lognormal
 from tallybayes.models.likelihoods.kde import Density
 from tallybayes.models.likelihoods.poisson import Poisson
 from tallybayes.models.likelihoods.trend import Trend
-from tallybayes.models.naive import Likelihood, Naive
+from tallybayes.models.naive import Naive
+from tallybayes.models.plan import Likelihood
 from tallybayes.models.text.classic import MultinomialWords
 from tallybayes.tables.table import Name, Names, compact
 

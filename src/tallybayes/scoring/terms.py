@@ -32,6 +32,9 @@ class NumberInput(Protocol):
 
     def read(self, rows: Any) -> Block: ...
 
+    def as_counts(self, rows: Any) -> tuple[Block, float | None] | None:
+        """Return the unchecked numbers and any threshold, if a kernel can check them as it uses them."""
+
 
 class CodeInput(Protocol):
     """Reads some features as codes; feature f has `sizes[f]` of them."""
@@ -147,7 +150,7 @@ class Linear:
         self.finite = _affine(present, absent, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
-        found = None if self.infinite or not hasattr(self.source, "as_counts") else self.source.as_counts(rows)
+        found = None if self.infinite else self.source.as_counts(rows)
         n_done = self.finite.add_unchecked(scores, *found) if found and found[0].is_by_row else 0
         if n_done == len(scores):
             return

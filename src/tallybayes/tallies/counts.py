@@ -1,16 +1,17 @@
 """Class counts in tables over one or more coded features."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import InitVar
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.cells import Recoding, add_recoded, count_cells
 from tallybayes.kernels.layout import Layout
-from tallybayes.stored import stored
+from tallybayes.stored import record, stored
 from tallybayes.tallies.tally import Tally, remainder
 from tallybayes.tallies.twins import codes_by_value, without_twins
 
@@ -23,15 +24,40 @@ def n_codes(levels: Levels) -> int:
     return 1 + (levels if isinstance(levels, int) else len(levels))
 
 
+@record
+class CodedTally(Tally, ABC):
+    """A tally of tables over coded features. Each row of `scopes` lists the features of one table."""
+
+    levels: tuple[Levels, ...]
+    scopes: Array
+
+    @abstractmethod
+    def code_counts(self, feature: int) -> Array | None:
+        """Give a feature's own table of codes by classes, if some table has it."""
+
+    @abstractmethod
+    def regrouped(self, levels: tuple[Levels, ...]) -> Self:
+        """Keep just these of the levels, and count the rows of the others as missing."""
+
+    def pruned(self, levels: tuple[Levels, ...], least: float) -> Self:
+        """Keep just these of the levels. What little the others had counts as missing."""
+        return self.regrouped(levels)
+
+    def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
+        """Accept any counts: every row is in one cell of each table, so subtracting has already checked them."""
+
+    def finish_decay(self, factor: float, least: float) -> Self:
+        """Change nothing: faded levels go through `pruned`, since all of a model's tables must agree on them."""
+        return self
+
+
 @stored("counts")
-class Counts(Tally):
+class Counts(CodedTally):
     """One table for each scope, laid end to end in `cells`, which has a column for each class.
 
     Missing values are counted too, under code 0, so summing out an axis gives exactly the smaller table.
     """
 
-    levels: tuple[Levels, ...]
-    scopes: Array
     cells: Array
     known_layout: InitVar[Layout | None] = None  # not stored; saves deriving `layout` again
 
@@ -84,18 +110,12 @@ class Counts(Tally):
         return Counts(total.levels, self.scopes, remainder(difference.cells, total.cells))
 
     def code_counts(self, feature: int) -> Array | None:
-        """Give a feature's own table of codes by classes, if some table has it."""
         for index, axis in np.argwhere(self.scopes == feature)[:1].tolist():
             table = np.moveaxis(self.table(index), axis, 0)
             return table.reshape(len(table), -1, self.cells.shape[1]).sum(axis=1)
         return None
 
-    def pruned(self, levels: tuple[Levels, ...], least: float) -> Counts:
-        """Keep just these of the levels. What little the others had counts as missing."""
-        return self.regrouped(levels)
-
     def regrouped(self, levels: tuple[Levels, ...]) -> Counts:
-        """Keep just these of the levels, and count the rows of the others as missing."""
         return self if levels == self.levels else self._recoded(levels, recoding_to(levels, self.levels))
 
     def binned(self, bins: Mapping[int, Array]) -> Counts:

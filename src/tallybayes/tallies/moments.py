@@ -10,7 +10,7 @@ from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import ShiftedSums, moments_dense, moments_sparse
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import add_sums
-from tallybayes.tallies.tally import NeverAdded, Tally, remainder
+from tallybayes.tallies.tally import NeverAdded, Tally, check_at_most, remainder
 
 
 @stored("moments")
@@ -74,6 +74,12 @@ class Moments(Tally):
         grid = 2.0 ** (np.frexp(size.max(axis=0))[1] - 36)
         is_rounded = (left == 0) & (self.squares.sum(axis=0) > 0)
         return Moments(weights, np.where(is_rounded, np.round(means / grid) * grid, means), squares)
+
+    def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
+        check_at_most(self.weights, class_counts[:, None])
+
+    def finish_decay(self, factor: float, least: float) -> Moments:
+        return self
 
     def added_at(self, places: Array, n_classes: int, other: Moments) -> Moments:
         """Pools only the classes at `places`: it costs too much to spend on the others."""

@@ -19,16 +19,14 @@ from tallybayes.kernels.sparse_cells import (
     sum_runs,
 )
 from tallybayes.stored import stored
-from tallybayes.tallies.counts import Levels, joined_levels, n_codes, recoding_to
-from tallybayes.tallies.tally import Tally, remainder
+from tallybayes.tallies.counts import CodedTally, Levels, joined_levels, n_codes, recoding_to
+from tallybayes.tallies.tally import remainder
 
 
 @stored("sparse_counts")
-class SparseCounts(Tally):
+class SparseCounts(CodedTally):
     """The rows of `Counts.cells` at some rising `keys`. All the others would be zeros."""
 
-    levels: tuple[Levels, ...]
-    scopes: Array
     keys: Array
     cells: Array
 
@@ -82,7 +80,6 @@ class SparseCounts(Tally):
         return replace(total, cells=remainder(difference.cells, total.cells))
 
     def code_counts(self, feature: int) -> Array | None:
-        """Give a feature's own table of codes by classes, if some table has it."""
         for cells, codes in islice(self._codes_of(feature), 1):
             table = np.zeros((self.layout.sizes[feature], self.cells.shape[1]))
             np.add.at(table, codes, self.cells[cells])
@@ -112,7 +109,6 @@ class SparseCounts(Tally):
         return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
 
     def regrouped(self, levels: tuple[Levels, ...]) -> SparseCounts:
-        """Keep just these of the levels, and count the rows of the others as missing."""
         if levels == self.levels:
             return self
         keys, places = np.unique(self._keys_under(levels), return_inverse=True)

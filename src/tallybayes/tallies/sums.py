@@ -8,7 +8,7 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import ROUNDING, Tally, remainder
+from tallybayes.tallies.tally import ROUNDING, Tally, check_at_most, count_limits, remainder
 
 
 @stored("sums")
@@ -50,6 +50,12 @@ class Sums(Tally):
         if (self.totals >= 0).all() and (other.totals >= 0).all():
             totals = remainder(totals, self.totals + other.totals)
         return Sums(totals, remainder(self.missing - other.missing, self.missing + other.missing))
+
+    def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
+        check_at_most(self.totals, count_limits(class_counts[:, None], self.missing, is_binary=is_binary))
+
+    def finish_decay(self, factor: float, least: float) -> Sums:
+        return self
 
     def __iadd__(self, other: Sums) -> Sums:
         """Saves a third copy of a large model. Only for a tally that nothing else holds."""

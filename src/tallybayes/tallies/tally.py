@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import missing_hook
 
 ROUNDING = 1e-11  # of the numbers that a difference comes from
 
@@ -25,20 +26,47 @@ def remainder(difference: Array, total: Array) -> Array:
     return np.where(difference > tolerance, difference, 0.0)
 
 
+def check_at_most(counts: Array, most: Array) -> None:
+    """Refuse counts that exceed what the remaining rows could have added."""
+    if (counts > most * (1 + 1e-9)).any():
+        raise NeverAdded("a class would keep more counts than rows")
+
+
+def count_limits(class_counts: Array, missing: Array, *, is_binary: bool) -> Array:
+    """Return the most that each class's rows can add to a count, given the weight of their `missing` cells."""
+    observed = remainder(class_counts - missing, class_counts + missing)
+    return observed if is_binary else np.where(observed, np.inf, 0)
+
+
 class Tally:
-    """Sufficient statistics for each class. A subclass defines `__add__`, `__sub__` and `by_class`."""
+    """Sufficient statistics for each class.
+
+    Every subclass defines `__add__` and `by_class`. Unlearning also needs `__sub__` and `check_fits`, and a decay needs
+    `finish_decay`.
+    """
 
     def __add__(self, other: Self) -> Self:
         """The tally of both sets of rows. The classes must be the same."""
-        raise NotImplementedError
+        raise missing_hook(self, "__add__", "add rows")
 
     def by_class(self, sources: Array, factors: Array) -> Self:
         """The tally whose class c is this one's class sources[c], with its weights times factors[c]."""
-        raise NotImplementedError
+        raise missing_hook(self, "by_class", "reweigh or reorder its classes")
 
     def __sub__(self, other: Self) -> Self:
         """The tally without some of its rows. It raises `NeverAdded` if it can tell that they are not among them."""
-        raise ValueError(f"A tally of type {type(self).__name__} cannot unlearn rows.")
+        raise missing_hook(self, "__sub__", "unlearn rows")
+
+    def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
+        """Raise `NeverAdded` if the rows that are left after unlearning cannot account for these statistics.
+
+        With `is_binary`, a row adds at most its own weight to each count.
+        """
+        raise missing_hook(self, "check_fits", "unlearn rows")
+
+    def finish_decay(self, factor: float, least: float) -> Self:
+        """Scale whatever `by_class` has left unscaled, and drop the entries that now weigh no more than `least`."""
+        raise missing_hook(self, "finish_decay", "decay")
 
     def added_at(self, places: Array, n_classes: int, other: Self) -> Self:
         """The sum with a tally that has only some of this one's `n_classes` classes: those at `places`."""

@@ -11,7 +11,7 @@ from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
 from tallybayes.kernels.words import add_lines, add_word_totals, gather_lines, transpose_lines
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import Tally, remainder
+from tallybayes.tallies.tally import Tally, check_at_most, count_limits, remainder
 from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary, entries_of
 
 EACH_ONCE = np.empty(0)
@@ -195,6 +195,20 @@ class WordCounts(Tally):
     def __sub__(self, other: WordCounts) -> WordCounts:
         missing = remainder(self.missing - other.missing, self.missing + other.missing)
         return WordCounts((self.whole - other.whole,), missing)
+
+    def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
+        lines = self.whole.lines
+        check_at_most(lines.values, lines.by_line(count_limits(class_counts, self.missing, is_binary=is_binary)))
+
+    def finish_decay(self, factor: float, least: float) -> WordCounts:
+        shard = replace(self.whole, occurrences=self.whole.occurrences * factor)
+        return WordCounts((shard.keeping(shard.occurrences > least),), self.missing)
+
+    def find_surviving(self, words: Vocabulary, removed: WordCounts) -> Array:
+        """Return the numbers of `words`, except those that only the `removed` rows had."""
+        spans, own, theirs = words.spans(), self.whole.vocabulary, removed.whole.vocabulary
+        was_removed = np.flatnonzero(theirs.find(spans) < len(theirs))
+        return np.delete(np.arange(len(words)), was_removed[own.find(words.spans(was_removed)) == len(own)])
 
     def by_class(self, sources: Array, factors: Array) -> WordCounts:
         shards = tuple(shard.by_class(sources, factors) for shard in self.shards)

@@ -15,7 +15,7 @@ from tallybayes.models.auto.encodings import CandidateEncoding
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.plan import scores_of, tally
+from tallybayes.models.plan import CodedLikelihood, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tables.labelled import Labelled
@@ -96,7 +96,7 @@ class Earlier(NamedTuple):
         first = own + new.weighted(np.zeros(len(new.classes)))  # so that both have all the classes and levels
         later = own.weighted(np.zeros(len(own.classes))) + new
         for likelihood, *parts in zip(self.plan.likelihoods, first.parts, later.parts, strict=True):
-            for index, feature in enumerate(getattr(likelihood, "features", ())):
+            for index, feature in enumerate(likelihood.features if isinstance(likelihood, CodedLikelihood) else ()):
                 if isinstance(feature, Bins | Categories) and (table := parts[0].code_counts(index)) is not None:
                     yield feature, table[1:], parts[1].code_counts(index)[1:]
 

@@ -1,9 +1,9 @@
 """The plan of AutoNB, and its formula."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
 from tallybayes.models.auto.chain_kernels import all_chain_values
 from tallybayes.models.calibration import Offsets, shortfalls
-from tallybayes.models.naive import Likelihood, term_of
+from tallybayes.models.plan import CodedLikelihood, Gone, Likelihood, Plan
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.sparse import SparseLookup
@@ -46,10 +46,9 @@ def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
 
 
 @stored("chains")
-class Chains:
+class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
     """One table for each row of `scopes`, with its weight, its shrinkage (a pseudo-count) and its kernel bandwidth."""
 
-    features: tuple[AnyFeature, ...]
     scopes: Array
     weights: Array
     shrinkages: Array
@@ -120,7 +119,7 @@ def _leads_over(is_late: Array, term: SparseLookup, tally: SparseCounts) -> Arra
 
 
 @stored("weighted_plan")
-class Weighted:
+class Weighted(Plan):
     """Likelihoods with a weight each, and an offset for each class. One of weight 0 is only counted, to show drift.
 
     Each table holds back a class that has few rows, and a fitted offset makes up for that. A class that comes later
@@ -134,20 +133,28 @@ class Weighted:
     late_lift: float = 0.0
     most_lift: float = 2.0
 
-    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
-        return tuple(likelihood.tally(chunks) for likelihood in self.likelihoods)
+    def list_likelihoods(self) -> tuple[Likelihood, ...]:
+        return self.likelihoods
 
-    def lifts(self, classes: Array) -> bool:
-        """Say whether some class's offset depends on all the counts, so that an excerpt of them will not do."""
-        return bool(self.late_lift and (self.offsets.places(classes) < 0).any())
+    def allows_excerpts(self, classes: Array) -> bool:
+        """Refuse them while a late class is lifted, since its offset depends on all the counts."""
+        return not (self.late_lift and (self.offsets.places(classes) < 0).any())
+
+    @property
+    def can_grow(self) -> bool:
+        return True
+
+    def forget(self, gone: Gone, likelihoods: tuple[Likelihood, ...]) -> Weighted:
+        return replace(self, likelihoods=likelihoods, offsets=self.offsets.drop_classes(gone.classes))
 
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
-        counts, offsets, lifts = tallies.class_counts, self.offsets.of(tallies.classes), self.lifts(tallies.classes)
+        counts, offsets = tallies.class_counts, self.offsets.of(tallies.classes)
         is_late = self.offsets.places(tallies.classes) < 0
+        lifts = self.late_lift and is_late.any()
         terms, leads = [], np.zeros(is_late.sum())
         for likelihood, tally, weight in zip(self.likelihoods, tallies.parts, self.weights, strict=True):
             if weight:
-                term = term_of(likelihood, tally, tallies, settings)
+                term = likelihood.term_for(tallies.classes, tally, counts, settings)
                 terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
                 if lifts and isinstance(term, SparseLookup):
                     leads += weight * _leads_over(is_late, term, tally)
@@ -157,4 +164,5 @@ class Weighted:
 
     def unscored(self, tallies: Tallies, settings: Settings) -> list[Term]:
         parts = zip(self.likelihoods, tallies.parts, self.weights, strict=True)
-        return [term_of(part, tally, tallies, settings) for part, tally, weight in parts if not weight]
+        classes, counts = tallies.classes, tallies.class_counts
+        return [part.term_for(classes, tally, counts, settings) for part, tally, weight in parts if not weight]

@@ -31,8 +31,7 @@ from tallybayes.models.auto.search import Room, Search
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.trend import BoundedTrend, Trend
-from tallybayes.models.naive import Likelihood
-from tallybayes.models.plan import scores_of, tally
+from tallybayes.models.plan import Likelihood, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tokens import with_pairs, with_pieces
 from tallybayes.models.text.tuning import ALPHA, Tuning

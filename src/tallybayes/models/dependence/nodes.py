@@ -1,6 +1,7 @@
 """The nodes of a structure: a raw table's columns as discrete features, with rare levels pooled."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -12,6 +13,7 @@ from tallybayes.encoding.categories import categorical_levels, pooled, varying_c
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled
 from tallybayes.models.likelihoods.categorical import Categorical
+from tallybayes.models.plan import Gone
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
 from tallybayes.tables.table import Name
@@ -46,6 +48,9 @@ class RareLevels(Categorical):
 
     pools: tuple[Pooled, ...]
     shrinkage: float = 4.0  # pseudo-count for each rare value
+
+    def forget(self, gone: Gone, left: Counts, removed: Counts) -> RareLevels:
+        return replace(self, pools=tuple(pool.drop_levels(gone.levels) for pool in self.pools))
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         coder = Codes(self.features, tally.levels)

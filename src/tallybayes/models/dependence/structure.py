@@ -1,5 +1,6 @@
 """The base class of the dependence structures, and what they share in deriving tables and ranking choices."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature, Pooled, name_of
 from tallybayes.encoding.ordinal import for_scoring
+from tallybayes.interface import missing_hook
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import PairCounts
 from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.likelihoods.categorical import count_tables
+from tallybayes.models.plan import CodedLikelihood
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup, Term
@@ -37,10 +40,9 @@ def n_nodes(features: Sequence[Feature]) -> int:
 
 
 @record
-class Structure:
+class Structure(CodedLikelihood[Feature, Counts]):
     """Which features depend on which. A subclass names the tables to count, and turns them into log-probabilities."""
 
-    features: tuple[Feature, ...]
     shrinkage: float = field(kw_only=True)  # pseudo-count of the coarser estimate, when no alpha is given
 
     @property
@@ -50,13 +52,13 @@ class Structure:
     def in_use(self) -> list[Feature]:
         return [self.features[index] for index in np.unique(self.scopes()) if index >= 0]
 
+    @abstractmethod
     def scopes(self) -> Array:
         """The features of each table to count, of shape (n_tables, n_axes)."""
-        raise NotImplementedError
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
         """The tables whose cells add up to log P(features | class)."""
-        raise NotImplementedError
+        raise missing_hook(self, "tables", "score rows")
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
         return count_tables(self.features, self.scopes(), chunks)

@@ -26,6 +26,7 @@ class Bernoulli(Summed):
     """A value above `threshold` is a yes. With None, a value from 0 to 1 is that fraction of a yes."""
 
     threshold: float | None = 0.0
+    is_binary = True
 
     def source(self) -> Numbers:
         return Fractions(self.columns) if self.threshold is None else Above(self.columns, self.threshold)

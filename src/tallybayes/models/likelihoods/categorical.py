@@ -11,6 +11,7 @@ from tallybayes.encoding.levels import count_small_whole_numbers
 from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import ChildAxis, Smoothing
+from tallybayes.models.plan import CodedLikelihood
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
@@ -26,9 +27,7 @@ def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[La
 
 
 @stored("categorical")
-class Categorical:
-    features: tuple[Feature, ...]
-
+class Categorical(CodedLikelihood[Feature, Counts]):
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
         scopes = single_scopes(len(self.features))
         columns = [

@@ -1,12 +1,14 @@
 """The Gaussian and lognormal likelihoods: a normal distribution for each class and column, or for its logarithm."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.encoding.numbers import Logs, Numbers
+from tallybayes.models.plan import Gone, Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Quadratic, Term
 from tallybayes.stored import stored
@@ -18,11 +20,14 @@ _TINY = 1e-290  # the inverse of a smaller variance could overflow
 
 
 @stored("gaussian")
-class Gaussian:
+class Gaussian(Likelihood[Moments]):
     columns: Names
 
     def source(self) -> Numbers:
         return Numbers(self.columns)
+
+    def forget(self, gone: Gone, left: Moments, removed: Moments) -> Self:
+        return self
 
     def tally(self, chunks: Sequence[Labelled]) -> Moments:
         source = self.source()

@@ -4,7 +4,8 @@ A column's bins are numbered: the ordinary ones, any special ones, then missing 
 are kept by code, so a category that comes later joins the bin for the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,18 +14,16 @@ import numpy as np
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
 from tallybayes.encoding.codes import Codes
-from tallybayes.encoding.features import Bins, Categories
-from tallybayes.kernels.layout import single_scopes
+from tallybayes.encoding.features import Bins, Categories, Pooled
 from tallybayes.models.auto.model import smoothed_prior
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.likelihoods.categorical import count_tables
+from tallybayes.models.likelihoods.categorical import Categorical
+from tallybayes.models.plan import Gone, Likelihood, Plan
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup
 from tallybayes.stored import stored
-from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
-from tallybayes.tallies.counts import Counts
 from tallybayes.tallies.tallies import Tallies
 
 
@@ -80,7 +79,7 @@ class Groups:
 
 
 @stored("scorecard_plan")
-class Scorecard:
+class Scorecard(Plan):
     """log score(c) = log P(c) + offset(c) + the sum over columns of weight * log(P(c | bin) / P(c))."""
 
     columns: tuple[Intervals | Groups, ...]
@@ -93,9 +92,21 @@ class Scorecard:
         if len(classes) > 2 and any(column.sign for column in self.columns):
             raise too_many_classes(classes)
 
-    def tally(self, chunks: Sequence[Labelled]) -> tuple[Counts, ...]:
-        features = [column.feature for column in self.columns]
-        return (count_tables(features, single_scopes(len(features)), chunks),) if features else ()
+    def list_likelihoods(self) -> tuple[Likelihood, ...]:
+        return (Categorical(tuple(column.feature for column in self.columns)),) if self.columns else ()
+
+    def forget(self, gone: Gone, likelihoods: tuple[Likelihood, ...]) -> Scorecard:
+        return replace(self.drop_levels(gone.levels), offsets=self.offsets.drop_classes(gone.classes))
+
+    def drop_levels(self, levels: Mapping[Name, set[object]]) -> Scorecard:
+        """Take these categories, which are given by column, out of the bins."""
+        columns = (
+            replace(each, groups=Pooled(each.column, each.groups).drop_levels(levels).groups)
+            if isinstance(each, Groups)
+            else each
+            for each in self.columns
+        )
+        return replace(self, columns=tuple(columns))
 
     def by_bin(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:
         """One column's bin for each code, and its bins' counts and unweighted evidence, both by class."""

@@ -1,6 +1,8 @@
 """The multinomial, complement and Bernoulli models on tokens."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -13,9 +15,9 @@ from tallybayes.kernels.words import add_word_totals
 from tallybayes.models.likelihoods.bernoulli import bernoulli_weights
 from tallybayes.models.likelihoods.complement import complement_weights, finite_sums
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
+from tallybayes.models.plan import Gone, Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.table import WordTable, keeps_every_word
-from tallybayes.scoring.terms import Term
 from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
@@ -28,7 +30,7 @@ Weigh = Callable[[Array], Array]  # from some words' numbers to their weights, c
 
 
 @stored("multinomial_words")
-class MultinomialWords:
+class MultinomialWords(Likelihood[WordCounts]):
     tokenizer: Tokenizer
 
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
@@ -57,10 +59,13 @@ class MultinomialWords:
             )
         return WordCounts((WordShard(lexicon.finish(), *total, occurrences[: lexicon.n_words].copy()),), missing)
 
-    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
         table, vocabulary = WordTable.of(tally, settings)
         source = Words(self.tokenizer, vocabulary)
         return word_term(source, table, self.weights(table, settings), np.zeros(len(class_counts)))
+
+    def forget(self, gone: Gone, left: WordCounts, removed: WordCounts) -> Self:
+        return self
 
     def excerpt(self, tally: WordCounts, table: Table, settings: Settings, n_made: int) -> WordCounts | WordExcerpt:
         n_weights = len(tally.shards[0].vocabulary) * len(tally.missing)
@@ -119,10 +124,16 @@ class ComplementWords(MultinomialWords):
     def tallies_counts(self) -> bool:
         return not (self.sublinear_tf or self.idf or self.length_norm)
 
-    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
         term = super().term(tally, class_counts, settings)
-        term.are_counts = self.tallies_counts  # type: ignore[attr-defined]
+        term.are_counts = self.tallies_counts
         return term
+
+    def forget(self, gone: Gone, left: WordCounts, removed: WordCounts) -> ComplementWords:
+        if self.idf is None:
+            return self
+        words = left.find_surviving(self.idf.vocabulary, removed)
+        return replace(self, idf=Idf(self.idf.vocabulary.subset(words), self.idf.weights[np.append(words, -1)]))
 
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
         if self.tallies_counts:
@@ -148,6 +159,8 @@ class ComplementWords(MultinomialWords):
 
 @stored("bernoulli_words")
 class BernoulliWords(MultinomialWords):
+    is_binary = True
+
     def scores_words_apart(self, settings: Settings) -> bool:
         return False
 
@@ -155,7 +168,7 @@ class BernoulliWords(MultinomialWords):
         is_distinct = len(documents.values) > 0  # or else each occurrence is listed
         return (documents if is_distinct else documents.distinct(lexicon.n_words))._replace(values=EACH_ONCE)
 
-    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
+    def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
         table, vocabulary = WordTable.of(tally, settings)
         observed = np.maximum(class_counts - tally.missing, 0)[:, None]
         alpha = max(settings.added, 1e-30)  # a present word takes back its absence, which must be finite for that

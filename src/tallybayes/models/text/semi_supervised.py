@@ -1,6 +1,6 @@
 """A text model with a second term, which unlabelled documents have taught."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import call
@@ -13,9 +13,9 @@ from tallybayes.encoding.text.corpus import read_corpus
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.encoding.text.words import TfIdf
 from tallybayes.interface import option
-from tallybayes.models.calibration import Offsets
+from tallybayes.models.calibration import Offsets, find_kept_classes
 from tallybayes.models.naive import Naive
-from tallybayes.models.plan import scores_of, tally
+from tallybayes.models.plan import Gone, Likelihood, Plan, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.em import SPREAD, Unlabelled, offsets_towards, predicted_shares, product, softmax, spread_of
 from tallybayes.models.text.svm import most_gained
@@ -76,7 +76,7 @@ class UnlabelledWords:
 
 
 @stored("semi_supervised_plan")
-class SemiSupervised:
+class SemiSupervised(Plan):
     """`scale` times the supervised scores, plus `words` and `offsets`. They fade as labels outgrow `n_rows`."""
 
     supervised: Naive
@@ -86,12 +86,18 @@ class SemiSupervised:
     n_rows: float
     n_unlabelled: int
 
-    @property
-    def likelihoods(self) -> tuple[Any, ...]:
+    def list_likelihoods(self) -> tuple[Likelihood, ...]:
         return self.supervised.likelihoods
 
-    def tally(self, chunks: Sequence[Labelled]) -> tuple[Any, ...]:
-        return self.supervised.tally(chunks)
+    def allows_excerpts(self, classes: Array) -> bool:
+        return True
+
+    def forget(self, gone: Gone, likelihoods: tuple[Likelihood, ...]) -> SemiSupervised:
+        words = replace(
+            self.words, weights=self.words.weights[:, find_kept_classes(self.offsets.classes, gone.classes)]
+        )
+        supervised = self.supervised.forget(gone, likelihoods)
+        return replace(self, supervised=supervised, words=words, offsets=self.offsets.drop_classes(gone.classes))
 
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
         n_rows, zeros = tallies.class_counts.sum(), np.zeros(len(tallies.classes))

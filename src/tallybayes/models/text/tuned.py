@@ -4,6 +4,7 @@ It counts the documents that hold each token. A token's weight for a class is a 
 counts, and of the gain that the SVM gave it.
 """
 
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.text.words import TfIdf
-from tallybayes.models.calibration import places_among, shortfalls
+from tallybayes.models.calibration import find_kept_classes, places_among, shortfalls
 from tallybayes.models.likelihoods.complement import complement_weights
 from tallybayes.models.likelihoods.multinomial import multinomial_weights
+from tallybayes.models.plan import Gone
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.classic import BernoulliWords, word_term
 from tallybayes.models.text.table import WordTable, keeps_every_word
@@ -82,9 +84,16 @@ class TunedWords(BernoulliWords):
     late_gain: float = 0.0  # how far the mean document of a class that comes later stands in for its gains
     late_rows: float = 5.0  # at which that has faded by half
     rows_to_be_sure: float = 0.0  # with fewer, all scores shrink in proportion, which keeps their order
+    can_grow = True
 
     def scores_words_apart(self, settings: Settings) -> bool:
         return keeps_every_word(settings)
+
+    def forget(self, gone: Gone, left: WordCounts, removed: WordCounts) -> TunedWords:
+        kept, words = find_kept_classes(self.classes, gone.classes), left.find_surviving(self.gains.vocabulary, removed)
+        gains = Gains(self.gains.vocabulary.subset(words), self.gains.values[words][:, kept], self.gains.are_factors)
+        plain, tuned = (replace(blend, offsets=blend.offsets[kept]) for blend in (self.plain, self.tuned))
+        return replace(self, classes=self.classes[kept], plain=plain, tuned=tuned, gains=gains)
 
     def term_for(self, classes: Array, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
         """The gains know only the rows of the plan, and fade as those are outgrown.
