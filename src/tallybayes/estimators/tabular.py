@@ -6,11 +6,12 @@ from typing import Any
 
 from tallybayes.encoding.binning import Binner
 from tallybayes.estimators.base import Classifier
+from tallybayes.models.mixed import check_kinds
 from tallybayes.models.settings import check_choice, check_number
 from tallybayes.options import FileOptions
 from tallybayes.schema.format_inference import FormatInference, holds_times_of_day
 from tallybayes.schema.formats import CellFormat, usual_format
-from tallybayes.schema.kinds import TYPE_OF_KIND, check_kinds, infer_kinds, reasons_of
+from tallybayes.schema.kinds import infer_kinds, reasons_of, type_of_kind
 from tallybayes.schema.schema import Schema, types_of, zones_of
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
@@ -72,7 +73,7 @@ def _formats(
             continue
         if found == "string":
             unknown[name] = (
-                "string" if kind == "categorical" else "boolean" if kind == "bernoulli" else TYPE_OF_KIND.get(kind)
+                "string" if kind == "categorical" else "boolean" if kind == "bernoulli" else type_of_kind(kind)
             )
         elif kind == "date":
             formats[name] = usual_format("date")
@@ -84,9 +85,8 @@ def _formats(
 
 
 def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:
-    given = check_kinds(columns)
-    for name, kind in given.items():
-        check_choice(f"The kind of column {name!r}", kind, known)
+    given = check_kinds(columns, known)
+    for name in given:
         if name not in data.table.positions:
             raise no_such_column(name, data.table.columns)
     return given

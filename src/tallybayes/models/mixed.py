@@ -1,6 +1,7 @@
 """The plan of `MixedNB`: which likelihoods model each kind of column."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 from tallybayes.encoding.binning import Binner
 from tallybayes.encoding.features import Calendar, Categories, OrderedLevels
@@ -13,6 +14,7 @@ from tallybayes.models.likelihoods.poisson import Poisson
 from tallybayes.models.likelihoods.trend import Trend
 from tallybayes.models.naive import Naive
 from tallybayes.models.plan import Likelihood
+from tallybayes.models.settings import check_choice
 from tallybayes.models.text.classic import MultinomialWords
 from tallybayes.tables.table import Name, Names, compact
 
@@ -47,3 +49,14 @@ def plan_mixed(kinds: Mapping[Name, str], binner: Binner) -> Naive:
         if columns := [name for name in sorted(kinds) if kinds[name] == kind]:
             likelihoods += plan(compact(columns), binner)
     return Naive(tuple(likelihoods))
+
+
+def check_kinds(columns: object, known: Collection[str] = KINDS) -> Mapping[Any, str]:
+    """Check the parameter `columns`. That must come before any reading, where a misspelt kind would mean numbers."""
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping):
+        raise ValueError(f"columns must be a dict from column to kind, not {columns!r}.")
+    for name, kind in columns.items():
+        check_choice(f"The kind of column {name!r}", kind, known)
+    return columns

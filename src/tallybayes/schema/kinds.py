@@ -16,8 +16,13 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact, raise_with_column
 
 FEW_VALUES = 10
-TYPE_OF_KIND: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
-TYPE_OF_KIND.update(dict.fromkeys(["ordinal", "gaussian", "poisson", "lognormal", "kde", "binned"], "number"))
+_NOT_NUMBERS: dict[str, ColumnType | None] = {
+    "ignore": "string",
+    "text": "string",
+    "date": "date",
+    "categorical": None,
+    "bernoulli": None,
+}
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
 _CODE_NAME = re.compile(r"(?i:[\W_](number|no|nr|code)|^(zip|postcode|code))$|[a-z](Number|No|Nr|Code)$")
@@ -52,6 +57,11 @@ class Ignored(str):
 GROUPS = Ignored("it names the groups")
 UNIQUE = Ignored("nearly every row has a value of its own")
 _EMPTY, _KEY = Ignored("empty"), Ignored("named like a key, and nearly unique")
+
+
+def type_of_kind(kind: str | None) -> ColumnType | None:
+    """Return the type that a kind reads, or None if the cells decide. Any kind that a user registers reads numbers."""
+    return _NOT_NUMBERS.get(kind, "number") if kind else None
 
 
 def reasons_of(kinds: Mapping[Name, str]) -> dict[Name, str]:
@@ -220,10 +230,3 @@ def _has_words(sample: Labelled, name: Name) -> bool:
 
 def _nearly_unique(distinct: int, rows: float) -> bool:
     return distinct > 0.95 * rows
-
-
-def check_kinds(columns: Any) -> Mapping[Any, str]:
-    """The parameter `columns`, in which None gives no kinds."""
-    if not isinstance(columns, Mapping | None):
-        raise ValueError(f"columns must be a dict from column to kind, not {columns!r}.")
-    return {} if columns is None else columns

@@ -13,7 +13,7 @@ from tallybayes.io.margins import TOTAL
 from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
-from tallybayes.schema.kinds import TYPE_OF_KIND
+from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.replay import label_format, overridden, text_format
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.file_labels import FileLabels, check_has_one_label_each, check_is_classes, type_of_labels
@@ -182,8 +182,8 @@ def _weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileR
 
 def _type_of_kind(file: TableFile, sample: pl.DataFrame, name: str, kind: str | None) -> ColumnType | None:
     """Categories are numbers if all of them are, and else text."""
-    if kind in TYPE_OF_KIND:
-        return TYPE_OF_KIND[kind] if cells_of(sample, name).dtype == pl.String else None
+    if wanted := type_of_kind(kind):
+        return wanted if cells_of(sample, name).dtype == pl.String else None
     try:
         if kind == "categorical":
             FileReading.inferred(file, sample, {name: None})

@@ -13,11 +13,12 @@ from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.opened import GIVEN_LABEL
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile
+from tallybayes.models.mixed import check_kinds
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
 from tallybayes.schema.format_inference import FormatInference
 from tallybayes.schema.formats import CellFormat
-from tallybayes.schema.kinds import TYPE_OF_KIND, Ignored, check_kinds
+from tallybayes.schema.kinds import Ignored, type_of_kind
 from tallybayes.schema.replay import label_format, overridden, replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.file import LabelledFile, RowReader
@@ -297,5 +298,5 @@ def _new_label_format(y: str, options: FileOptions, labels: list[str]) -> CellFo
 def _with_inferred_formats(
     table: Table, kinds: Mapping[Any, str], options: FileOptions, others: tuple[Any, ...]
 ) -> Table:
-    types = {name: TYPE_OF_KIND.get(kinds.get(name, "")) for name in table.columns if name not in others}
+    types = {name: type_of_kind(kinds.get(name)) for name in table.columns if name not in others}
     return table.read_as(Reading(formats=FormatInference(options, is_typed=True).formats(table, types)))
