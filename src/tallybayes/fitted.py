@@ -1,19 +1,19 @@
 """A plan, its tallies and its scorer as one immutable value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
-from tallybayes.encoding.codes import Codes
 from tallybayes.interface import option
 from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
-from tallybayes.models.excerpts import excerpt_for
+from tallybayes.models.excerpts import Excerpts
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.schema.labels import affirmative, in_type_of, positive_place, with_class_keys
@@ -90,11 +90,6 @@ class Fitted:
         scorer = self.plan.scorer(self.counted, self.settings)
         return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
 
-    @cached_property
-    def attributes(self) -> dict[str, Any]:
-        """Room for the fitted attributes that an estimator has derived from this value."""
-        return {}
-
     def positive(self, label: Any = None) -> int | None:
         """The place of the class that rows are ranked by. Of more than two, there is none unless it is named."""
         classes = self.tallies.classes.tolist()
@@ -136,13 +131,7 @@ class Fitted:
 
     def levels(self) -> dict[Name, list[Any]]:
         """The values seen in each categorical column."""
-        return {
-            feature.column: levels
-            for term in self.scorer.leaves()
-            if isinstance(getattr(term, "source", None), Codes)
-            for feature, levels in zip(term.source.features, term.source.levels, strict=True)
-            if isinstance(levels, list)
-        }
+        return self.scorer.levels()
 
     def merged(self, other: Fitted) -> Fitted:
         difference = (
@@ -211,8 +200,7 @@ class Fitted:
 
     def _enough_for(self, table: Table) -> Fitted:
         """The least whose scorer will do for these rows."""
-        n_made = self.attributes["excerpts"] = self.attributes.get("excerpts", -1) + 1
-        tallies = excerpt_for(table, self.plan, self.tallies, self.settings, n_made)
+        tallies = _excerpts_of(self).make(table, self.plan, self.tallies, self.settings)
         return self if tallies is None else replace(self, tallies=tallies)
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
@@ -241,6 +229,26 @@ class Fitted:
         if table.n_rows:
             in_threads(work, table.spans(n_jobs, scorer.cost, len(classes)), table.useful_jobs(n_jobs))
         return classes.take(result) if is_label else result
+
+
+def cache_weakly[**Arguments, Result](derive: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Remember a function's results while its first argument lives. They must not refer to it, or it never dies."""
+    results: WeakKeyDictionary[object, dict[object, Result]] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def cached(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        known, key = results.setdefault(arguments[0], {}), (*arguments[1:], *keywords.items())
+        if key not in known:
+            known[key] = derive(*arguments, **keywords)
+        return known[key]
+
+    return cached
+
+
+@cache_weakly
+def _excerpts_of(fitted: Fitted) -> Excerpts:
+    """Keep the count of a model's excerpts outside it, since it changes and the model does not."""
+    return Excerpts()
 
 
 class HoldsModel(Protocol):

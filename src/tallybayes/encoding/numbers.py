@@ -7,11 +7,12 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.blocks import INFINITE, MISSING, NEGATIVE, Block, mark_above, survey
+from tallybayes.scoring.terms import NumberInput
 from tallybayes.tables.table import Names, Table
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers:
+class Numbers(NumberInput):
     """Any finite numbers."""
 
     columns: Names
@@ -20,19 +21,12 @@ class Numbers:
     def __init_subclass__(cls) -> None:
         # The one-pass kernels never call `transform`, so a subclass that inherited the shortcut would lose its own.
         if "as_counts" not in vars(cls):
-            cls.as_counts = Numbers.as_counts  # type: ignore[method-assign]
+            cls.as_counts = NumberInput.as_counts  # type: ignore[method-assign]
 
     def unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
         """The numbers as they are, for a caller that will notice a wrong one anyway."""
         values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
         return Block(values, pattern, True)
-
-    def as_counts(self, table: Table) -> tuple[Block, float | None] | None:
-        """The unchecked numbers and any threshold, if a kernel can check and transform them as it uses them.
-
-        Reading the input once is most of the work, so that saves nearly half.
-        """
-        return None
 
     def read(self, table: Table) -> Block:
         values, pattern, _ = self.unchecked(table)

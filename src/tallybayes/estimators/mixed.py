@@ -5,7 +5,7 @@ from typing import Any
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Bins
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.attributes import fitted_attribute, read_only
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.mixed import KINDS, plan_mixed
@@ -141,5 +141,7 @@ class MixedNB(Tabular, Updatable):
         features = [feature for each in coded for feature in each.features]
         kinds = self.columns_
         return {
-            each.column: each.edges for each in features if isinstance(each, Bins) and kinds[each.column] == "binned"
+            each.column: read_only(each.edges)
+            for each in features
+            if isinstance(each, Bins) and kinds[each.column] == "binned"
         }

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.attributes import fitted_attribute, read_only
 from tallybayes.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.kinds import Ignored
@@ -248,15 +248,15 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> Array:
-        return self._model.tallies.classes
+        return read_only(self._model.tallies.classes)
 
     @property
     def class_count_(self) -> Array:
-        return self._model.weighted.class_counts
+        return read_only(self._model.weighted.class_counts)
 
     @property
     def class_log_prior_(self) -> Array:
-        return self._model.log_prior
+        return read_only(self._model.log_prior)
 
     @property
     def columns_(self) -> dict[Name, str]:

@@ -10,7 +10,6 @@ from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Calendar, whole_seconds
 from tallybayes.encoding.numbers import Above, Amounts, Clipped, Fractions, Logs, Numbers
 from tallybayes.fitted import Fitted, fitted_of
-from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.sparse import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.scoring.words import WordScores
@@ -32,15 +31,13 @@ _INPUTS: dict[type, tuple[type, ...]] = {
 def exportable(model: Any) -> Fitted:
     """The fitted value of a model, once it is sure that the exporters know all its terms and inputs."""
     fitted = fitted_of(model)
-    _check_term(fitted.scorer, fitted)
+    for term in fitted.scorer.leaves():
+        _check_term(term, fitted)
     return fitted
 
 
 def _check_term(term: Any, fitted: Fitted) -> None:
-    if type(term) in (Sum, Mixture, Vote):
-        for part in term.terms:
-            _check_term(part, fitted)
-    elif isinstance(term, WordScores):
+    if isinstance(term, WordScores):
         name = term.source.columns[0]
         remedy = (
             "'ignore', or export a classic model fitted on word counts"
@@ -51,9 +48,9 @@ def _check_term(term: Any, fitted: Fitted) -> None:
             f"A model of raw text (column {name!r}) cannot be exported, since other engines split words differently. "
             f"Give that column the kind {remedy}."
         )
-    elif type(term) not in _INPUTS:
+    if type(term) not in _INPUTS:
         raise no_formula(term)
-    elif type(term.source) not in _INPUTS[type(term)]:
+    if type(term.source) not in _INPUTS[type(term)]:
         raise no_formula(term.source)
 
 

@@ -55,13 +55,9 @@ def to_onnx(model: HoldsModel | Fitted) -> ModelProto:
     """
     fitted = exportable(model)
     n_classes = fitted.scorer.n_classes
+    leaves = fitted.scorer.leaves()
     size = (
-        8
-        * n_classes
-        * sum(
-            len(leaf.values) if isinstance(leaf, Lookup) else 3 * len(leaf.source.columns)
-            for leaf in fitted.scorer.leaves()
-        )
+        8 * n_classes * sum(len(leaf.values) if isinstance(leaf, Lookup) else 3 * len(leaf.columns) for leaf in leaves)
     )
     if size > MAX_BYTES:
         raise ValueError(

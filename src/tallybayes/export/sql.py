@@ -129,10 +129,10 @@ def _check_names(names: list[str], neighbours: list[str], dialect: str) -> None:
 
 
 def _check_size(fitted: Fitted, dialect: str) -> None:
-    leaves, n_classes = list(fitted.scorer.leaves()), fitted.scorer.n_classes
+    leaves, n_classes = fitted.scorer.leaves(), fitted.scorer.n_classes
     n_numbers = sum(len(leaf.values) for leaf in leaves if isinstance(leaf, Lookup)) * n_classes
     n_products = n_classes * sum(
-        len(leaf.layout.scopes if isinstance(leaf, Lookup) else leaf.source.columns) for leaf in leaves
+        len(leaf.layout.scopes if isinstance(leaf, Lookup) else leaf.columns) for leaf in leaves
     )
     if n_numbers > MAX_NUMBERS or n_products > MAX_PRODUCTS:
         raise ValueError(

@@ -5,6 +5,7 @@ own value, which adds exactly over the tables, and a rest that turns on other co
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,15 +16,15 @@ from scipy.special import ndtri
 from tallybayes.arithmetic import ratio
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Bins, Categories, Projected, Projection
-from tallybayes.fitted import Fitted
+from tallybayes.fitted import Fitted, cache_weakly
 from tallybayes.inspection.by_column import in_chunks, owner_label
 from tallybayes.inspection.evidence import as_evidence, width_of
-from tallybayes.inspection.importance import ranked_words
+from tallybayes.inspection.importance import no_importance, ranked_words
 from tallybayes.inspection.naming import known
 from tallybayes.inspection.shapley import NEAR_CENTRE, Owner, ShapleyValues, owner_of, owners_of
 from tallybayes.inspection.table_games import games_of, player_of
-from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Vote, walk
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores, in_blocks
 
 _CORRELATION = 0.2  # of two tables' rests, which is about what real models have
@@ -58,37 +59,36 @@ class _Effects:
         return own + (1 - _CORRELATION) * (rests**2).sum() + _CORRELATION * rests.sum() ** 2
 
 
+def _divide(term: Mixture | Vote, share: float) -> Iterable[tuple[Term, float]]:
+    """Divide a share among the members as `ShapleyValues` does for a typical row."""
+    if isinstance(term, Vote):
+        return zip(term.members, share * term.weights / (1 + _TYPICAL_LEAD), strict=True)
+    return [(member, share / len(term.members)) for member in term.members]
+
+
 class _Estimate:
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, width = fitted, width_of(fitted.scorer.n_classes)
         self.effects: dict[Any, _Effects] = defaultdict(lambda: _Effects(np.zeros(width)))
-        self._visit(fitted.scorer, 1.0)
+        for term, share in walk(fitted.scorer, 1.0, _divide):
+            self._visit(term, share)
         for projection in [key for key in self.effects if isinstance(key, Projection)]:
             self._share_out(projection, self.effects.pop(projection))
 
     def _visit(self, term: Any, share: float) -> None:
         match known(term):
-            case Sum():
-                for part in term.terms:
-                    self._visit(part, share * term.scale)
-            case Mixture():
-                for member in term.members:
-                    self._visit(member, share / len(term.members))
-            case Vote():
-                for member, weight in zip(term.members, term.weights, strict=True):
-                    self._visit(member, share * weight / (1 + _TYPICAL_LEAD))
             case Lookup():
                 self._visit_tables(term, share)
             case Linear() | Quadratic():
                 self._visit_numbers(term, share)
             case WordScores():
                 self.effects[owner_of(term)].rests.append(share * _size_of_documents(self.fitted, term))
-            case _:
-                raise ValueError(f"There is no measure of importance for a term of type {type(term).__name__}.")
+            case None:
+                raise no_importance(term)
 
     def _visit_tables(self, term: Lookup, share: float) -> None:
         layout = term.layout
-        for index, game in enumerate(games_of(self.fitted, term)):
+        for index, game in enumerate(games_of(term)):
             values, axes = (
                 share * game.values(game.keys),
                 zip(layout.scope(index), layout.codes_of(game.keys, index), strict=True),
@@ -150,15 +150,13 @@ def _size_of_documents(fitted: Fitted, term: WordScores) -> float:
 
 def column_sizes(fitted: Fitted, X: Any = None) -> dict[Owner, float]:
     """For every owner, in order."""
-    if X is not None:
-        return _measured(fitted, fitted.table(X))
-    if "column sizes" not in fitted.attributes:
-        effects = _Estimate(fitted).effects
-        fitted.attributes["column sizes"] = {
-            owner: float(effects[owner].mean_square()) ** 0.5 if owner in effects else 0.0
-            for owner in owners_of(fitted)
-        }
-    return fitted.attributes["column sizes"]
+    return _estimate_sizes(fitted) if X is None else _measured(fitted, fitted.table(X))
+
+
+@cache_weakly
+def _estimate_sizes(fitted: Fitted) -> dict[Owner, float]:
+    effects = _Estimate(fitted).effects
+    return {owner: float(effects[owner].mean_square()) ** 0.5 for owner in owners_of(fitted)}
 
 
 def _measured(fitted: Fitted, table: Any) -> dict[Owner, float]:

@@ -15,8 +15,8 @@ from tallybayes.encoding.text.words import Words
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label, known
 from tallybayes.inspection.words import is_whole_word
-from tallybayes.scoring.scorers import Nested, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.table import Name, Table
@@ -68,7 +68,7 @@ class _CodeGauge:
 
     def __init__(self, term: Lookup, feature: int) -> None:
         self.feature, counts = term.source.features[feature], term.rows_by_code(feature)
-        self.coder = Codes([self.feature], [term.source.levels[feature]])  # type: ignore[attr-defined]
+        self.coder = Codes([self.feature], [term.source.levels[feature]])
         self.old, self.new = self._in_order(counts, counts[0]), np.zeros(1)
 
     def _in_order(self, counts: Array, n_missing: float) -> Array:
@@ -169,18 +169,15 @@ class _WordGauge:
         return dict.fromkeys(self.tokens.columns, found)
 
 
-def _plain_leaves(term: Any) -> Iterator[Any]:
-    """Of a vote, only the first member has counted the rows as they were weighted."""
-    if isinstance(term, Nested):
-        for part in term.terms[: 1 if isinstance(term, Vote) else None]:
-            yield from _plain_leaves(part)
-    elif known(term):
-        yield term
+def _pick_members(term: Mixture | Vote, share: float) -> list[tuple[Term, float]]:
+    """Pick the members that counted the rows as they were weighted: of a vote, only the first."""
+    return [(member, share) for member in term.terms[: 1 if isinstance(term, Vote) else None]]
 
 
 def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
     """For each column the finest that the model has: its words, its bins or categories, or else its sums."""
-    leaves: list[Any] = [*_plain_leaves(fitted.scorer), *fitted.plan.unscored(fitted.counted, fitted.settings)]
+    scored = filter(known, fitted.scorer.leaves(_pick_members))
+    leaves: list[Any] = [*scored, *fitted.plan.unscored(fitted.counted, fitted.settings)]
     finest: dict[Name, tuple[Any, Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
         if not (indices := np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist()):

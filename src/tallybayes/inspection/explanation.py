@@ -13,11 +13,10 @@ from tallybayes.encoding.projections import Projector
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
 from tallybayes.inspection.words import word_scores
-from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.scoring import outputs
-from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.cell import encodable, to_text
 from tallybayes.tables.column import Column, as_cells
@@ -65,7 +64,8 @@ class _Explainer:
         n_rows = self.table.n_rows
         self._add(INTERCEPT, (), np.zeros(self.n_classes), np.ones(n_rows))
         if n_rows:
-            self._visit(self.fitted.scorer, np.ones(n_rows))
+            for term, shares in walk(self.fitted.scorer, np.ones(n_rows), self._divide):
+                self._visit(term, shares)
         if not self.is_exact:
             self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
         terms, every = (
@@ -124,18 +124,18 @@ class _Explainer:
     def _add(self, term: Key, names: Sequence[Name | Projection], scores: Array, shares: Array) -> None:
         self.dense[term] = names, self._finite(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
 
+    def _divide(self, term: Mixture | Vote, shares: Array) -> list[tuple[Term, Array]]:
+        """Divide each row among the members, and skip those that have no part in any."""
+        members = zip(term.terms, term.shares(self.table), strict=True)
+        return [(member, shares * own) for member, own in members if own.any()]
+
     def _visit(self, term: Any, shares: Array) -> None:
-        """Add a term's parts, times each row's share."""
+        """Add what a term itself contributes, times each row's share."""
         match known(term):
             case Sum():
                 self._add(INTERCEPT, (), term.intercept, shares)
-                for part in term.terms:
-                    self._visit(part, shares * term.scale)
             case Mixture() | Vote():
                 self.is_exact = False
-                for member, member_shares in zip(term.terms, term.shares(self.table), strict=True):
-                    if member_shares.any():
-                        self._visit(member, shares * member_shares)
             case Lookup():
                 for index, scores in enumerate(term.by_table(self.table)):
                     labels = feature_labels(
@@ -146,18 +146,9 @@ class _Explainer:
                 self._visit_numbers(term, shares)
             case WordScores():
                 self._visit_words(term, shares)
-            case _:
-                self._visit_whole(term, shares)
-
-    def _visit_whole(self, term: Any, shares: Array) -> None:
-        """A term of the user's own kind is not split among its columns."""
-        scores, names = (
-            padded_zeros(self.table.n_rows, self.n_classes),
-            getattr(getattr(term, "source", None), "columns", ()),
-        )
-        term.add_to(scores, self.table)
-        labels = tuple(column_label(name, self.fitted.schema) for name in names)
-        self._add(labels or f"({type(term).__name__})", names, scores, shares)
+            case _:  # of the user's own class, which is not split among its columns
+                key = tuple(column_label(name, self.fitted.schema) for name in term.columns)
+                self._add(key or f"({type(term).__name__})", term.columns, term.scores(self.table), shares)
 
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array) -> None:
         block, columns, schema = term.source.read(self.table), term.source.columns, self.fitted.schema

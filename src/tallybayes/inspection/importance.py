@@ -1,6 +1,6 @@
 """Rank terms by the evidence that they gave between classes, over the training rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from tallybayes.inspection.evidence import as_evidence
 from tallybayes.inspection.naming import JOIN, column_label, feature_labels, known
 from tallybayes.inspection.words import typical_evidence
 from tallybayes.schema.schema import Schema
-from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Vote, walk
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores
 
 _SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
@@ -26,14 +26,28 @@ def ranked_terms(fitted: Fitted) -> pl.DataFrame:
     `parts` are the columns of each term, since a name may itself hold the sign that joins them. A term's importance is
     the root mean square of its evidence, over rows and classes.
     """
-    return _ranked(fitted, _visit(fitted, fitted.scorer, 1.0, only_words=False))
+    return _ranked(fitted, walk(fitted.scorer, 1.0, _divide))
 
 
 def ranked_words(fitted: Fitted) -> pl.DataFrame:
-    return _ranked(fitted, _visit(fitted, fitted.scorer, 1.0, only_words=True)).drop("parts")
+    terms = walk(fitted.scorer, 1.0, _divide)
+    others = ((term, share) for term, share in terms if not isinstance(known(term), Lookup | Linear | Quadratic))
+    return _ranked(fitted, others).drop("parts")
 
 
-def _ranked(fitted: Fitted, parts: Iterator[pl.DataFrame]) -> pl.DataFrame:
+def no_importance(term: Term) -> ValueError:
+    """Make the error for a term of the user's own class."""
+    return ValueError(f"There is no measure of importance for a term of type {type(term).__name__}.")
+
+
+def _divide(term: Mixture | Vote, share: float) -> Iterable[tuple[Term, float]]:
+    """Divide a share among the members: by their votes, or else evenly."""
+    weights = term.weights if isinstance(term, Vote) else np.ones(len(term.members))
+    return zip(term.members, share * (weights / weights.sum()), strict=True)
+
+
+def _ranked(fitted: Fitted, shares: Iterable[tuple[Term, float]]) -> pl.DataFrame:
+    parts = (part for term, share in shares for part in _visit(fitted, term, share))
     found = pl.concat([pl.DataFrame(schema=_SCHEMA), *parts])
     terms = found.group_by("parts", "value").agg(pl.col("importance").sum(), pl.col("class").first())
     terms = terms.with_columns(pl.Series("class", fitted.tallies.classes).gather(terms["class"]))
@@ -52,36 +66,24 @@ def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: A
     )
 
 
-def _visit(fitted: Fitted, term: Any, share: float, *, only_words: bool) -> Iterator[pl.DataFrame]:
+def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
     schema = fitted.schema
     match known(term):
-        case Sum():
-            for part in term.terms:
-                yield from _visit(fitted, part, share * term.scale, only_words=only_words)
-        case Mixture() | Vote():
-            weights = term.weights if isinstance(term, Vote) else np.ones(len(term.members))
-            for member, weight in zip(term.members, weights / weights.sum(), strict=True):
-                yield from _visit(fitted, member, share * weight, only_words=only_words)
-        case Lookup() | Linear() | Quadratic() if only_words:
-            return
         case Lookup():
             yield _of_tables(term, schema, share)
         case Linear() | Quadratic():
             every = np.arange(len(term.source.columns))
             squares = np.sum([shares * _variances(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
-            yield _part(
-                pl.Series([column_label(name, schema) for name in term.source.columns]).reshape((-1, 1)).arr.to_list(),
-                squares,
-                share,
-            )
+            labels = pl.Series([column_label(name, schema) for name in term.columns])
+            yield _part(labels.reshape((-1, 1)).arr.to_list(), squares, share)
         case WordScores():
             label = pl.Series([[column_label(name, schema) for name in term.source.columns]])
             frequencies = np.minimum(term.frequencies / fitted.counted.class_counts.sum(), 1)
             for words, spellings, scores in typical_evidence(term):
                 squares = frequencies[words] * _variances(scores)
                 yield _part(label.new_from_index(0, len(words)), squares, share, spellings, scores.argmax(axis=1))
-        case _:
-            raise ValueError(f"There is no measure of importance for a term of type {type(term).__name__}.")
+        case None:
+            raise no_importance(term)
 
 
 def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:

@@ -1,13 +1,12 @@
 """Terms by the user's own names."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from tallybayes.encoding.features import AnyFeature, Projected, Projection, suffix_of
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.sparse import SparseLookup
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.table import Name
 
@@ -16,7 +15,7 @@ JOIN = " × "
 _LEADING_COLUMNS = 3
 
 
-def known(term: Any) -> Any:
+def known(term: Term) -> Term | None:
     """The term if it is exactly of a built-in kind, and else None: a subclass may compute something else."""
     return term if type(term) in (Sum, Mixture, Vote, Lookup, SparseLookup, Linear, Quadratic, WordScores) else None
 

@@ -3,7 +3,7 @@
 Shapley values add over the terms of a sum, and each table knows its own training rows, so nothing is sampled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,15 @@ import polars as pl
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import Projection
-from tallybayes.fitted import Fitted
+from tallybayes.fitted import Fitted, cache_weakly
 from tallybayes.inspection.evidence import as_evidence, width_of
 from tallybayes.inspection.explanation import CERTAIN
 from tallybayes.inspection.naming import ZEROS, known
 from tallybayes.inspection.table_games import games_of, player_of
 from tallybayes.inspection.words import word_scores
-from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.scoring import outputs
-from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.tables.table import Name, Sparse, Table
 
@@ -47,7 +46,7 @@ class ShapleyValues:
     """
 
     def __init__(self, fitted: Fitted, table: Table) -> None:
-        self.fitted, self.table, leaves = fitted, table, list(fitted.scorer.leaves())
+        self.fitted, self.table, leaves = fitted, table, fitted.scorer.leaves()
         self._is_wide = isinstance(table, Sparse) and len(table.columns) > MAX_LISTED_COLUMNS
         self.owners = [ZEROS] if self._is_wide else owners_of(fitted)
         features = (feature for leaf in leaves if isinstance(leaf, Lookup) for feature in leaf.source.features)
@@ -58,32 +57,34 @@ class ShapleyValues:
         self.words: list[Entries] = []
         self.cells: list[Entries] = []
         if table.n_rows:
-            self._visit(fitted.scorer, np.ones(table.n_rows), 1.0)
+            by_row = walk(fitted.scorer, np.ones(table.n_rows), self._divide_rows)
+            for (term, shares), (_, base_share) in zip(by_row, walk(fitted.scorer, 1.0, _divide_base), strict=True):
+                self._visit(term, shares, base_share)
             for projection in projections:
                 self._share_out(projection)
         self.values = self.values[: len(self.owners)]
         if table.n_rows and len(self.owners):
             self._make_add_up()
 
+    def _divide_rows(self, term: Mixture | Vote, shares: Array) -> Iterator[tuple[Term, Array]]:
+        """Divide each row among the members. A vote ignores how sure a member is, so its lead is divided out."""
+        if isinstance(term, Mixture):
+            yield from zip(term.terms, shares * term.shares(self.table), strict=True)
+            return
+        for member, weight in zip(term.members, term.weights, strict=True):
+            lead = np.ptp(np.clip(member.scores(self.table)[:, : term.n_classes], -CERTAIN, CERTAIN), axis=1)
+            yield member, shares * weight / (1 + lead)
+
     def _visit(self, term: Any, shares: Array, base_share: float) -> None:
         """Add a term's values times each row's share, and its mean times `base_share`."""
         match known(term):
             case Sum():
                 self.base += base_share * as_evidence(term.intercept)
-                for part in term.terms:
-                    self._visit(part, shares * term.scale, base_share * term.scale)
-            case Mixture():
-                for member, own in zip(term.terms, term.shares(self.table), strict=True):
-                    self._visit(member, shares * own, base_share / len(term.members) * (member is not term.fallback))
             case Vote():
                 self.base += base_share * term.weights.sum() * as_evidence(np.exp(self.fitted.log_prior))
-                for member, weight in zip(term.members, term.weights, strict=True):
-                    scores = member.scores(self.table)[:, : term.n_classes]  # a vote is the same however sure they are
-                    lead = np.ptp(np.clip(scores, -CERTAIN, CERTAIN), axis=1)
-                    self._visit(member, shares * weight / (1 + lead), 0.0)
             case Lookup():
                 codes = term.source.read(self.table)
-                for game in games_of(self.fitted, term):
+                for game in games_of(term):
                     keys = (each if isinstance(each, Projection) else (each,) for each in game.players)
                     game.add_to(self.values, np.array([self._places[key] for key in keys]), codes, shares)
                     self.base += base_share * game.base
@@ -91,10 +92,9 @@ class ShapleyValues:
                 self._visit_numbers(term, shares, base_share)
             case WordScores():
                 self._visit_words(term, shares, base_share)
-            case _:  # of the user's own kind, whose mean is not known
-                scores = padded_zeros(self.table.n_rows, term.n_classes)
-                term.add_to(scores, self.table)
-                self.values[self._places[owner_of(term)]] += as_evidence(scores[:, : term.n_classes]) * shares[:, None]
+            case None:  # of the user's own class, whose mean is not known
+                evidence = as_evidence(term.scores(self.table)[:, : term.n_classes])
+                self.values[self._places[owner_of(term)]] += evidence * shares[:, None]
 
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array, base_share: float) -> None:
         block, columns = term.source.read(self.table), term.source.columns
@@ -160,8 +160,15 @@ class ShapleyValues:
         self.values += gaps * (sizes / sizes.sum(axis=0))
 
 
-def owner_of(term: Any) -> Owner:
-    return tuple(getattr(getattr(term, "source", None), "columns", ())) or f"({type(term).__name__})"
+def _divide_base(term: Mixture | Vote, share: float) -> list[tuple[Term, float]]:
+    """Divide the mean evenly among a mixture's members. A vote has a mean of its own."""
+    if isinstance(term, Vote):
+        return [(member, 0.0) for member in term.terms]
+    return [(member, share / len(term.members) * (member is not term.fallback)) for member in term.terms]
+
+
+def owner_of(term: Term) -> Owner:
+    return tuple(term.columns) or f"({type(term).__name__})"
 
 
 def owners_of(fitted: Fitted) -> list[Owner]:
@@ -172,18 +179,15 @@ def owners_of(fitted: Fitted) -> list[Owner]:
     return [*((name,) for name in fitted.schema.used if name not in only_shared), *shared]
 
 
+@cache_weakly
 def _mean_evidence(fitted: Fitted, term: Linear | Quadratic | WordScores) -> Array:
     """Over the training rows: of each column of numbers, or of a whole document."""
-    found = fitted.attributes.setdefault("mean evidence", {})
-    if term in found:
-        return found[term]
     if isinstance(term, WordScores):
         rates = term.frequencies / fitted.counted.class_counts.sum()
-        found[term] = sum(
+        parts = (
             np.einsum("w,wc->c", rates[words] * term.source.typical(words), as_evidence(term.weigh(words)))
             for words in in_blocks(np.flatnonzero(rates), term.n_classes)
         )
-    else:
-        every = np.arange(len(term.source.columns))
-        found[term] = sum(shares[:, None] * as_evidence(term.evidence(every, x)) for x, shares in term.typical())
-    return found[term]
+        return np.asarray(sum(parts))
+    every = np.arange(len(term.columns))
+    return np.asarray(sum(shares[:, None] * as_evidence(term.evidence(every, x)) for x, shares in term.typical()))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.encoding.features import AnyFeature, Projected, Projection
-from tallybayes.fitted import Fitted
+from tallybayes.fitted import cache_weakly
 from tallybayes.inspection.evidence import as_evidence
 from tallybayes.inspection.shapley_kernels import add_by_cell, add_means, add_shapley_values, number_views
 from tallybayes.kernels.sparse_cells import KeyIndex, fill_index, number_cells, shape_index
@@ -81,10 +81,8 @@ def _coalition_weights(n_players: int) -> Array:
     return (2 * is_member - 1) * by_others[is_member.sum(axis=1, keepdims=True) - is_member]
 
 
-def games_of(fitted: Fitted, term: Lookup) -> list[TableGame]:
-    """One for each table. They are made once, and stay with the model."""
-    known = fitted.attributes.setdefault("games", {})
-    if term not in known:
-        n_jobs = None if len(term.values) > 10_000 else 1
-        known[term] = map_in_threads(lambda table: TableGame(term, table), range(len(term.layout.scopes)), n_jobs)
-    return known[term]
+@cache_weakly
+def games_of(term: Lookup) -> list[TableGame]:
+    """Make a game of each of a term's tables."""
+    n_jobs = None if len(term.values) > 10_000 else 1
+    return map_in_threads(lambda table: TableGame(term, table), range(len(term.layout.scopes)), n_jobs)

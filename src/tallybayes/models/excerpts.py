@@ -11,15 +11,16 @@ from tallybayes.tallies.tallies import Tallies
 _MOST_ROWS = 16
 
 
-def excerpt_for(table: Table, plan: Plan, tallies: Tallies, settings: Settings, n_made: int) -> Tallies | None:
-    """Tallies that score these rows as the whole would, if some likelihood has an `excerpt` that is worth making.
+class Excerpts:
+    """Makes excerpts of one model's tallies, until they have cost as much as deriving the whole scorer would."""
 
-    One stops being so once the `n_made` before it have cost as much as deriving the whole.
-    """
-    if table.n_rows > _MOST_ROWS or not plan.allows_excerpts(tallies.classes):
-        return None
-    excerpts = [
-        likelihood.excerpt(part, table, settings, n_made)
-        for likelihood, part in zip(plan.list_likelihoods(), tallies.parts, strict=True)
-    ]
-    return replace(tallies, parts=tuple(excerpts)) if any(map(is_not, excerpts, tallies.parts, strict=True)) else None
+    n_made = 0
+
+    def make(self, table: Table, plan: Plan, tallies: Tallies, settings: Settings) -> Tallies | None:
+        """Return tallies that score these rows as the whole would, if some likelihood finds an excerpt worthwhile."""
+        if table.n_rows > _MOST_ROWS or not plan.allows_excerpts(tallies.classes):
+            return None
+        pairs = zip(plan.list_likelihoods(), tallies.parts, strict=True)
+        parts = tuple(likelihood.excerpt(part, table, settings, self.n_made) for likelihood, part in pairs)
+        self.n_made += 1
+        return replace(tallies, parts=parts) if any(map(is_not, parts, tallies.parts, strict=True)) else None

@@ -1,30 +1,39 @@
 """Terms that are made of other terms. A model's scorer is a `Sum`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import check_inherits
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.softmax import add_exponentials, start_scores
 from tallybayes.scoring.terms import Rows, Term
 
+# Gives the members of a mixture or a vote that are to be visited, each with its part of the whole's share.
+type Divide[Share] = Callable[[Mixture | Vote, Share], Iterable[tuple[Term, Share]]]
 
-class Nested:
+
+class Nested(Term):
     """A term that is made of other terms."""
 
     def __init__(self, terms: Sequence[Term], n_classes: int) -> None:
+        for term in terms:
+            check_inherits(term, Term)
         if any(term.n_classes != n_classes for term in terms):
             raise ValueError("The terms do not fit the classes.")
         self.terms = terms
         self.n_classes = n_classes
         self.cost = n_classes + sum(term.cost for term in terms)
 
-    def leaves(self) -> Iterator[Any]:
-        """The terms at any depth that read the input."""
-        for term in self.terms:
-            yield from term.leaves() if isinstance(term, Nested) else [term]
+    def levels(self) -> dict[str | int, list[Any]]:
+        return {column: levels for term in self.terms for column, levels in term.levels().items()}
+
+    def leaves(self, divide: Divide[float] = lambda term, share: zip(term.terms, repeat(share))) -> list[Term]:
+        """List the terms at any depth that read the input. `divide` may leave out members, as in `walk`."""
+        return [term for term, _ in walk(self, 1.0, divide) if type(term) not in (Sum, Mixture, Vote)]
 
 
 class Sum(Nested):
@@ -88,3 +97,17 @@ class Vote(Nested):
     def shares(self, rows: Rows) -> Array:
         """Shape (n_members, n_rows): each member's share of the vote."""
         return np.repeat(self.weights[:, None] / self.weights.sum(), rows.n_rows, axis=1)
+
+
+def walk[Share: (float, Array)](term: Term, share: Share, divide: Divide[Share]) -> Iterator[tuple[Term, Share]]:
+    """Yield a term and then those within it, each with its share: one number, or one for each row.
+
+    A sum scales the share that it passes on. Subclasses are not entered, since they may compute something else.
+    """
+    yield term, share
+    if type(term) is Sum:
+        for part in term.terms:
+            yield from walk(part, share * term.scale, divide)
+    elif type(term) is Mixture or type(term) is Vote:
+        for member, own in divide(term, share):
+            yield from walk(member, own, divide)

@@ -3,6 +3,7 @@
 Each adds its evidence to scores of shape (n_rows, padded classes), and adds 0 for a missing input.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -10,9 +11,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from tallybayes.arrays import Array
+from tallybayes.interface import check_inherits
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
-from tallybayes.kernels.lanes import LANES, SPANS, padded, padded_width
+from tallybayes.kernels.lanes import LANES, SPANS, padded, padded_width, padded_zeros
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.products import Span, add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
 from tallybayes.kernels.softmax import add_to_rows
@@ -24,23 +26,29 @@ class Rows(Protocol):
     n_rows: int
 
 
-class NumberInput(Protocol):
+class NumberInput(ABC):
     """Reads some columns as a block of numbers."""
 
-    @property
-    def columns(self) -> Sequence[Any]: ...
+    columns: Sequence[str | int]
 
-    def read(self, rows: Any) -> Block: ...
+    @abstractmethod
+    def read(self, rows: Any) -> Block:
+        """Return the checked and transformed numbers."""
 
     def as_counts(self, rows: Any) -> tuple[Block, float | None] | None:
-        """Return the unchecked numbers and any threshold, if a kernel can check them as it uses them."""
+        """Return the unchecked numbers and any threshold, if a kernel can check and transform them as it uses them.
+
+        Reading the input once is most of the work, so that saves nearly half.
+        """
+        return None
 
 
 class CodeInput(Protocol):
-    """Reads some features as codes; feature f has `sizes[f]` of them."""
+    """Reads some features as codes; feature f has `sizes[f]` of them, which stand for `levels[f]`."""
 
     sizes: list[int]
     features: Sequence[Any]
+    levels: Sequence[list[Any] | int]
 
     def __hash__(self) -> int: ...
 
@@ -48,11 +56,26 @@ class CodeInput(Protocol):
         """Codes, features by rows."""
 
 
-class Term(Protocol):
-    n_classes: int
-    cost: int  # roughly how many steps a row takes, beyond reading it
+class Term(ABC):
+    """A summand of the class scores."""
 
-    def add_to(self, scores: Array, rows: Rows) -> None: ...
+    n_classes: int
+    cost: int = 0  # roughly how many steps a row takes, beyond reading it
+    columns: Sequence[str | int] = ()  # an explanation credits these, if it cannot split the term
+
+    @abstractmethod
+    def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add the evidence of these rows to their padded scores."""
+
+    def scores(self, rows: Rows) -> Array:
+        """Return the term's own log scores, rows by padded classes."""
+        scores = padded_zeros(rows.n_rows, self.n_classes)
+        self.add_to(scores, rows)
+        return scores
+
+    def levels(self) -> dict[str | int, list[Any]]:
+        """Return the values seen in each categorical column that the term reads."""
+        return {}
 
 
 # Values that columns had in training, each with its share of the rows: pairs of arrays over the columns.
@@ -120,13 +143,11 @@ class Affine:
         return n_done
 
 
-class Linear:
+class Linear(Term):
     """x * `present` for each column, plus (1 - x) * `absent` if given, plus `constants` if given.
 
     Weights are columns by classes. They may be infinite, and then 0 times infinity is 0.
     """
-
-    cost = 0
 
     def __init__(
         self,
@@ -136,8 +157,9 @@ class Linear:
         absent: Array | None = None,
         constants: Array | None = None,
     ) -> None:
+        check_inherits(source, NumberInput)
         self.n_classes = _classes_of(len(source.columns), present, absent, constants)
-        self.source, self.typical = source, typical
+        self.source, self.columns, self.typical = source, source.columns, typical
         self.present, self.absent, self.constants = present, absent, constants
         self.infinite: list[tuple[float, Affine]] = []
         if not (np.isfinite(present).all() and (absent is None or np.isfinite(absent).all())):
@@ -177,15 +199,13 @@ def _affine(present: Array, absent: Array | None, constants: Array | None = None
     return Affine(present - absent, absent if constants is None else absent + constants)
 
 
-class Quadratic:
+class Quadratic(Term):
     """constant + weight * (x - centre)² for each column; all three are columns by classes."""
-
-    cost = 0
 
     def __init__(self, source: NumberInput, typical: Typical, centres: Array, weights: Array, constants: Array) -> None:
         self.n_classes = _classes_of(len(source.columns), centres, weights, constants)
-        self.source, self.typical, self.weights, self.constants = source, typical, weights, constants
-        self.centres = padded(centres)
+        self.source, self.columns, self.typical = source, source.columns, typical
+        self.centres, self.weights, self.constants = padded(centres), weights, constants
         self.affine = Affine(weights, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
@@ -223,7 +243,7 @@ class Quadratic:
             add_quadratic_dense(values, self.centres[far], self.affine.weights[far], scores)
 
 
-class Lookup:
+class Lookup(Term):
     """One value for each class from each table of a layout. `values` and their `counts` are cells by classes.
 
     Code 0, a missing or unseen value, has cells of its own, which hold 0 or whatever the model backs off to.
@@ -244,6 +264,10 @@ class Lookup:
     def add_to(self, scores: Array, rows: Rows) -> None:
         layout = self.layout
         add_lookups(self.source.read(rows), layout.members, layout.strides, layout.offsets, self.values, scores)
+
+    def levels(self) -> dict[str | int, list[Any]]:
+        pairs = zip(self.source.features, self.source.levels, strict=True)
+        return {feature.column: levels for feature, levels in pairs if isinstance(levels, list)}
 
     def by_table(self, rows: Rows) -> Iterator[Array]:
         """Each table's padded scores."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes.arrays import Array
 from tallybayes.kernels.lanes import padded, padded_zeros
-from tallybayes.scoring.terms import Rows, add_product
+from tallybayes.scoring.terms import Rows, Term, add_product
 
 DENSE_ENTRIES = 2**23
 _BLOCK_ENTRIES = 2**16
@@ -19,7 +19,7 @@ def in_blocks(words: Array, n_classes: int) -> list[Array]:
     return np.array_split(words, len(words) * n_classes // _BLOCK_ENTRIES + 1)
 
 
-class WordScores:
+class WordScores(Term):
     """A linear term over the words of a document.
 
     `weigh` maps word numbers to their weights, (n_words, n_classes). `constant` (n_classes,) is added to the documents
@@ -38,12 +38,11 @@ class WordScores:
         counts: Callable[[Array], Array],
     ) -> None:
         self.counts = counts
-        self.source = source
+        self.source, self.columns = source, source.columns
         self.weigh = weigh
         self.constant = padded(constant)
         self.n_words, self.n_classes = len(source.vocabulary), len(constant)
         self.frequencies = frequencies
-        self.cost = 0
 
     def weights(self, words: Array) -> Array:
         """Padded rows for sorted words, with one more row of 0 for the unknown word."""

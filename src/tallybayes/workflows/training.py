@@ -12,10 +12,12 @@ from sklearn.base import clone
 
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.text import TextNB
+from tallybayes.estimators.updatable import Updatable
 from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
 from tallybayes.options import FileOptions
 from tallybayes.persistence.journal import journal_path
+from tallybayes.schema.kinds import Ignored
 from tallybayes.schema.labels import positive_place
 from tallybayes.sources.file_glob import FileGlob
 from tallybayes.sources.memory import InMemory
@@ -224,7 +226,7 @@ def train(
             fitted = estimator.fit(*rows.arguments, **extras)
         else:
             fitted = planned.fit_shard(*rows.arguments)
-    if fix_plan and hasattr(fitted, "fix_plan"):
+    if fix_plan and isinstance(fitted, Updatable):
         fitted.fix_plan()
     if positive is not None:
         fitted = fitted._holding(fitted._model.with_positive(positive))
@@ -271,7 +273,7 @@ def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
                 "column": name,
                 "kind": str(kind),
                 "missing": n_missing / table.n_rows,
-                "reason": getattr(kind, "reason", None),
+                "reason": kind.reason if isinstance(kind, Ignored) else None,
             }
         )
     return found

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.attributes import fitted_attribute, read_only
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.settings import (
     Settings,
@@ -104,7 +104,7 @@ class Summing(Discrete):
 
     @fitted_attribute
     def feature_count_(self) -> Array:
-        return self._as_given(self._tally.totals)
+        return read_only(self._as_given(self._tally.totals))
 
 
 class Counted(Summing):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.attributes import fitted_attribute, read_only
 from tallybayes.estimators.classic.base import Classic
 from tallybayes.models.likelihoods.gaussian import Gaussian, estimate
 from tallybayes.models.naive import Naive
@@ -121,4 +121,4 @@ class GaussianNB(Classic):
 
     @fitted_attribute
     def class_prior_(self) -> Array:
-        return self._model.settings.prior(self.class_count_)
+        return read_only(self._model.settings.prior(self.class_count_))
