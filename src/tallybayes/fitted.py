@@ -169,9 +169,8 @@ class Fitted:
         plan, tallies, gone = forgetting.unlearned(self.plan, self.tallies, removed)
         if calibration := self.calibration:
             calibration = replace(calibration, offsets=calibration.offsets.drop_classes(gone.classes))
-        unset: Any = {
-            name: None for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes
-        }
+        lost = [name for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes]
+        unset: dict[str, Any] = dict.fromkeys(lost)
         return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
 
     def as_classes(self, labels: Array) -> Array:

@@ -85,9 +85,8 @@ class Codes:
             projections = dict.fromkeys(feature.projection for _, feature in projected)
             places = {projection: place for place, projection in enumerate(projections)}
             self._projector = Projector(list(places))
-            _, self._projected_rules = _rules(
-                [(row, Bins(places[each.projection], each.edges), each.edges) for row, each in projected]
-            )
+            by_projection = [(row, Bins(places[each.projection], each.edges), each.edges) for row, each in projected]
+            _, self._projected_rules = _rules(by_projection)
 
     def _add_categories(self, row: int, feature: Categories, levels: list[Any]) -> list[Any]:
         """Returns the sorted numbers that the kernel must find, or none where values are looked up in Python."""
@@ -183,10 +182,9 @@ def _rules(by_number: Sequence[tuple[int, Bins | Categories, Any]]) -> tuple[Nam
         position = positions.setdefault(feature.column, len(positions))
         is_small = isinstance(sorted_keys, list) and sorted_keys[0] >= 0 and sorted_keys[-1] < _DIRECT_REACH
         reach = int(sorted_keys[-1]) + 1 if is_small and all(level == int(level) for level in sorted_keys) else 0
-        missing = (len(sorted_keys) + 1 + isinstance(feature, Bins)) * feature.codes_missing
-        rules.append(
-            (row, position, len(keys), len(sorted_keys), isinstance(feature, Bins), len(direct), reach, missing)
-        )
+        is_binned = isinstance(feature, Bins)
+        missing = (len(sorted_keys) + 1 + is_binned) * feature.codes_missing
+        rules.append((row, position, len(keys), len(sorted_keys), is_binned, len(direct), reach, missing))
         keys.extend(sorted_keys)
         direct.extend([0] * reach)
         for code, level in enumerate(sorted_keys if reach else (), 1):

@@ -17,6 +17,8 @@ from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Frame, Name, compact, no_such_column
 
+_STRINGS_READ_AS: dict[str, ColumnType] = {"categorical": "string", "bernoulli": "boolean"}
+
 
 class Tabular(Classifier):
     columns: Any
@@ -72,9 +74,7 @@ def _formats(
         if name in data.table.reading.formats or kind == "text" or (found == "empty" and kind != "date"):
             continue
         if found == "string":
-            unknown[name] = (
-                "string" if kind == "categorical" else "boolean" if kind == "bernoulli" else type_of_kind(kind)
-            )
+            unknown[name] = _STRINGS_READ_AS.get(kind) or type_of_kind(kind)
         elif kind == "date":
             formats[name] = usual_format("date")
         elif found == "number" and holds_times_of_day(head.column(name)):

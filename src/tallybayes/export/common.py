@@ -39,11 +39,9 @@ def exportable(model: Any) -> Fitted:
 def _check_term(term: Any, fitted: Fitted) -> None:
     if isinstance(term, WordScores):
         name = term.source.columns[0]
-        remedy = (
-            "'ignore', or export a classic model fitted on word counts"
-            if name in fitted.schema.texts
-            else "'categorical', so that its words are not tried"
-        )
+        remedy = "'categorical', so that its words are not tried"
+        if name in fitted.schema.texts:
+            remedy = "'ignore', or export a classic model fitted on word counts"
         raise ValueError(
             f"A model of raw text (column {name!r}) cannot be exported, since other engines split words differently. "
             f"Give that column the kind {remedy}."
@@ -76,9 +74,8 @@ def calendar_code(feature: Calendar, days: Any, floor: Callable[[Any], Any], abs
         return value - floor(value / period) * period
 
     if feature.cycle != "month":
-        return (
-            remainder(day + 3.0 if feature.cycle == "weekday" else floor(seconds / 3600.0), float(feature.length)) + 1.0
-        )
+        steps = day + 3.0 if feature.cycle == "weekday" else floor(seconds / 3600.0)
+        return remainder(steps, float(feature.length)) + 1.0
     # In quarter days since 1 March of year 0, centuries and years each have a whole length.
     in_century = floor(remainder(day * 4.0 + (719468 * 4 + 3.0), 146097.0) / 4.0)
     in_year = floor(remainder(in_century * 4.0 + 3.0, 1461.0) / 4.0)

@@ -83,11 +83,8 @@ class _Writer:
         if self.is_matrix:
             shapes = [("X", max(types.values(), default=_DOUBLE), ["rows", len(self.schema.columns)])]
         else:
-            shapes = [
-                (column_label(name, self.schema), types[name], ["rows"])
-                for name in self.schema.columns
-                if name in types
-            ]
+            used = (name for name in self.schema.columns if name in types)
+            shapes = [(column_label(name, self.schema), types[name], ["rows"]) for name in used]
         if not shapes:
             raise ValueError("The model uses no column, so there is nothing to export.")
         if taken := [name for name, *_ in shapes if name in ("", *_OUTPUTS)]:
@@ -107,11 +104,8 @@ class _Writer:
         op("Div", odds, op("ReduceSum", odds, [1]), output="probabilities")
         classes = self.fitted.tallies.classes
         whole = np.uint64 if classes.dtype.kind == "u" and classes[-1] >= 2**63 else np.int64
-        labels = (
-            classes.astype({"i": np.int64, "u": whole, "f": float, "b": bool}[classes.dtype.kind])
-            if classes.dtype.kind in "iufb"
-            else classes.astype(str).astype(object)
-        )
+        dtype = {"i": np.int64, "u": whole, "f": float, "b": bool}.get(classes.dtype.kind)
+        labels = classes.astype(str).astype(object) if dtype is None else classes.astype(dtype)
         op("Gather", labels, op("ArgMax", scores, axis=1, keepdims=0), output="label")
         return [
             helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
@@ -126,9 +120,8 @@ class _Writer:
             case Mixture():
                 members = [self.scores(member) for member in term.members]
                 peaks = self.op("Max", *members)
-                mixed = peaks + self.op(
-                    "Log", _sum([self.op("Exp", self.op("Max", member - peaks, -700.0)) for member in members])
-                )
+                odds = [self.op("Exp", self.op("Max", member - peaks, -700.0)) for member in members]
+                mixed = peaks + self.op("Log", _sum(odds))
                 return self.op("Where", self.op("ReduceMax", peaks, [1]) < -DECISIVE, self.scores(term.fallback), mixed)
             case Vote():
                 winners = (self.op("ArgMax", self.scores(member), axis=1) for member in term.members)
@@ -151,11 +144,8 @@ class _Writer:
             tables = range(first, min(first + _TABLES_AT_ONCE, len(layout.scopes)))
             features = np.unique(layout.members[tables])
             steps = np.zeros((len(features), len(tables)))
-            np.add.at(
-                steps,
-                (np.searchsorted(features, layout.members[tables]), np.arange(len(tables))[:, None]),
-                layout.strides[tables],
-            )
+            places = np.searchsorted(features, layout.members[tables]), np.arange(len(tables))[:, None]
+            np.add.at(steps, places, layout.strides[tables])
             offsets = layout.offsets[first : tables.stop + 1]
             cells = self.codes(term.source, tuple(features.tolist())) @ steps + (offsets[:-1] - offsets[0]) * 1.0
             values = clipped(term.values[offsets[0] : offsets[-1], : self.n_classes])
@@ -176,9 +166,8 @@ class _Writer:
                 values_tensor=numpy_helper.from_array(np.arange(1 + len(keys))),
                 default_tensor=numpy_helper.from_array(np.zeros(1, np.int64)),
             )
-            parts.append(
-                self.op("Gather", np.pad(clipped(term.values[held, : self.n_classes]), [(1, 0), (0, 0)]), cell)
-            )
+            values = np.pad(clipped(term.values[held, : self.n_classes]), [(1, 0), (0, 0)])
+            parts.append(self.op("Gather", values, cell))
         return _sum(parts)
 
     def numeric(self, term: Any) -> Tensor:
@@ -221,14 +210,12 @@ class _Writer:
         return self.number(self.op("Where", is_blank, np.array("NaN", object), column))
 
     def encode(self, column: Tensor, keys: Sequence[Any], codes: Sequence[int], default: int) -> Tensor:
-        listed = (
-            {"keys_strings": keys}
-            if isinstance(keys[0], str)
-            else {"keys_tensor": numpy_helper.from_array(np.array(keys, float))}
-        )
-        return self.number(
-            self.op("LabelEncoder", column, domain="ai.onnx.ml", values_int64s=codes, default_int64=default, **listed)
-        )
+        listed: dict[str, Any] = {"values_int64s": codes, "default_int64": default}
+        if isinstance(keys[0], str):
+            listed["keys_strings"] = keys
+        else:
+            listed["keys_tensor"] = numpy_helper.from_array(np.array(keys, float))
+        return self.number(self.op("LabelEncoder", column, domain="ai.onnx.ml", **listed))
 
     def bin_code(self, x: Tensor, edges: Array) -> Tensor:
         return self.op("ReduceSum", self.number(x > np.append(edges, np.inf)), [1]) + 1.0
@@ -237,13 +224,11 @@ class _Writer:
         op, centres = self.op, np.array(projection.centres)
         x = op("Concat", *map(self.as_number, projection.columns), axis=1)
         is_known = op("Equal", x, x)
-        x = op(
-            "Min", op("Max", op("Where", is_known, x, centres), np.array(projection.lows)), np.array(projection.highs)
-        )
+        x = op("Max", op("Where", is_known, x, centres), np.array(projection.lows))
+        x = op("Min", x, np.array(projection.highs))
         missing = self.number(op("Not", is_known)) @ np.array(projection.shares)[:, None]
-        return op(
-            "Where", missing < projection.max_missing, (x - centres) @ np.array(projection.slopes)[:, None], np.nan
-        )
+        is_complete = missing < projection.max_missing
+        return op("Where", is_complete, (x - centres) @ np.array(projection.slopes)[:, None], np.nan)
 
     def _codes(self, coder: Codes, rows: tuple[int, ...]) -> Tensor:
         return self.op("Concat", *(self.code(coder, row) for row in rows), axis=1)

@@ -164,22 +164,14 @@ class Query:
         return call("EXP", self.double(self.greatest([value, number(-600)])))
 
     def bounded(self, x: Node) -> Node:
-        limits: list[Node] = [(exp.LT(this=call("ABS", x), expression=number(SMALLEST)), number(0))]
-        limits.append(
-            (
-                exp.GT(this=call("ABS", x), expression=number(LARGEST)),
-                operate(exp.Mul, call("SIGN", x), number(LARGEST)),
-            )
-        )
-        return case(limits, x)
+        is_tiny = exp.LT(this=call("ABS", x), expression=number(SMALLEST))
+        is_huge = exp.GT(this=call("ABS", x), expression=number(LARGEST))
+        return case([(is_tiny, number(0)), (is_huge, operate(exp.Mul, call("SIGN", x), number(LARGEST)))], x)
 
     def look_up(self, values: Array, index: Node) -> Node:
         """values[index], where the index is an integer from 0."""
-        is_whole = values.dtype.kind == "i"
-        texts, to = (
-            [f"{value:{'d' if is_whole else '.14g'}}" for value in values.tolist()],
-            "bigint" if is_whole else "double",
-        )
+        spec, to = ("d", "bigint") if values.dtype.kind == "i" else (".14g", "double")
+        texts = [format(value, spec) for value in values.tolist()]
         width = max(map(len, texts))
         per_line = max(_LINE // (width + 1), 1)
         lines = [texts[first : first + per_line] for first in range(0, len(texts), per_line)]
@@ -209,27 +201,16 @@ class Query:
         for level in range(max((self._levels[name] for name in needed), default=0), 0, -1):
             names = sorted(needed, key=lambda name: int(name[1:].partition("_")[0]))
             at_level = {name for name in names if self._levels[name] == level}
-            layers.append(
-                [
-                    exp.Alias(this=values[name], alias=exp.to_identifier(name))
-                    if name in at_level
-                    else exp.column(name)
-                    for name in names
-                ]
-            )
+            defined = {name: exp.Alias(this=values[name], alias=exp.to_identifier(name)) for name in at_level}
+            layers.append([defined[name] if name in defined else exp.column(name) for name in names])
             needed = (needed - at_level).union(*(self._uses[name] for name in at_level))
         if (width := max(map(len, layers))) > MAX_COLUMNS[self.dialect]:
             raise ValueError(
                 f"The model is too large for {self.dialect}: its query needs {width:,} columns at once, and the limit "
                 f"is {MAX_COLUMNS[self.dialect]:,}. Use fewer columns, or export to ONNX."
             )
-        parts = dict(
-            zip(
-                ("this", "db", "catalog"),
-                (exp.Identifier(this=part, quoted=True) for part in reversed(self.table)),
-                strict=False,
-            )
-        )
+        identifiers = (exp.Identifier(this=part, quoted=True) for part in reversed(self.table))
+        parts = dict(zip(("this", "db", "catalog"), identifiers, strict=False))
         source: Node = exp.Table(**parts, alias=exp.TableAlias(this=exp.to_identifier(_SOURCE)))
         steps: list[tuple[str, Node]] = []
         for columns in reversed(layers[1:]):
@@ -248,10 +229,8 @@ class Query:
     def _in_lines(self, value: Node) -> str:
         if not isinstance(value, exp.Case) or len(value.args["ifs"]) < 2:
             return value.sql(self.dialect)
-        lines = [
-            f"WHEN {each.this.sql(self.dialect)} THEN {each.args['true'].sql(self.dialect)}"
-            for each in value.args["ifs"]
-        ]
+        branches = ((each.this, each.args["true"]) for each in value.args["ifs"])
+        lines = [f"WHEN {test.sql(self.dialect)} THEN {result.sql(self.dialect)}" for test, result in branches]
         start = f"CASE {value.this.sql(self.dialect)}" if value.this else "CASE"
         return "\n    ".join([start, *lines, f"ELSE {value.args['default'].sql(self.dialect)}"]) + "\n  END"
 

@@ -154,19 +154,14 @@ class _Writer:
         query, labels = self.query, self.fitted.tallies.classes.tolist()
         raw = self.defined(self.scores(self.fitted.scorer))
         best = query.define(query.greatest(raw))
-        is_settled = exp.LT(this=call("ABS", best), expression=number(DECISIVE))
-        scores = self.defined(
-            case(
-                [(is_settled, score), (exp.or_(_below(best, 0), _above(score, DECISIVE)), number(prior))],
-                number(-DECISIVE),
-            )
-            for score, prior in zip(raw, tie_breakers(self.fitted), strict=True)
-        )
+        is_settled = _below(call("ABS", best), DECISIVE)
+        scores = []
+        for score, prior in zip(raw, tie_breakers(self.fitted), strict=True):
+            is_tied = exp.or_(_below(best, 0), _above(score, DECISIVE))
+            scores += self.defined([case([(is_settled, score), (is_tied, number(prior))], number(-DECISIVE))])
         best = query.define(query.greatest(scores))
         odds = self.defined(query.exp(operate(exp.Sub, score, best)) for score in scores)
-        winners = [
-            (exp.EQ(this=score, expression=best), label(name)) for score, name in zip(scores, labels, strict=True)
-        ]
+        winners = [(equals(score, best), label(name)) for score, name in zip(scores, labels, strict=True)]
         prediction, whole_odds = query.define(case(winners, exp.Null())), query.define(total(odds))
         return {"prediction": prediction} | {
             f"p_{name}": operate(exp.Div, class_odds, whole_odds) for name, class_odds in zip(labels, odds, strict=True)
@@ -178,14 +173,10 @@ class _Writer:
     def scores(self, term: Any) -> list[Node]:
         match term:
             case Sum():
-                parts = [total(list(addends)) for addends in zip(*map(self.scores, term.terms), strict=True)] or [
-                    number(0)
-                ] * term.n_classes
+                by_term = [self.scores(part) for part in term.terms]
+                parts = [total([scores[c] for scores in by_term]) for c in self.classes]
                 scaled = parts if term.scale == 1 else [operate(exp.Mul, part, number(term.scale)) for part in parts]
-                return [
-                    operate(exp.Add, number(intercept), part)
-                    for intercept, part in zip(clipped(term.intercept), scaled, strict=True)
-                ]
+                return [operate(exp.Add, number(clipped(term.intercept[c]).item()), scaled[c]) for c in self.classes]
             case Mixture():
                 return self.mixture(term)
             case Vote():
@@ -212,9 +203,8 @@ class _Writer:
         ]
 
     def winner(self, scores: list[Node]) -> Node:
-        return self.query.define(
-            case(zip(scores, map(whole, self.classes), strict=True), whole(0), self.query.greatest(scores))
-        )
+        branches = zip(scores, map(whole, self.classes), strict=True)
+        return self.query.define(case(branches, whole(0), self.query.greatest(scores)))
 
     def mixture(self, term: Mixture) -> list[Node]:
         query = self.query
@@ -240,14 +230,11 @@ class _Writer:
 
     def key(self, term: Lookup, index: int) -> Node:
         """The row's cell in one table, counted from its start."""
-        steps = zip(term.layout.scope(index), term.layout.strides[index], strict=False)
-        codes = ((self.code(term.source, feature), stride) for feature, stride in steps)
-        return total(
-            [
-                operate(exp.Mul, code if stride < 2**15 else cast(code, "bigint"), whole(stride))
-                for code, stride in codes
-            ]
-        )
+        steps = []
+        for feature, stride in zip(term.layout.scope(index), term.layout.strides[index], strict=False):
+            code = self.code(term.source, feature)
+            steps.append(operate(exp.Mul, code if stride < 2**15 else cast(code, "bigint"), whole(stride)))
+        return total(steps)
 
     def sparse_lookup(self, term: SparseLookup) -> list[Node]:
         """Each class's lead over the first, which is all that the probabilities need, in whole `_STEP`s."""
@@ -280,9 +267,8 @@ class _Writer:
 
     def linear(self, term: Linear, x: Node, j: int, c: int) -> Node:
         def product(amount: Node, weight: float) -> Node:
-            return operate(
-                exp.Mul, call("SIGN", amount) if np.isinf(weight) else amount, number(clipped(np.array(weight)).item())
-            )
+            factor = call("SIGN", amount) if np.isinf(weight) else amount
+            return operate(exp.Mul, factor, number(clipped(np.array(weight)).item()))
 
         parts = [product(x, term.present[j, c])]
         parts += [] if term.absent is None else [product(operate(exp.Sub, number(1), x), term.absent[j, c])]
@@ -296,10 +282,8 @@ class _Writer:
     def input(self, source: Any, position: int) -> Node:
         query, x = self.query, self.column(source.columns[position])
         if isinstance(source, Above):
-            value = case(
-                [(is_null(x), exp.Null()), (exp.GT(this=x, expression=query.exact(source.threshold)), number(1))],
-                number(0),
-            )
+            is_yes = exp.GT(this=x, expression=query.exact(source.threshold))
+            value = case([(is_null(x), exp.Null()), (is_yes, number(1))], number(0))
         elif isinstance(source, Logs):
             value = case([(_above(x, 0), call("LN", x))], exp.Null())
         elif isinstance(source, Clipped):
@@ -337,15 +321,12 @@ class _Writer:
         missing = whole((coder.sizes[row] - 1) * feature.codes_missing)
         if isinstance(feature, Bins | Projected):
             x = self.column(feature.column) if isinstance(feature, Bins) else self.projection(feature.projection)
-            below = [
-                (exp.LTE(this=x, expression=query.exact(edge)), whole(code))
-                for code, edge in enumerate(feature.edges, 1)
-            ]
+            tests = (exp.LTE(this=x, expression=query.exact(edge)) for edge in feature.edges)
+            below = [(test, whole(code)) for code, test in enumerate(tests, 1)]
             return query.define(case([(is_null(x), missing), *below], whole(len(below) + 1)))
         assert isinstance(levels, list)
-        return query.define(
-            self.reader.category_code(feature.column, [level for level in levels if level is not None], missing)
-        )
+        values = [level for level in levels if level is not None]
+        return query.define(self.reader.category_code(feature.column, values, missing))
 
 
 def _below(value: Node, limit: float) -> Node:

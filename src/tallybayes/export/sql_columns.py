@@ -86,9 +86,8 @@ class SqlColumn:
     def _parsed(self, spelled: Node) -> Node:
         if self.dialect != "sqlite":
             return self.query.double(spelled)
-        is_number = exp.or_(
-            is_null(spelled), equals(_cast_to(spelled, "NUMERIC"), spelled)
-        )  # any other would cast to 0
+        # Any other text would cast to 0.
+        is_number = exp.or_(is_null(spelled), equals(_cast_to(spelled, "NUMERIC"), spelled))
         return case([(is_number, self.query.double(spelled))], self._refusal("is not a number", spelled))
 
     def _time_text(self) -> Node:
@@ -108,16 +107,13 @@ class SqlColumn:
         digits, rest = leading(self.query, time, "0123456789:. ")
         half, offset = leading(self.query, rest, "apmAPM ")
         clock = self.query.define(self._clock(digits).node)
-        is_past_limit = exp.or_(
-            exp.GTE(this=clock, expression=number(2 * _NOON)), *(is_like(digits, f"%:{tens}%") for tens in "6789")
-        )
+        has_sixty = (is_like(digits, f"%:{tens}%") for tens in "6789")
+        is_past_limit = exp.or_(exp.GTE(this=clock, expression=number(2 * _NOON)), *has_sixty)
         clock = self.query.define(case([(is_past_limit, self._refusal("is not a time of day", time))], clock))
         is_late, half = exp.GTE(this=clock, expression=number(_NOON)), call("LOWER", call("TRIM", half))
         is_pm, is_am = equals(half, text("pm")), equals(half, text("am"))
-        shift = case(
-            [(exp.and_(is_pm, exp.not_(is_late)), number(_NOON)), (exp.and_(is_am, is_late), number(-_NOON))], number(0)
-        )
-        return Arithmetic(clock) + Arithmetic(shift), offset
+        shifts = [(exp.and_(is_pm, exp.not_(is_late)), number(_NOON)), (exp.and_(is_am, is_late), number(-_NOON))]
+        return Arithmetic(clock) + Arithmetic(case(shifts, number(0))), offset
 
     def as_days(self, zone: str | None) -> Node:
         """Days since 1970 on the model's clock, or NULL."""
@@ -130,9 +126,8 @@ class SqlColumn:
         wall = Arithmetic(define(case([(is_sound, wall.node)], self._refusal(_NOT_A_DATE, iso))))
         if zone is not None:
             direction = Arithmetic(case([(text("-"), number(-1))], number(1), sign))
-            wall = Arithmetic(
-                self._in_zone(wall, self._clock(call("SUBSTR", suffix, whole(2))) * direction, suffix, zone)
-            )
+            offset = self._clock(call("SUBSTR", suffix, whole(2))) * direction
+            wall = Arithmetic(self._in_zone(wall, offset, suffix, zone))
         return (wall / (2 * _NOON)).node
 
     def _in_zone(self, wall: Arithmetic, offset: Arithmetic, suffix: Node, zone: str) -> Node:
@@ -141,9 +136,8 @@ class SqlColumn:
         elif self.dialect == "sqlite":  # where every time is text
             return wall.node
         else:
-            is_moved = self.query.define(
-                self._has_type("timestamptz" if self.dialect == "postgres" else "timestamp with time zone")
-            )
+            zoned = "timestamptz" if self.dialect == "postgres" else "timestamp with time zone"
+            is_moved = self.query.define(self._has_type(zoned))
         if zone == zones.MIXED:
             reason = "is a timestamptz, which has lost the offsets that the model was trained on: load it as text"
             return case([(is_moved, self._refusal(reason, suffix))], wall.node)
@@ -154,9 +148,8 @@ class SqlColumn:
     def _day(self, iso: Node) -> Arithmetic:
         date = call("SUBSTR", iso, whole(1), whole(10))
         if self.dialect != "sqlite":
-            return Arithmetic(
-                self.query.double(exp.Sub(this=cast(date, "date"), expression=cast(text("1970-01-01"), "date")))
-            )
+            days = exp.Sub(this=cast(date, "date"), expression=cast(text("1970-01-01"), "date"))
+            return Arithmetic(self.query.double(days))
         is_date = exp.or_(is_null(iso), equals(call("DATE", date, text("+0 days")), date))
         return Arithmetic(case([(is_date, call("JULIANDAY", date))], self._refusal(_NOT_A_DATE, iso))) - 2440587.5
 

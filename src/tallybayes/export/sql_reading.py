@@ -39,10 +39,8 @@ class ModelColumns:
 
     def _number(self, name: Name) -> Node:
         column = self.source(name)
-        is_date = column.format.type == "date"
-        return self.query.define(
-            column.as_days(self.schema.zones.get(name)) if is_date else column.as_number(), column.name
-        )
+        value = column.as_days(self.schema.zones.get(name)) if column.format.type == "date" else column.as_number()
+        return self.query.define(value, column.name)
 
     def _text(self, name: Name) -> tuple[Node, Node]:
         """The cell as the model matches it, and without blanks around it."""

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from tallybayes.encoding.codes import has_long_integers
 from tallybayes.export.query import (
+    Arithmetic,
     Node,
     Query,
     call,
@@ -41,9 +42,7 @@ def scorecard_outputs(
     ]
     score = query.define(query.double(total(points)), "points")
     sign, scaling = 1 - 2 * card.positive, card.scaling
-    against_first = operate(
-        exp.Div, operate(exp.Sub, score, number(scaling.at_even_odds)), number(sign * scaling.per_nat)
-    )
+    against_first = ((Arithmetic(score) - scaling.at_even_odds) / (sign * scaling.per_nat)).node
     odds = query.define(call("EXP", against_first), "odds")
     both = operate(exp.Add, number(1), odds)
     outputs = {
@@ -84,12 +83,10 @@ def _points(found: ColumnPoints, reader: ModelColumns) -> Node:
     if isinstance(column, Intervals):
         x, n_edges = reader.number(column.column), len(column.edges)
         branches = [(is_null(x), points[-2])]
-        branches += zip(
-            (equals(x, reader.query.short(code)) for code in column.special), points[n_edges + 1 :], strict=False
-        )
-        branches += zip(
-            (exp.LTE(this=x, expression=reader.query.short(edge)) for edge in column.edges), points, strict=False
-        )
+        special = (equals(x, reader.query.short(code)) for code in column.special)
+        ordinary = (exp.LTE(this=x, expression=reader.query.short(edge)) for edge in column.edges)
+        branches += zip(special, points[n_edges + 1 :], strict=False)
+        branches += zip(ordinary, points, strict=False)
         return case(branches, points[n_edges])
     return case([(is_in, points[place]) for place, is_in in _memberships(found, column, reader)], points[-1])
 
@@ -102,9 +99,8 @@ def _memberships(found: ColumnPoints, column: Groups, reader: ModelColumns) -> I
         if has_long_integers(levels):
             code = reader.category_code(column.column, levels, whole(len(levels) + 1))
             members[column.n_bins - 2] = [len(levels)]
-            yield from (
-                (place, exp.In(this=code, expressions=[whole(i + 1) for i in own])) for place, own in members.items()
-            )
+            for place, own in members.items():
+                yield place, exp.In(this=code, expressions=[whole(index + 1) for index in own])
             return
         x = reader.number(column.column)
         yield column.n_bins - 2, is_null(x)
@@ -112,10 +108,8 @@ def _memberships(found: ColumnPoints, column: Groups, reader: ModelColumns) -> I
             yield place, exp.In(this=x, expressions=[reader.query.exact(levels[index]) for index in own])
         return
     cell, _ = reader.text(column.column)
-    yield (
-        column.n_bins - 2,
-        is_among(cell, [gap for gap in source.format.gaps if "\0" not in gap and gap not in levels]),
-    )
+    gaps = [gap for gap in source.format.gaps if "\0" not in gap and gap not in levels]
+    yield column.n_bins - 2, is_among(cell, gaps)
     exact = cell, reader.spellings(column.column, levels)
     for subject, codes in (exact, reader.aliases(column.column, levels)):
         for place in members:

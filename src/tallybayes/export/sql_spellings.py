@@ -69,11 +69,8 @@ def _as_integer(part: Node) -> Node:
     """Of digits, an ordinal such as 3rd, or a month's name."""
     months = [(text(name), whole(number)) for number, name in enumerate(MONTHS, 1)]
     digits = call("NULLIF", call("RTRIM", part, text(string.ascii_lowercase)), text(""))
-    return case(
-        months,
-        call("COALESCE", cast(digits, "int"), case([(exp.NEQ(this=part, expression=text("")), whole(0))], exp.Null())),
-        call("SUBSTR", part, whole(1), whole(3)),
-    )
+    unreadable = case([(exp.NEQ(this=part, expression=text("")), whole(0))], exp.Null())
+    return case(months, call("COALESCE", cast(digits, "int"), unreadable), call("SUBSTR", part, whole(1), whole(3)))
 
 
 def _exceeds(value: Node, limit: int) -> Node:

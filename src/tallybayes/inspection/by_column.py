@@ -1,6 +1,7 @@
 """Shapley values in the forms that people read: a frame by column, one row's bars, and shap's arrays."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,23 +100,18 @@ def items_of(found: ShapleyValues, *, is_short: bool, with_words: bool) -> Items
         for owner, rows, words, of_words in found.words:
             assert owner is not None
             np.subtract.at(evidence[owners.index(owner)], rows, of_words)
-            listed.append(
-                Items(rows, pl.repeat(owner_label(owner, found.fitted), len(rows), eager=True), words, of_words)
-            )
+            terms = pl.repeat(owner_label(owner, found.fitted), len(rows), eager=True)
+            listed.append(Items(rows, terms, words, of_words))
         of_texts = np.array([is_text(owner, found.fitted) for owner in owners])
         evidence[0] += evidence[of_texts].sum(axis=0)
-        evidence, owners = (
-            evidence[~of_texts],
-            [owner for owner, gone in zip(owners, of_texts, strict=True) if not gone],
-        )
+        evidence, owners = evidence[~of_texts], list(compress(owners, ~of_texts))
 
     places = np.tile(np.arange(len(owners)), n_rows)
     rows = np.arange(n_rows).repeat(len(owners))
     terms = pl.Series([owner_label(owner, found.fitted) for owner in owners]).gather(places)
     texts = pl.concat([_cell_texts(found.table, owner, is_short=is_short) for owner in owners])
-    dense = Items(
-        rows, terms, texts.gather(places * n_rows + rows), evidence.swapaxes(0, 1).reshape(-1, evidence.shape[2])
-    )
+    by_row = evidence.swapaxes(0, 1).reshape(-1, evidence.shape[2])
+    dense = Items(rows, terms, texts.gather(places * n_rows + rows), by_row)
     return _joined(dense, listed) if listed else dense
 
 

@@ -89,10 +89,8 @@ class _Estimate:
     def _visit_tables(self, term: Lookup, share: float) -> None:
         layout = term.layout
         for index, game in enumerate(games_of(term)):
-            values, axes = (
-                share * game.values(game.keys),
-                zip(layout.scope(index), layout.codes_of(game.keys, index), strict=True),
-            )
+            values = share * game.values(game.keys)
+            axes = zip(layout.scope(index), layout.codes_of(game.keys, index), strict=True)
             by_player = {player_of(term.source.features[f]): (f, codes) for f, codes in axes}
             for place, player in enumerate(game.players):
                 (f, codes), own = by_player[player], values[:, place]
@@ -183,10 +181,8 @@ def column_importances(fitted: Fitted, X: Any = None) -> pl.DataFrame:
 
 def feature_importances(fitted: Fitted) -> Array:
     """For every column of the training table. They add up to 1, unless all are 0."""
-    places, found = (
-        {name: place for place, name in enumerate(fitted.schema.columns)},
-        np.zeros(len(fitted.schema.columns)),
-    )
+    places = {name: place for place, name in enumerate(fitted.schema.columns)}
+    found = np.zeros(len(fitted.schema.columns))
     for owner, size in column_sizes(fitted).items():
         found[[places[name] for name in owner]] += size / len(owner)
     return found / (found.sum() or 1)

@@ -117,11 +117,8 @@ class _NumberGauge:
         self.squares += np.bincount(places, deviations**2, len(self.means)) + n_zeros * self.means**2
 
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
-        n_known, missing, old_missing = (
-            n_rows - self.n_missing,
-            self.n_missing / n_rows,
-            np.maximum(1 - self.observed, 0),
-        )
+        n_known = n_rows - self.n_missing
+        missing, old_missing = self.n_missing / n_rows, np.maximum(1 - self.observed, 0)
         shifts = ratio(self.sums, n_known)
         means = self.means + shifts
         if isinstance(self.term, Quadratic):
@@ -135,9 +132,7 @@ class _NumberGauge:
             psi = shifts * np.log(np.maximum(means, _LEAST_SHARE) / np.maximum(self.means, _LEAST_SHARE))
         psi = np.where((n_known > 0) & (self.observed > 0), np.maximum(psi, 0), 0)
         psi += stability_index(np.array([old_missing, 1 - old_missing]), np.array([missing, 1 - missing]), n_rows)
-        columns = zip(
-            self.term.source.columns, psi.tolist(), missing.tolist(), old_missing.round(12).tolist(), strict=True
-        )
+        columns = zip(self.term.columns, psi.tolist(), missing.tolist(), old_missing.round(12).tolist(), strict=True)
         return {name: Drift(index, now, before, 0.0, 0.0) for name, index, now, before in columns}
 
 
@@ -150,10 +145,8 @@ class _WordGauge:
 
     def add(self, table: Table) -> None:
         lines, _ = self.tokens.read(table)
-        self.n_tokens, self.n_unseen = (
-            self.n_tokens + len(lines.words),
-            self.n_unseen + (lines.words == self.term.n_words).sum(),
-        )
+        self.n_tokens += len(lines.words)
+        self.n_unseen += (lines.words == self.term.n_words).sum()
         if type(self.term.source) is not Words:  # which has counted documents
             lines = lines.distinct(self.term.n_words)
         self.new += np.bincount(lines.words, minlength=len(self.new))
@@ -191,7 +184,7 @@ def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
                 if feature.column not in finest or rank > finest[feature.column][0]:
                     finest[feature.column] = rank, term, index
     others = [leaf for leaf in reversed(leaves) if not isinstance(leaf, Lookup)]  # so that the earliest stays
-    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in others}
+    by_columns = {(type(leaf), tuple(leaf.columns)): leaf for leaf in others}
     for term in by_columns.values():
         if isinstance(term, WordScores) and term.source.columns[0] in fitted.schema.texts:
             finest.pop(term.source.columns[0], None)

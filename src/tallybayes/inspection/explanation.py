@@ -68,15 +68,11 @@ class _Explainer:
                 self._visit(term, shares)
         if not self.is_exact:
             self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
-        terms, every = (
-            pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense]),
-            np.arange(n_rows),
-        )
+        terms = pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense])
         scores = np.stack([np.broadcast_to(part, (n_rows, self.n_classes)) for _, part in self.dense.values()], axis=1)
         by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
-        result = _centred(
-            self.fitted, every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes)
-        )
+        rows = np.arange(n_rows).repeat(len(terms))
+        result = _centred(self.fitted, rows, by_term, self._values(), scores.reshape(-1, self.n_classes))
         if not self.listed:
             return result
         entries = pl.concat(_centred(self.fitted, *entry) for entry in self.listed)
@@ -138,9 +134,8 @@ class _Explainer:
                 self.is_exact = False
             case Lookup():
                 for index, scores in enumerate(term.by_table(self.table)):
-                    labels = feature_labels(
-                        (term.source.features[f] for f in term.layout.scope(index)), self.fitted.schema
-                    )
+                    features = [term.source.features[feature] for feature in term.layout.scope(index)]
+                    labels = feature_labels(features, self.fitted.schema)
                     self._add(tuple(labels), list(labels.values()), scores, shares)
             case Linear() | Quadratic():
                 self._visit_numbers(term, shares)
@@ -161,9 +156,7 @@ class _Explainer:
         entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
         entries.sum_duplicates()
         scores = term.evidence(entries.col, entries.data)
-        terms = pl.Series(
-            [column_label(columns[position], schema) for position in entries.col.tolist()], dtype=pl.String
-        )
+        terms = pl.Series([column_label(columns[place], schema) for place in entries.col.tolist()], dtype=pl.String)
         values = pl.Series(list(map(to_text, raw[entries.row, entries.col] if entries.nnz else [])), dtype=pl.String)
         self.listed.append((entries.row, terms, values, self._finite(scores, shares[entries.row])))
         if (at_zero := term.evidence(np.arange(len(columns)), np.zeros(len(columns)))).any():

@@ -61,9 +61,8 @@ def _variances(scores: Array) -> Array:
 
 def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
     columns = {"parts": parts, "value": words, "importance": share * np.sqrt(squares), "class": favoured}
-    return pl.DataFrame(
-        {name: [None] * len(parts) if cells is None else cells for name, cells in columns.items()}, _SCHEMA
-    )
+    filled = {name: [None] * len(parts) if cells is None else cells for name, cells in columns.items()}
+    return pl.DataFrame(filled, _SCHEMA)
 
 
 def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
@@ -96,10 +95,8 @@ def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
         has_rows = rows > 0
         shares, scores = rows[has_rows] / rows.sum(), as_evidence(term.values[held][has_rows, : term.n_classes])
         for feature, codes in reversed(list(zip(scope, layout.codes_of(keys[has_rows], index), strict=True))):
-            by_code, sums = (
-                np.bincount(codes, shares, layout.sizes[feature]),
-                np.zeros((layout.sizes[feature], scores.shape[1])),
-            )
+            by_code = np.bincount(codes, shares, layout.sizes[feature])
+            sums = np.zeros((layout.sizes[feature], scores.shape[1]))
             np.add.at(sums, codes, scores * shares[:, None])
             means = ratio(sums, by_code[:, None])
             scores = scores - means[codes]

@@ -40,10 +40,7 @@ def unlearned(plan: Plan, tallies: Tallies, removed: Tallies) -> tuple[Plan, Tal
     parts, levels = _without_levels(plan, parts, 0.0)
     is_gone = (counts == 0) & (removed.class_counts > 0)
     gone = Gone(tallies.classes[is_gone].tolist(), levels)
-    likelihoods = tuple(
-        likelihood.forget(gone, left, other)
-        for likelihood, left, other in zip(likelihoods, parts, removed.parts, strict=True)
-    )
+    likelihoods = tuple(each.forget(gone, parts[place], removed.parts[place]) for place, each in enumerate(likelihoods))
     left = Tallies(tallies.classes, counts, parts).of_classes(np.flatnonzero(~is_gone))
     return plan.forget(gone, likelihoods), left, gone
 
@@ -79,13 +76,11 @@ def _without_levels(plan: Plan, parts: tuple[Any, ...], least: float) -> tuple[t
                 gone.setdefault(feature.column, set(levels) - {None})
     pruned = list(parts)
     for place, features in coded.items():
-        kept = tuple(
-            [level for level in levels if level not in gone[feature.column]]
-            if isinstance(levels, list) and gone.get(feature.column)
-            else levels
-            for feature, levels in zip(features, parts[place].levels, strict=True)
-        )
-        pruned[place] = parts[place].pruned(kept, least)
+        kept = list(parts[place].levels)
+        for index, feature in enumerate(features):
+            if isinstance(kept[index], list) and gone.get(feature.column):
+                kept[index] = [level for level in kept[index] if level not in gone[feature.column]]
+        pruned[place] = parts[place].pruned(tuple(kept), least)
     return tuple(pruned), gone
 
 

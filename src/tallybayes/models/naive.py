@@ -37,9 +37,7 @@ class Naive(Plan):
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
         counts = tallies.class_counts
         has_prior = self.learns_prior or settings.class_prior is not None
-        terms = [
-            likelihood.term_for(tallies.classes, tally, counts, settings)
-            for likelihood, tally in zip(self.likelihoods, tallies.parts, strict=True)
-        ]
+        parts = zip(self.likelihoods, tallies.parts, strict=True)
+        terms = [likelihood.term_for(tallies.classes, tally, counts, settings) for likelihood, tally in parts]
         prior = settings.prior(counts)
         return Sum(log(prior if has_prior else np.sign(prior)), terms)

@@ -16,13 +16,8 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact, raise_with_column
 
 FEW_VALUES = 10
-_NOT_NUMBERS: dict[str, ColumnType | None] = {
-    "ignore": "string",
-    "text": "string",
-    "date": "date",
-    "categorical": None,
-    "bernoulli": None,
-}
+_NOT_NUMBERS: dict[str, ColumnType] = {"ignore": "string", "text": "string", "date": "date"}
+_ANY_TYPE = ("categorical", "bernoulli")
 
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|serial)$|^id[\W_]|^(key|index)$)|[a-z]I[Dd]$|编号|序号")
 _CODE_NAME = re.compile(r"(?i:[\W_](number|no|nr|code)|^(zip|postcode|code))$|[a-z](Number|No|Nr|Code)$")
@@ -61,7 +56,7 @@ _EMPTY, _KEY = Ignored("empty"), Ignored("named like a key, and nearly unique")
 
 def type_of_kind(kind: str | None) -> ColumnType | None:
     """Return the type that a kind reads, or None if the cells decide. Any kind that a user registers reads numbers."""
-    return _NOT_NUMBERS.get(kind, "number") if kind else None
+    return None if not kind or kind in _ANY_TYPE else _NOT_NUMBERS.get(kind, "number")
 
 
 def reasons_of(kinds: Mapping[Name, str]) -> dict[Name, str]:

@@ -74,12 +74,9 @@ class Metrics:
 
     def _mean_costs(self, costs: Costs) -> dict[str, float | None]:
         """Acting on the most probable class has a cost only if every class is an action."""
-        n_classes = len(self.labels)
-        naive = (
-            (self.confusion * costs.matrix[:, :n_classes]).sum() / self.n_rows
-            if costs.actions[:n_classes].tolist() == self.labels
-            else None
-        )
+        n_classes, naive = len(self.labels), None
+        if costs.actions[:n_classes].tolist() == self.labels:
+            naive = (self.confusion * costs.matrix[:, :n_classes]).sum() / self.n_rows
         return {"mean_cost": float(self._spent / self.n_rows), "mean_cost_most_probable": naive}
 
     def _ranking_summary(self) -> dict[str, Any]:
@@ -101,11 +98,8 @@ class Metrics:
         return self.confusion.sum().item()
 
     def summary(self) -> dict[str, Any]:
-        hits, support, called = (
-            self.confusion.diagonal(),
-            self.confusion.sum(axis=1),
-            self.confusion.sum(axis=0),
-        )
+        hits = self.confusion.diagonal()
+        support, called = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
         scores = {
             "precision": ratio(hits, called),
             "recall": ratio(hits, support),

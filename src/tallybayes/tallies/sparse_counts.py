@@ -101,11 +101,9 @@ class SparseCounts(CodedTally):
                 new_codes = recoding_to([new], [old])[1]
                 for cells, codes in self._codes_of(feature):
                     is_kept[cells] &= (new_codes[codes] > 0) | (codes == 0)
-        kept = (
-            self
-            if is_kept.all()
-            else replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
-        )
+        kept = self
+        if not is_kept.all():
+            kept = replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
         return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
 
     def regrouped(self, levels: tuple[Levels, ...]) -> SparseCounts:
@@ -156,9 +154,8 @@ class SparseCounts(CodedTally):
 def _with_gaps(array: Array, places: Array) -> Array:
     """A copy with a row of zeros before each of some rising places."""
     result = np.empty((len(array) + len(places), *array.shape[1:]), array.dtype)
-    copy_with_gaps(
-        array.reshape(-1).view(np.int64), places, result.view(np.int64).reshape(-1), math.prod(array.shape[1:])
-    )
+    width = math.prod(array.shape[1:])
+    copy_with_gaps(array.reshape(-1).view(np.int64), places, result.view(np.int64).reshape(-1), width)
     return result
 
 

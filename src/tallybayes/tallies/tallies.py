@@ -48,11 +48,9 @@ class Tallies:
 
     def of_classes(self, places: Array) -> Tallies:
         """Of just these classes."""
-        return (
-            self
-            if len(places) == len(self.classes)
-            else self._by_class(self.classes[places], places, np.ones(len(places)))
-        )
+        if len(places) == len(self.classes):
+            return self
+        return self._by_class(self.classes[places], places, np.ones(len(places)))
 
     def weighted(self, factors: Array) -> Tallies:
         """As if each row's weight had been multiplied by its class's factor."""

@@ -135,12 +135,10 @@ def _of_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[C
     fine = np.union1d(fine, supervised)
     bandwidths = (0, _bandwidth(fine)) if len(fine) > 2 else (0,)
     can_interact = len(fine) <= HYPER.max_interacting_cuts
-    yield CandidateEncoding(
-        Bins(name, histogram.edges(fine), has_gaps), bandwidths, is_main=True, can_interact=can_interact, is_number=True
-    )
-    for cuts in _distinct(
-        [supervised, histogram.best_cut(supervised), *map(histogram.quantile_cuts, HYPER.coarse_bins)]
-    ):
+    bins = Bins(name, histogram.edges(fine), has_gaps)
+    yield CandidateEncoding(bins, bandwidths, is_main=True, can_interact=can_interact, is_number=True)
+    coarse = map(histogram.quantile_cuts, HYPER.coarse_bins)
+    for cuts in _distinct([supervised, histogram.best_cut(supervised), *coarse]):
         if not (can_interact and np.array_equal(cuts, fine)):
             yield CandidateEncoding(Bins(name, histogram.edges(cuts), has_gaps), stands_alone=cuts is supervised)
     may_be_codes = (

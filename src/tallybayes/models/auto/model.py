@@ -83,9 +83,8 @@ class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
             if isinstance(feature := self.features[self.scopes[index, 0]], Bins | Projected)
         }
         if smoothed:  # a bin without rows has its neighbours' evidence
-            tally = tally.with_cells(
-                np.concatenate([np.arange(layout.offsets[i] + 1, layout.offsets[i + 1]) for i in smoothed])
-            )
+            keys = np.concatenate([np.arange(layout.offsets[i] + 1, layout.offsets[i + 1]) for i in smoothed])
+            tally = tally.with_cells(keys)
         term = SparseLookup(Codes.of(self.features, tally.levels), layout, tally.keys, tally.cells)
         counts = tally.cells.copy() if smoothed else tally.cells
         if self.lacks_first_rows:
@@ -93,9 +92,8 @@ class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
             prior = smoothed_prior(own, self.prior_count)
         for index, feature in smoothed.items():
             keys, cells = term.cells(index)
-            counts[cells] = kernel_smoothed(
-                counts[cells], keys - layout.offsets[index], feature, self.bandwidths[index]
-            )
+            codes = keys - layout.offsets[index]
+            counts[cells] = kernel_smoothed(counts[cells], codes, feature, self.bandwidths[index])
         tables = term.bounds, layout.offsets, layout.strides, self.shrinkages, self.weights
         all_chain_values(tally.keys, counts, tables, prior, term.values)
         return term

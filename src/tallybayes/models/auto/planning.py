@@ -115,9 +115,8 @@ def _searched(request: Request, sample: Labelled) -> tuple[Weighted, float]:
     ]
     n_rows, n_classes = sample.drawn_from or (len(sample.labels), len(sample.classes))
     room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
-    weights = search.run(
-        terms, terms[-1] if request.numbers else None, request.max_order or HYPER.max_order, request.n_rounds, room
-    )
+    gaussian = terms[-1] if request.numbers else None
+    weights = search.run(terms, gaussian, request.max_order or HYPER.max_order, request.n_rounds, room)
     pairs = zip(ready_made, weights[terms], strict=True)
     kept = [(part.likelihood, weight) for part, weight in pairs if weight and part.likelihood is not None]
     counted: list[AnyFeature] = []
@@ -170,9 +169,8 @@ def _tempered_naive_bayes(request: Request, sample: Labelled) -> Weighted:
         np.array([encoding.bandwidths[-1] for encoding in mains], float),
     )
     likelihoods: tuple[Likelihood, ...] = (chains, *texts) if mains else tuple(texts)
-    return Weighted(
-        likelihoods, np.full(len(likelihoods), weight), Offsets(sample.classes, np.zeros(len(sample.classes)))
-    )
+    offsets = Offsets(sample.classes, np.zeros(len(sample.classes)))
+    return Weighted(likelihoods, np.full(len(likelihoods), weight), offsets)
 
 
 def _may_be_text(sample: Labelled, name: Name) -> bool:

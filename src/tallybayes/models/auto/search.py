@@ -100,11 +100,9 @@ class Search:
             self._grow(np.array(list(starts.values()), int), base_terms, max_order, n_rounds)
             fits.append(self.solver.snapshot())
         is_naive = self.candidates.look_independent(list(last_singles))
-        optimism = (
-            HYPER.optimism_if_independent
-            if is_naive
-            else HYPER.optimism + HYPER.noisy_optimism * self.solver.unexplained
-        )
+        optimism = HYPER.optimism_if_independent
+        if not is_naive:
+            optimism = HYPER.optimism + HYPER.noisy_optimism * self.solver.unexplained
         self.solver.restore(min(fits, key=lambda fit: self._expected_loss(fit, optimism)))
         self._prune(room)
 
@@ -196,12 +194,9 @@ class Search:
         self, extensions: Sequence[Extension], penalty: Penalty, selection_penalties: Array | float = 0.0
     ) -> Array:
         effects = self.candidates.design_effects[[extension.feature for extension in extensions]]
-        terms = self.candidates.add_chains(
-            [
-                extension._replace(shrinkage=extension.shrinkage * effect)
-                for extension, effect in zip(extensions, effects.tolist(), strict=True)
-            ]
-        )
+        pairs = zip(extensions, effects.tolist(), strict=True)
+        scaled = [extension._replace(shrinkage=extension.shrinkage * effect) for extension, effect in pairs]
+        terms = self.candidates.add_chains(scaled)
         self._orders[terms] = self._orders[[extension.parent for extension in extensions]] + 1
         self._last_features[terms] = [extension.feature for extension in extensions]
         # The more columns there are to choose from, the better the best of them look by chance.

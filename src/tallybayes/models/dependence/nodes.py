@@ -32,9 +32,8 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
         if kinds[name] == "ordinal":
             return [OrderedLevels(name)]
         if name in levels:
-            return [
-                pooled(sample, name, levels[name], MAX_LEVELS) if len(levels[name]) > MAX_LEVELS else Categories(name)
-            ]
+            is_wide = len(levels[name]) > MAX_LEVELS
+            return [pooled(sample, name, levels[name], MAX_LEVELS) if is_wide else Categories(name)]
         return [binner.bins(name, for_pairs=True), *(varying_cycles(sample, name) if kinds[name] == "date" else ())]
 
     names = sorted(name for name, kind in kinds.items() if kind in DISCRETE_KINDS)

@@ -41,9 +41,8 @@ class Categorical(CodedLikelihood[Feature, Counts]):
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         """log P(code | class), of shape (n_cells, n_classes). A code that no training row had gives no evidence."""
         axis = ChildAxis(tally.layout.sizes, tally.cells)
-        return axis.log_conditional(
-            tally.cells, Smoothing(settings.added), n_levels=self.n_levels(tally, axis.n_seen, settings)
-        )
+        n_levels = self.n_levels(tally, axis.n_seen, settings)
+        return axis.log_conditional(tally.cells, Smoothing(settings.added), n_levels)
 
     def n_levels(self, tally: Counts, n_seen: Array, settings: Settings) -> Array:
         """How many levels each feature is smoothed over."""

@@ -34,9 +34,8 @@ class Density(Categorical):
         for index, grid in enumerate(self.grids):
             counts = tally.table(index)[1:]
             if len(grid) > 1 and counts.any():
-                tally.layout.table(values, index)[1:] = _log_densities(
-                    grid, counts, settings.added, self.bandwidth_factor
-                )
+                densities = _log_densities(grid, counts, settings.added, self.bandwidth_factor)
+                tally.layout.table(values, index)[1:] = densities
         return values
 
 

@@ -73,6 +73,10 @@ class Groups:
     def feature(self) -> Categories:
         return Categories(self.column, True)
 
+    def drop_levels(self, levels: Mapping[Name, set[object]]) -> Groups:
+        """Return bins that name none of these categories, which are given by column."""
+        return replace(self, groups=Pooled(self.column, self.groups).drop_levels(levels).groups)
+
     def bins_of_codes(self, levels: Any) -> Array:
         bins = {value: place for place, group in enumerate(self.groups) for value in group} | {None: self.n_bins - 2}
         return np.array([self.n_bins - 1, *(bins.get(level, self.rest) for level in levels)])
@@ -100,12 +104,7 @@ class Scorecard(Plan):
 
     def drop_levels(self, levels: Mapping[Name, set[object]]) -> Scorecard:
         """Take these categories, which are given by column, out of the bins."""
-        columns = (
-            replace(each, groups=Pooled(each.column, each.groups).drop_levels(levels).groups)
-            if isinstance(each, Groups)
-            else each
-            for each in self.columns
-        )
+        columns = (each.drop_levels(levels) if isinstance(each, Groups) else each for each in self.columns)
         return replace(self, columns=tuple(columns))
 
     def by_bin(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:

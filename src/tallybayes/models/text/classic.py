@@ -54,9 +54,8 @@ class MultinomialWords(Likelihood[WordCounts]):
                 missing += np.bincount(chunk.labels, chunk.weights * is_missing, n_classes)
         total = Lines.stacked(sums)
         if len(sums) > 1:
-            total = total.grouped(
-                np.arange(total.n_lines) % n_classes, np.ones(total.n_lines), n_classes, lexicon.n_words
-            )
+            classes = np.arange(total.n_lines) % n_classes
+            total = total.grouped(classes, np.ones(total.n_lines), n_classes, lexicon.n_words)
         return WordCounts((WordShard(lexicon.finish(), *total, occurrences[: lexicon.n_words].copy()),), missing)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:

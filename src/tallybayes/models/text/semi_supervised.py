@@ -64,13 +64,11 @@ class UnlabelledWords:
             return self.weights[words][:, places] * (places >= 0).astype(float)
 
         frequencies = self.rates * n_rows
-        term = WordScores(
-            self.source,
-            weigh,
-            np.zeros(len(places)),
-            frequencies,
-            lambda words: softmax(weigh(words)).T * frequencies[words],
-        )
+
+        def counts(words: Array) -> Array:
+            return softmax(weigh(words)).T * frequencies[words]
+
+        term = WordScores(self.source, weigh, np.zeros(len(places)), frequencies, counts)
         term.are_counts = False
         return term
 

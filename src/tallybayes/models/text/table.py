@@ -34,12 +34,10 @@ class WordTable:
             shard = tally.whole
             return cls.of_lines(shard.lines, len(shard.vocabulary), _is_kept(shard, settings)), shard.vocabulary
         (n_words, n_classes), counts = tally.counts.shape, tally.counts
-        lines = Lines(
-            counts.ravel(), np.arange(n_words + 1) * n_classes, np.tile(np.arange(n_classes, dtype=np.int32), n_words)
-        )
-        return cls(
-            lambda: lines, tally.totals, counts.sum(axis=1), np.ones(n_words, bool), tally.n_words
-        ), tally.vocabulary
+        classes = np.tile(np.arange(n_classes, dtype=np.int32), n_words)
+        lines = Lines(counts.ravel(), np.arange(n_words + 1) * n_classes, classes)
+        table = cls(lambda: lines, tally.totals, counts.sum(axis=1), np.ones(n_words, bool), tally.n_words)
+        return table, tally.vocabulary
 
     @cached_property
     def by_word(self) -> Lines:

@@ -117,9 +117,8 @@ class Tuning:
         """What will score these rows, and the SVM that has learned the others."""
         weights = self.data.weights.copy()
         weights[test] = 0
-        lines = self.documents._replace(values=EACH_ONCE).grouped(
-            self.data.labels, weights, self.n_classes, self.n_words
-        )
+        presences = self.documents._replace(values=EACH_ONCE)
+        lines = presences.grouped(self.data.labels, weights, self.n_classes, self.n_words)
         table, rows = WordTable.of_lines(lines, self.n_words), np.flatnonzero(weights)
         svm = Svm(self.documents, self.data, self.gained, table, weights.sum(), self.alpha)
         return partial(self._held_out_scores, test, table, weights.sum(), svm.learn(rows, rows)), svm
