@@ -13,7 +13,7 @@ from tallybayes.arrays import Array
 from tallybayes.interface import option
 from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
-from tallybayes.models.excerpts import Excerpts
+from tallybayes.models.excerpts import make_excerpt
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.schema.labels import affirmative, in_type_of, positive_place, with_class_keys
@@ -199,7 +199,7 @@ class Fitted:
 
     def _enough_for(self, table: Table) -> Fitted:
         """The least whose scorer will do for these rows."""
-        tallies = _excerpts_of(self).make(table, self.plan, self.tallies, self.settings)
+        tallies = make_excerpt(table, self.plan, self.tallies, self.settings)
         return self if tallies is None else replace(self, tallies=tallies)
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Array:
@@ -242,12 +242,6 @@ def cache_weakly[**Arguments, Result](derive: Callable[Arguments, Result]) -> Ca
         return known[key]
 
     return cached
-
-
-@cache_weakly
-def _excerpts_of(fitted: Fitted) -> Excerpts:
-    """Keep the count of a model's excerpts outside it, since it changes and the model does not."""
-    return Excerpts()
 
 
 class HoldsModel(Protocol):

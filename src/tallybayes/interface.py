@@ -60,7 +60,7 @@ def missing_hook(owner: object, hook: str, purpose: str) -> ValueError:
 
 def check_inherits(thing: object, base: type) -> None:
     """Refuse an object that does not inherit from a base class, and name the hooks that it lacks."""
-    if isinstance(thing, base):
+    if base in type(thing).__mro__:  # isinstance is slow on an abstract class, and each update comes here
         return
     lacking = [name for name in dir(base) if name not in dir(thing) and not name.startswith("_")]
     reason = f" It lacks {', '.join(f'`{name}`' for name in lacking)}." if lacking else ""
