@@ -1,8 +1,10 @@
 """The laws that every estimator obeys."""
 
 import copy
+import gc
 import multiprocessing
 import pickle
+import weakref
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -161,6 +163,32 @@ def test_a_row_scores_the_same_straight_after_an_update(case, monkeypatch):
         model.partial_fit(X[row : row + 1], y[row : row + 1])
         few = model.predict_proba(X[::17])
         assert_allclose(few, copy.deepcopy(model).predict_proba(X)[::17], atol=1e-12)
+
+
+def test_excerpts_give_way_to_the_whole_scorer(monkeypatch):
+    monkeypatch.setattr("tallybayes.models.text.classic._EXCERPT_COST", 100)
+    documents = [f"word{number} other{number}" for number in range(100)]
+    model = tb.TextNB(model="multinomial").fit(documents, [0, 1] * 50).fix_plan().partial_fit(["word1"], [1])
+    is_derived = []
+    for _ in range(10):
+        model.predict(["word2"])
+        is_derived.append("scorer" in vars(model._model))
+    assert (is_derived[0], is_derived[-1]) == (False, True)
+
+
+@cases()
+def test_attributes_neither_change_a_model_nor_keep_it_alive(case):
+    X, y = case.data()
+    model = case.model().fit(X, y)
+    for array in (model.classes_, model.class_count_, model.class_log_prior_):
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = array[1]
+    assert model.feature_importances_ is model.feature_importances_
+    model.explain(X[:2], by="column")
+    first = weakref.ref(model._model)
+    model.fit(X, y)
+    gc.collect()
+    assert first() is None
 
 
 @cases()
