@@ -246,15 +246,15 @@ class Predictor(ClassifierMixin, BaseEstimator):
             raise ValueError("Terms are ranked on the training rows. Leave out X, or rank by column.")
         return ranked_terms(self._model).drop("parts")
 
-    @property
+    @fitted_attribute
     def classes_(self) -> Array:
         return read_only(self._model.tallies.classes)
 
-    @property
+    @fitted_attribute
     def class_count_(self) -> Array:
         return read_only(self._model.weighted.class_counts)
 
-    @property
+    @fitted_attribute
     def class_log_prior_(self) -> Array:
         return read_only(self._model.log_prior)
 
