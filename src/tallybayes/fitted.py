@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tallybayes.arithmetic import log
 from tallybayes.arrays import Array
-from tallybayes.encoding.codes import Codes
 from tallybayes.interface import option
+from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
-from tallybayes.models.excerpts import excerpt_for
+from tallybayes.models.excerpts import make_excerpt
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.schema.labels import affirmative, in_type_of, positive_place, with_class_keys
@@ -54,8 +55,7 @@ class Fitted:
 
     def __post_init__(self) -> None:
         self.settings.check_classes(self.tallies.classes)
-        if hasattr(self.plan, "check_classes"):
-            self.plan.check_classes(self.tallies.classes)
+        self.plan.check_classes(self.tallies.classes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not what is derived
@@ -86,11 +86,6 @@ class Fitted:
     def scorer(self) -> Sum:
         scorer = self.plan.scorer(self.counted, self.settings)
         return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
-
-    @cached_property
-    def attributes(self) -> dict[str, Any]:
-        """Room for the fitted attributes that an estimator has derived from this value."""
-        return {}
 
     def positive(self, label: Any = None) -> int | None:
         """The place of the class that rows are ranked by. Of more than two, there is none unless it is named."""
@@ -133,13 +128,7 @@ class Fitted:
 
     def levels(self) -> dict[Name, list[Any]]:
         """The values seen in each categorical column."""
-        return {
-            feature.column: levels
-            for term in self.scorer.leaves()
-            if isinstance(getattr(term, "source", None), Codes)
-            for feature, levels in zip(term.source.features, term.source.levels, strict=True)
-            if isinstance(levels, list)
-        }
+        return self.scorer.levels()
 
     def merged(self, other: Fitted) -> Fitted:
         difference = (
@@ -169,20 +158,16 @@ class Fitted:
         )
 
     def decayed(self, factor: float) -> Fitted:
-        from tallybayes.models.forgetting import decayed
-
-        tallies = decayed(self.plan, self.tallies, factor, self.schema.weight_unit)
+        tallies = forgetting.decayed(self.plan, self.tallies, factor, self.schema.weight_unit)
         return replace(self, tallies=tallies, has_decayed=True)
 
     def without(self, removed: Tallies) -> Fitted:
         """As if some rows had never been added under this plan."""
-        from tallybayes.models.forgetting import purged, unlearned
-
-        tallies, gone = unlearned(self.plan, self.tallies, removed)
-        plan, calibration = purged((self.plan, self.calibration), gone)
-        unset: Any = {
-            name: None for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes
-        }
+        plan, tallies, gone = forgetting.unlearned(self.plan, self.tallies, removed)
+        if calibration := self.calibration:
+            calibration = replace(calibration, offsets=calibration.offsets.drop_classes(gone.classes))
+        lost = [name for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes]
+        unset: dict[str, Any] = dict.fromkeys(lost)
         return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
 
     def as_classes(self, labels: Array) -> Array:
@@ -192,9 +177,7 @@ class Fitted:
     def adopted(self, tallies: Tallies) -> Tallies:
         """Spell the labels of some tallies as this model does, and leave out the values of its keys."""
         if self.schema.keys:
-            from tallybayes.models.forgetting import without_values
-
-            tallies = without_values(self.plan, tallies, self.schema.keys)
+            tallies = forgetting.without_values(self.plan, tallies, self.schema.keys)
         return tallies.relabelled(self.as_classes(tallies.classes))
 
     def costs(self, costs: Any) -> Costs:
@@ -209,8 +192,7 @@ class Fitted:
 
     def _enough_for(self, table: Table) -> Fitted:
         """The least whose scorer will do for these rows."""
-        n_made = self.attributes["excerpts"] = self.attributes.get("excerpts", -1) + 1
-        tallies = excerpt_for(table, self.plan, self.tallies, self.settings, n_made)
+        tallies = make_excerpt(table, self.plan, self.tallies, self.settings)
         return self if tallies is None else replace(self, tallies=tallies)
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Any:
@@ -240,6 +222,20 @@ class Fitted:
         if table.n_rows:
             in_threads(work, table.spans(n_jobs, scorer.cost, len(classes)), table.useful_jobs(n_jobs))
         return classes.take(result) if is_label else result
+
+
+def cache_weakly[**Arguments, Result](derive: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Remember a function's results while its first argument lives. They must not refer to it, or it never dies."""
+    results: WeakKeyDictionary[object, dict[object, Result]] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def cached(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        known, key = results.setdefault(arguments[0], {}), (*arguments[1:], *keywords.items())
+        if key not in known:
+            known[key] = derive(*arguments, **keywords)
+        return known[key]
+
+    return cached
 
 
 class HoldsModel(Protocol):

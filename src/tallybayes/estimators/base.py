@@ -16,7 +16,9 @@ from tallybayes.arrays import Array
 from tallybayes.estimators.predictor import Predictor, flat_labels
 from tallybayes.fitted import Fitted
 from tallybayes.interface import warn
+from tallybayes.io.atomic import is_path
 from tallybayes.models.batches import tally_source
+from tallybayes.models.mixed import check_kinds
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
 from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
@@ -59,6 +61,7 @@ class Classifier(Predictor, ABC):
     """An estimator says how to plan; the fitted state is one value, replaced only when a call succeeds."""
 
     class_weight: Any
+    columns: Any = None  # the kinds that the user gives, in the estimators that take them
     _fitted_recipe: Recipe  # the parameters as they were when the plan was made
     _takes_documents: Any = False
     _has_fixed_plan: Any = False  # one that is the same whatever the rows
@@ -115,6 +118,8 @@ class Classifier(Predictor, ABC):
         purpose = Purpose(
             model, flat_labels(y), sample_weight, learns=True, takes_documents=self._takes_documents, n_jobs=self.n_jobs
         )
+        if model is None and is_path(X):  # the kinds say how to read a file's text
+            purpose = purpose._replace(kinds=check_kinds(self.columns))
         return open_labelled(X, purpose)
 
     def _fitted_on(self, rows: LabelledSource, classes: Array | None = None) -> Fitted:

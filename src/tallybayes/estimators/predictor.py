@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
 from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.attributes import fitted_attribute, read_only
 from tallybayes.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.kinds import Ignored
@@ -237,17 +237,17 @@ class Predictor(ClassifierMixin, BaseEstimator):
             raise ValueError("Terms are ranked on the training rows. Leave out X, or rank by column.")
         return ranked_terms(self._model).drop("parts")
 
-    @property
+    @fitted_attribute
     def classes_(self) -> Array:
-        return self._model.tallies.classes
+        return read_only(self._model.tallies.classes)
 
-    @property
+    @fitted_attribute
     def class_count_(self) -> Array:
-        return self._model.weighted.class_counts
+        return read_only(self._model.weighted.class_counts)
 
-    @property
+    @fitted_attribute
     def class_log_prior_(self) -> Array:
-        return self._model.log_prior
+        return read_only(self._model.log_prior)
 
     @property
     def columns_(self) -> dict[Name, str]:

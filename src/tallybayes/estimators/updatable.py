@@ -70,7 +70,7 @@ class Updatable(Classifier):
                 return self
             source = self._source(X, y, sample_weight, self._model)
             self._check_plan_parameters()
-            planner = Planner(self._plan_again, self._settings, getattr(self, "columns", None) or (), self.n_jobs)
+            planner = Planner(self._plan_again, self._settings, self.columns or (), self.n_jobs)
             self._fitted, self._kept = self._learner.added(source, planner, classes=declared)
         return self
 

@@ -15,9 +15,8 @@ from tallybayes.encoding.text.words import Words
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import column_label, known
 from tallybayes.inspection.words import is_whole_word
-from tallybayes.models.auto.model import Weighted
-from tallybayes.scoring.scorers import Nested, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Vote
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.table import Name, Table
@@ -69,7 +68,7 @@ class _CodeGauge:
 
     def __init__(self, term: Lookup, feature: int) -> None:
         self.feature, counts = term.source.features[feature], term.rows_by_code(feature)
-        self.coder = Codes([self.feature], [term.source.levels[feature]])  # type: ignore[attr-defined]
+        self.coder = Codes([self.feature], [term.source.levels[feature]])
         self.old, self.new = self._in_order(counts, counts[0]), np.zeros(1)
 
     def _in_order(self, counts: Array, n_missing: float) -> Array:
@@ -118,11 +117,8 @@ class _NumberGauge:
         self.squares += np.bincount(places, deviations**2, len(self.means)) + n_zeros * self.means**2
 
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
-        n_known, missing, old_missing = (
-            n_rows - self.n_missing,
-            self.n_missing / n_rows,
-            np.maximum(1 - self.observed, 0),
-        )
+        n_known = n_rows - self.n_missing
+        missing, old_missing = self.n_missing / n_rows, np.maximum(1 - self.observed, 0)
         shifts = ratio(self.sums, n_known)
         means = self.means + shifts
         if isinstance(self.term, Quadratic):
@@ -136,9 +132,7 @@ class _NumberGauge:
             psi = shifts * np.log(np.maximum(means, _LEAST_SHARE) / np.maximum(self.means, _LEAST_SHARE))
         psi = np.where((n_known > 0) & (self.observed > 0), np.maximum(psi, 0), 0)
         psi += stability_index(np.array([old_missing, 1 - old_missing]), np.array([missing, 1 - missing]), n_rows)
-        columns = zip(
-            self.term.source.columns, psi.tolist(), missing.tolist(), old_missing.round(12).tolist(), strict=True
-        )
+        columns = zip(self.term.columns, psi.tolist(), missing.tolist(), old_missing.round(12).tolist(), strict=True)
         return {name: Drift(index, now, before, 0.0, 0.0) for name, index, now, before in columns}
 
 
@@ -151,10 +145,8 @@ class _WordGauge:
 
     def add(self, table: Table) -> None:
         lines, _ = self.tokens.read(table)
-        self.n_tokens, self.n_unseen = (
-            self.n_tokens + len(lines.words),
-            self.n_unseen + (lines.words == self.term.n_words).sum(),
-        )
+        self.n_tokens += len(lines.words)
+        self.n_unseen += (lines.words == self.term.n_words).sum()
         if type(self.term.source) is not Words:  # which has counted documents
             lines = lines.distinct(self.term.n_words)
         self.new += np.bincount(lines.words, minlength=len(self.new))
@@ -170,19 +162,15 @@ class _WordGauge:
         return dict.fromkeys(self.tokens.columns, found)
 
 
-def _plain_leaves(term: Any) -> Iterator[Any]:
-    """Of a vote, only the first member has counted the rows as they were weighted."""
-    if isinstance(term, Nested):
-        for part in term.terms[: 1 if isinstance(term, Vote) else None]:
-            yield from _plain_leaves(part)
-    elif known(term):
-        yield term
+def _pick_members(term: Mixture | Vote, share: float) -> list[tuple[Term, float]]:
+    """Pick the members that counted the rows as they were weighted: of a vote, only the first."""
+    return [(member, share) for member in term.terms[: 1 if isinstance(term, Vote) else None]]
 
 
 def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
     """For each column the finest that the model has: its words, its bins or categories, or else its sums."""
-    unscored = fitted.plan.unscored(fitted.counted, fitted.settings) if isinstance(fitted.plan, Weighted) else []
-    leaves: list[Any] = [*_plain_leaves(fitted.scorer), *unscored]
+    scored = filter(known, fitted.scorer.leaves(_pick_members))
+    leaves: list[Any] = [*scored, *fitted.plan.unscored(fitted.counted, fitted.settings)]
     finest: dict[Name, tuple[Any, Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
         if not (indices := np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist()):
@@ -196,7 +184,7 @@ def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
                 if feature.column not in finest or rank > finest[feature.column][0]:
                     finest[feature.column] = rank, term, index
     others = [leaf for leaf in reversed(leaves) if not isinstance(leaf, Lookup)]  # so that the earliest stays
-    by_columns = {(type(leaf), tuple(leaf.source.columns)): leaf for leaf in others}
+    by_columns = {(type(leaf), tuple(leaf.columns)): leaf for leaf in others}
     for term in by_columns.values():
         if isinstance(term, WordScores) and term.source.columns[0] in fitted.schema.texts:
             finest.pop(term.source.columns[0], None)

@@ -13,11 +13,10 @@ from tallybayes.encoding.projections import Projector
 from tallybayes.fitted import Fitted
 from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
 from tallybayes.inspection.words import word_scores
-from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.scoring import outputs
-from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.scoring.words import WordScores
 from tallybayes.tables.cell import encodable, to_text
 from tallybayes.tables.column import Column, as_cells
@@ -65,18 +64,15 @@ class _Explainer:
         n_rows = self.table.n_rows
         self._add(INTERCEPT, (), np.zeros(self.n_classes), np.ones(n_rows))
         if n_rows:
-            self._visit(self.fitted.scorer, np.ones(n_rows))
+            for term, shares in walk(self.fitted.scorer, np.ones(n_rows), self._divide):
+                self._visit(term, shares)
         if not self.is_exact:
             self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
-        terms, every = (
-            pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense]),
-            np.arange(n_rows),
-        )
+        terms = pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense])
         scores = np.stack([np.broadcast_to(part, (n_rows, self.n_classes)) for _, part in self.dense.values()], axis=1)
         by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
-        result = _centred(
-            self.fitted, every.repeat(len(terms)), by_term, self._values(), scores.reshape(-1, self.n_classes)
-        )
+        rows = np.arange(n_rows).repeat(len(terms))
+        result = _centred(self.fitted, rows, by_term, self._values(), scores.reshape(-1, self.n_classes))
         if not self.listed:
             return result
         entries = pl.concat(_centred(self.fitted, *entry) for entry in self.listed)
@@ -124,40 +120,30 @@ class _Explainer:
     def _add(self, term: Key, names: Sequence[Name | Projection], scores: Array, shares: Array) -> None:
         self.dense[term] = names, self._finite(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
 
+    def _divide(self, term: Mixture | Vote, shares: Array) -> list[tuple[Term, Array]]:
+        """Divide each row among the members, and skip those that have no part in any."""
+        members = zip(term.terms, term.shares(self.table), strict=True)
+        return [(member, shares * own) for member, own in members if own.any()]
+
     def _visit(self, term: Any, shares: Array) -> None:
-        """Add a term's parts, times each row's share."""
+        """Add what a term itself contributes, times each row's share."""
         match known(term):
             case Sum():
                 self._add(INTERCEPT, (), term.intercept, shares)
-                for part in term.terms:
-                    self._visit(part, shares * term.scale)
             case Mixture() | Vote():
                 self.is_exact = False
-                for member, member_shares in zip(term.terms, term.shares(self.table), strict=True):
-                    if member_shares.any():
-                        self._visit(member, shares * member_shares)
             case Lookup():
                 for index, scores in enumerate(term.by_table(self.table)):
-                    labels = feature_labels(
-                        (term.source.features[f] for f in term.layout.scope(index)), self.fitted.schema
-                    )
+                    features = [term.source.features[feature] for feature in term.layout.scope(index)]
+                    labels = feature_labels(features, self.fitted.schema)
                     self._add(tuple(labels), list(labels.values()), scores, shares)
             case Linear() | Quadratic():
                 self._visit_numbers(term, shares)
             case WordScores():
                 self._visit_words(term, shares)
-            case _:
-                self._visit_whole(term, shares)
-
-    def _visit_whole(self, term: Any, shares: Array) -> None:
-        """A term of the user's own kind is not split among its columns."""
-        scores, names = (
-            padded_zeros(self.table.n_rows, self.n_classes),
-            getattr(getattr(term, "source", None), "columns", ()),
-        )
-        term.add_to(scores, self.table)
-        labels = tuple(column_label(name, self.fitted.schema) for name in names)
-        self._add(labels or f"({type(term).__name__})", names, scores, shares)
+            case _:  # of the user's own class, which is not split among its columns
+                key = tuple(column_label(name, self.fitted.schema) for name in term.columns)
+                self._add(key or f"({type(term).__name__})", term.columns, term.scores(self.table), shares)
 
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array) -> None:
         block, columns, schema = term.source.read(self.table), term.source.columns, self.fitted.schema
@@ -170,9 +156,7 @@ class _Explainer:
         entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
         entries.sum_duplicates()
         scores = term.evidence(entries.col, entries.data)
-        terms = pl.Series(
-            [column_label(columns[position], schema) for position in entries.col.tolist()], dtype=pl.String
-        )
+        terms = pl.Series([column_label(columns[place], schema) for place in entries.col.tolist()], dtype=pl.String)
         values = pl.Series(list(map(to_text, raw[entries.row, entries.col] if entries.nnz else [])), dtype=pl.String)
         self.listed.append((entries.row, terms, values, self._finite(scores, shares[entries.row])))
         if (at_zero := term.evidence(np.arange(len(columns)), np.zeros(len(columns)))).any():

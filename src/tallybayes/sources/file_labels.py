@@ -14,7 +14,7 @@ from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
 from tallybayes.schema.formats import CellFormat
-from tallybayes.schema.kinds import TYPE_OF_KIND
+from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.labels import check_has_one_label_each, labels_by_likeness, likeness, meaning, new_label
 from tallybayes.schema.replay import label_format, overridden, text_format
 from tallybayes.sources.labelled import Counted
@@ -177,8 +177,8 @@ def _weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileR
 
 def _type_of_kind(file: TableFile, sample: pl.DataFrame, name: str, kind: str | None) -> ColumnType | None:
     """Categories are numbers if all of them are, and else text."""
-    if kind in TYPE_OF_KIND:
-        return TYPE_OF_KIND[kind] if cells_of(sample, name).dtype == pl.String else None
+    if wanted := type_of_kind(kind):
+        return wanted if cells_of(sample, name).dtype == pl.String else None
     try:
         if kind == "categorical":
             FileReading.inferred(file, sample, {name: None})

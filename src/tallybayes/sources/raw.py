@@ -11,7 +11,7 @@ import numpy as np
 from tallybayes.arrays import Array
 from tallybayes.schema.format_inference import FormatInference
 from tallybayes.schema.formats import CellFormat
-from tallybayes.schema.kinds import TYPE_OF_KIND
+from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.labels import check_has_one_label_each
 from tallybayes.schema.replay import label_format, overridden, replayed_formats
 from tallybayes.schema.schema import Schema
@@ -98,7 +98,7 @@ def _inferred(rows: Source[Paired], purpose: Purpose) -> Mapping[Name, CellForma
     if purpose.options in (None, NO_OPTIONS):
         return {}
     sample, target = as_table(rows.sample().X, takes_documents=True), column_name(purpose.y)
-    types = {name: TYPE_OF_KIND.get(purpose.kinds.get(name, "")) for name in sample.columns if name != target}
+    types = {name: type_of_kind(purpose.kinds.get(name)) for name in sample.columns if name != target}
     return FormatInference(purpose.reading, is_typed=True).formats(sample, types)
 
 

@@ -19,16 +19,14 @@ from tallybayes.kernels.sparse_cells import (
     sum_runs,
 )
 from tallybayes.stored import stored
-from tallybayes.tallies.counts import Levels, joined_levels, n_codes, recoding_to
-from tallybayes.tallies.tally import Tally, remainder
+from tallybayes.tallies.counts import CodedTally, Levels, joined_levels, n_codes, recoding_to
+from tallybayes.tallies.tally import remainder
 
 
 @stored("sparse_counts")
-class SparseCounts(Tally):
+class SparseCounts(CodedTally):
     """The rows of `Counts.cells` at some rising `keys`. All the others would be zeros."""
 
-    levels: tuple[Levels, ...]
-    scopes: Array
     keys: Array
     cells: Array
 
@@ -82,7 +80,6 @@ class SparseCounts(Tally):
         return replace(total, cells=remainder(difference.cells, total.cells))
 
     def code_counts(self, feature: int) -> Array | None:
-        """Give a feature's own table of codes by classes, if some table has it."""
         for cells, codes in islice(self._codes_of(feature), 1):
             table = np.zeros((self.layout.sizes[feature], self.cells.shape[1]))
             np.add.at(table, codes, self.cells[cells])
@@ -104,15 +101,12 @@ class SparseCounts(Tally):
                 new_codes = recoding_to([new], [old])[1]
                 for cells, codes in self._codes_of(feature):
                     is_kept[cells] &= (new_codes[codes] > 0) | (codes == 0)
-        kept = (
-            self
-            if is_kept.all()
-            else replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
-        )
+        kept = self
+        if not is_kept.all():
+            kept = replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
         return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
 
     def regrouped(self, levels: tuple[Levels, ...]) -> SparseCounts:
-        """Keep just these of the levels, and count the rows of the others as missing."""
         if levels == self.levels:
             return self
         keys, places = np.unique(self._keys_under(levels), return_inverse=True)
@@ -160,9 +154,8 @@ class SparseCounts(Tally):
 def _with_gaps(array: Array, places: Array) -> Array:
     """A copy with a row of zeros before each of some rising places."""
     result = np.empty((len(array) + len(places), *array.shape[1:]), array.dtype)
-    copy_with_gaps(
-        array.reshape(-1).view(np.int64), places, result.view(np.int64).reshape(-1), math.prod(array.shape[1:])
-    )
+    width = math.prod(array.shape[1:])
+    copy_with_gaps(array.reshape(-1).view(np.int64), places, result.view(np.int64).reshape(-1), width)
     return result
 
 

@@ -7,9 +7,9 @@ from typing import Any
 from tallybayes.extras import require
 from tallybayes.fitted import Fitted, HoldsModel
 from tallybayes.io.atomic import PathLike, is_path
+from tallybayes.models.mixed import check_kinds
 from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
-from tallybayes.schema.kinds import check_kinds
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled, open_rows
 from tallybayes.sources.purpose import Purpose

@@ -31,8 +31,7 @@ from tallybayes.models.auto.search import Room, Search
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.trend import BoundedTrend, Trend
-from tallybayes.models.naive import Likelihood
-from tallybayes.models.plan import scores_of, tally
+from tallybayes.models.plan import Likelihood, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tokens import with_pairs, with_pieces
 from tallybayes.models.text.tuning import ALPHA, Tuning
@@ -116,9 +115,8 @@ def _searched(request: Request, sample: Labelled) -> tuple[Weighted, float]:
     ]
     n_rows, n_classes = sample.drawn_from or (len(sample.labels), len(sample.classes))
     room = Room(HYPER.model_entries / n_classes, max(n_rows / len(sample.labels), 1))
-    weights = search.run(
-        terms, terms[-1] if request.numbers else None, request.max_order or HYPER.max_order, request.n_rounds, room
-    )
+    gaussian = terms[-1] if request.numbers else None
+    weights = search.run(terms, gaussian, request.max_order or HYPER.max_order, request.n_rounds, room)
     pairs = zip(ready_made, weights[terms], strict=True)
     kept = [(part.likelihood, weight) for part, weight in pairs if weight and part.likelihood is not None]
     counted: list[AnyFeature] = []
@@ -171,9 +169,8 @@ def _tempered_naive_bayes(request: Request, sample: Labelled) -> Weighted:
         np.array([encoding.bandwidths[-1] for encoding in mains], float),
     )
     likelihoods: tuple[Likelihood, ...] = (chains, *texts) if mains else tuple(texts)
-    return Weighted(
-        likelihoods, np.full(len(likelihoods), weight), Offsets(sample.classes, np.zeros(len(sample.classes)))
-    )
+    offsets = Offsets(sample.classes, np.zeros(len(sample.classes)))
+    return Weighted(likelihoods, np.full(len(likelihoods), weight), offsets)
 
 
 def _may_be_text(sample: Labelled, name: Name) -> bool:

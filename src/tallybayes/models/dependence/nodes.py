@@ -1,6 +1,7 @@
 """The nodes of a structure: a raw table's columns as discrete features, with rare levels pooled."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -12,6 +13,7 @@ from tallybayes.encoding.categories import categorical_levels, pooled, varying_c
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled
 from tallybayes.models.likelihoods.categorical import Categorical
+from tallybayes.models.plan import Gone
 from tallybayes.models.settings import Settings
 from tallybayes.stored import stored
 from tallybayes.tables.table import Name
@@ -30,9 +32,8 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
         if kinds[name] == "ordinal":
             return [OrderedLevels(name)]
         if name in levels:
-            return [
-                pooled(sample, name, levels[name], MAX_LEVELS) if len(levels[name]) > MAX_LEVELS else Categories(name)
-            ]
+            is_wide = len(levels[name]) > MAX_LEVELS
+            return [pooled(sample, name, levels[name], MAX_LEVELS) if is_wide else Categories(name)]
         return [binner.bins(name, for_pairs=True), *(varying_cycles(sample, name) if kinds[name] == "date" else ())]
 
     names = sorted(name for name, kind in kinds.items() if kind in DISCRETE_KINDS)
@@ -46,6 +47,9 @@ class RareLevels(Categorical):
 
     pools: tuple[Pooled, ...]
     shrinkage: float = 4.0  # pseudo-count for each rare value
+
+    def forget(self, gone: Gone, left: Counts, removed: Counts) -> RareLevels:
+        return replace(self, pools=tuple(pool.drop_levels(gone.levels) for pool in self.pools))
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         coder = Codes(self.features, tally.levels)

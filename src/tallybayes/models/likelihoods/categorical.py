@@ -11,6 +11,7 @@ from tallybayes.encoding.levels import count_small_whole_numbers
 from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import ChildAxis, Smoothing
+from tallybayes.models.plan import CodedLikelihood
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Lookup, Term
 from tallybayes.stored import stored
@@ -26,9 +27,7 @@ def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[La
 
 
 @stored("categorical")
-class Categorical:
-    features: tuple[Feature, ...]
-
+class Categorical(CodedLikelihood[Feature, Counts]):
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
         scopes = single_scopes(len(self.features))
         columns = [
@@ -42,9 +41,8 @@ class Categorical:
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
         """log P(code | class), of shape (n_cells, n_classes). A code that no training row had gives no evidence."""
         axis = ChildAxis(tally.layout.sizes, tally.cells)
-        return axis.log_conditional(
-            tally.cells, Smoothing(settings.added), n_levels=self.n_levels(tally, axis.n_seen, settings)
-        )
+        n_levels = self.n_levels(tally, axis.n_seen, settings)
+        return axis.log_conditional(tally.cells, Smoothing(settings.added), n_levels)
 
     def n_levels(self, tally: Counts, n_seen: Array, settings: Settings) -> Array:
         """How many levels each feature is smoothed over."""
