@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import tallybayes as tb
 from tallybayes.sources.file_glob import Files
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 
 pytestmark = pytest.mark.xdist_group("dask")
 

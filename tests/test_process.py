@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tallybayes as tb
-from tallybayes.kernels.cache import kernel_files
+from tallybayes.kernels.jit import kernel_files
 
 PACKAGE = Path(tb.__file__).parent
 

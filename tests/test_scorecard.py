@@ -19,7 +19,7 @@ from test_export import assert_exports, connect, engines
 from test_real_rows import loans
 
 import tallybayes as tb
-from tallybayes.models.scorecard.partitions import Limits, best_partition
+from tallybayes.models.scorecard.binning import Limits, best_partition
 
 
 @given(seed=st.integers(0, 10_000), sign=st.sampled_from([-1, 0, 1]))

@@ -17,12 +17,12 @@ from python_calamine import CalamineWorkbook
 from test_process import python
 
 import tallybayes as tb
+from tallybayes.base.interface import CURRENT, option
+from tallybayes.base.threads import in_threads
 from tallybayes.cli.terminal import Terminal
-from tallybayes.interface import CURRENT, option
 from tallybayes.io.write import write_table
 from tallybayes.models.auto.first_fit import _SMALL_SEARCH
 from tallybayes.tables.zones import clock_changes
-from tallybayes.threads import in_threads
 
 ROWS = {"x": [1.0, 2, 3, 4], "y": list("aabb")}
 
@@ -41,7 +41,7 @@ def access(path):
 def test_threads_work_while_python_shuts_down():
     code = """
 import atexit, threading
-from tallybayes.threads import in_threads, read_ahead
+from tallybayes.base.threads import in_threads, read_ahead
 def work():
     print(sum(in_threads(sum, range(10), 2)), list(read_ahead("ab")))
 atexit.register(work)

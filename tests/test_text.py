@@ -21,8 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
 import tallybayes as tb
-from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
-from tallybayes.encoding.text.tokenizer import Tokenizer
+from tallybayes.encoding.text.tokenizer import UNSPACED_SCRIPTS, Tokenizer
 from tallybayes.tables.frame_adapters import as_table
 
 
@@ -142,7 +141,7 @@ TEST = [*corpus(1, 30)[0], "unknown words only"]
 @pytest.mark.parametrize(("ngrams", "alpha"), [(1, 1.0), (3, 0.2)])
 @pytest.mark.parametrize("name", ["Multinomial", "Complement", "Bernoulli"])
 def test_fixed_models_equal_scikit_learns_on_the_same_tokens(name, ngrams, alpha, is_dense, monkeypatch):
-    monkeypatch.setattr("tallybayes.scoring.words.DENSE_ENTRIES", 10**6 * is_dense)
+    monkeypatch.setattr("tallybayes.scoring.sparse_terms.DENSE_ENTRIES", 10**6 * is_dense)
     counter = CountVectorizer(analyzer=lambda text: plain_tokens(text, ngrams))
     theirs = make_pipeline(counter, getattr(naive_bayes, f"{name}NB")(alpha=alpha)).fit(TRAIN, Y)
     ours = tb.TextNB(name.lower(), ngrams=ngrams, alpha=alpha).fit(TRAIN, Y)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tallybayes.extras import is_installed
+from tallybayes.base.interface import is_installed
 
 if TYPE_CHECKING:
     from tallybayes.estimators.auto import AutoNB as AutoNB
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from tallybayes.estimators.text import TextNB as TextNB
     from tallybayes.export.onnx import to_onnx as to_onnx
     from tallybayes.export.sql import to_sql as to_sql
-    from tallybayes.persistence.errors import ModelFileError as ModelFileError
+    from tallybayes.persistence.codec import ModelFileError as ModelFileError
     from tallybayes.report.column_plots import plot_distribution as plot_distribution
     from tallybayes.report.column_plots import plot_rates as plot_rates
     from tallybayes.report.evidence_plots import plot_explanation as plot_explanation
@@ -90,7 +90,7 @@ _MODULES = ESTIMATORS | {
     "update_model": "workflows.updating",
     "merge_models": "workflows.updating",
     "export_model": "workflows.exporting",
-    "ModelFileError": "persistence.errors",
+    "ModelFileError": "persistence.codec",
     "bayes_error": "workflows.bayes_error",
 }
 _PLOTS = {

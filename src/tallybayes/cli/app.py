@@ -10,10 +10,9 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from tallybayes import __version__
+from tallybayes.base.interface import CURRENT, end_progress, printable
 from tallybayes.cli.commands import COMMANDS
 from tallybayes.cli.terminal import Terminal, write
-from tallybayes.interface import CURRENT, end_progress
-from tallybayes.printable import printable
 
 app = App(
     name="tallybayes",

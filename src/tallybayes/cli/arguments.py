@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 
 FILE = Parameter(allow_leading_hyphen=True, help="A table, text or mail, a folder, or - for standard input.")
 File = Annotated[str, FILE]

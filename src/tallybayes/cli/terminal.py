@@ -9,8 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from tallybayes.interface import Interface, end_progress
-from tallybayes.printable import printable
+from tallybayes.base.interface import Interface, end_progress, printable
 
 if TYPE_CHECKING:
     import polars as pl

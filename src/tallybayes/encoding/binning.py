@@ -1,17 +1,19 @@
-"""Discretisation: where to cut a column of numbers into bins, by MDL or at quantiles."""
+"""Discretisation: choose a column's bins, pooled categories or calendar cycles from a sample."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.encoding.features import Bins
-from tallybayes.encoding.levels import infinity_in
+from tallybayes.base.arrays import Array
+from tallybayes.encoding.codes import Codes
+from tallybayes.encoding.features import Bins, Calendar, Categories, Pooled
+from tallybayes.encoding.levels import find_levels, infinity_in
 from tallybayes.encoding.mdl_kernels import mdl_cuts
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name
+from tallybayes.tables.table import Name, compact
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,3 +98,20 @@ def midpoints(below: Array, above: Array) -> Array:
     """Halfway plus a rounding margin, so that a value just halfway goes below whatever its unit."""
     margin = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))
     return np.where(above - below > 4 * margin, below / 2 + above / 2 + margin, below)
+
+
+def categorical_levels(sample: Labelled, kinds: Mapping[Name, str]) -> dict[Name, list[Any]]:
+    names = [name for name in sorted(kinds) if kinds[name] == "categorical"]
+    return dict(zip(names, find_levels([sample.table], compact(names)), strict=True))
+
+
+def varying_cycles(sample: Labelled, name: Name) -> list[Calendar]:
+    days = sample.table.numbers((name,))[:, 0]
+    return [cycle for cycle in Calendar.all_of(name) if np.count_nonzero(np.bincount(cycle.codes(days))[1:]) > 1]
+
+
+def pooled(sample: Labelled, name: Name, levels: list[object], n_levels: int) -> Pooled:
+    codes = Codes([Categories(name)], [levels]).encode(sample.table)[0]
+    counts = np.bincount(codes, np.maximum(sample.weights, 1))[1:]
+    common = np.sort(np.argsort(-counts, kind="stable")[: n_levels - 1])
+    return Pooled(name, [[levels[index]] for index in common if counts[index] >= 5])

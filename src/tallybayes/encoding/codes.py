@@ -1,4 +1,4 @@
-"""The input that reads columns as codes: 0 for a missing or unseen value, then 1, 2, ..."""
+"""Turn a table's columns and their projections into the codes of features."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
@@ -6,17 +6,52 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.aliases import alias_key, codes_by_alias
-from tallybayes.encoding.features import AnyFeature, Bins, Calendar, Categories, Pooled, Projected, fixed_levels
+from tallybayes.encoding.features import (
+    AnyFeature,
+    Bins,
+    Calendar,
+    Categories,
+    Pooled,
+    Projected,
+    Projection,
+    fixed_levels,
+)
 from tallybayes.encoding.levels import find_levels, infinity_in
-from tallybayes.encoding.projections import Projector
+from tallybayes.encoding.projection_kernels import project
 from tallybayes.kernels.coding import code_numbers
 from tallybayes.tables.cell import EXACT, to_exact_number, to_text, type_of
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
 from tallybayes.tallies.counts import Levels, n_codes
 from tallybayes.tallies.twins import codes_by_value
+
+
+class Projector:
+    """Several projections, laid out for the kernel."""
+
+    def __init__(self, projections: Sequence[Projection]) -> None:
+        self.columns = compact(sorted({name for projection in projections for name in projection.columns}))
+        positions = {name: position for position, name in enumerate(self.columns)}
+        self._places = np.array([positions[name] for each in projections for name in each.columns], np.int64)
+        self._bounds = np.cumsum([0, *(len(each.columns) for each in projections)])
+        self._parts = np.concatenate(
+            [np.array([each.lows, each.highs, each.centres, each.slopes, each.shares]).T for each in projections]
+        ).copy()
+        self._max_missing = np.array([each.max_missing for each in projections])
+        if len(self._parts) != len(self._places):
+            raise ValueError("A projection does not fit its columns.")
+
+    def values(self, table: Table) -> Array:
+        """Rows by projections, with NaN for missing ones."""
+        by_column = np.ascontiguousarray(table.numbers(self.columns).T, np.float64)
+        if np.isinf(by_column).any():
+            raise infinity_in(self.columns[int(np.isinf(by_column).any(axis=1).argmax())])
+        values = np.empty((len(self._max_missing), table.n_rows))
+        project(by_column, self._places, self._parts, self._bounds, self._max_missing, values)
+        return values.T
+
 
 _DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
 

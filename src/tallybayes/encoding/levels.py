@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import count_whole_numbers
 from tallybayes.tables.cell import to_text

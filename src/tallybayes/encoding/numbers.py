@@ -5,7 +5,7 @@ from typing import ClassVar, NoReturn
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import INFINITE, MISSING, NEGATIVE, Block, mark_above, survey
 from tallybayes.scoring.terms import NumberInput
 from tallybayes.tables.table import Names, Table

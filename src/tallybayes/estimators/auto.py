@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from tallybayes.encoding.features import columns_of
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
-from tallybayes.fitted import Fitted
 from tallybayes.learning.replanning import Occasion, Planned
 from tallybayes.models.auto.earlier import Earlier
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.planning import Request, plan_auto
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.mixed import KINDS
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
@@ -25,9 +25,7 @@ from tallybayes.schema.kinds import GROUPS, Ignored
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import InMemory
 from tallybayes.tables.column import count_missing
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import planning_rows
-from tallybayes.tables.stacking import frame_of
+from tallybayes.tables.labelled import Labelled, frame_of, planning_rows
 from tallybayes.tables.table import Name, Table, check_name, no_such_column
 from tallybayes.tables.tuning_sample import SampleLimits
 

@@ -12,31 +12,28 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import warn
+from tallybayes.base.threads import lock_of
 from tallybayes.estimators.predictor import Predictor, flat_labels
-from tallybayes.fitted import Fitted
-from tallybayes.interface import warn
 from tallybayes.io.atomic import is_path
-from tallybayes.models.batches import tally_source
+from tallybayes.models.batches import schema_without_copies, tally_source, tuning_rows
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.mixed import check_kinds
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
-from tallybayes.models.tuning_rows import schema_without_copies, tuning_rows
 from tallybayes.persistence.archive import Saved, write_model
-from tallybayes.persistence.codec import function_name
-from tallybayes.persistence.recipe import Recipe
+from tallybayes.persistence.codec import Recipe, function_name
 from tallybayes.schema.labels import in_type_of
 from tallybayes.schema.schema import Look, Schema
 from tallybayes.sources.kept import KeptRows
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
-from tallybayes.sources.purpose import Purpose
-from tallybayes.sources.source import InMemory, Source
+from tallybayes.sources.source import InMemory, Purpose, Source
 from tallybayes.stored import first_difference
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 from tallybayes.tables.tuning_sample import SampleLimits
-from tallybayes.threads import lock_of
 
 _ADJUSTABLE = frozenset(
     [

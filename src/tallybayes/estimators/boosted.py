@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.base.arrays import Array
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.mixed import MixedNB
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.boosting import Base, boost
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number

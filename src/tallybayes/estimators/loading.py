@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import tallybayes
+from tallybayes.base.interface import warn
 from tallybayes.estimators.base import Classifier
-from tallybayes.interface import warn
 from tallybayes.io.atomic import PathLike
 from tallybayes.persistence.archive import Saved, read_model
-from tallybayes.persistence.errors import ModelFileError
+from tallybayes.persistence.codec import ModelFileError, Recipe
 from tallybayes.persistence.journal import journal_path, lost_journal
-from tallybayes.persistence.recipe import Recipe
 
 
 def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[str]] | None = None) -> Classifier:

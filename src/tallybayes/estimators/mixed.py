@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Bins
-from tallybayes.estimators.attributes import fitted_attribute, read_only
+from tallybayes.estimators.predictor import fitted_attribute, read_only
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.mixed import KINDS, plan_mixed

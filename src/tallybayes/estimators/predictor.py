@@ -1,30 +1,54 @@
-"""What a fitted estimator answers: predictions, decisions, explanations and the common fitted attributes."""
+"""What a fitted estimator answers: predictions, decisions, explanations and its fitted attributes."""
 
 from __future__ import annotations  # so that inspect.signature works without the imports for type checking
 
-from collections.abc import Mapping, Sized
-from functools import partial
+from collections.abc import Callable, Mapping, Sized
+from functools import partial, wraps
 from operator import add
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute, read_only
-from tallybayes.fitted import Fitted
+from tallybayes.base.arrays import Array
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.kinds import Ignored
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.opening import open_labelled
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.libraries import is_query, native, unwrapped
 from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import check_same_type
+
+if TYPE_CHECKING:
+    fitted_attribute = property
+else:
+
+    def fitted_attribute(derive: Callable[[Any], Any]) -> property:
+        """A read-only property that is derived once for each fit or update, so that a loop over it is cheap."""
+        known: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
+
+        @wraps(derive)
+        def get(estimator: Any) -> Any:
+            if (model := estimator._model) not in known:
+                known[model] = derive(estimator)
+            return known[model]
+
+        return property(get)
+
+
+def read_only(array: Array) -> Array:
+    """Return a view through which a model's own array cannot be changed."""
+    view = array.view()
+    view.flags.writeable = False  # not on the array itself, for which every kernel would be compiled again
+    return view
+
 
 if TYPE_CHECKING:
     import polars as pl

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.base.arrays import Array
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.plan import Plan
@@ -19,8 +19,7 @@ from tallybayes.models.scorecard.planning import plan_scorecard
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import Source
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import planning_rows
+from tallybayes.tables.labelled import Labelled, planning_rows
 from tallybayes.tables.table import Name, compact, no_such_column
 from tallybayes.tables.tuning_sample import SampleLimits
 

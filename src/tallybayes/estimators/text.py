@@ -6,21 +6,21 @@ from functools import partial
 from typing import Any, Literal, Self, cast
 
 from tallybayes.encoding.text.tokenizer import Tokenizer
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.estimators.tabular import given_kinds
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.learning.replanning import OUTGROWN
-from tallybayes.models.naive import Naive
+from tallybayes.models.batches import tuning_rows
+from tallybayes.models.plan import Naive
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
 from tallybayes.models.text.semi_supervised import unlabelled_sample, with_unlabelled
 from tallybayes.models.text.tokens import with_pairs, with_pieces
 from tallybayes.models.text.tuning import ALPHA, Tuning
-from tallybayes.models.tuning_rows import tuning_rows
 from tallybayes.schema.kinds import document_kinds, reasons_of
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.opening import open_rows
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact

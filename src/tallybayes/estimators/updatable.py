@@ -3,15 +3,15 @@
 import copy
 from typing import Any, Self
 
+from tallybayes.base.threads import lock_of
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.predictor import flat_labels
-from tallybayes.fitted import Fitted
 from tallybayes.learning.learner import Learner, tallied
 from tallybayes.learning.replanning import Occasion, Planned, Planner, started
+from tallybayes.models.fitted import Fitted
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import encode_labels, read_labels
-from tallybayes.threads import lock_of
 
 
 class Updatable(Classifier):

@@ -1,5 +1,5 @@
 """Scorers as SQL and as ONNX. They need the extra [export]."""
 
-from tallybayes.extras import require
+from tallybayes.base.interface import require
 
 require("export")

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Calendar, whole_seconds
 from tallybayes.encoding.numbers import Above, Amounts, Clipped, Fractions, Logs, Numbers
-from tallybayes.fitted import Fitted, fitted_of
-from tallybayes.scoring.sparse import SparseLookup
+from tallybayes.models.fitted import Fitted, fitted_of
+from tallybayes.scoring.sparse_terms import SparseLookup, WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
-from tallybayes.scoring.words import WordScores
 
 # Engines differ on infinity, so CERTAIN stands in for it, and a score beyond DECISIVE counts as infinite.
 CERTAIN, DECISIVE = 1e280, 1e260

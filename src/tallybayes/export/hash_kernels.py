@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import kernel
 
 _KEYS_PER_BUCKET = 3

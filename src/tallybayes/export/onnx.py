@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes, has_long_integers
 from tallybayes.encoding.features import Bins, Calendar, Pooled, Projected, Projection
 from tallybayes.encoding.numbers import Above, Clipped, Logs
@@ -21,12 +21,11 @@ from tallybayes.export.common import (
     no_formula,
     tie_breakers,
 )
-from tallybayes.export.graph import Graph, Tensor
-from tallybayes.export.onnx_categories import category_codes
-from tallybayes.fitted import Fitted, HoldsModel
-from tallybayes.inspection.naming import column_label
+from tallybayes.export.onnx_graph import Graph, Tensor, category_codes
+from tallybayes.inspection.evidence import column_label
+from tallybayes.models.fitted import Fitted, HoldsModel
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.sparse import SparseLookup
+from tallybayes.scoring.sparse_terms import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.tables.table import Name
 from tallybayes.tallies.twins import codes_by_value

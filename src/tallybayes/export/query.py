@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.export.common import LARGEST, SMALLEST
 
 type Node = Any  # a sqlglot expression

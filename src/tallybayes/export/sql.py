@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Calendar, Pooled, Projected, Projection
 from tallybayes.encoding.numbers import Above, Clipped, Logs
@@ -34,12 +34,12 @@ from tallybayes.export.query import (
 )
 from tallybayes.export.sql_reading import ModelColumns
 from tallybayes.export.sql_scorecard import scorecard_outputs
-from tallybayes.fitted import Fitted, HoldsModel
-from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.evidence import column_label
 from tallybayes.inspection.points import Points, Scaling
+from tallybayes.models.fitted import Fitted, HoldsModel
 from tallybayes.models.settings import check_number
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
-from tallybayes.scoring.sparse import SparseLookup
+from tallybayes.scoring.sparse_terms import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 from tallybayes.tables.table import Name
 

@@ -22,7 +22,7 @@ from tallybayes.export.query import (
     whole,
 )
 from tallybayes.export.sql_columns import SqlColumn
-from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.evidence import column_label
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import BLANKS, EXACT
 from tallybayes.tables.table import Name

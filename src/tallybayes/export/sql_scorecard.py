@@ -23,9 +23,9 @@ from tallybayes.export.query import (
     whole,
 )
 from tallybayes.export.sql_reading import ModelColumns
-from tallybayes.fitted import Fitted
-from tallybayes.inspection.naming import column_label
+from tallybayes.inspection.evidence import column_label
 from tallybayes.inspection.points import ColumnPoints, Points
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.scorecard.model import Groups, Intervals
 
 _DECIMALS = 8

@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
-from tallybayes.inspection.evidence import Contrast, by_class
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import map_in_threads
+from tallybayes.inspection.evidence import INTERCEPT, JOIN, Contrast, by_class, column_label
 from tallybayes.inspection.explanation import explain, long_frame
-from tallybayes.inspection.naming import INTERCEPT, JOIN, column_label
 from tallybayes.inspection.shapley import Owner, ShapleyValues
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.tables.cell import encodable, to_text
 from tallybayes.tables.column import Cells, as_cells
 from tallybayes.tables.table import Sparse, Table
-from tallybayes.threads import map_in_threads
 
 Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
 

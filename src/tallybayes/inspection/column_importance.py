@@ -13,19 +13,17 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, ratio
 from tallybayes.encoding.features import Bins, Categories, Projected, Projection
-from tallybayes.fitted import Fitted, cache_weakly
 from tallybayes.inspection.by_column import in_chunks, owner_label
-from tallybayes.inspection.evidence import as_evidence, width_of
+from tallybayes.inspection.evidence import as_evidence, known, width_of
 from tallybayes.inspection.importance import no_importance, ranked_words
-from tallybayes.inspection.naming import known
 from tallybayes.inspection.shapley import NEAR_CENTRE, Owner, ShapleyValues, owner_of, owners_of
 from tallybayes.inspection.table_games import games_of, player_of
+from tallybayes.models.fitted import Fitted, cache_weakly
 from tallybayes.scoring.scorers import Mixture, Vote, walk
+from tallybayes.scoring.sparse_terms import WordScores, in_blocks
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.scoring.words import WordScores, in_blocks
 
 _CORRELATION = 0.2  # of two tables' rests, which is about what real models have
 _TYPICAL_LEAD = 3.0  # of a voter's best class, in nats

@@ -7,17 +7,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, ratio
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Categories
-from tallybayes.encoding.text.words import Words
-from tallybayes.fitted import Fitted
-from tallybayes.inspection.naming import column_label, known
-from tallybayes.inspection.words import is_whole_word
+from tallybayes.encoding.text.corpus import Words
+from tallybayes.inspection.evidence import column_label, known
+from tallybayes.inspection.word_evidence import is_whole_word
+from tallybayes.models.fitted import Fitted
 from tallybayes.scoring.scorers import Mixture, Vote
+from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.scoring.words import WordScores
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.table import Name, Table
 

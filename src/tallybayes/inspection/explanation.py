@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.encoding.codes import Projector
 from tallybayes.encoding.features import Projection
-from tallybayes.encoding.projections import Projector
-from tallybayes.fitted import Fitted
-from tallybayes.inspection.naming import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
-from tallybayes.inspection.words import word_scores
+from tallybayes.inspection.evidence import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
+from tallybayes.inspection.word_evidence import word_scores
 from tallybayes.kernels.layout import as_scopes
+from tallybayes.models.fitted import Fitted
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
+from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.scoring.words import WordScores
 from tallybayes.tables.cell import encodable, to_text
 from tallybayes.tables.column import Column, as_cells
 from tallybayes.tables.table import Name, Table

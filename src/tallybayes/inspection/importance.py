@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
-from tallybayes.inspection.evidence import as_evidence
-from tallybayes.inspection.naming import JOIN, column_label, feature_labels, known
-from tallybayes.inspection.words import typical_evidence
+from tallybayes.base.arrays import Array, ratio
+from tallybayes.inspection.evidence import JOIN, as_evidence, column_label, feature_labels, known
+from tallybayes.inspection.word_evidence import typical_evidence
+from tallybayes.models.fitted import Fitted
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.scorers import Mixture, Vote, walk
+from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.scoring.words import WordScores
 
 _SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
 

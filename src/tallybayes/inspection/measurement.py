@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
+from tallybayes.base.arrays import Array
+from tallybayes.models.fitted import Fitted
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
 from tallybayes.sources.opening import open_labelled
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.tallies import check_same_type
 

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
-from tallybayes.inspection.naming import column_label
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array, ratio
+from tallybayes.base.interface import option
+from tallybayes.inspection.evidence import column_label
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.scorecard.model import Groups, Intervals, Scorecard
 from tallybayes.models.settings import check_number
 from tallybayes.tables.cell import encodable, to_text

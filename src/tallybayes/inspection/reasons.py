@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projected
-from tallybayes.fitted import Fitted
 from tallybayes.inspection.by_column import in_chunks, is_text, items_of, owner_label
-from tallybayes.inspection.naming import INTERCEPT, ZEROS, column_label, known
+from tallybayes.inspection.evidence import INTERCEPT, ZEROS, column_label, known
 from tallybayes.inspection.shapley import Entries, ShapleyValues
+from tallybayes.models.fitted import Fitted
+from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
-from tallybayes.scoring.words import WordScores
 from tallybayes.tables.column import missing_cells
 from tallybayes.tables.table import Name, Sparse, Table
 

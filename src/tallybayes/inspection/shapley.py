@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projection
-from tallybayes.fitted import Fitted, cache_weakly
-from tallybayes.inspection.evidence import as_evidence, width_of
+from tallybayes.inspection.evidence import ZEROS, as_evidence, known, width_of
 from tallybayes.inspection.explanation import CERTAIN
-from tallybayes.inspection.naming import ZEROS, known
 from tallybayes.inspection.table_games import games_of, player_of
-from tallybayes.inspection.words import word_scores
+from tallybayes.inspection.word_evidence import word_scores
+from tallybayes.models.fitted import Fitted, cache_weakly
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
+from tallybayes.scoring.sparse_terms import WordScores, in_blocks
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.scoring.words import WordScores, in_blocks
 from tallybayes.tables.table import Name, Sparse, Table
 
 MAX_LISTED_COLUMNS = 1000  # of a sparse matrix. Past that, its zeros count together

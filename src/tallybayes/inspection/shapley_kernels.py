@@ -7,7 +7,7 @@ coalition's axes are set to the cell's. Only the cells that the table holds can 
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.sparse_cells import KeyIndex, find_slot, hash_shape
 

@@ -5,15 +5,15 @@ from math import comb
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import map_in_threads
 from tallybayes.encoding.features import AnyFeature, Projected, Projection
-from tallybayes.fitted import cache_weakly
 from tallybayes.inspection.evidence import as_evidence
 from tallybayes.inspection.shapley_kernels import add_by_cell, add_means, add_shapley_values, number_views
 from tallybayes.kernels.sparse_cells import KeyIndex, fill_index, number_cells, shape_index
+from tallybayes.models.fitted import cache_weakly
 from tallybayes.scoring.terms import Lookup
 from tallybayes.tables.table import Name
-from tallybayes.threads import map_in_threads
 
 Player = Name | Projection
 

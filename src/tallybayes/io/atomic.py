@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tallybayes.interface import end_progress
+from tallybayes.base.interface import end_progress
 
 type PathLike = str | os.PathLike[str]
 

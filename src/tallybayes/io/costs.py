@@ -7,8 +7,8 @@ from typing import Any
 from tallybayes.io.atomic import PathLike
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
-from tallybayes.options import FileOptions
 from tallybayes.schema.labels import likeness
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import plain_text, to_text
 from tallybayes.tables.libraries import cells_of

@@ -14,8 +14,8 @@ from typing import Any, TextIO
 
 import chardet
 
-from tallybayes.interface import option
-from tallybayes.limits import MAX_CELL_CHARACTERS
+from tallybayes.base.interface import option
+from tallybayes.base.limits import MAX_CELL_CHARACTERS
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open, b"\x28\xb5\x2f\xfd": zstd.open}
 _UNPACKERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}

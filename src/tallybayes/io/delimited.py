@@ -17,14 +17,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 from tallybayes.io.decoding import open_bytes, open_text, read_line
 from tallybayes.io.grid import Row, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
 from tallybayes.io.margins import TAIL_ROWS, LeftOut, n_footer_rows, subheaders_among, without_repeated_headers
 from tallybayes.io.opened import LINE, Opened
 from tallybayes.io.records import NO_SEPARATOR, SPACE, Dialect, Splitter
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Look
 from tallybayes.tables.sampler import Sampler
 

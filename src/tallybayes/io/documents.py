@@ -11,15 +11,15 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.interface import option, warn
+from tallybayes.base.interface import option, warn
+from tallybayes.base.limits import MAX_CELL_CHARACTERS
 from tallybayes.io.decoding import codec_name, open_text, read_line
 from tallybayes.io.grid import Header, in_batches
 from tallybayes.io.header import USUAL_NAMES, name_key
 from tallybayes.io.opened import Opened
 from tallybayes.io.records import Dialect
-from tallybayes.limits import MAX_CELL_CHARACTERS
-from tallybayes.options import FileOptions
 from tallybayes.schema.formats import CellFormat
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Schema
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")

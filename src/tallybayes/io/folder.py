@@ -8,12 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from tallybayes.base.limits import MAX_CELL_CHARACTERS
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.documents import documents
 from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decoded, looks_like_mail, messages_in, read_mail, unwrapped_emlx
 from tallybayes.io.opened import MAIL_TEXTS, Opened
-from tallybayes.limits import MAX_CELL_CHARACTERS
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.tables.cell import encodable
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # how the older files of Microsoft Office start

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from tallybayes.io import fasttext, libsvm
-from tallybayes.io.arff import Arff
+from tallybayes.base.limits import MAX_UNPACKED_BYTES
+from tallybayes.io import labelled_lines
+from tallybayes.io.declared import Arff, with_orange_header
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.delimited import Delimited
 from tallybayes.io.documents import TABLE_SUFFIXES, is_table, open_lines
@@ -22,10 +23,8 @@ from tallybayes.io.folder import (
 )
 from tallybayes.io.json_records import open_json_array, open_json_objects
 from tallybayes.io.opened import Opened
-from tallybayes.io.orange import with_orange_header
 from tallybayes.io.parquet import open_parquet
-from tallybayes.limits import MAX_UNPACKED_BYTES
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Look, Schema
 
 _DEFLATE64 = 9  # which Windows chooses for large files
@@ -87,12 +86,12 @@ def _open_text(path: Path, suffix: str, request: Request) -> Opened | None:
     if (
         lines
         and options.separator is None
-        and fasttext.LABEL.search(lines[0])
+        and labelled_lines.LABEL.search(lines[0])
         and not re.match(r"__label__[^\s,;]*[,;]", lines[0])
     ):
-        return fasttext.open_fasttext(path, encoding)
-    if any(":" in line for line in lines) and all(map(libsvm.ROW.fullmatch, lines)):
-        return libsvm.open_libsvm(path)
+        return labelled_lines.open_fasttext(path, encoding)
+    if any(":" in line for line in lines) and all(map(labelled_lines.ROW.fullmatch, lines)):
+        return labelled_lines.open_libsvm(path)
     if schema and schema.takes_documents and not is_table(start.splitlines()[:20], suffix, options, schema):
         return open_lines(path, encoding) if request.takes_lines or options.header is False else None
     delimited = Delimited(path, suffix, encoding, options, request.expected, look)

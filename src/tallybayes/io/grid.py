@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
+from tallybayes.base.limits import MAX_FILE_COLUMNS
 from tallybayes.io.opened import LINE
-from tallybayes.limits import MAX_FILE_COLUMNS
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import to_number, to_text
 

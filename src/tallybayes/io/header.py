@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 from tallybayes.io.grid import Header, Row
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.spellings import read_date, read_number, read_time
 from tallybayes.tables.cell import GAPS, fold
 

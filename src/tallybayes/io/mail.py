@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import chardet
 
+from tallybayes.base.limits import MAX_CELL_CHARACTERS
 from tallybayes.io.visible_text import visible_text
-from tallybayes.limits import MAX_CELL_CHARACTERS
 
 MBOX_SUFFIXES = (".mbox", ".mbx")
 _HEADER = re.compile(rb"(?m)^([!-9;-~]+):")

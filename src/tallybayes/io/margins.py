@@ -8,11 +8,11 @@ from typing import Literal
 
 import polars as pl
 
-from tallybayes.interface import option, warn
+from tallybayes.base.interface import option, warn
 from tallybayes.io.grid import Header, Row, is_blank
 from tallybayes.io.header import is_value
 from tallybayes.io.opened import LINE
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Look
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import GAPS

@@ -11,13 +11,13 @@ from operator import add
 
 import polars as pl
 
-from tallybayes.interface import warn
+from tallybayes.base.interface import warn
 from tallybayes.io.opened import LINE, MAIL_TEXTS
 from tallybayes.io.percents import as_percentage
 from tallybayes.io.table_file import TableFile
-from tallybayes.options import FileOptions
 from tallybayes.schema.format_inference import FormatInference
 from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, UNKNOWN_SCALE, CellFormat, marks_shown, unreadable
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.replay import replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.schema.spellings import read_number

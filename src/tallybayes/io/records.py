@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
+from tallybayes.base.limits import MAX_CELL_CHARACTERS
 from tallybayes.io.header import HEAD_ROWS, name_key
-from tallybayes.limits import MAX_CELL_CHARACTERS
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.spellings import read_number
 
 SPACE, NO_SEPARATOR = " ", "\x1f"

@@ -17,17 +17,17 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.interface import end_progress, option, watch
+from tallybayes.base.interface import end_progress, option, watch
+from tallybayes.base.threads import read_ahead
 from tallybayes.io.documents import open_arriving_lines
 from tallybayes.io.formats import Request, open_file
 from tallybayes.io.header import name_key
 from tallybayes.io.opened import LINE, with_label
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.libraries import cells_of
 from tallybayes.tables.sampler import Sampler
 from tallybayes.tables.table import no_such_column
-from tallybayes.threads import read_ahead
 
 _DAMAGE = (
     ValueError,

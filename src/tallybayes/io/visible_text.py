@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from tallybayes.limits import MAX_HTML_TAGS
+from tallybayes.base.limits import MAX_HTML_TAGS
 
 # From the section on rendering in the HTML Standard. Any other element, known or not, lies within a line.
 _UNSHOWN = re.compile("datalist|head|noembed|noframes|rp|script|style|template|title")

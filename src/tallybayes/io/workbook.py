@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 from tallybayes.io.grid import Row, in_batches, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
 from tallybayes.io.margins import TAIL_ROWS, LeftOut, n_footer_rows, subheaders_among
 from tallybayes.io.opened import Opened
 from tallybayes.io.percents import percent_scales
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Look
 from tallybayes.tables.cell import to_text
 

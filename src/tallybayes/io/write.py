@@ -13,9 +13,8 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option, printable
 from tallybayes.io.atomic import PathLike, replacing
-from tallybayes.printable import printable
 from tallybayes.tables.cell import to_text
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"

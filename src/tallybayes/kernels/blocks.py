@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 
 MISSING, NEGATIVE, INFINITE = 1, 2, 4

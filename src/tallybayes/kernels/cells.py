@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, store
 from tallybayes.kernels.layout import Addressing

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 
 LANES = 4
 # Spans for `load_span`. A tuple's length is part of its type, so the compiler knows it.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.limits import MAX_TABLE_BYTES
+from tallybayes.base.arrays import Array
+from tallybayes.base.limits import MAX_TABLE_BYTES
 
 _MAX_KEYS = 2**53  # past which floats, here and in ONNX, skip whole numbers
 

@@ -10,7 +10,7 @@ of rows that it has done. Values are read `as_amount`, under the `threshold`.
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import CACHED_CELLS, TILE_CELLS, UNUSUAL, as_amount, four_from, read_tile
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, add_squared, load, load_span, prefetch, store

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.cells import Recoding, locate
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, prefetch, store

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import CACHED_CELLS, TILE_CELLS, UNUSUAL, Pattern, as_amount, read_tile
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, prefetch, store

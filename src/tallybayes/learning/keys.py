@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
 
-from tallybayes.fitted import Fitted
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.forgetting import coded_features, without_values
 from tallybayes.models.plan import Plan
 from tallybayes.models.scorecard.model import Groups, Scorecard

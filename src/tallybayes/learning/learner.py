@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
-from tallybayes.interface import option, warn
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import option, warn
 from tallybayes.learning.keys import without_keys
 from tallybayes.learning.replanning import OUTGROWN, Planner, caught_up
 from tallybayes.learning.unlearning import unlearned
 from tallybayes.models.batches import Tallied, tally_source
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_number
 from tallybayes.schema.labels import respellings
 from tallybayes.sources.kept import InHand, KeptRows, Progress

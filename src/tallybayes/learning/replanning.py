@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
+from tallybayes.base.arrays import Array
 from tallybayes.models.batches import tally_source
 from tallybayes.models.calibration import places_among
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.growing import grown
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings

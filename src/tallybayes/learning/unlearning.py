@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import option
 from tallybayes.learning.replanning import State
 from tallybayes.models.batches import Tallied
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.growing import recounted
 from tallybayes.models.plan import tally
 from tallybayes.schema.labels import meaning
@@ -18,12 +18,10 @@ from tallybayes.sources.kept import KeptRows, raw_copy, stacked
 from tallybayes.sources.source import Source
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import Cells, as_cells, count_missing, value_numbers
-from tallybayes.tables.copies import equal_rows
-from tallybayes.tables.fingerprints import fingerprints
+from tallybayes.tables.copies import equal_rows, fingerprints
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
-from tallybayes.tallies.tallies import Tallies
-from tallybayes.tallies.tally import NeverAdded
+from tallybayes.tallies.tallies import NeverAdded, Tallies
 
 _ROUNDING = 1e-9  # of a row's weight
 

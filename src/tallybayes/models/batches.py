@@ -1,12 +1,20 @@
-"""Tally a source batch by batch."""
+"""Passes over a source, batch by batch: to tally it, or to draw the sample on which a model tunes itself."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from operator import add
 from typing import NamedTuple
+
+import numpy as np
 
 from tallybayes.models.plan import Plan, tally
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import Source
+from tallybayes.tables.copies import Identity, copy_groups
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tables.table import Name
+from tallybayes.tables.tuning_sample import DistinctRows, SampleLimits
 from tallybayes.tallies.tallies import Tallies
 
 
@@ -32,3 +40,44 @@ def _add_batches(left: Tallied, right: Tallied) -> Tallied:
     if difference := left.schema.difference(right.schema):
         raise ValueError(f"Two batches of X disagree: {difference}.")
     return Tallied(left.schema.joined(right.schema), left.tallies + right.tallies, left.n_rows + right.n_rows)
+
+
+_FEW_COPIES = 0.01  # a share of the rows that could change no column's kind
+
+
+def identity_of(schema: Schema, others: Sequence[Name] = ()) -> Identity:
+    """Documents and counts of words do not agree by chance."""
+    columns = list(dict.fromkeys([*schema.used, *others]))
+    return Identity(columns, [] if schema.keeps_sparse else [name for name in columns if name not in schema.texts])
+
+
+def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -> Schema:
+    """What each column is, whatever the weights and copies: a key is still a key where every row comes twice."""
+    data = data if data.given_weights is None else replace(data, given_weights=None)
+    schema, sample = infer(data), data.planning_sample
+    if schema.takes_documents:
+        return schema
+    groups = copy_groups(sample.viewed(schema.align), identity_of(schema))
+    if groups.max() + 1 >= (1 - _FEW_COPIES) * len(groups):
+        return schema
+    firsts = np.sort(np.unique(groups, return_index=True)[1])
+    return infer(data.planned_on(replace(sample.take(firsts), is_whole=sample.is_whole)))
+
+
+def tuning_rows(
+    source: Source[Labelled], first: Labelled, schema: Schema, limits: SampleLimits, others: Sequence[Name]
+) -> tuple[Labelled, float]:
+    """The sample, and the weight that counts as one row. It has the used columns and some `others`.
+
+    `first` is what the source gave for planning. Unless that is all its rows, this takes a pass over them.
+    """
+    identity = identity_of(schema, others)
+    if first.is_whole:
+        distinct = DistinctRows.of(first, identity, limits.rows)
+    else:
+        distinct = source.total(partial(_of_batch, schema, identity, limits.rows, first.n_jobs), add)
+    return distinct.sample(limits.scores, is_measured=not (schema.keeps_sparse or schema.takes_documents))
+
+
+def _of_batch(schema: Schema, identity: Identity, size: int, n_jobs: int | None, batch: Labelled) -> DistinctRows:
+    return DistinctRows.of(batch.viewed(schema.align).on_threads(n_jobs), identity, size).detached()

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import watch
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import watch
 from tallybayes.models.plan import Likelihood, Plan, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights, mean_log_loss

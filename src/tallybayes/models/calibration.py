@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.models.weighting import fit_weights
 from tallybayes.scoring.scorers import Sum
 from tallybayes.stored import stored

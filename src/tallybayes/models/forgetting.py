@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.interface import check_inherits
+from tallybayes.base.interface import check_inherits
 from tallybayes.models.plan import CodedLikelihood, Gone, Plan
 from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import CodedTally
-from tallybayes.tallies.tallies import Tallies
-from tallybayes.tallies.tally import NeverAdded, Tally, remainder
+from tallybayes.tallies.tallies import NeverAdded, Tallies, Tally, remainder
 
 _FADED = 1e-3  # of a row, or of all the rows if they weigh less
 _NOTHING = 1e-100

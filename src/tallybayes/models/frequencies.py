@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arithmetic import log
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log
 from tallybayes.kernels.cells import sum_middle
 
 # Picks some cells of a table, as (n_picked, n_classes). Axes of length 1 broadcast.

@@ -9,21 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.text.piece_kernels import FIRST_PIECE, PHRASE
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.models.auto.model import Weighted
 from tallybayes.models.calibration import places_among
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan, tally
+from tallybayes.models.plan import Naive, Plan, tally
 from tallybayes.models.text.tuned import Blend, Gains, TunedWords
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.column import Cells
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.stacking import frame_of
+from tallybayes.tables.labelled import Labelled, frame_of
 from tallybayes.tallies.tallies import Tallies
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
-from tallybayes.tallies.words import WordCounts
+from tallybayes.tallies.word_counts import WordCounts
 
 
 def grown(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies) -> tuple[Plan, Tallies, bool]:

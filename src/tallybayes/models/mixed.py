@@ -6,14 +6,11 @@ from typing import Any
 from tallybayes.encoding.binning import Binner
 from tallybayes.encoding.features import Calendar, Categories, OrderedLevels
 from tallybayes.encoding.text.tokenizer import Tokenizer
-from tallybayes.models.likelihoods.bernoulli import Bernoulli
 from tallybayes.models.likelihoods.categorical import Categorical
-from tallybayes.models.likelihoods.gaussian import Gaussian, Lognormal
+from tallybayes.models.likelihoods.gaussian import Gaussian, Lognormal, Trend
 from tallybayes.models.likelihoods.kde import Density
-from tallybayes.models.likelihoods.poisson import Poisson
-from tallybayes.models.likelihoods.trend import Trend
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Likelihood
+from tallybayes.models.likelihoods.summed import Bernoulli, Poisson
+from tallybayes.models.plan import Likelihood, Naive
 from tallybayes.models.settings import check_choice
 from tallybayes.models.text.classic import MultinomialWords
 from tallybayes.tables.table import Name, Names, compact

@@ -9,19 +9,18 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log
+from tallybayes.base.interface import check_inherits, missing_hook
 from tallybayes.encoding.features import AnyFeature, BaseFeature
-from tallybayes.interface import check_inherits, missing_hook
 from tallybayes.kernels.sums import sum_weights
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Term
-from tallybayes.stored import record
+from tallybayes.stored import record, stored
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.counts import CodedTally
-from tallybayes.tallies.tallies import Tallies
-from tallybayes.tallies.tally import Tally
+from tallybayes.tallies.tallies import Tallies, Tally
 
 
 class Gone(NamedTuple):
@@ -132,3 +131,32 @@ def scores_of(scorer: Sum, data: Labelled, *, keeps_codes: bool = False) -> Arra
         return scores
 
     return np.concatenate(data.in_threads(work))
+
+
+@stored("naive_plan")
+class Naive(Plan):
+    """The plan of a naive Bayes model. Without `learns_prior`, only a prior that the user gives counts."""
+
+    likelihoods: tuple[Likelihood, ...]
+    learns_prior: bool = True
+
+    def __post_init__(self) -> None:
+        for likelihood in self.likelihoods:
+            check_inherits(likelihood, Likelihood)
+
+    def list_likelihoods(self) -> tuple[Likelihood, ...]:
+        return self.likelihoods
+
+    def allows_excerpts(self, classes: Array) -> bool:
+        return True
+
+    def forget(self, gone: Gone, likelihoods: tuple[Likelihood, ...]) -> Naive:
+        return replace(self, likelihoods=likelihoods)
+
+    def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
+        counts = tallies.class_counts
+        has_prior = self.learns_prior or settings.class_prior is not None
+        parts = zip(self.likelihoods, tallies.parts, strict=True)
+        terms = [likelihood.term_for(tallies.classes, tally, counts, settings) for likelihood, tally in parts]
+        prior = settings.prior(counts)
+        return Sum(log(prior if has_prior else np.sign(prior)), terms)

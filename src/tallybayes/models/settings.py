@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import warn
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import warn
 from tallybayes.stored import stored
 from tallybayes.tallies.tallies import Tallies
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 
 FAR = 1e4  # stands in for an infinite score
 

@@ -12,17 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes import models
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
+from tallybayes.base.arrays import Array
+from tallybayes.base.limits import MAX_UNPACKED_BYTES
 from tallybayes.io.atomic import PathLike, is_stream, locked, replacing
-from tallybayes.limits import MAX_UNPACKED_BYTES
-from tallybayes.persistence.checks import check_fitted
-from tallybayes.persistence.codec import from_plain, function_name, to_plain
-from tallybayes.persistence.errors import ModelFileError
+from tallybayes.models.fitted import Fitted
+from tallybayes.persistence.checks import check_fitted, fingerprint, is_same_tokenizer
+from tallybayes.persistence.codec import ModelFileError, Recipe, from_plain, function_name, to_plain
 from tallybayes.persistence.journal import Journal, Mark, find_journal, journalling
 from tallybayes.persistence.migrations import VERSION, migrated
-from tallybayes.persistence.recipe import Recipe
-from tallybayes.persistence.tokenizers import fingerprint, is_same_tokenizer
 from tallybayes.sources.kept import KeptRows
 
 FORMAT = "tallybayes"

@@ -1,4 +1,4 @@
-"""Stored records as plain JSON with arrays set aside, and back."""
+"""Stored records as plain JSON with arrays set aside, and back; and the recipe of the estimator that holds them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.persistence.errors import ModelFileError
-from tallybayes.stored import RECORDS, TAGS
+from tallybayes.base.arrays import Array
+from tallybayes.stored import RECORDS, TAGS, stored
+
+
+class ModelFileError(ValueError):
+    """The file is not a whole model that this release can read."""
+
 
 _PLAIN = {str, int, float, bool, type(None)}
 
@@ -74,3 +78,20 @@ def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) 
 def function_name(function: Any) -> str:
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{getattr(named, '__module__', 'builtins')}.{named.__qualname__}"
+
+
+@stored("recipe")
+class Recipe:
+    """An estimator's public name and its parameters. A parameter that is an estimator is a recipe too.
+
+    With `is_applied`, the fitted model's settings are those of these parameters, so an update need not build it.
+    """
+
+    estimator: str
+    parameters: dict[str, Any]
+    is_applied: bool = False
+
+    def tokenizer(self) -> Any:
+        """The user's own, if any."""
+        base = self.parameters.get("estimator")
+        return base.tokenizer() if isinstance(base, Recipe) else self.parameters.get("tokenizer")

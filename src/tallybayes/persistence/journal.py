@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.io.atomic import PathLike, beside, replacing, sweep
 from tallybayes.persistence.codec import from_plain, to_plain
 from tallybayes.persistence.migrations import VERSION, migrated
@@ -28,8 +28,7 @@ from tallybayes.sources.kept import Batch, KeptRows
 from tallybayes.tables import zones
 from tallybayes.tables.cell import to_number, to_text, type_of
 from tallybayes.tables.column import Cells, Column
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.stacking import frame_of
+from tallybayes.tables.labelled import Labelled, frame_of
 from tallybayes.tables.table import Matrix, Names
 
 _START = b'{"format": "tallybayes journal"'

@@ -1,5 +1,5 @@
 """Plots and the HTML page. They need the extra [plot]."""
 
-from tallybayes.extras import require
+from tallybayes.base.interface import require
 
 require("plot")

@@ -8,13 +8,13 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import printable
 from tallybayes.encoding.binning import Histogram
-from tallybayes.fitted import Fitted, fitted_of
 from tallybayes.inspection.by_column import short_text
+from tallybayes.inspection.evidence import column_label
 from tallybayes.inspection.measurement import labelled_rows, measure
-from tallybayes.inspection.naming import column_label
-from tallybayes.printable import printable
+from tallybayes.models.fitted import Fitted, fitted_of
 from tallybayes.report.drawing import (
     AGAINST,
     FOR,

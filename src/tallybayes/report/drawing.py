@@ -9,8 +9,8 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 
-from tallybayes.fitted import Fitted, HoldsModel
-from tallybayes.printable import printable
+from tallybayes.base.interface import printable
+from tallybayes.models.fitted import Fitted, HoldsModel
 
 Model = HoldsModel | Fitted
 

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted, fitted_of
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import printable
 from tallybayes.inspection.by_column import bars
 from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import Contrast, unit_of
 from tallybayes.inspection.importance import ranked_terms
-from tallybayes.printable import printable
+from tallybayes.models.fitted import Fitted, fitted_of
 from tallybayes.report.drawing import (
     AGAINST,
     FOR,

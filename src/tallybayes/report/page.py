@@ -12,14 +12,13 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from tallybayes.fitted import Fitted
+from tallybayes.base.interface import printable
 from tallybayes.inspection.by_column import bars, longest_bar
 from tallybayes.inspection.column_importance import column_importances
-from tallybayes.inspection.evidence import Contrast
+from tallybayes.inspection.evidence import Contrast, column_label
 from tallybayes.inspection.measurement import Measurement, measure
-from tallybayes.inspection.naming import column_label
 from tallybayes.inspection.shapley import MAX_LISTED_COLUMNS
-from tallybayes.printable import printable
+from tallybayes.models.fitted import Fitted
 from tallybayes.report.column_plots import plot_distribution, plot_rates
 from tallybayes.report.drawing import style
 from tallybayes.report.evidence_plots import draw_importances, links, plot_structure

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from tallybayes.fitted import Fitted, fitted_of
+from tallybayes.base.interface import printable
 from tallybayes.inspection.measurement import Measurement, labelled_rows, measure
-from tallybayes.printable import printable
+from tallybayes.models.fitted import Fitted, fitted_of
 from tallybayes.report.drawing import (
     FOR,
     MAX_CURVES,

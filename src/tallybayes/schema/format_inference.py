@@ -7,7 +7,6 @@ from datetime import time
 
 import numpy as np
 
-from tallybayes.options import FileOptions
 from tallybayes.schema.formats import (
     COMMA,
     POINT,
@@ -18,6 +17,7 @@ from tallybayes.schema.formats import (
     unreadable,
     usual_format,
 )
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.spellings import ISO_DAY, Readings, is_percentage, read_date, read_number, read_time
 from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, type_of
 from tallybayes.tables.column import Cells, Column, column_type

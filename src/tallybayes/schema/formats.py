@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 from tallybayes.schema.spellings import Readings, is_percentage, read_date, read_number, read_time, read_truth
 from tallybayes.stored import stored
 from tallybayes.tables.cell import GAPS, BadCell, ColumnType, plain_text

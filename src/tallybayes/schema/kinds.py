@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.levels import are_periods, small_whole_numbers
-from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
+from tallybayes.encoding.text.tokenizer import UNSPACED_SCRIPTS
 from tallybayes.schema.schema import types_of
 from tallybayes.tables.cell import EXACT, ColumnType, to_text
 from tallybayes.tables.column import Cells, as_cells, distinct_numbers

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import option
 from tallybayes.tables.cell import BOOLEAN_WORDS, fold, plain_text, to_exact_number
 
 _SIGNS = dict.fromkeys(["1", "1.0", "+1"], 1) | dict.fromkeys(["0", "0.0", "-1", "-1.0"], 0)

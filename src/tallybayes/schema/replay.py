@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from tallybayes.arrays import Array
-from tallybayes.options import FileOptions
+from tallybayes.base.arrays import Array
 from tallybayes.schema.formats import CellFormat, usual_format
+from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import MARKERS
 from tallybayes.tables.table import Name

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, ratio
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.ranking import Estimate, Ranking
 

@@ -6,7 +6,7 @@ settles a row whose best score is infinite.
 
 from collections.abc import Callable
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.softmax import first_best, softmax
 
 Output = Callable[[Array, Array, Array], None]

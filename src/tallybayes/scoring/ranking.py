@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 
 _HELD_SCORES = 2**21  # over all classes. Up to so many, the measures are exact
 _MIN_HELD_ROWS = 2**13

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import check_inherits
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import check_inherits
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.softmax import add_exponentials, start_scores
 from tallybayes.scoring.terms import Rows, Term

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import check_inherits
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import check_inherits
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
 from tallybayes.kernels.lanes import LANES, SPANS, padded, padded_width, padded_zeros

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 from dask import compute, delayed
 
-from tallybayes.arrays import Array
-from tallybayes.sources.purpose import Purpose
+from tallybayes.base.arrays import Array
 from tallybayes.sources.raw import Paired, RawSource
-from tallybayes.sources.source import Place, Source
+from tallybayes.sources.source import Place, Purpose, Source
+from tallybayes.tables.labelled import is_sampled, planning_rows
 from tallybayes.tables.labels import is_apart
 from tallybayes.tables.libraries import is_dask
-from tallybayes.tables.sampling import is_sampled, planning_rows
 from tallybayes.tables.table import Table
 
 _FEW_ROWS = 256  # for a plan that needs only the columns

@@ -8,19 +8,17 @@ from typing import NoReturn
 
 import polars as pl
 
-from tallybayes.interface import option
+from tallybayes.base.interface import counted, option
 from tallybayes.io.atomic import PathLike
 from tallybayes.io.opened import GIVEN_LABEL
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
-from tallybayes.printable import counted
 from tallybayes.schema.kinds import Ignored
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.file_labels import RowReader, label_hint
 from tallybayes.sources.labelled import Counted, LabelledSource
-from tallybayes.sources.purpose import Purpose
 from tallybayes.sources.raw import Unlabelled
-from tallybayes.sources.source import Mapped, Source
+from tallybayes.sources.source import Mapped, Purpose, Source
 from tallybayes.sources.streams import Stream
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.labelled import Labelled

@@ -10,16 +10,14 @@ from pathlib import Path
 
 import polars as pl
 
+from tallybayes.base.interface import counted
 from tallybayes.io.table_file import TableFile, without_blank_rows
-from tallybayes.printable import counted
 from tallybayes.sources.file import FileCells, LabelledFile, expected_columns
 from tallybayes.sources.file_labels import RowReader
 from tallybayes.sources.labelled import Counted, add_counted
-from tallybayes.sources.purpose import Purpose
-from tallybayes.sources.source import Place
-from tallybayes.tables.labelled import Labelled
+from tallybayes.sources.source import Place, Purpose
+from tallybayes.tables.labelled import Labelled, is_sampled, planning_rows
 from tallybayes.tables.sampler import Sampler
-from tallybayes.tables.sampling import is_sampled, planning_rows
 
 
 class Files(FileCells):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import option
 from tallybayes.io.margins import TOTAL
 from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
@@ -18,7 +18,7 @@ from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.labels import check_has_one_label_each, labels_by_likeness, likeness, meaning, new_label
 from tallybayes.schema.replay import label_format, overridden, text_format
 from tallybayes.sources.labelled import Counted
-from tallybayes.sources.purpose import Trained
+from tallybayes.sources.source import Trained
 from tallybayes.tables.cell import ColumnType, to_text, type_of
 from tallybayes.tables.column import Cells, as_cells, on_clock, some_rows
 from tallybayes.tables.labelled import Labelled

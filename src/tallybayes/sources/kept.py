@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import Source
 from tallybayes.stored import stored
 from tallybayes.tables.column import Cells, Column
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.stacking import frame_of, stacked_columns, with_labels_of
+from tallybayes.tables.labelled import Labelled, frame_of, stacked_columns, with_labels_of
 from tallybayes.tables.table import Matrix, Name, Reading, Table
 
 MOST_ROWS, _MOST_CELLS = 2**16, 2**23  # where eight characters of text count as a cell

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
-from tallybayes.interface import option
-from tallybayes.printable import counted
+from tallybayes.base.interface import counted, option
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, check_name

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 from tallybayes.sources.labelled import LabelledSource
-from tallybayes.sources.purpose import Purpose
 from tallybayes.sources.raw import Given, RawSource
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.libraries import is_dask, is_duckdb, is_lazy, is_query, library_of, native, unwrapped
 from tallybayes.tables.table import Frame, Matrix, Sparse

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.schema.format_inference import FormatInference
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
@@ -16,8 +16,7 @@ from tallybayes.schema.labels import check_has_one_label_each
 from tallybayes.schema.replay import label_format, overridden, replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.labelled import Counted, LabelledSource
-from tallybayes.sources.purpose import NO_OPTIONS, Purpose
-from tallybayes.sources.source import InMemory, Mapped, Source
+from tallybayes.sources.source import NO_OPTIONS, InMemory, Mapped, Purpose, Source
 from tallybayes.tables.frame_adapters import as_polars_column, as_table
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.labels import column_name, has_weight, label_texts, split_weights, without_unlabelled

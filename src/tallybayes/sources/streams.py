@@ -18,9 +18,8 @@ import polars.selectors as cs
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Look
 from tallybayes.sources.labelled import LabelledSource
-from tallybayes.sources.purpose import Purpose
 from tallybayes.sources.raw import Paired, RawSource
-from tallybayes.sources.source import InMemory, Mapped, Source
+from tallybayes.sources.source import InMemory, Mapped, Purpose, Source
 from tallybayes.tables.labels import check_weights, column_name, encode_labels, is_apart, read_labels
 from tallybayes.tables.libraries import native, with_seconds_for_intervals
 from tallybayes.tables.sampler import Sampler

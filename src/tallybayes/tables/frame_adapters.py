@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import warn
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import warn
 from tallybayes.tables.cell import has_long_numbers, to_text
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, chosen, from_values
 from tallybayes.tables.libraries import library_of, native

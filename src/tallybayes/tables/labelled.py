@@ -1,19 +1,32 @@
-"""A table with its labels and weights."""
+"""A table with its labels and weights, and how such rows are sampled and stacked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import in_threads, map_in_threads
 from tallybayes.kernels.blocks import ones
-from tallybayes.tables.column import EVERY_ROW, Selection
+from tallybayes.tables.column import EVERY_ROW, Column, RawColumn, Selection, joined, some_rows
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labels import check_weights, encode_labels, split_target, split_weights
-from tallybayes.tables.sampling import is_sampled, planning_rows
-from tallybayes.tables.table import Table
-from tallybayes.threads import in_threads, map_in_threads
+from tallybayes.tables.table import Frame, Name, Table
+
+
+def planning_rows(n_columns: int) -> int:
+    return 2**16 if n_columns <= 256 else 2**14 if n_columns <= 1024 else 2**12
+
+
+def is_sampled(positions: Array, size: int, n_rows: int) -> Array:
+    """Mark about `size` of `n_rows` rows, by steps of the golden ratio, which follow no period in the data.
+
+    A row left out stays out as `n_rows` grows, so a stream ends with the sample of the whole table.
+    """
+    if n_rows <= size:
+        return np.ones(len(positions), bool)
+    return positions.astype(np.uint32) * np.uint32(0x9E3779B9) < 2**32 * size // n_rows
 
 
 @dataclass
@@ -139,3 +152,24 @@ class Labelled:
 def read_each[Read](read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
     """What tallies are made from: a block of each chunk, with its labels and weights."""
     return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)
+
+
+def frame_of(columns: Mapping[Name, Column], n_rows: int) -> Frame:
+    def read(name: Name, rows: Selection) -> RawColumn:
+        return columns[name] if rows is EVERY_ROW else some_rows(columns[name], rows)
+
+    return Frame({name: name for name in columns}, n_rows, read)
+
+
+def stacked_columns(tables: Sequence[Table], names: Sequence[Name]) -> Frame:
+    columns = {name: joined([table.column(name) for table in tables]) for name in names}
+    return frame_of(columns, sum(table.n_rows for table in tables))
+
+
+def with_labels_of(table: Table, parts: Sequence[Labelled]) -> Labelled:
+    """For a table that holds the rows of the parts, in order."""
+    classes = np.unique(np.concatenate([part.classes for part in parts]))
+    labels = np.concatenate([np.searchsorted(classes, part.classes).astype(np.int32)[part.labels] for part in parts])
+    is_weighted = any(part.given_weights is not None for part in parts)
+    weights = np.concatenate([part.weights for part in parts]) if is_weighted else None
+    return Labelled(table, classes, labels, weights, parts[0].n_jobs, all(part.is_whole for part in parts))

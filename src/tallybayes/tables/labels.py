@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import option
+from tallybayes.base.limits import check_class_count
 from tallybayes.kernels.coding import renumber
-from tallybayes.limits import check_class_count
 from tallybayes.tables.cell import shorten, to_text, type_of
 from tallybayes.tables.column import Cells, Column, factorize, numbered, on_clock
 from tallybayes.tables.libraries import library_of, native

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
-from tallybayes.tables.sampling import is_sampled, planning_rows
+from tallybayes.base.arrays import Array
+from tallybayes.tables.labelled import is_sampled, planning_rows
 
 _PARTS_BEFORE_JOINING = 16
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.tables.cell import has_long_numbers
 from tallybayes.tables.column import (
     EVERY_ROW,

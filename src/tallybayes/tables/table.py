@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import thread_count
 from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
 from tallybayes.tables.cell import BadCell, ColumnType, zone_of
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_numbers, on_clock, some_rows
 from tallybayes.tables.zones import Instants, common_zone
-from tallybayes.threads import thread_count
 
 type Name = str | int
 type Names = Sequence[Name]  # a tuple of strings or of a frame's whole-number labels; or an array's range

@@ -9,11 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.tables.copies import MOST_LISTED_ROWS, Identity, at_most, equal_rows, independent_counts
-from tallybayes.tables.fingerprints import fingerprints, unit_free_keys
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.stacking import stacked_columns, with_labels_of
+from tallybayes.base.arrays import Array
+from tallybayes.tables.copies import (
+    MOST_LISTED_ROWS,
+    Identity,
+    at_most,
+    equal_rows,
+    fingerprints,
+    independent_counts,
+    unit_free_keys,
+)
+from tallybayes.tables.labelled import Labelled, stacked_columns, with_labels_of
 from tallybayes.tables.table import Table
 
 _HEAVY_ROWS = 20  # one row in so many is heavy

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 
 MIXED = "mixed"  # the training times had several offsets, and each was read on its own clock
 FIRST_YEAR, LAST_YEAR = 1850, 2199  # outside these, a zone keeps its nearest offset

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.cells import Recoding, add_recoded, count_cells
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import record, stored
-from tallybayes.tallies.tally import Tally, remainder
+from tallybayes.tallies.tallies import Tally, remainder
 from tallybayes.tallies.twins import codes_by_value, without_twins
 
 # What a feature's codes stand for: the sorted values seen so far, perhaps then None; or a number of bins.

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, ratio
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import ShiftedSums, moments_dense, moments_sparse
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import add_sums
-from tallybayes.tallies.tally import NeverAdded, Tally, check_at_most, remainder
+from tallybayes.tallies.tallies import NeverAdded, Tally, check_at_most, remainder
 
 
 @stored("moments")

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.sparse_cells import (
     add_rows,
@@ -20,7 +20,7 @@ from tallybayes.kernels.sparse_cells import (
 )
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import CodedTally, Levels, joined_levels, n_codes, recoding_to
-from tallybayes.tallies.tally import remainder
+from tallybayes.tallies.tallies import remainder
 
 
 @stored("sparse_counts")

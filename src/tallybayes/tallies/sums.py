@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import ROUNDING, Tally, check_at_most, count_limits, remainder
+from tallybayes.tallies.tallies import ROUNDING, Tally, check_at_most, count_limits, remainder
 
 
 @stored("sums")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.kernels.words import SLACK, HashTable, find_words, make_keys, place_keys
+from tallybayes.base.arrays import Array
+from tallybayes.kernels.word_hashing import SLACK, HashTable, find_words, make_keys, place_keys
 from tallybayes.stored import stored
 
 

@@ -6,16 +6,15 @@ import numpy as np
 from scipy.stats import norm, rankdata
 from sklearn.neighbors import NearestNeighbors
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories
 from tallybayes.estimators.auto import AutoNB
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.opening import open_labelled
-from tallybayes.sources.purpose import Purpose
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.sampling import is_sampled
+from tallybayes.sources.source import Purpose
+from tallybayes.tables.labelled import Labelled, is_sampled
 from tallybayes.workflows.cross_validation import Validation, out_of_fold
 
 MAX_ROWS = 20_000

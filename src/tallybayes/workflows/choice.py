@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 import tallybayes as tb
+from tallybayes.base.interface import option
 from tallybayes.estimators.base import Classifier
-from tallybayes.interface import option
 from tallybayes.schema.kinds import GROUPS
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.labelled import Labelled

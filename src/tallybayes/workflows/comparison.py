@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tallybayes.base.interface import counted, watch
 from tallybayes.estimators.mixed import MixedNB
-from tallybayes.interface import watch
-from tallybayes.options import FileOptions
-from tallybayes.printable import counted
 from tallybayes.schema.labels import affirmative, positive_place
+from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.metrics import RANKING_MEASURES
 from tallybayes.tables.folds import Split
 from tallybayes.tables.labelled import Labelled
@@ -29,8 +28,16 @@ from tallybayes.workflows.cross_validation import (
     summarise_baseline,
 )
 from tallybayes.workflows.inputs import training_rows
-from tallybayes.workflows.results import Result, TextTable
-from tallybayes.workflows.score_tables import MEASURES, gains_table, interval, present, ranking_note, value
+from tallybayes.workflows.results import (
+    MEASURES,
+    Result,
+    TextTable,
+    gains_table,
+    interval,
+    present,
+    ranking_note,
+    value,
+)
 
 
 @dataclass(repr=False)

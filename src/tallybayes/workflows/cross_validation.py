@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import watch
 from tallybayes.estimators.auto import AutoNB
-from tallybayes.interface import watch
-from tallybayes.models.tuning_rows import identity_of
+from tallybayes.models.batches import identity_of
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.metrics import RANKING_MEASURES, Metrics
 from tallybayes.tables.copies import copy_groups, one_by_one
-from tallybayes.tables.folds import N_FOLDS, Folds, Split
-from tallybayes.tables.grouping import group_numbers, time_numbers
+from tallybayes.tables.folds import N_FOLDS, Folds, Split, group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 

@@ -10,21 +10,22 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.fitted import Fitted
 from tallybayes.inspection.measurement import measure
 from tallybayes.io.atomic import PathLike, check_output, replacing
-from tallybayes.options import FileOptions
+from tallybayes.models.fitted import Fitted
+from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled
 from tallybayes.workflows.inputs import Model, named_model
 from tallybayes.workflows.reading import costs_for
-from tallybayes.workflows.results import Result, TextTable
-from tallybayes.workflows.score_tables import (
+from tallybayes.workflows.results import (
     MEASURES,
+    Result,
+    TextTable,
     gains_table,
     interval,
     new_labels_note,

@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from tallybayes.fitted import Fitted
+from tallybayes.base.interface import counted, option, printable
 from tallybayes.inspection.by_column import Bar, as_arrays, bars, longest_bar
-from tallybayes.inspection.evidence import Contrast
-from tallybayes.inspection.naming import INTERCEPT
-from tallybayes.interface import option
-from tallybayes.options import FileOptions
-from tallybayes.printable import counted, printable
+from tallybayes.inspection.evidence import INTERCEPT, Contrast
+from tallybayes.models.fitted import Fitted
+from tallybayes.schema.options import FileOptions
 from tallybayes.scoring import outputs
 from tallybayes.sources.raw import Unlabelled
 from tallybayes.tables.table import Table

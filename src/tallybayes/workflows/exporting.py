@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import tallybayes as tb
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_standard_output, replacing
 from tallybayes.workflows.inputs import Model, named_model
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.binning import Binner
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Categories
 from tallybayes.estimators.text import TextNB
-from tallybayes.fitted import Fitted
+from tallybayes.models.fitted import Fitted
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.metrics import CLIP
 from tallybayes.tables.folds import Split

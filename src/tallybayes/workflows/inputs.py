@@ -4,17 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tallybayes.extras import require
-from tallybayes.fitted import Fitted, HoldsModel
+from tallybayes.base.interface import require
 from tallybayes.io.atomic import PathLike, is_path
+from tallybayes.models.fitted import Fitted, HoldsModel
 from tallybayes.models.mixed import check_kinds
-from tallybayes.options import FileOptions
 from tallybayes.persistence.archive import read_model
+from tallybayes.schema.options import FileOptions
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled, open_rows
-from tallybayes.sources.purpose import Purpose
 from tallybayes.sources.raw import Unlabelled
-from tallybayes.sources.source import Source
+from tallybayes.sources.source import Purpose, Source
 
 type Model = HoldsModel | PathLike
 

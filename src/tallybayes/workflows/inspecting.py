@@ -7,15 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.fitted import Fitted
+from tallybayes.base.interface import counted, printable
 from tallybayes.inspection.column_importance import column_importances
-from tallybayes.inspection.evidence import unit_of
+from tallybayes.inspection.evidence import column_label, unit_of
 from tallybayes.inspection.importance import ranked_terms
-from tallybayes.inspection.naming import column_label
 from tallybayes.inspection.points import Scaling, scorecard_frame
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
-from tallybayes.printable import counted, printable
+from tallybayes.models.fitted import Fitted
 from tallybayes.workflows.inputs import Model, named_model
 from tallybayes.workflows.results import Result, TextTable
 

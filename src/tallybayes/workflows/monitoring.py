@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.fitted import Fitted
+from tallybayes.base.interface import warn
 from tallybayes.inspection.drift import DriftMeter
-from tallybayes.inspection.naming import column_label, known
-from tallybayes.interface import warn
+from tallybayes.inspection.evidence import column_label, known
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
-from tallybayes.options import FileOptions
+from tallybayes.models.fitted import Fitted
+from tallybayes.schema.options import FileOptions
 from tallybayes.tables.table import Table
 from tallybayes.workflows.inputs import Model, model_tables, named_model
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
-from tallybayes.fitted import Fitted
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import option
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import output_format, write_table
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_number
-from tallybayes.options import FileOptions
+from tallybayes.schema.options import FileOptions
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.raw import Unlabelled

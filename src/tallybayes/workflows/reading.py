@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from tallybayes.fitted import Fitted
 from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.costs import read_cost_table
 from tallybayes.io.frames import narrowed, typed_series
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
-from tallybayes.options import FileOptions
 from tallybayes.schema.labels import with_class_keys
+from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.file_labels import RowReader
 from tallybayes.sources.streams import FileFrame

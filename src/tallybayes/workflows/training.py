@@ -10,19 +10,18 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from tallybayes.base.interface import counted, option
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.text import TextNB
 from tallybayes.estimators.updatable import Updatable
-from tallybayes.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_path
-from tallybayes.options import FileOptions
 from tallybayes.persistence.journal import journal_path
-from tallybayes.printable import counted
 from tallybayes.schema.kinds import Ignored
 from tallybayes.schema.labels import positive_place
+from tallybayes.schema.options import FileOptions
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled, open_rows
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
@@ -31,14 +30,16 @@ from tallybayes.workflows.cross_validation import Validation, groups_and_times, 
 from tallybayes.workflows.evaluation import summary_of
 from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
 from tallybayes.workflows.inputs import Model, cluster, training_rows
-from tallybayes.workflows.results import Result, TextTable, short_name
-from tallybayes.workflows.score_tables import (
+from tallybayes.workflows.results import (
     MEASURES,
+    Result,
+    TextTable,
     gains_table,
     interval,
     new_labels_note,
     present,
     ranking_note,
+    short_name,
     value,
 )
 from tallybayes.workflows.updating import updatable

@@ -15,20 +15,19 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 import tallybayes as tb
-from tallybayes.fitted import Fitted
-from tallybayes.interface import option, warn
+from tallybayes.base.interface import counted, option, warn
 from tallybayes.io.atomic import PathLike, check_output, is_path, is_stream, locked
 from tallybayes.learning.learner import Learner
 from tallybayes.learning.replanning import Planner
 from tallybayes.models.boosting import Boosted
-from tallybayes.options import FileOptions
+from tallybayes.models.fitted import Fitted
 from tallybayes.persistence.archive import Saved, read_model, write_model
+from tallybayes.persistence.codec import Recipe
 from tallybayes.persistence.journal import Journal, drop_uncommitted, journal_path, lost_journal
-from tallybayes.persistence.recipe import Recipe
-from tallybayes.printable import counted
+from tallybayes.schema.options import FileOptions
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.stored import first_difference
 from tallybayes.workflows.inputs import Model, training_rows
 from tallybayes.workflows.results import Result, TextTable, short_name

@@ -6,9 +6,9 @@ word here. A piece that would be a whole word is left out.
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import kernel, unsigned
-from tallybayes.kernels.words import SLACK
+from tallybayes.kernels.word_hashing import SLACK
 
 CUT_BYTES = 2**16  # only so much of a document is cut, since pieces take a hundred times the room of their text
 WORD, PHRASE, FIRST_PIECE = range(3)  # the kinds of token; pieces have one for each length

@@ -6,9 +6,9 @@ entry for each code point.
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
-from tallybayes.kernels.words import SLACK, eight_bytes
+from tallybayes.kernels.word_hashing import SLACK, eight_bytes
 
 # A character's entry is its folded code point, shifted left by 8, plus one of these, plus perhaps CONTEXTUAL.
 UNKNOWN, GAP, LETTER, UNSPACED, SYMBOL, MARK, INVISIBLE = range(7)

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute, read_only
+from tallybayes.base.arrays import Array
+from tallybayes.estimators.predictor import fitted_attribute, read_only
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.settings import (
     Settings,

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.base.arrays import Array
 from tallybayes.estimators.classic.base import Summing
-from tallybayes.models.likelihoods.bernoulli import Bernoulli
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
+from tallybayes.estimators.predictor import fitted_attribute
+from tallybayes.models.likelihoods.summed import Bernoulli
+from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import (
     check_number,
 )

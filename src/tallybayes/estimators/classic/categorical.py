@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arithmetic import log_shares
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log_shares
 from tallybayes.encoding.features import Categories
-from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.classic.base import Discrete, per_column
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.likelihoods.categorical import Ordinal, are_codes
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
+from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import (
     Settings,
     check_number,

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute
+from tallybayes.base.arrays import Array
 from tallybayes.estimators.classic.base import Counted
-from tallybayes.models.likelihoods.complement import Complement
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
+from tallybayes.estimators.predictor import fitted_attribute
+from tallybayes.models.likelihoods.summed import Complement
+from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import (
     Settings,
     check_flag,

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.estimators.attributes import fitted_attribute, read_only
+from tallybayes.base.arrays import Array
 from tallybayes.estimators.classic.base import Classic
+from tallybayes.estimators.predictor import fitted_attribute, read_only
 from tallybayes.models.likelihoods.gaussian import Gaussian, estimate
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
+from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import (
     Settings,
     check_number,

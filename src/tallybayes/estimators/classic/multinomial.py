@@ -1,9 +1,8 @@
 """Multinomial naive Bayes."""
 
 from tallybayes.estimators.classic.base import Counted
-from tallybayes.models.likelihoods.multinomial import Multinomial
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
+from tallybayes.models.likelihoods.summed import Multinomial
+from tallybayes.models.plan import Naive, Plan
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
 

@@ -11,8 +11,7 @@ from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.nodes import DISCRETE_KINDS, RareLevels, plan_nodes
 from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.mixed import KINDS, plan_mixed
-from tallybayes.models.naive import Naive
-from tallybayes.models.plan import Plan
+from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import Settings, check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.dependence.base import Dependent
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.correlated import Correlated, select_beta
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tallybayes.encoding.features import name_of
-from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.dependence.base import Dependent, node_index
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.groups import Groups, search_groups
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure

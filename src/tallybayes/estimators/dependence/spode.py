@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.dependence.base import Dependent, node_index
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.dependence.superparent import SuperParent, select_parent

@@ -5,8 +5,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tallybayes.encoding.features import name_of
-from tallybayes.estimators.attributes import fitted_attribute
 from tallybayes.estimators.dependence.base import Dependent, node_index
+from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.network import Network, chow_liu
 from tallybayes.models.dependence.structure import Structure

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
 from tallybayes.kernels.lanes import padded, padded_empty, padded_width

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES
 from tallybayes.models.auto.newton_kernels import ErrorDraw, TermScores

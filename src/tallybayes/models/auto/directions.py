@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projection
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.tables.folds import N_FOLDS

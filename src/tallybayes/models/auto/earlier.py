@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import warn
 from tallybayes.encoding.features import Bins, Categories, columns_of
-from tallybayes.interface import warn
 from tallybayes.models.auto.encodings import CandidateEncoding
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import Chains, Weighted

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.encoding.binning import Histogram, round_steps
-from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
+from tallybayes.base.arrays import Array
+from tallybayes.encoding.binning import Histogram, categorical_levels, pooled, round_steps, varying_cycles
+from tallybayes.encoding.codes import Projector
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
 from tallybayes.encoding.levels import are_periods
 from tallybayes.encoding.ordinal import cuts_between_levels
-from tallybayes.encoding.projections import Projector
 from tallybayes.models.auto.directions import Direction
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.tables.cell import has_long_numbers

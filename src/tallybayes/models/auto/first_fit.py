@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from tallybayes.kernels.cache import awaits_first_use
+from tallybayes.base.threads import thread_count
+from tallybayes.kernels.jit import awaits_first_use
 from tallybayes.models.auto.chain_kernels import screen
-from tallybayes.threads import thread_count
 
 # Its standard input closes when the first process ends, however that ends.
 _SMALL_SEARCH = """

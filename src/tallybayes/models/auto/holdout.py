@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.tables.column import EVERY_ROW, Selection
 from tallybayes.tables.folds import N_FOLDS, Folds, deal_folds

@@ -7,8 +7,7 @@ from operator import add
 
 import numpy as np
 
-from tallybayes.arithmetic import log
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
 from tallybayes.models.auto.chain_kernels import all_chain_values
@@ -16,7 +15,7 @@ from tallybayes.models.calibration import Offsets, shortfalls
 from tallybayes.models.plan import CodedLikelihood, Gone, Likelihood, Plan
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
-from tallybayes.scoring.sparse import SparseLookup
+from tallybayes.scoring.sparse_terms import SparseLookup
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled, read_each

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.lanes import padded
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.newton_kernels import (

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import in_threads, thread_count
 from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.models.auto.newton_kernels import (
     ErrorDraw,
@@ -16,7 +17,6 @@ from tallybayes.models.auto.newton_kernels import (
     fill_hessian_factor,
     term_gradients,
 )
-from tallybayes.threads import in_threads, thread_count
 
 _MIN_COST_FOR_THREADS = 150_000  # in steps of an inner loop
 _BLOCK_ROWS = 8192  # whose scores stay in the cache while all terms are added

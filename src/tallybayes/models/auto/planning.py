@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Pooled, columns_of
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
@@ -30,7 +30,7 @@ from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.search import Room, Search
 from tallybayes.models.calibration import Offsets
 from tallybayes.models.likelihoods.categorical import Categorical
-from tallybayes.models.likelihoods.trend import BoundedTrend, Trend
+from tallybayes.models.likelihoods.gaussian import BoundedTrend, Trend
 from tallybayes.models.plan import Likelihood, scores_of, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.tokens import with_pairs, with_pieces
@@ -38,8 +38,7 @@ from tallybayes.models.text.tuning import ALPHA, Tuning
 from tallybayes.schema.kinds import is_named_as_code
 from tallybayes.scoring.scorers import Sum
 from tallybayes.tables.column import as_cells, value_numbers
-from tallybayes.tables.folds import deal_folds
-from tallybayes.tables.grouping import group_numbers, time_numbers
+from tallybayes.tables.folds import deal_folds, group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Matrix, Name, compact
 

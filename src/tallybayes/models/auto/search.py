@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import watch
 from tallybayes.encoding.features import Categories
-from tallybayes.interface import watch
 from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension

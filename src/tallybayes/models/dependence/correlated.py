@@ -13,8 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from tallybayes.arithmetic import log
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
 from tallybayes.models.dependence.structure import Structure, Tables, best_first, n_nodes, naive_tables

@@ -14,8 +14,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from tallybayes.arithmetic import log
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import helper, kernel
 
 

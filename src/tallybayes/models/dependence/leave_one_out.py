@@ -10,7 +10,8 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import map_in_threads
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature
 from tallybayes.kernels.cells import add_lookups, add_true_class_lookups
@@ -24,7 +25,6 @@ from tallybayes.scoring import outputs
 from tallybayes.scoring.metrics import CLIP
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.counts import Counts
-from tallybayes.threads import map_in_threads
 
 Formula = Callable[[Array, Smoothing, Pick], Iterable[Array]]
 

@@ -22,9 +22,9 @@ from functools import partial
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.limits import MAX_TABLE_BYTES
 from tallybayes.kernels.layout import as_scopes
-from tallybayes.limits import MAX_TABLE_BYTES
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
 from tallybayes.models.frequencies import ChildAxis, Pick, Smoothing

@@ -6,10 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from tallybayes.arithmetic import log, ratio
-from tallybayes.arrays import Array
-from tallybayes.encoding.binning import Binner
-from tallybayes.encoding.categories import categorical_levels, pooled, varying_cycles
+from tallybayes.base.arrays import Array, log, ratio
+from tallybayes.encoding.binning import Binner, categorical_levels, pooled, varying_cycles
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled
 from tallybayes.models.likelihoods.categorical import Categorical

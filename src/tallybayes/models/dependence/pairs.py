@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.lanes import padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.models.dependence.information_kernels import pair_information

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import missing_hook
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature, Pooled, name_of
 from tallybayes.encoding.ordinal import for_scoring
-from tallybayes.interface import missing_hook
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import PairCounts
 from tallybayes.models.frequencies import ChildAxis, Smoothing

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes

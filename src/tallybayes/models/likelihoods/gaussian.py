@@ -1,13 +1,13 @@
-"""The Gaussian and lognormal likelihoods: a normal distribution for each class and column, or for its logarithm."""
+"""The likelihoods with a normal distribution for each class: of numbers, their logarithms, or clipped trends."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Self
 
 import numpy as np
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
-from tallybayes.encoding.numbers import Logs, Numbers
+from tallybayes.base.arrays import Array, ratio
+from tallybayes.encoding.numbers import Clipped, Logs, Numbers
 from tallybayes.models.plan import Gone, Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.terms import Quadratic, Term
@@ -102,3 +102,38 @@ def normal_term(
         return around(means, np.sqrt(moments.variances()), ratio(moments.weights, class_counts.sum()))
 
     return Quadratic(source, typical, means.T, weights.T, constants.T)
+
+
+@stored("trend")
+class Trend(Gaussian):
+    reach: float = 2.5  # in standard deviations: values further from every class's mean are clipped
+    shrinkage: float = 0.0  # pseudo-count of the variance of all classes together, in each class's own
+
+    def term(self, tally: Moments, class_counts: Array, settings: Settings) -> Term:
+        source = self.clipped(shrunk(tally, self.shrinkage), settings)
+        return normal_term(source, tally, class_counts, settings.var_smoothing, self.shrinkage)
+
+    def clipped(self, tally: Moments, settings: Settings) -> Clipped:
+        """Later dates mostly lie past every training date, where normal tails would decide on noise alone."""
+        means, variances, _ = estimate(tally, settings.var_smoothing)
+        reach = self.reach * np.sqrt(variances)
+        return Clipped(self.columns, (means - reach).min(axis=0), (means + reach).max(axis=0))
+
+
+@stored("bounded_trend")
+class BoundedTrend(Trend):
+    """Its bounds are planned, and values are tallied within them too, so that outliers do not stretch a class."""
+
+    lows: Array = field(kw_only=True)
+    highs: Array = field(kw_only=True)
+
+    @classmethod
+    def planned(cls, trend: Trend, sample: Labelled) -> BoundedTrend:
+        bounds = trend.clipped(trend.tally([sample]), Settings())
+        return cls(trend.columns, trend.reach, trend.shrinkage, lows=bounds.low, highs=bounds.high)
+
+    def source(self) -> Clipped:
+        return Clipped(self.columns, self.lows, self.highs)
+
+    def clipped(self, tally: Moments, settings: Settings) -> Clipped:
+        return self.source()

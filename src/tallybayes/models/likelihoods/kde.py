@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, ratio
 from tallybayes.encoding.binning import Histogram, midpoints, round_steps
 from tallybayes.encoding.features import Bins
 from tallybayes.models.likelihoods.categorical import Categorical

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arithmetic import log
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array, log
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Categories, Pooled
 from tallybayes.models.auto.model import smoothed_prior

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.interface import warn
 from tallybayes.encoding.features import Categories
-from tallybayes.interface import warn
 from tallybayes.kernels.lanes import padded
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
 from tallybayes.models.auto.holdout import Holdout

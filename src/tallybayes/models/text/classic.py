@@ -6,24 +6,20 @@ from typing import Self
 
 import numpy as np
 
-from tallybayes.arithmetic import ratio
-from tallybayes.arrays import Array
-from tallybayes.encoding.text.corpus import read_chunks, read_corpus
+from tallybayes.base.arrays import Array, ratio
+from tallybayes.encoding.text.corpus import Presences, Words, read_chunks, read_corpus
 from tallybayes.encoding.text.tokenizer import Tokenizer
-from tallybayes.encoding.text.words import Presences, Words
-from tallybayes.kernels.words import add_word_totals
-from tallybayes.models.likelihoods.bernoulli import bernoulli_weights
-from tallybayes.models.likelihoods.complement import complement_weights, finite_sums
-from tallybayes.models.likelihoods.multinomial import multinomial_weights
+from tallybayes.kernels.word_hashing import add_word_totals
+from tallybayes.models.likelihoods.summed import bernoulli_weights, complement_weights, finite_sums, multinomial_weights
 from tallybayes.models.plan import Gone, Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.table import WordTable, keeps_every_word
-from tallybayes.scoring.words import WordScores, in_blocks
+from tallybayes.scoring.sparse_terms import WordScores, in_blocks
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Table
 from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
-from tallybayes.tallies.words import EACH_ONCE, Lines, WordCounts, WordExcerpt, WordShard
+from tallybayes.tallies.word_counts import EACH_ONCE, Lines, WordCounts, WordExcerpt, WordShard
 
 _EXCERPT_COST = 2**14  # in weights, which take as long to derive
 Weigh = Callable[[Array], Array]  # from some words' numbers to their weights, classes by words

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.encoding.text.words import tf_idf
+from tallybayes.base.arrays import Array
+from tallybayes.encoding.text.corpus import tf_idf
 from tallybayes.kernels.coding import renumber
 from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.models.text.svm_kernels import dual_coordinate_descent, scale_words
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import TunedWords, smoothed_idf
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tallies.words import EACH_ONCE, Lines
+from tallybayes.tallies.word_counts import EACH_ONCE, Lines
 
 _COST = 0.5  # C
 _MOST_WEIGHTS = 2**21  # tokens times classes: more gained nothing on the benchmark sets, and leave the cache

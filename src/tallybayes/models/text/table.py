@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.models.settings import Settings
 from tallybayes.tallies.vocabulary import Vocabulary
-from tallybayes.tallies.words import Lines, WordCounts, WordExcerpt, WordShard
+from tallybayes.tallies.word_counts import Lines, WordCounts, WordExcerpt, WordShard
 
 
 class WordTable:

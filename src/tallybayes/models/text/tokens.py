@@ -8,7 +8,7 @@ from tallybayes.encoding.text.corpus import read_corpus
 from tallybayes.encoding.text.tokenizer import Tokenizer, Tokens
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.vocabulary import Lexicon, Spans
-from tallybayes.tallies.words import EACH_ONCE
+from tallybayes.tallies.word_counts import EACH_ONCE
 
 _PIECES = 1, 4  # longer ones cost more, and gained nothing on the benchmark sets
 _LEAST_ROWS = 10  # in an example of a few lines, chance letters would outweigh the words

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
-from tallybayes.encoding.text.words import TfIdf
+from tallybayes.base.arrays import Array
+from tallybayes.encoding.text.corpus import TfIdf
 from tallybayes.models.calibration import find_kept_classes, places_among, shortfalls
-from tallybayes.models.likelihoods.complement import complement_weights
-from tallybayes.models.likelihoods.multinomial import multinomial_weights
+from tallybayes.models.likelihoods.summed import complement_weights, multinomial_weights
 from tallybayes.models.plan import Gone
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.classic import BernoulliWords, word_term
@@ -22,7 +21,7 @@ from tallybayes.models.text.table import WordTable, keeps_every_word
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
 from tallybayes.tallies.vocabulary import Vocabulary
-from tallybayes.tallies.words import WordCounts
+from tallybayes.tallies.word_counts import WordCounts
 
 
 class Estimates(NamedTuple):

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
+from tallybayes.base.threads import map_in_threads
 from tallybayes.encoding.text.corpus import read_corpus
 from tallybayes.encoding.text.piece_kernels import FIRST_PIECE
 from tallybayes.encoding.text.tokenizer import Tokenizer
@@ -22,13 +23,12 @@ from tallybayes.models.text.svm import Svm, tf_idf_over, words_to_gain
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords
 from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights, mean_log_loss
+from tallybayes.scoring.sparse_terms import in_blocks
 from tallybayes.scoring.terms import add_product
-from tallybayes.scoring.words import in_blocks
 from tallybayes.tables.folds import N_FOLDS, deal_folds
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.vocabulary import Lexicon
-from tallybayes.tallies.words import EACH_ONCE
-from tallybayes.threads import map_in_threads
+from tallybayes.tallies.word_counts import EACH_ONCE
 
 ALPHA = 0.25
 _LATE_GAIN = 12.0  # which gives a class of five late rows about the recall that a new fit does

@@ -1,4 +1,4 @@
-"""libsvm's sparse rows, through scikit-learn's reader. The feature with index 7 is the column x7."""
+"""Formats with a label at the start of each line: fastText's documents and libsvm's sparse rows."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,30 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tallybayes.io.decoding import open_bytes
-from tallybayes.io.grid import check_width, typed_column
+from tallybayes.io.decoding import numbered_lines, open_bytes
+from tallybayes.io.grid import Header, Row, check_width, in_batches, typed_column
 from tallybayes.io.opened import LINE, Opened
+from tallybayes.schema.formats import CellFormat
+
+LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
+
+
+def open_fasttext(path: Path, encoding: str) -> Opened:
+    header = Header(["text", "label"], 0, 2)
+    return Opened(
+        lambda: map(header.frame, in_batches(_row(*numbered) for numbered in numbered_lines(path, encoding))),
+        ["fastText", encoding],
+        header.names,
+        formats=dict.fromkeys(header.names, CellFormat("text")),
+        target="label",
+    )
+
+
+def _row(line: int, text: str) -> Row:
+    if len(labels := set(LABEL.findall(text))) > 1:
+        raise ValueError(f"line {line} has {len(labels)} labels, and a row can have one. Keep the main one")
+    return line, [LABEL.sub("", text).strip(), "".join(labels)]
+
 
 ROW = re.compile(r"[+-]?[0-9.]+(?: +qid:\d+)?(?:[ \t]+\d+:[0-9.eE+-]+)*\s*(?:#.*)?")
 _CELLS_AT_ONCE = 2**24

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tallybayes.arithmetic import log
-from tallybayes.arrays import Array
-from tallybayes.interface import option
+from tallybayes.base.arrays import Array, log
+from tallybayes.base.interface import option
+from tallybayes.base.threads import in_threads
 from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
 from tallybayes.models.excerpts import make_excerpt
@@ -22,13 +22,12 @@ from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.scorers import Sum
 from tallybayes.sources.opening import PLAIN_TYPES, open_rows
-from tallybayes.sources.purpose import Purpose
+from tallybayes.sources.source import Purpose
 from tallybayes.stored import first_difference, stored
 from tallybayes.tables.column import EVERY_ROW
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import Tallies
-from tallybayes.threads import in_threads
 
 _CALIBRATION_SCORES = 2**22
 

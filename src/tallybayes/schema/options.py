@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from tallybayes.interface import option
+from tallybayes.base.interface import option
 
 _CHOICES = {"decimal": ("point", "comma"), "dates": ("day-first", "month-first"), "similar_labels": ("merge", "keep")}
 _MEANT = {"target": "y", "weight": "sample_weight", "sep": "separator", "na_values": "missing", "skiprows": "skip"}

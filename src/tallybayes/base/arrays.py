@@ -1,10 +1,11 @@
-"""Logarithms and ratios of counts, which may be 0."""
+"""The type of every numpy array here, and logarithms and ratios of counts, which may be 0."""
 
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
-from tallybayes.arrays import Array
+type Array = npt.NDArray[Any]
 
 
 def ratio(top: Array, bottom: Array) -> Array:

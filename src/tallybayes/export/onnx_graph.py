@@ -1,16 +1,53 @@
-"""Find a string's category in an ONNX graph, as Python finds it: as it stands, trimmed, or in any letter case.
+"""Build an ONNX graph with ordinary arithmetic, and find strings' categories in it as Python does.
 
 ONNX can neither trim text nor fold its case. So the cells that miss an exact lookup are matched with RE2 patterns.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partialmethod
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from onnx import TensorProto, helper, numpy_helper
 
 from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, listed_aliases, other_widths
-from tallybayes.export.graph import Tensor
 from tallybayes.tables.cell import BLANKS, NO_BREAK_SPACES
+
+
+@dataclass(frozen=True)
+class Tensor:
+    graph: Graph
+    name: str
+
+    def _with(self, operator: str, other: Any) -> Tensor:
+        return self.graph.op(operator, self, other)
+
+    __add__, __sub__ = partialmethod(_with, "Add"), partialmethod(_with, "Sub")
+    __mul__, __truediv__ = partialmethod(_with, "Mul"), partialmethod(_with, "Div")
+    __matmul__ = partialmethod(_with, "MatMul")
+    __lt__, __gt__ = partialmethod(_with, "Less"), partialmethod(_with, "Greater")
+
+
+class Graph:
+    """Values that are not tensors become constants. Inner names start with `prefix`, which no input does."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def op(self, operator: str, *inputs: Any, output: str | None = None, **attributes: Any) -> Tensor:
+        names, output = [self._name_of(value) for value in inputs], output or f"{self.prefix}n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return Tensor(self, output)
+
+    def _name_of(self, value: Any) -> str:
+        if isinstance(value, Tensor):
+            return value.name
+        self.constants.append(numpy_helper.from_array(np.asarray(value), f"{self.prefix}c{len(self.constants)}"))
+        return self.constants[-1].name
+
 
 _UNKNOWN = -1
 _PATTERN_CHARACTERS = 5_000  # well within the memory that RE2 allows a pattern

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from tallybayes.arrays import Array
-from tallybayes.encoding.text.characters import UNSPACED_SCRIPTS
+from tallybayes.base.arrays import Array
 from tallybayes.encoding.text.piece_kernels import FIRST_PIECE, WORD
-from tallybayes.encoding.text.tokenizer import Tokens
+from tallybayes.encoding.text.tokenizer import UNSPACED_SCRIPTS, Tokens
 from tallybayes.kernels.lanes import padded_zeros
-from tallybayes.scoring.words import WordScores, in_blocks
+from tallybayes.scoring.sparse_terms import WordScores, in_blocks
 from tallybayes.tables.cell import encodable
 from tallybayes.tables.table import Table
 from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary
-from tallybayes.tallies.words import EACH_ONCE, Lines
+from tallybayes.tallies.word_counts import EACH_ONCE, Lines
 
 
 def word_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array, Array | None]:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.arrays import Array
+from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
-from tallybayes.kernels.words import add_lines, add_word_totals, gather_lines, transpose_lines
+from tallybayes.kernels.word_hashing import add_lines, add_word_totals, gather_lines, transpose_lines
 from tallybayes.stored import stored
-from tallybayes.tallies.tally import Tally, check_at_most, count_limits, remainder
+from tallybayes.tallies.tallies import Tally, check_at_most, count_limits, remainder
 from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary, entries_of
 
 EACH_ONCE = np.empty(0)

@@ -4,13 +4,15 @@ The command line puts an interface of its own in `CURRENT`, which names flags an
 """
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-_PACKAGE = f"{Path(__file__).parent}{os.sep}"
+_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
 
 class Interface:
@@ -65,3 +67,32 @@ def check_inherits(thing: object, base: type) -> None:
     lacking = [name for name in dir(base) if name not in dir(thing) and not name.startswith("_")]
     reason = f" It lacks {', '.join(f'`{name}`' for name in lacking)}." if lacking else ""
     raise TypeError(f"{type(thing).__name__} must inherit from {base.__module__}.{base.__name__}.{reason}")
+
+
+# Controls, line separators, the marks that reorder text, and lone surrogates
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(value: Any, limit: int | None = None) -> str:
+    text = str(value)
+    if limit is not None and len(text) > limit:
+        text = text[: limit - 1] + "…"
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(number: float, noun: str) -> str:
+    """Spell a number with its noun, as in "1 row" and "2,000 classes"."""
+    return f"{number:,.0f} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+_MODULES = {"plot": ("matplotlib", "jinja2"), "export": ("onnx", "sqlglot"), "dask": ("dask", "distributed")}
+
+
+def is_installed(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
+
+
+def require(extra: str) -> None:
+    for module in _MODULES[extra]:
+        if find_spec(module) is None:
+            raise ImportError(f"This needs {module}. Install it with: pip install 'tallybayes[{extra}]'")
