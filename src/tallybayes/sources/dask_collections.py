@@ -40,7 +40,9 @@ class Collection(RawSource):
         return self.X.compute()
 
     def paired(self, y: Any, sample_weight: Any) -> Source[Paired]:
-        return _PairedPartitions(self.X, _beside(self.X, y, "y"), _beside(self.X, sample_weight, "sample_weight"))
+        return _PairedPartitions(
+            self.X, _partition_like(self.X, y, "y"), _partition_like(self.X, sample_weight, "sample_weight")
+        )
 
     def answers(self, purpose: Purpose, answer: Callable[[Table], Array], outcomes: Array, *, picks: bool) -> Any:
         """Return a lazy collection of the same kind, with the answers."""
@@ -73,7 +75,7 @@ def _partitions(collection: Any) -> list[Any]:
     return list(np.ravel(collection.to_delayed())) if _is_array(collection) else collection.to_delayed()
 
 
-def _beside(X: Any, values: Any, argument: str) -> Any:
+def _partition_like(X: Any, values: Any, argument: str) -> Any:
     """Give labels or weights the partitions of X, unless they are None or a column's name."""
     if not is_apart(values):
         return values
@@ -110,7 +112,7 @@ class _PairedPartitions(Source[Paired]):
             raise ValueError("X and y have different partitions. Pass both as Dask frames, or both as Dask arrays.")
         self._parts = [delayed(Paired)(*part) for part in zip(*parts, strict=True)]
         if len(collections) > 1 and len(self._parts) > 1:
-            self._parts, self._sizes = _checked(self._parts)
+            self._parts, self._sizes = _add_pairing_checks(self._parts)
 
     @cached_property
     def _sizes(self) -> Sequence[int]:
@@ -145,7 +147,7 @@ def add_in_a_tree(parts: list[Any], add: Callable[[Any, Any], Any]) -> Any:
     return parts[0]
 
 
-def _checked(parts: list[Any]) -> tuple[list[Any], Sequence[int]]:
+def _add_pairing_checks(parts: list[Any]) -> tuple[list[Any], Sequence[int]]:
     """Return tasks for these partitions that fail unless they pair the rows as a first pass did, and their sizes.
 
     A shuffle's rows follow the order of its tasks, so trial passes start those in random orders. Few partitions have

@@ -40,7 +40,7 @@ class RowReader:
     def inferred(
         cls, file: TableFile, sample: pl.DataFrame, target: str | None, weight: str | None, kinds: Mapping[str, str]
     ) -> RowReader:
-        """For a new model. `kinds` are by the file's names, and decide how their columns are read."""
+        """Infer how to read a file for a new model. `kinds` are by the file's names, and decide the types."""
         weight = _weight_column(file, weight)
         if (target := target or file.opened.target) is None:
             last = next((name for name in reversed(file.columns) if name != weight), weight)
@@ -58,33 +58,19 @@ class RowReader:
             )
         types = {name: _type_of_kind(file, sample, name, kinds.get(name)) for name in names}
         unread = [name for name in names if kinds.get(name) == "ignore" and types[name] is None]  # such as lists
-        features = FileReading.inferred(
-            file, sample, {name: types[name] for name in names if name not in unread} or {target: "string"}
-        )
-        features = replace(features, columns={name: name for name in names})
-        own_format = (
-            FileReading.inferred(file, sample, {target: "string"}).formats[target]
-            if cells_of(sample, target).dtype == pl.String
-            else text_format([])
-        )
-        is_typed, similar = file.opened.is_typed, file.options.similar_labels
-        check_is_classes(
-            target, spelled := FileLabels(own_format, "keep", is_typed=is_typed).read(cells_of(sample, target))
-        )
-        if similar != "keep":
-            check_has_one_label_each(target, set(spelled.values))
-        stays_text = is_typed or similar == "keep" or target in file.opened.formats
-        label_type = str if stays_text else type_of_labels(set(spelled.values) - {None})
-        labels = FileLabels(own_format, similar, is_typed=is_typed, label_type=label_type)
-        labels.read(cells_of(sample, target))
+        types = {name: types[name] for name in names if name not in unread}
+        features = FileReading.inferred(file, sample, types or {target: "string"})
+        labels = _infer_labels(file, sample, target)
         _check_is_no_total(file, sample, target)
-        features = replace(features, formats={**features.formats, target: own_format})  # which the model then stores
-        return cls(features, target, labels, _weights(file, sample, weight))
+        formats = {**features.formats, target: labels.cell_format}  # so that the model stores the labels' too
+        features = replace(features, columns={name: name for name in names}, formats=formats)
+        return cls(features, target, labels, _infer_weights(file, sample, weight))
 
     @classmethod
     def for_model(
         cls, file: TableFile, model: Trained, target: str | None, weight: str | None, *, learns: bool
     ) -> RowReader:
+        """Read a file as a model's training rows were read. Rows that it `learns` from are weighed as those were."""
         schema, classes = model.schema, model.tallies.classes
         own = file.opened.target if file.opened.texts else None  # a folder's labels, whatever the model's were called
         if (target := target or own or schema.target or file.opened.target) is None:
@@ -96,26 +82,19 @@ class RowReader:
         if learns and weight is None and schema.weight and not file.match(schema.weight):
             raise no_weights(schema.weight, file.columns)
         weight = _weight_column(file, weight or (schema.weight if learns else None))
-        own_format = overridden(file.opened.formats.get(target, stored), file.options)
-        labels = FileLabels(
-            replace(own_format, spelling="text"),
-            file.options.similar_labels,
-            classes,
-            is_typed=file.opened.is_typed,
-            learns=learns,
-        )
+        as_text = replace(overridden(file.opened.formats.get(target, stored), file.options), spelling="text")
+        labels = FileLabels(as_text, file.options.similar_labels, classes, is_typed=file.opened.is_typed, learns=learns)
         features = FileReading.for_model(file, schema, model.levels(), (target, weight, file.opened.target))
-        return cls(features, target, labels, _weights(file, file.head, weight) if weight else None)
+        return cls(features, target, labels, _infer_weights(file, file.head, weight) if weight else None)
 
     def for_file(self, file: TableFile) -> RowReader:
-        """The same for another file, whose names may differ in case."""
+        """Return this reader for another file, whose column names may differ in case."""
 
-        def found(reading: FileReading) -> FileReading:
+        def respell(reading: FileReading) -> FileReading:
             return replace(reading, columns={name: file.find(column) for name, column in reading.columns.items()})
 
-        return RowReader(
-            found(self.features), file.find(self.target), self.labels, self.weights and found(self.weights)
-        )
+        weights = self.weights and respell(self.weights)
+        return RowReader(respell(self.features), file.find(self.target), self.labels, weights)
 
     @property
     def weight(self) -> str | None:
@@ -146,21 +125,36 @@ class RowReader:
         return weights
 
 
+def _infer_labels(file: TableFile, sample: pl.DataFrame, target: str) -> FileLabels:
+    """Find the format and type of a new model's labels, and refuse a column that cannot hold classes."""
+    cells, is_typed, similar = cells_of(sample, target), file.opened.is_typed, file.options.similar_labels
+    cell_format = text_format([])
+    if cells.dtype == pl.String:
+        cell_format = FileReading.inferred(file, sample, {target: "string"}).formats[target]
+    spelled = FileLabels(cell_format, "keep", is_typed=is_typed).read(cells)
+    _check_is_classes(target, spelled)
+    if similar != "keep":
+        check_has_one_label_each(target, set(spelled.values))
+    stays_text = is_typed or similar == "keep" or target in file.opened.formats
+    label_type = str if stays_text else _type_of_labels(set(spelled.values) - {None})
+    labels = FileLabels(cell_format, similar, is_typed=is_typed, label_type=label_type)
+    labels.read(cells)  # so that each class gets its commonest spelling in the sample
+    return labels
+
+
 def label_hint(learns: bool) -> str:
+    """Return a sentence on how to give labels to documents that have none."""
     folder = "a folder with a subfolder or an mbox for each class"
     return f" Give {folder}, or in an update name the class with {option('label')}." if learns else f" Give {folder}."
 
 
 def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> None:
-    """A last row of sums would become a class of its own."""
-    if (
-        file.options.skip_footer is not None
-        or len(sample) < 3
-        or not any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in sample.row(-1))
-    ):
+    """Refuse a last row of sums, whose label would become a class of its own."""
+    if file.options.skip_footer is not None or len(sample) < 3:
         return
     labels = cells_of(sample, target)
-    if labels[-1] is not None and labels.is_unique()[-1] and labels.n_unique() < len(labels):
+    says_total = any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in sample.row(-1))
+    if says_total and labels[-1] is not None and labels.is_unique()[-1] and labels.n_unique() < len(labels):
         raise ValueError(
             f"The last row of {file.name} looks like a total, and its label {labels[-1]!r} would be a class. "
             f"Leave it out with {option('skip_footer', 1)}, or keep it with {option('skip_footer', 0)}."
@@ -171,12 +165,12 @@ def _weight_column(file: TableFile, weight: str | None) -> str | None:
     return file.find(weight) if weight else file.opened.weight
 
 
-def _weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileReading | None:
+def _infer_weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileReading | None:
     return FileReading.inferred(file, sample, {weight: "number"}) if weight else None
 
 
 def _type_of_kind(file: TableFile, sample: pl.DataFrame, name: str, kind: str | None) -> ColumnType | None:
-    """Categories are numbers if all of them are, and else text."""
+    """Return the type to read a column as, or None to infer it. Categories are text unless all are numbers."""
     if wanted := type_of_kind(kind):
         return wanted if cells_of(sample, name).dtype == pl.String else None
     try:
@@ -214,30 +208,32 @@ class FileLabels:
         self.markers: set[str] = set()  # words such as NULL, which stood where a row has no label
 
     def read(self, cells: pl.Series) -> Cells:
-        """Each row's class, or None."""
+        """Return each row's class, or None where it has no label."""
         if cells.dtype.is_nested():
             raise ValueError(f"The target holds lists, and a label is one value. Choose another {option('y')}.")
         if cells.dtype.is_temporal() and cells.dtype != pl.Duration:
             cells = cells.cast(pl.String)
         column = as_cells(on_clock(read_series(cells)))
         keeps_type = self.is_typed and (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
-        values = [self._value(value, cells.dtype, keeps_type) for value in column.values]
+        values = [self._plain_value(value, cells.dtype, keeps_type) for value in column.values]
         spelled, values = values, as_cells(self.cell_format.read(Cells(values), cells.name)).values
         gaps = (str(old).strip() for old, new in zip(spelled, values, strict=True) if old and new is None)
         self.markers.update(filter(None, gaps))
         n_rows = np.bincount(column.spread(np.arange(len(values))), minlength=len(values))
         for place in np.argsort(-n_rows, kind="stable"):  # so that the commonest spelling names a class
-            values[place] = None if values[place] is None else self._label(values[place])
+            values[place] = None if values[place] is None else self._class_of(values[place])
         return Cells(values, column.codes)
 
-    def _value(self, value: Any, dtype: Any, keeps_type: bool) -> Any:
+    def _plain_value(self, value: Any, dtype: pl.DataType, keeps_type: bool) -> Any:
+        """Return a cell as text, or as the whole number or truth value that a typed file has."""
         if type_of(value) == "empty":
             return None
         if keeps_type:
             return bool(value) if dtype == pl.Boolean else int(value)
         return str(value) if self.is_typed and dtype.is_float() else to_text(value)
 
-    def _label(self, value: Any) -> Any:
+    def _class_of(self, value: Any) -> Any:
+        """Return the class that a label stands for, and refuse two spellings that may be one class."""
         label = self._known.get(value)
         if label is None:
             label = None if self.similar == "keep" else self._by_likeness.get(likeness(value))
@@ -259,10 +255,11 @@ class FileLabels:
         return label
 
     def _new_class(self, value: Any) -> Any:
+        """Convert a label that is no class yet to the type of the other classes."""
         if self.classes is None and self.label_type is str:
             return value
         if self.classes is None:
-            if type_of_labels([value]) not in (self.label_type, *[int] * (self.label_type is float)):
+            if _type_of_labels([value]) not in ((float, int) if self.label_type is float else (self.label_type,)):
                 raise ValueError(
                     f"The label {value!r} is not of the same type as the others. "
                     f"Mend it, or keep all labels as text with {option('similar_labels', 'keep')}."
@@ -277,7 +274,7 @@ class FileLabels:
         return new_label(number, self.classes)
 
 
-def type_of_labels(labels: Collection[Any]) -> type:
+def _type_of_labels(labels: Collection[Any]) -> type:
     """Give the type that a frame of these labels would have: bool, int or float where all spell one, or else str."""
     found = [meaning(label) for label in labels]
     if found and all(isinstance(value, bool) for value in found):
@@ -287,7 +284,7 @@ def type_of_labels(labels: Collection[Any]) -> type:
     return float if any("." in str(label) for label in labels) else int
 
 
-def check_is_classes(name: str, labels: Cells) -> None:
+def _check_is_classes(name: str, labels: Cells) -> None:
     """Refuse a target that is a measurement."""
     distinct = pl.Series([str(label) for label in set(labels.values) - {None}], dtype=pl.String)
     numbers = distinct.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

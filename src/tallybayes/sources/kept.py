@@ -18,16 +18,18 @@ from tallybayes.tables.column import Cells, Column
 from tallybayes.tables.labelled import Labelled, frame_of, stacked_columns, with_labels_of
 from tallybayes.tables.table import Matrix, Name, Reading, Table
 
-MOST_ROWS, _MOST_CELLS = 2**16, 2**23  # where eight characters of text count as a cell
+MOST_ROWS, _MOST_CELLS = 2**16, 2**23
 _LOOSE_BATCHES = 64  # so many small ones are joined, since each has a fixed size
 
 
 def n_cells(table: Table, schema: Schema) -> int:
+    """Return how much room a table takes, where eight characters of text count as a cell."""
     aligned = schema.align(table)
     return table.n_rows * (len(schema.columns) + aligned.reading.text_size // 8)
 
 
 def can_keep(data: Labelled, schema: Schema) -> bool:
+    """Say whether these are all the rows, and few enough to keep."""
     return data.is_whole and len(data.labels) < MOST_ROWS and n_cells(data.table, schema) < _MOST_CELLS
 
 
@@ -63,6 +65,7 @@ def stacked(parts: Sequence[Labelled]) -> Labelled:
 
 
 def in_formats(rows: Labelled, formats: Mapping[Name, CellFormat]) -> Labelled:
+    """Return a view of raw rows that reads their text in these formats."""
     return replace(rows, table=rows.table.read_as(Reading(formats=formats)))
 
 
@@ -97,7 +100,7 @@ def _joined(batches: Sequence[Batch]) -> Batch:
 
 
 class Held(Protocol):
-    """The model of any rows that are only counts, as it was before the kept ones came; and the older of those."""
+    """The older `batches` of kept rows, and the `earlier` model of any rows before them, which are only counts."""
 
     @property
     def earlier(self) -> Any: ...
@@ -107,7 +110,7 @@ class Held(Protocol):
 
 
 class InHand(NamedTuple):
-    """What is `Held` in memory. A journal is held as bytes, until its rows are needed."""
+    """Rows that are `Held` in memory. A journal holds its rows as bytes instead, until they are needed."""
 
     earlier: Any = None
     batches: Sequence[Batch] = ()
@@ -145,7 +148,7 @@ class Progress:
 
 @dataclass(frozen=True, eq=False)
 class KeptRows:
-    """The rows are those `held`, and then the `later` batches, of which the last `n_loose` are not yet joined."""
+    """The rows that a model keeps: those `held`, then the `later` batches, whose last `n_loose` are not yet joined."""
 
     progress: Progress
     held: Held = field(default_factory=InHand)
@@ -163,21 +166,21 @@ class KeptRows:
         return replace(self, progress=replace(self.progress, **changes))
 
     def plus(self, data: Labelled, schema: Schema) -> KeptRows:
+        """Return the kept rows with a raw copy of these after them."""
         old, n_rows = self.progress, len(data.labels)
         rows = Labelled(raw_copy(data.table, schema), data.classes, data.labels, data.given_weights, data.n_jobs)
         later, n_loose = (*self.later, Batch(rows, np.full(n_rows, old.log_decay))), self.n_loose + 1
         if n_loose == _LOOSE_BATCHES:
             later, n_loose = (*later[:-n_loose], _joined(later[-n_loose:])), 0
         is_late = np.array([label not in old.known_classes for label in data.classes.tolist()])
+        brought = data.table.reading.formats and schema.align(data.table).reading.formats
         progress = replace(
             old,
             n_rows=old.n_rows + n_rows,
             n_cells=old.n_cells + n_cells(data.table, schema),
             n_new=old.n_new + n_rows,
             n_late=old.n_late + int(is_late[rows.labels].sum()),
-            formats=old.formats | dict(schema.align(data.table).reading.formats)
-            if data.table.reading.formats
-            else old.formats,
+            formats=old.formats | dict(brought),
         )
         return KeptRows(progress, self.held, later, n_loose)
 

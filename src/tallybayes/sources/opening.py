@@ -52,7 +52,7 @@ def _open_object(X: Any, *, is_read_again: bool) -> RawSource:
     is_arrow_reader = library_of(X) == "pyarrow" and not hasattr(X, "__len__")
     if not (is_query(X) or is_arrow_reader or isinstance(X, Iterator) or hasattr(type(X), "fetchmany")):
         return Given(native(X))
-    from tallybayes.sources.streams import DuckDbQuery, OneShot, PolarsQuery, read_arrow_stream, read_cursor
+    from tallybayes.sources.queries import DuckDbQuery, OneShot, PolarsQuery, read_arrow_stream, read_cursor
 
     if is_lazy(X):
         return PolarsQuery(X)
@@ -87,16 +87,16 @@ def open_labelled(X: Any, purpose: Purpose) -> LabelledSource:
         if schema:
             y = schema.target if y is label is None else y
             weights = schema.weight if weights is None and purpose.learns else weights
-        purpose = purpose._replace(y=_beside(X, y, "y"), sample_weight=_beside(X, weights, "sample_weight"))
+        purpose = purpose._replace(y=_read_apart(X, y, "y"), sample_weight=_read_apart(X, weights, "sample_weight"))
     return open_rows(X, purpose, is_labelled=True).labelled(purpose)
 
 
-def _beside(X: Any, values: Any, argument: str) -> Any:
+def _read_apart(X: Any, values: Any, argument: str) -> Any:
     """Bring labels or weights into memory, unless they are a LazyFrame that can run in one query with X."""
     if values is None or not is_query(values):
         return values if values is None else native(values)
     if is_lazy(values) and is_lazy(unwrapped(X)):
         return values
-    from tallybayes.sources.streams import DuckDbQuery, PolarsQuery, collect_column
+    from tallybayes.sources.queries import DuckDbQuery, PolarsQuery, collect_column
 
     return collect_column(PolarsQuery(values) if is_lazy(values) else DuckDbQuery(values), argument)

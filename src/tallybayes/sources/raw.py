@@ -47,7 +47,7 @@ class RawSource(Source[Any]):
     def tables(self, purpose: Purpose, keep: Sequence[str] | None = ()) -> Source[Unlabelled]:
         """Read the rows as the model read those in training, with the columns to `keep`. None keeps them all."""
         assert purpose.schema is not None
-        return Mapped(self, partial(_read_unlabelled, purpose.schema, _replayed(purpose), keep))
+        return Mapped(self, partial(_read_unlabelled, purpose.schema, _replay_formats(purpose), keep))
 
     def answers(self, purpose: Purpose, answer: Callable[[Table], Array], outcomes: Array, *, picks: bool) -> Any:
         """Return each row's `answer`, in order: a number for each of the `outcomes`, or the one that it `picks`."""
@@ -67,7 +67,7 @@ class RawSource(Source[Any]):
         reader = _FrameReader(
             purpose.schema,
             purpose.takes_documents,
-            _replayed(purpose) if purpose.model else _inferred(rows, purpose),
+            _replay_formats(purpose) if purpose.model else _infer_formats(rows, purpose),
             purpose.label,
             _label_gaps(rows, purpose),
             trims=purpose.model is None and purpose.reading.similar_labels != "keep",
@@ -85,14 +85,14 @@ class Given(InMemory[Any], RawSource):
         return answer(purpose.schema.table_of(self.batch))
 
 
-def _replayed(purpose: Purpose) -> Mapping[Name, CellFormat]:
+def _replay_formats(purpose: Purpose) -> Mapping[Name, CellFormat]:
     """Return the model's formats as the options change them, or none if there are no options."""
     if purpose.model is None or purpose.options in (None, NO_OPTIONS):
         return {}
     return replayed_formats(purpose.model.schema, purpose.model.schema.used, purpose.model.levels(), purpose.reading)
 
 
-def _inferred(rows: Source[Paired], purpose: Purpose) -> Mapping[Name, CellFormat]:
+def _infer_formats(rows: Source[Paired], purpose: Purpose) -> Mapping[Name, CellFormat]:
     """Infer formats for a new model under the options. Without any, the estimator infers them itself."""
     if purpose.options in (None, NO_OPTIONS):
         return {}

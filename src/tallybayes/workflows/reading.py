@@ -19,7 +19,7 @@ from tallybayes.schema.labels import with_class_keys
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.file_labels import RowReader
-from tallybayes.sources.streams import FileFrame
+from tallybayes.sources.queries import FileFrame
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.libraries import cells_of
 from tallybayes.workflows.inputs import Model, named_model
