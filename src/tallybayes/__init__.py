@@ -104,6 +104,7 @@ __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name on its first use."""
     if (module := _MODULES.get(name) or _OPTIONAL.get(name)) is None:
         raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"tallybayes.{module}"), name)
@@ -111,6 +112,6 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    """Everything public, without the functions of any extra that is not installed."""
+    """List everything public, except the functions of an extra that is not installed."""
     optional = [name for name, module in _OPTIONAL.items() if is_installed("export" if "export" in module else "plot")]
     return [*__all__, *optional, "ESTIMATORS", "__version__"]

@@ -39,19 +39,13 @@ def stored(tag: Any, /) -> Any:
 
 
 def first_difference(left: Any, right: Any, where: str = "the structure") -> str | None:
-    """Say where two records first differ, if they do."""
+    """Say where two records first differ, or return None if they are equal. `where` names the pair itself."""
     if left is right:
         return None
     if is_dataclass(left) and type(left) is type(right):
         owner = f" of column {left.column!r}" if hasattr(left, "column") else ""
-        pairs = [
-            (
-                getattr(left, each.name),
-                getattr(right, each.name),
-                f"{each.name!r}{owner} in {type(left).__name__}",
-            )
-            for each in fields(left)
-        ]
+        suffix, names = f"{owner} in {type(left).__name__}", [each.name for each in fields(left)]
+        pairs = [(getattr(left, name), getattr(right, name), f"{name!r}{suffix}") for name in names]
     elif isinstance(left, tuple | list) and type(left) is type(right) and len(left) == len(right):
         pairs = [(a, b, where) for a, b in zip(left, right, strict=True)]
     elif isinstance(left, Mapping) and isinstance(right, Mapping) and left.keys() == right.keys():

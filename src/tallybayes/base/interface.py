@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
 
 class Interface:
-    def option(self, keyword: str, value: Any) -> str:
+    """The interface for callers in Python. The functions below say what each method is for."""
+
+    def option(self, keyword: str, value: object) -> str:
         return f"{keyword}=" + ("" if value is None else repr(value))
 
     def warn(self, message: str) -> None:
@@ -34,24 +35,25 @@ class Interface:
 CURRENT = ContextVar("interface", default=Interface())  # noqa: B039 (it has no state)
 
 
-def option(keyword: str, value: Any = None) -> str:
-    """An option as the user would type it, for a message."""
+def option(keyword: str, value: object = None) -> str:
+    """Spell an option for a message, as the user would type it: as a keyword or as a flag."""
     return CURRENT.get().option(keyword, value)
 
 
 def warn(message: str) -> None:
+    """Warn the user: with a Python warning, or with a line on the terminal."""
     CURRENT.get().warn(message)
 
 
 def end_progress() -> None:
-    """The terminal is needed for results, or for what the user types."""
+    """Erase any progress bars, to free the terminal for results or for what the user types."""
     CURRENT.get().end_progress()
 
 
 def watch[Item](
     items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int] = lambda _: 1
 ) -> Iterator[Item]:
-    """Pass the items of a long job through. Their sizes add up to `total`."""
+    """Yield the items of a long job, and show its progress. The items' sizes add up to `total`."""
     return CURRENT.get().watch(items, title, total, size)
 
 
@@ -73,7 +75,8 @@ def check_inherits(thing: object, base: type) -> None:
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def printable(value: Any, limit: int | None = None) -> str:
+def printable(value: object, limit: int | None = None) -> str:
+    """Return a value as text that is safe to print: cut to `limit` characters, and with controls escaped."""
     text = str(value)
     if limit is not None and len(text) > limit:
         text = text[: limit - 1] + "…"
@@ -85,14 +88,16 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 
 
-_MODULES = {"plot": ("matplotlib", "jinja2"), "export": ("onnx", "sqlglot"), "dask": ("dask", "distributed")}
+_EXTRAS = {"plot": ("matplotlib", "jinja2"), "export": ("onnx", "sqlglot"), "dask": ("dask", "distributed")}
 
 
 def is_installed(extra: str) -> bool:
-    return all(map(find_spec, _MODULES[extra]))
+    """Say whether the packages of an extra, such as [plot], are installed."""
+    return all(map(find_spec, _EXTRAS[extra]))
 
 
 def require(extra: str) -> None:
-    for module in _MODULES[extra]:
+    """Raise an ImportError that says how to install an extra, unless it is installed."""
+    for module in _EXTRAS[extra]:
         if find_spec(module) is None:
             raise ImportError(f"This needs {module}. Install it with: pip install 'tallybayes[{extra}]'")

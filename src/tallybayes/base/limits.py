@@ -9,6 +9,7 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 
 
 def check_class_count(n_classes: int) -> None:
+    """Refuse more than `MAX_CLASSES` classes."""
     if n_classes > MAX_CLASSES:
         raise ValueError(
             f"There are {n_classes:,} different labels, and the limit is {MAX_CLASSES:,}. Check the target."

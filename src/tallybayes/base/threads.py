@@ -15,11 +15,11 @@ _LOCKS: WeakKeyDictionary[object, RLock] = WeakKeyDictionary()
 
 @cache
 def _pool() -> futures.ThreadPoolExecutor:
-    """Waking a thread takes a sixth of the time of starting one. A new one starts only if none is idle."""
+    """Return the shared pool, which starts a thread only if none is idle: waking one takes a sixth of the time."""
     return futures.ThreadPoolExecutor(2**16, "tallybayes")
 
 
-def _started[Result](work: Callable[..., Result], *arguments: Any) -> futures.Future[Result]:
+def _submit[Result](work: Callable[..., Result], *arguments: Any) -> futures.Future[Result]:
     """Start work on another thread, in the caller's context. Once Python is shutting down, do it on this one."""
     try:
         return _pool().submit(copy_context().run, work, *arguments)
@@ -37,12 +37,12 @@ if hasattr(os, "register_at_fork"):
 
 
 def lock_of(owner: object) -> RLock:
-    """An object's lock, kept outside it so that it still copies and pickles."""
+    """Return an object's lock, which is kept outside it so that the object still copies and pickles."""
     return _LOCKS.setdefault(owner, RLock())
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """A positive `n_jobs` is a count; None and -1 mean every usable core, -2 all but one."""
+    """Return how many threads to use. A positive `n_jobs` is a count; None and -1 mean all cores, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     cores = os.process_cpu_count() or 1
@@ -60,7 +60,7 @@ def in_threads[Item, Result](
     if count == 1:
         return [work(items)]
     runs = [items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)]
-    others = [_started(work, run) for run in runs[1:]]
+    others = [_submit(work, run) for run in runs[1:]]
     try:
         return [work(runs[0]), *(other.result() for other in others)]
     except BaseException:
@@ -71,7 +71,7 @@ def in_threads[Item, Result](
 def map_in_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
-    """`work` on each item, in order. A thread takes the next one when it is free."""
+    """Return the result of `work` on each item, in order. Each thread takes the next item when it is free."""
     results: dict[int, Result] = {}
     waiting = iter(list(enumerate(items)))  # a list's iterator hands each out once, also to several threads
     in_threads(lambda _: results.update((index, work(item)) for index, item in waiting), items, n_jobs)
@@ -79,16 +79,16 @@ def map_in_threads[Item, Result](
 
 
 def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
-    """The same items, each made in another thread while the one before it is in use."""
+    """Yield the items, making each on another thread while the one before it is in use."""
     waiting = iter(items)
 
     def fetch() -> list[Item]:
-        return list(islice(waiting, 1))
+        return list(islice(waiting, 1))  # empty at the end
 
-    coming = _started(fetch)
+    coming = _submit(fetch)
     try:
         while found := coming.result():
-            coming = _started(fetch)
+            coming = _submit(fetch)
             yield found.pop()
     finally:
         futures.wait([coming])
