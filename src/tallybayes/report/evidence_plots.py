@@ -15,25 +15,20 @@ from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import Contrast, unit_of
 from tallybayes.inspection.importance import ranked_terms
 from tallybayes.models.fitted import Fitted, fitted_of
-from tallybayes.report.drawing import (
-    AGAINST,
-    FOR,
-    Model,
-    drawing,
-    plain,
-    set_ticks,
-)
+from tallybayes.report import drawing
+from tallybayes.report.drawing import AGAINST, FOR, Plottable
 from tallybayes.scoring import outputs
 from tallybayes.scoring.terms import Lookup
 
 
-def _bars(ax: Any, labels: Iterable[Any], sizes: Array) -> None:
+def _draw_bars(ax: Axes, labels: Iterable[str], sizes: Array) -> None:
+    """Draw labelled horizontal bars from the top down, coloured by their sign."""
     ax.barh(range(len(sizes)), sizes, color=np.where(sizes < 0, AGAINST, FOR))
-    set_ticks(ax.yaxis, labels, 64)
+    drawing.set_ticks(ax.yaxis, labels, 64)
     ax.set_ylim(max(len(sizes), 1) - 0.4, -0.6)
 
 
-def plot_importances(model: Model, *, ax: Axes | None = None, top: int = 15) -> Axes:
+def plot_importances(model: Plottable, *, ax: Axes | None = None, top: int = 15) -> Axes:
     """The columns and words that give most evidence between classes.
 
     Parameters
@@ -51,18 +46,19 @@ def plot_importances(model: Model, *, ax: Axes | None = None, top: int = 15) -> 
         The axes that it drew on.
     """
     fitted = fitted_of(model)
-    with drawing(ax) as ax:
+    with drawing.styled_axes(ax) as ax:
         draw_importances(fitted, column_importances(fitted).head(top), ax)
     return ax
 
 
 def draw_importances(fitted: Fitted, strongest: pl.DataFrame, ax: Axes) -> None:
+    """Draw a bar for each row of `strongest`, a frame from `column_importances`."""
     labels = (term if word is None else f"“{word}” → {label}" for term, word, _, label in strongest.iter_rows())
-    _bars(ax, labels, strongest["importance"].to_numpy())
-    ax.set_xlabel(f"Typical evidence ({printable(unit_of(fitted), 40)})", **plain())
+    _draw_bars(ax, labels, strongest["importance"].to_numpy())
+    ax.set_xlabel(f"Typical evidence ({printable(unit_of(fitted), 40)})", **drawing.literal_text())
 
 
-def plot_explanation(model: Model, X: Any, *, ax: Axes | None = None, row: int = 0, top: int = 10) -> Axes:
+def plot_explanation(model: Plottable, X: Any, *, ax: Axes | None = None, row: int = 0, top: int = 10) -> Axes:
     """One row's evidence by column: for the positive class, or else for its most probable one against the next.
 
     Parameters
@@ -84,19 +80,19 @@ def plot_explanation(model: Model, X: Any, *, ax: Axes | None = None, row: int =
         The axes that it drew on.
     """
     fitted = fitted_of(model)
-    with drawing(ax) as ax:
+    with drawing.styled_axes(ax) as ax:
         table = fitted.table(X).take(np.array([row]))
         contrast = Contrast.of(fitted, fitted.score(table, outputs.probabilities)[0])
         terms = bars(fitted, table, contrast, top)
         labels = (term if value is None else f"{term} = {value}" for term, value, _ in terms)
-        _bars(ax, labels, np.array([odds for *_, odds in terms]))
+        _draw_bars(ax, labels, np.array([odds for *_, odds in terms]))
         favoured, rival = (printable(label, 30) for label in fitted.tallies.classes[list(contrast)].tolist())
-        ax.set_xlabel(f"Log-odds of {favoured} against {rival}", **plain())
+        ax.set_xlabel(f"Log-odds of {favoured} against {rival}", **drawing.literal_text())
     return ax
 
 
-def links(fitted: Fitted, top: int = 20) -> dict[tuple[str, str], float]:
-    """The pairs of columns that share the most evidence."""
+def strongest_links(fitted: Fitted, top: int = 20) -> dict[tuple[str, str], float]:
+    """Return the `top` pairs of columns that share the most evidence, each with the importance that it shares."""
     if not any(isinstance(leaf, Lookup) for leaf in fitted.scorer.leaves()):
         return {}
     strengths: dict[tuple[str, str], float] = {}
@@ -106,7 +102,7 @@ def links(fitted: Fitted, top: int = 20) -> dict[tuple[str, str], float]:
     return dict(sorted(strengths.items(), key=lambda item: -item[1])[:top])
 
 
-def plot_structure(model: Model, *, ax: Axes | None = None, top: int = 20) -> Axes:
+def plot_structure(model: Plottable, *, ax: Axes | None = None, top: int = 20) -> Axes:
     """Columns on a circle, joined where they share terms. Wider lines carry more evidence.
 
     Parameters
@@ -124,28 +120,18 @@ def plot_structure(model: Model, *, ax: Axes | None = None, top: int = 20) -> Ax
         The axes that it drew on.
     """
     fitted = fitted_of(model)
-    with drawing(ax) as ax:
-        strengths = links(fitted, top)
+    with drawing.styled_axes(ax) as ax:
+        strengths = strongest_links(fitted, top)
         names = list(dict.fromkeys(name for pair in strengths for name in pair))
+        # Each place is a complex number on the unit circle.
         places = dict(zip(names, np.exp(2j * np.pi * (np.arange(len(names)) + 0.25) / max(len(names), 1)), strict=True))
         for (first, second), strength in strengths.items():
             ends = np.array([places[first], places[second]])
-            ax.plot(
-                ends.real,
-                ends.imag,
-                "o-",
-                color=FOR,
-                alpha=0.55,
-                linewidth=0.5 + 5 * strength / (max(strengths.values()) or 1),
-            )
+            width = 0.5 + 5 * strength / (max(strengths.values()) or 1)
+            ax.plot(ends.real, ends.imag, "o-", color=FOR, alpha=0.55, linewidth=width)
         for name, place in places.items():
-            ax.text(
-                1.08 * place.real,
-                1.1 * place.imag,
-                printable(name, 28),
-                ha="left" if place.real > 0 else "right",
-                va="center",
-            )
+            side = "left" if place.real > 0 else "right"
+            ax.text(1.08 * place.real, 1.1 * place.imag, printable(name, 28), ha=side, va="center")
         ax.set(xlim=(-2.2, 2.2), ylim=(-1.25, 1.25), aspect="equal")
         ax.set_axis_off()
     return ax

@@ -21,7 +21,7 @@ from tallybayes.inspection.shapley import MAX_LISTED_COLUMNS
 from tallybayes.models.fitted import Fitted
 from tallybayes.report.column_plots import plot_distribution, plot_rates
 from tallybayes.report.drawing import style
-from tallybayes.report.evidence_plots import draw_importances, links, plot_structure
+from tallybayes.report.evidence_plots import draw_importances, plot_structure, strongest_links
 from tallybayes.report.performance_plots import plot_confusion, plot_gains, plot_precision_recall, plot_reliability
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import as_cells
@@ -35,28 +35,26 @@ _REASONS = 6
 _MEASURED_ROWS = 5000
 
 
-def _svg(plot: Callable[..., Any], size: tuple[float, float], *arguments: Any) -> Markup:
-    """Text stays text in the SVG, so the browser's fonts draw every script."""
+def _svg(plot: Callable[..., object], size: tuple[float, float], *arguments: object) -> Markup:
+    """Draw a plot of `size` inches as inline SVG. Text stays text, so the browser's fonts draw every script."""
     with mpl.rc_context(style() | {"svg.fonttype": "none"}), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
         figure, buffer = Figure(size), io.StringIO()
         plot(*arguments, ax=figure.subplots())
-        figure.savefig(
-            buffer, format="svg", bbox_inches="tight", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        )
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(buffer, format="svg", bbox_inches="tight", metadata=no_metadata)
     return Markup("<svg" + buffer.getvalue().partition("<svg")[2])
 
 
 def _row_card(fitted: Fitted, table: Table, found: Measurement, row: int) -> dict[str, Any]:
-    """One row's evidence: for the positive class, or else for the predicted one against the true one or the next."""
-    cells, labels, probabilities, true = (
-        table.take(np.array([row])),
-        found.metrics.labels,
-        found.probabilities[row],
-        found.truth[row],
-    )
-    contrast = Contrast.of(fitted, probabilities[: len(fitted.tallies.classes)])
-    if contrast.favoured != true < len(fitted.tallies.classes):
+    """Return what the page shows of one row.
+
+    Its evidence is for the positive class, or else the predicted one, against the true class or the next most probable.
+    """
+    cells, labels = table.take(np.array([row])), found.metrics.labels
+    probabilities, true, n_classes = found.probabilities[row], found.truth[row], len(fitted.tallies.classes)
+    contrast = Contrast.of(fitted, probabilities[:n_classes])
+    if true != contrast.favoured and true < n_classes:  # later labels are new to the model
         contrast = contrast._replace(rival=true)
     terms = bars(fitted, cells, contrast, _REASONS)
     documents = [to_text(as_cells(cells.column(name)).values[0]) for name in fitted.schema.texts]
@@ -72,7 +70,7 @@ def _row_card(fitted: Fitted, table: Table, found: Measurement, row: int) -> dic
 
 
 def _examples(fitted: Fitted, table: Table, found: Measurement) -> dict[str, list[dict[str, Any]]]:
-    """Rows to explain, by their heading."""
+    """Pick some rows to explain, and return their cards by heading."""
     _, truth, probabilities = found
     called, by_confidence = probabilities.argmax(axis=1), np.argsort(-probabilities.max(axis=1), kind="stable")
     is_wrong = ((called != truth) & (truth < len(fitted.tallies.classes)))[by_confidence]
@@ -87,12 +85,17 @@ def _examples(fitted: Fitted, table: Table, found: Measurement) -> dict[str, lis
 
 
 def _calibration_gap(summary: dict[str, Any]) -> float:
-    """By decile where there is a ranking, since all rows of a rare class fall in one bin of the top probability."""
+    """Return the mean gap between predicted and actual rates.
+
+    It is taken over the deciles of the ranking if there is one. The calibration error bins rows by their top
+    probability, and so puts all the rows of a rare class in one bin.
+    """
     gaps = [abs(part["rate"] - part["probability"]) for part in summary["gains"]]
     return float(np.mean(gaps)) if gaps else summary["calibration_error"]
 
 
 def _commonest_mistake(summary: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the confusion matrix's largest cell off the diagonal, or None if there are no mistakes."""
     mistakes = np.array(summary["confusion_matrix"]) * (1 - np.eye(len(summary["labels"])))
     true, called = np.unravel_index(mistakes.argmax(), mistakes.shape)
     found = {"true": summary["labels"][true], "called": summary["labels"][called], "rows": mistakes.max()}
@@ -100,7 +103,7 @@ def _commonest_mistake(summary: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def render(fitted: Fitted, sample: Labelled, target: str, summary: dict[str, Any], **titles: str) -> str:
-    """`summary` covers every row; the plots and examples come from `sample`."""
+    """Return the page's HTML. The `summary` covers every row, and the plots and examples come from the `sample`."""
     rows, n_classes = (fitted, sample.table, sample.classes[sample.labels]), len(summary["labels"])
     table, schema = fitted.table(sample.table), fitted.schema
     is_wide = len(schema.used) > MAX_LISTED_COLUMNS
@@ -128,10 +131,10 @@ def render(fitted: Fitted, sample: Labelled, target: str, summary: dict[str, Any
         examples=_examples(fitted, table, measure(fitted, sample)),
         confusion=_svg(plot_confusion, (side, side), *rows),
         precision_recall=_svg(plot_precision_recall, (4, 3.4), *rows),
-        structure=_svg(plot_structure, (8, 4.6), fitted) if links(fitted) else None,
+        structure=_svg(plot_structure, (8, 4.6), fitted) if strongest_links(fitted) else None,
     )
 
 
 def _percent(share: float) -> str:
-    """Never rounded to a certainty."""
+    """Spell a share as a percentage that is never rounded to 0% or 100%."""
     return "over 99.9%" if 0.999 < share < 1 else "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
