@@ -1,5 +1,6 @@
-"""Could any classifier do better on these columns?"""
+"""Estimate the Bayes error: the least error that any classifier could reach on some columns."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,9 @@ from tallybayes.schema.schema import Schema
 from tallybayes.sources.opening import open_labelled
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled, is_sampled
-from tallybayes.workflows.cross_validation import Validation, out_of_fold
+from tallybayes.workflows.cross_validation import FoldRules, Validation, out_of_fold
 
-MAX_ROWS = 20_000
+_MAX_ROWS = 20_000
 _MIN_ROWS = 10
 _NEIGHBOURS = (1, 3, 5, 9, 15, 25)
 _MAX_LEVELS = 30
@@ -25,7 +26,10 @@ _MAX_COORDINATES = 400
 
 
 class BayesError(NamedTuple):
-    """`upper` is the cross-validated error of `best`. `lower` is an estimate; see docs/decisions.md."""
+    """Bounds on the Bayes error. `upper` is the cross-validated error of the `best` model, and `lower` an estimate.
+
+    See docs/decisions.md.
+    """
 
     lower: float
     upper: float
@@ -47,50 +51,44 @@ def bayes_error(X: Any, y: Any) -> BayesError:
     interval : BayesError
         The `lower` and `upper` ends, and the `best` model, whose cross-validated error is the upper one.
     """
-    data = open_labelled(X, Purpose(y=y, takes_documents=not isinstance(y, str | None))).sample().sample(MAX_ROWS)
+    data = open_labelled(X, Purpose(y=y, takes_documents=not isinstance(y, str | None))).sample().sample(_MAX_ROWS)
     if len(data.labels) < _MIN_ROWS:
         raise ValueError(f"Estimating the Bayes error takes at least {_MIN_ROWS} rows.")
-    validation = Validation.of(data, MixedNB()._schema(data))
+    validation = Validation.of(data, MixedNB()._schema(data), FoldRules())
     rows, models = independent_rows(validation), (AutoNB(), MixedNB())
     held_out = {type(model).__name__: out_of_fold(model, data, validation.splits)[rows] for model in models}
-    return bracket(data.take(rows), held_out)
+    return bracket_error(data.take(rows), held_out)
 
 
 def independent_rows(validation: Validation) -> Array:
-    """Some tested rows, one of each group, since a copy would be a row's nearest neighbour."""
+    """Pick some tested rows, one from each group, since a row's copy would be its nearest neighbour."""
     tested = np.flatnonzero(np.any([split.test for split in validation.splits], axis=0))
     firsts = tested[np.sort(np.unique(validation.groups[tested], return_index=True)[1])]
     rows = firsts if len(firsts) >= _MIN_ROWS else tested
-    return rows[is_sampled(np.arange(len(rows)), MAX_ROWS, len(rows))]
+    return rows[is_sampled(np.arange(len(rows)), _MAX_ROWS, len(rows))]
 
 
-def bracket(data: Labelled, held_out: dict[str, Array], columns: Any = None) -> BayesError:
-    """`held_out` has some models' out-of-fold probabilities."""
-    errors = {
-        name: float(np.mean(probabilities.argmax(axis=1) != data.labels)) for name, probabilities in held_out.items()
-    }
-    best = min(errors, key=errors.__getitem__)
+def bracket_error(data: Labelled, held_out: dict[str, Array], kinds: Mapping[Any, str] | None = None) -> BayesError:
+    """Bound the Bayes error, given some models' out-of-fold probabilities by their names in `held_out`."""
+    errors = {name: float(np.mean(found.argmax(axis=1) != data.labels)) for name, found in held_out.items()}
     # Useless columns drown distances, so neighbours are also sought among the best model's predictions.
-    spaces = {"its neighbours": np.sqrt(held_out[best])}
-    if (coordinates := _coordinates(data, MixedNB(columns=columns)._schema(data))).size:
-        spaces["nearest neighbours"] = coordinates
-    by_k = {name: _neighbour_errors(space, data) for name, space in spaces.items()}
-    if "nearest neighbours" in by_k:
-        errors["nearest neighbours"] = min(by_k["nearest neighbours"].values())
+    by_space = [_neighbour_errors(np.sqrt(held_out[min(errors, key=errors.__getitem__)]), data)]
+    if (coordinates := _coordinates(data, MixedNB(columns=kinds)._schema(data))).size:
+        by_space.append(_neighbour_errors(coordinates, data))
+        errors["nearest neighbours"] = min(by_space[-1].values())
     best = min(errors, key=errors.__getitem__)
-    lower = min(_lower_bound(neighbours, len(data.classes)) for neighbours in by_k.values())
+    lower = min(_lower_bound(by_k, len(data.classes)) for by_k in by_space)
     return BayesError(min(lower, errors[best]), errors[best], best)
 
 
 def _coordinates(data: Labelled, schema: Schema) -> Array:
-    """Numbers as normal scores of their ranks, which have no unit, and a column for each common category."""
+    """Place each row in a space without units: numbers as normal scores of their ranks, common categories one-hot."""
     table, columns = schema.align(data.table), [np.zeros((len(data.labels), 0))]
     for name, kind in sorted((schema.kinds or {}).items()):
         if kind == "categorical" and (schema.types.get(name) == "string"):
             codes = Codes.seen_in([Categories(name)], [table]).encode(table)[0]
-            columns.append(
-                codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[: min(_MAX_LEVELS, codes.max() + 1)]
-            )
+            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MAX_LEVELS]
+            columns.append(codes[:, None] == commonest)
         elif kind not in ("ignore", "text"):
             ranks = rankdata(table.numbers((name,)), nan_policy="omit")
             columns.append(np.nan_to_num(norm.ppf(ranks / (np.count_nonzero(ranks == ranks) + 1)))[:, None])
@@ -101,8 +99,9 @@ def _coordinates(data: Labelled, schema: Schema) -> Array:
 
 
 def _neighbour_errors(space: Array, data: Labelled) -> dict[int, float]:
-    """Leave-one-out errors by number of neighbours. A little noise gives equal rows different neighbours."""
+    """Return the leave-one-out error of k nearest neighbours, for several k."""
     sizes = [k for k in _NEIGHBOURS if k == 1 or 4 * k < len(space)]
+    # A little noise gives equal rows different neighbours.
     jittered = (space + np.random.default_rng(0).normal(0, 1e-4, space.shape)).astype(np.float32)
     labels = data.labels[NearestNeighbors(n_neighbors=sizes[-1]).fit(jittered).kneighbors(return_distance=False)]
     votes, errors = np.zeros((len(space), len(data.classes)), np.float32), {}
@@ -114,7 +113,10 @@ def _neighbour_errors(space: Array, data: Labelled) -> dict[int, float]:
 
 
 def _lower_bound(errors: dict[int, float], n_classes: int) -> float:
-    """Cover and Hart's bound, or for two classes Devroye's at the best number of neighbours."""
+    """Bound the Bayes error from below, given the errors of k nearest neighbours by k.
+
+    The bound is that of Cover and Hart (1967), or for two classes that of Devroye (1981) at the best k.
+    """
     k = min(errors, key=errors.__getitem__)
     if n_classes == 2 and k > 1:
         return errors[k] / (1 + k**-0.5)

@@ -17,27 +17,11 @@ from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.metrics import RANKING_MEASURES
 from tallybayes.tables.folds import Split
 from tallybayes.tables.labelled import Labelled
-from tallybayes.workflows.bayes_error import bracket, independent_rows
-from tallybayes.workflows.choice import suitable_models, told_of_rows, without_group
-from tallybayes.workflows.cross_validation import (
-    Validation,
-    headline,
-    listed,
-    out_of_fold,
-    summarise,
-    summarise_baseline,
-)
+from tallybayes.workflows import cross_validation as cv
+from tallybayes.workflows.bayes_error import bracket_error, independent_rows
+from tallybayes.workflows.choice import suitable_models
 from tallybayes.workflows.inputs import training_rows
-from tallybayes.workflows.results import (
-    MEASURES,
-    Result,
-    TextTable,
-    gains_table,
-    interval,
-    present,
-    ranking_note,
-    value,
-)
+from tallybayes.workflows.results import Measure, Result, TextTable, list_measures, ranking_blocks
 
 
 @dataclass(repr=False)
@@ -59,33 +43,30 @@ class Comparison(Result):
         return pl.DataFrame(self._scores["models"]).drop("intervals", "gains")
 
     def _blocks(self) -> Iterator[str | TextTable]:
-        def line(scores: dict[str, Any]) -> list[str]:
-            forms = (
-                "{model}",
-                "{log_loss:.3f} ± {log_loss_std:.3f}",
-                "{accuracy:.1%} ± {accuracy_std:.1%}",
-                "{macro_f1:.3f}",
-            )
-            cells = [form.format_map(scores) for form in forms]
-            for key in ranking:
-                ends = scores["intervals"].get(key) if key == "auc" else None
-                cells.append(value(scores, key) + (f" ({interval(scores, key)})" if ends else ""))
-            return [*cells, f"{scores['seconds']:.2f}" if "seconds" in scores else ""]
-
         found = self._scores
-        ranking = [key for key in present(found["baseline"] | {"labels": found["labels"]}) if key in RANKING_MEASURES]
+        best, measures = found["models"][0], list_measures(found["baseline"], len(found["labels"]))
+        ranking = [measure for measure in measures if measure.key in RANKING_MEASURES]
         rows = counted(found["rows"], "labelled row")
         yield f"{counted(found['folds'], 'fold')} of {rows} {self._origin}; ± is the standard deviation between folds."
         models = [*found["models"], found["baseline"] | {"model": "majority-class baseline"}]
-        titles = ["AUC (95% interval)" if key == "auc" else MEASURES[key][0] for key in ranking]
-        yield TextTable(["model", "log loss", "accuracy", "macro-F1", *titles, "seconds"], list(map(line, models)))
-        yield from ranking_note(found | models[0])
-        yield from [f"The gains are those of {models[0]['model']}."] * bool(models[0]["gains"])
-        yield from gains_table(models[0])
+        titles = ["AUC (95% interval)" if measure.key == "auc" else measure.title for measure in ranking]
+        lines = [_table_line(scores, ranking) for scores in models]
+        yield TextTable(["model", "log loss", "accuracy", "macro-F1", *titles, "seconds"], lines)
+        yield from ranking_blocks(found | best, best["model"])
         yield ""
         yield from (f"Left out {name}: {reason}" for name, reason in found["refused"].items())
         error = "about {lower:.1%} to {upper:.1%} ({best})".format_map(found["bayes_error"])
         yield f"Bayes error, the least that any classifier could reach: {error}."
+
+
+def _table_line(scores: dict[str, Any], ranking: list[Measure]) -> list[str]:
+    """Spell one model's scores as the cells of a comparison's table."""
+    forms = "{model}", "{log_loss:.3f} ± {log_loss_std:.3f}", "{accuracy:.1%} ± {accuracy_std:.1%}", "{macro_f1:.3f}"
+    cells = [form.format_map(scores) for form in forms]
+    for measure in ranking:
+        interval = measure.spell_interval(scores) if measure.key == "auc" else ""
+        cells.append(measure.spell(scores) + (f" ({interval})" if interval else ""))
+    return [*cells, f"{scores['seconds']:.2f}" if "seconds" in scores else ""]
 
 
 def compare(
@@ -136,35 +117,29 @@ def compare(
     1.0
     """
     rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
-    sample, group, time = (
-        rows.sample().planning_sample,
-        rows.holdout_column("group", group),
-        rows.holdout_column("time", time),
-    )
-    kinds = without_group(rows.kinds, group)
-    schema = MixedNB(columns=kinds)._schema(sample)
-    sample = listed(sample, schema)
-    validation = Validation.of(sample, schema, group, time, kinds)
-    models = {name: told_of_rows(model, group, time) for name, model in suitable_models(sample, kinds).items()}
+    sample, rules = rows.sample().planning_sample, cv.FoldRules.of(rows, group, time)
+    schema = MixedNB(columns=rules.kinds)._schema(sample)
+    sample = cv.expand_frequencies(sample, schema)
+    validation = cv.Validation.of(sample, schema, rules)
     origin = f"{'' if sample.is_whole else 'sampled '}from {rows.name}{validation.manner}"
     named = affirmative(sample.classes) if positive is None else positive
     place = positive_place(sample.classes, np.bincount(sample.labels, sample.weights), named)
-    return Comparison(_ranked(sample, validation, models, kinds, place), origin)
+    return Comparison(_rank_models(sample, validation, rules, place), origin)
 
 
-def _ranked(
-    data: Labelled, validation: Validation, models: dict[str, Any], kinds: Mapping[Any, str], positive: int | None
+def _rank_models(
+    data: Labelled, validation: cv.Validation, rules: cv.FoldRules, positive: int | None
 ) -> dict[str, Any]:
-    """The models by rising log loss, the baseline, and the Bayes error. A model that refuses the table says why."""
-    splits = validation.splits
+    """Cross-validate each suitable model and the baseline, and return what `Comparison.to_dict` gives."""
+    models, splits = suitable_models(data, rules.kinds), validation.splits
 
-    def scores(summary_of: Callable[[list[Split]], dict[str, Any]]) -> dict[str, Any]:
-        whole, by_fold = summary_of(splits), [summary_of([split]) for split in splits]
-        spreads = {
-            f"{key}_std": float(np.std([summary[key] for summary in by_fold], ddof=min(len(splits) - 1, 1)))
-            for key in ("log_loss", "accuracy")
-        }
-        return headline(whole) | {"macro_f1": whole["macro"]["f1"], "gains": whole["gains"]} | spreads
+    def score(summarise: Callable[[list[Split]], dict[str, Any]]) -> dict[str, Any]:
+        """Return the scores over all the folds, with the standard deviations between folds."""
+        whole, by_fold = summarise(splits), [summarise([split]) for split in splits]
+        scores = cv.headline_scores(whole) | {"macro_f1": whole["macro"]["f1"], "gains": whole["gains"]}
+        for key in ("log_loss", "accuracy"):
+            scores[f"{key}_std"] = float(np.std([fold[key] for fold in by_fold], ddof=min(len(splits) - 1, 1)))
+        return scores
 
     rows = independent_rows(validation)
     results: list[dict[str, Any]] = []
@@ -172,17 +147,17 @@ def _ranked(
     for name, model in watch(models.items(), "Comparing", len(models)):
         start = perf_counter()
         try:
-            probabilities = out_of_fold(model, data, splits)
+            probabilities = cv.out_of_fold(rules.pass_to(model), data, splits)
         except ValueError as error:
             refused[name] = str(error)
         else:
             timing = {"model": name, "seconds": perf_counter() - start}
-            results.append(timing | scores(partial(summarise, data, probabilities, positive=positive)))
+            results.append(timing | score(partial(cv.summarise, data, probabilities, positive=positive)))
             held_out[name] = probabilities[rows]
     if not results:
         raise ValueError(next(iter(refused.values())))
     results.sort(key=lambda result: result["log_loss"])
-    bounds = bracket(data.take(rows), held_out, kinds)
+    bounds = bracket_error(data.take(rows), held_out, rules.kinds)
     # The models were scored on all the rows, and the neighbours on a sample.
     best = max(results, key=lambda result: result["accuracy"])
     if bounds.best in held_out or 1 - best["accuracy"] < bounds.upper:
@@ -193,7 +168,7 @@ def _ranked(
         "labels": list(map(str, data.classes.tolist())),
         "positive": None if positive is None else str(data.classes.tolist()[positive]),
         "models": results,
-        "baseline": scores(partial(summarise_baseline, data, positive=positive)) | {"gains": []},
+        "baseline": score(partial(cv.summarise_baseline, data, positive=positive)) | {"gains": []},
         "bayes_error": bounds._replace(lower=min(bounds.lower, bounds.upper))._asdict(),
         "refused": refused,
     }

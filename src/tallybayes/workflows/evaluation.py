@@ -20,19 +20,9 @@ from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled
-from tallybayes.workflows.inputs import Model, named_model
-from tallybayes.workflows.reading import costs_for
-from tallybayes.workflows.results import (
-    MEASURES,
-    Result,
-    TextTable,
-    gains_table,
-    interval,
-    new_labels_note,
-    present,
-    ranking_note,
-    value,
-)
+from tallybayes.workflows.inputs import Model, open_model
+from tallybayes.workflows.reading import resolve_costs
+from tallybayes.workflows.results import Result, TextTable, list_measures, new_labels_note, ranking_blocks
 
 
 @dataclass(repr=False)
@@ -61,18 +51,14 @@ class Evaluation(Result):
         summary = self._summary
         yield from self._description
         yield from new_labels_note(summary)
-        measures = [(MEASURES[key][0], value(summary, key), interval(summary, key)) for key in present(summary)]
-        yield TextTable(["measure", "value", "95% interval" * bool(summary["intervals"])], measures)
-        yield from ranking_note(summary)
-        yield from gains_table(summary)
-        classes = [
-            *summary["per_class"].items(),
-            ("macro mean", summary["macro"]),
-            ("weighted mean", summary["weighted"]),
-        ]
+        measures = list_measures(summary, len(summary["labels"]))
+        values = [(measure.title, measure.spell(summary), measure.spell_interval(summary)) for measure in measures]
+        yield TextTable(["measure", "value", "95% interval" if summary["intervals"] else ""], values)
+        yield from ranking_blocks(summary)
+        means = {"macro mean": summary["macro"], "weighted mean": summary["weighted"]}
         lines = [
             (name, *(f"{scores[key]:.3f}" for key in ("precision", "recall", "f1")), round(scores["support"], 2))
-            for name, scores in classes
+            for name, scores in [*summary["per_class"].items(), *means.items()]
         ]
         yield TextTable(["class", "precision", "recall", "F1", "support"], lines)
         matrix = zip(summary["labels"], summary["confusion_matrix"], strict=True)
@@ -122,10 +108,10 @@ def evaluate(
     >>> evaluate(model, [[0.0], [7.0], [3.0], [9.5]], list("abbb"))["accuracy"]
     0.75
     """
-    _, fitted = named_model(model)
-    prices = costs_for(fitted, costs, reading := FileOptions.of(options))
+    fitted = open_model(model).fitted
+    prices = resolve_costs(fitted, costs, reading := FileOptions.of(options))
     rows = open_labelled(X, Purpose(fitted, y, sample_weight, options=reading))
-    return Evaluation(summary_of(fitted, rows, prices, positive), rows.describe())
+    return Evaluation(summarise_rows(fitted, rows, prices, positive), rows.describe())
 
 
 def write_report(model: Model, X: Any, y: Any, path: PathLike, *, positive: Any = None, **options: Any) -> None:
@@ -149,22 +135,22 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, *, positive: Any 
     from tallybayes.report.page import render
 
     check_output(path, model, X)
-    name, fitted = named_model(model)
+    name, fitted = open_model(model)
     fitted = fitted if positive is None else fitted.with_positive(positive)
     rows = open_labelled(X, Purpose(fitted, y, options=FileOptions.of(options)))
-    sample, summary = rows.sample().planning_sample, summary_of(fitted, rows, None)
+    sample, summary = rows.sample().planning_sample, summarise_rows(fitted, rows, None)
     page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
     with replacing(path) as file:
         file.write(page.encode())
 
 
-def summary_of(fitted: Fitted, rows: LabelledSource, costs: Costs | None, positive: Any = None) -> dict[str, Any]:
-    summary = rows.total(partial(_metrics, fitted, costs, positive), add).summary()
-    return summary | {
-        "unlabelled_rows": rows.n_unlabelled,
-        "new_labels": summary["labels"][len(fitted.tallies.classes) :],
-    }
+def summarise_rows(fitted: Fitted, rows: LabelledSource, costs: Costs | None, positive: Any = None) -> dict[str, Any]:
+    """Score a model on all the rows, batch by batch, and return what `Evaluation.to_dict` gives."""
+    summary = rows.total(partial(_batch_metrics, fitted, costs, positive), add).summary()
+    new_labels = summary["labels"][len(fitted.tallies.classes) :]
+    return summary | {"unlabelled_rows": rows.n_unlabelled, "new_labels": new_labels}
 
 
-def _metrics(fitted: Fitted, costs: Costs | None, positive: Any, data: Labelled) -> Metrics:
+def _batch_metrics(fitted: Fitted, costs: Costs | None, positive: Any, data: Labelled) -> Metrics:
+    """Score a model on one batch. Unlike a closure, a partial of this can be pickled for workers."""
     return measure(fitted, data, costs, positive).metrics

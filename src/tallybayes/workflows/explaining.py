@@ -17,18 +17,18 @@ from tallybayes.schema.options import FileOptions
 from tallybayes.scoring import outputs
 from tallybayes.sources.raw import Unlabelled
 from tallybayes.tables.table import Table
-from tallybayes.workflows.inputs import Model, model_tables, named_model
+from tallybayes.workflows.inputs import Model, model_tables, open_model
 from tallybayes.workflows.results import Result, TextTable
 
 if TYPE_CHECKING:
     import shap
 
-_BAR = 16
+_BAR_WIDTH = 16
 
 
 @dataclass(repr=False)
 class RowExplanation(Result):
-    """`to_frame()` has each `term`, its `value`, and its `log_odds` for one class against another.
+    """One row's evidence. `to_frame()` has each `term`, its `value`, and its `log_odds` for one class against another.
 
     `to_dict()` has the `row`, its `probabilities` by class from the largest down, those `terms`, and the classes that
     they speak `for` and `against`.
@@ -54,26 +54,20 @@ class RowExplanation(Result):
     def _blocks(self) -> Iterator[str | TextTable]:
         ranked = list(self._probabilities.items())
         yield f"Row {self._row} (counting from 0): " + ", ".join(f"{label} {share:.1%}" for label, share in ranked[:4])
-        favoured, rival = (printable(label, _BAR) for label in self._classes)
-        widest = longest_bar(self._terms)
-        lines = [
-            (
-                printable(term, 44),
-                printable(value or "", 36),
-                f"{odds:+8.2f}",
-                _bar(odds / widest * (term != INTERCEPT)),
-            )
-            for term, value, odds in self._terms
-        ]
+        favoured, rival = (printable(label, _BAR_WIDTH) for label in self._classes)
+        widest, lines = longest_bar(self._terms), []
+        for term, value, odds in self._terms:
+            bar = _draw_bar(0 if term == INTERCEPT else odds / widest)
+            lines.append((printable(term, 44), printable(value or "", 36), f"{odds:+8.2f}", bar))
         lines.append(("total", "", f"{sum(odds for *_, odds in self._terms):+8.2f}", ""))
-        sides = f"for {rival} ".rjust(_BAR) + f"| for {favoured}"
+        sides = f"for {rival} ".rjust(_BAR_WIDTH) + f"| for {favoured}"
         yield TextTable(["term", "value", "log-odds", sides], lines, left=range(4))
 
 
-def _bar(share: float) -> str:
-    """To the right of a middle line for a share up to 1, and to its left for a negative one."""
-    blocks = "█" * round(abs(share) * _BAR)
-    return f"{blocks:>{_BAR}}|" if share < 0 else " " * _BAR + "|" + blocks
+def _draw_bar(share: float) -> str:
+    """Draw a share from -1 to 1 as a bar of text, to the left or the right of a middle line."""
+    blocks = "█" * round(abs(share) * _BAR_WIDTH)
+    return f"{blocks:>{_BAR_WIDTH}}|" if share < 0 else " " * _BAR_WIDTH + "|" + blocks
 
 
 def explain_row(
@@ -104,8 +98,8 @@ def explain_row(
     explanation : RowExplanation
         It prints as a bar chart, and has `to_dict()` and `to_frame()`.
     """
-    _, fitted = named_model(model)
-    table = _one_row(fitted, X, row, FileOptions.of(options))
+    fitted = open_model(model).fitted
+    table = _find_row(fitted, X, row, FileOptions.of(options))
     probabilities = fitted.score(table, outputs.probabilities)[0]
     labels, contrast = list(map(str, fitted.tallies.classes.tolist())), Contrast.of(fitted, probabilities, positive)
     ranked = {labels[c]: float(probabilities[c]) for c in np.argsort(-probabilities, kind="stable")}
@@ -133,12 +127,12 @@ def to_shap(model: Model, X: Any, *, positive: Any = None) -> shap.Explanation:
     """
     import shap
 
-    _, fitted = named_model(model)
+    fitted = open_model(model).fitted
     return shap.Explanation(**as_arrays(fitted, fitted.table(X), positive))
 
 
-def _one_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
-    """Find a row by its position, counted from 0."""
+def _find_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
+    """Return the row at a position, counted from 0, as a table. Later batches are not read."""
     tables, n_rows = model_tables(fitted, X, options), 0
 
     def pick(batch: Unlabelled) -> Table | None:

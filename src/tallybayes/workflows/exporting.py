@@ -6,7 +6,7 @@ from pathlib import Path
 import tallybayes as tb
 from tallybayes.base.interface import option
 from tallybayes.io.atomic import PathLike, check_output, is_standard_output, replacing
-from tallybayes.workflows.inputs import Model, named_model
+from tallybayes.workflows.inputs import Model, open_model
 
 
 def export_model(
@@ -44,19 +44,18 @@ def export_model(
         The number of bytes written.
     """
     check_output(output, model)
-    suffix = Path(output).suffix.lower() or ".sql" * is_standard_output(output)
+    suffix = Path(output).suffix.lower() or (".sql" if is_standard_output(output) else "")
     if suffix not in (".onnx", ".sql"):
         raise ValueError(
             f"Cannot tell the format of {output}. Give {option('output')} a name that ends in .onnx or .sql."
         )
     if suffix == ".onnx" and (points is not False or reasons):
         raise ValueError(f"{option('points')} and {option('reasons')} are for SQL. An ONNX graph gives probabilities.")
-    _, fitted = named_model(model)
-    content = (
-        tb.to_onnx(fitted).SerializeToString()
-        if suffix == ".onnx"
-        else f"{tb.to_sql(fitted, table, dialect, keep, points=points, reasons=reasons)}\n".encode()
-    )
+    fitted = open_model(model).fitted
+    if suffix == ".onnx":
+        content = tb.to_onnx(fitted).SerializeToString()
+    else:
+        content = f"{tb.to_sql(fitted, table, dialect, keep, points=points, reasons=reasons)}\n".encode()
     with replacing(output) as file:
         file.write(content)
     return len(content)

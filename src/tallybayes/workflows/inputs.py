@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from tallybayes.base.interface import require
 from tallybayes.io.atomic import PathLike, is_path
@@ -18,20 +18,27 @@ from tallybayes.sources.source import Purpose, Source
 type Model = HoldsModel | PathLike
 
 
-def named_model(model: Any) -> tuple[str, Fitted]:
-    """The name of an estimator's class, and its fitted value. A file is read without scikit-learn."""
+class NamedModel(NamedTuple):
+    """A fitted model, with the name of its estimator's class."""
+
+    name: str
+    fitted: Fitted
+
+
+def open_model(model: Any) -> NamedModel:
+    """Return the model that an estimator or a file holds. A file is read without scikit-learn."""
     if is_path(model):
         saved = read_model(model)
-        return saved.recipe.estimator, saved.fitted
+        return NamedModel(saved.recipe.estimator, saved.fitted)
     if not hasattr(type(model), "_model"):
         found = f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}".removeprefix("builtins.")
         raise ValueError(f"model must be a fitted tallybayes estimator or the path of one, not {found}.")
-    return type(model).__name__, model._model
+    return NamedModel(type(model).__name__, model._model)
 
 
 @contextmanager
-def cluster(scheduler: Any) -> Iterator[Any]:
-    """A Dask client for an address, or None for None."""
+def dask_client(scheduler: str | None) -> Iterator[Any]:
+    """Yield a client of the Dask scheduler at an address, or None if there is no address."""
     if scheduler is None:
         yield None
         return
@@ -54,9 +61,8 @@ def training_rows(
 ) -> LabelledSource:
     """Open rows for a new model. With a `client`, X is a glob. In place of y, one `label` may hold for all the rows."""
     kinds = check_kinds(kinds or None)
-    return open_labelled(
-        X, Purpose(None, y, sample_weight, label, kinds, options, learns=True, takes_documents=True, client=client)
-    )
+    purpose = Purpose(None, y, sample_weight, label, kinds, options, learns=True, takes_documents=True, client=client)
+    return open_labelled(X, purpose)
 
 
 def model_tables(fitted: Fitted, X: Any, options: FileOptions, keep: Sequence[str] | None = ()) -> Source[Unlabelled]:

@@ -15,7 +15,7 @@ from tallybayes.inspection.points import Scaling, scorecard_frame
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
 from tallybayes.models.fitted import Fitted
-from tallybayes.workflows.inputs import Model, named_model
+from tallybayes.workflows.inputs import Model, open_model
 from tallybayes.workflows.results import Result, TextTable
 
 _MOST_COLUMNS = 200
@@ -23,7 +23,7 @@ _MOST_COLUMNS = 200
 
 @dataclass(repr=False)
 class Inspection(Result):
-    """`to_frame()` is the model's `importances()`, cut to the strongest.
+    """What a model holds. `to_frame()` is the model's `importances()`, cut to the strongest.
 
     `to_dict()` has `model`, `target`, `temperature`, the rows of its `classes`, the kinds of `columns`, and `terms`.
     """
@@ -52,19 +52,16 @@ class Inspection(Result):
         total, kinds = sum(found["classes"].values()), list(found["columns"].items())
         calibration = f" Calibrated, with temperature {found['temperature']:.3g}." if found["temperature"] else ""
         yield f"{self._name}, fitted on {total:,.0f} rows to predict {schema.target or 'a label'}.{calibration}"
-        yield TextTable(
-            ["class", "rows", "share"],
-            [(label, f"{rows:,.0f}", f"{rows / total:.1%}") for label, rows in found["classes"].items()],
-        )
-        lines = [
-            (label, kind, schema.reasons.get(name, ""))
-            for (label, kind), name in zip(kinds[:_MOST_COLUMNS], schema.columns, strict=False)
-        ]
-        lines += [(f"({counted(len(kinds) - _MOST_COLUMNS, 'more column')})", "", "")] * (len(kinds) > _MOST_COLUMNS)
-        yield TextTable(["column", "kind", "why" * bool(schema.reasons)], lines, left=range(3))
-        orders = Counter(
-            ranked_terms(self._fitted).select(pl.col("parts").list.len() * pl.col("value").is_null()).to_series()
-        )
+        classes = [(label, f"{rows:,.0f}", f"{rows / total:.1%}") for label, rows in found["classes"].items()]
+        yield TextTable(["class", "rows", "share"], classes)
+        shown = zip(kinds[:_MOST_COLUMNS], schema.columns, strict=False)
+        lines = [(label, kind, schema.reasons.get(name, "")) for (label, kind), name in shown]
+        if len(kinds) > _MOST_COLUMNS:
+            lines.append((f"({counted(len(kinds) - _MOST_COLUMNS, 'more column')})", "", ""))
+        yield TextTable(["column", "kind", "why" if schema.reasons else ""], lines, left=range(3))
+        # A term's order is its number of columns, or 0 for a token, which alone has a value.
+        term_order = pl.when(pl.col("value").is_null()).then(pl.col("parts").list.len()).otherwise(0)
+        orders = Counter(ranked_terms(self._fitted).select(term_order).to_series())
         sizes = [
             f"{counted(n, 'term')} of {counted(order, 'column')}" if order else counted(n, "token")
             for order, n in sorted(orders.items())
@@ -74,7 +71,7 @@ class Inspection(Result):
             (printable(term if word is None else f"{term}: {word}", 70), "" if label is None else label, f"{size:.3f}")
             for term, word, size, label in self.to_frame().iter_rows()
         ]
-        speaks_for = "speaks for" * any(label != "" for _, label, _ in strongest)
+        speaks_for = "speaks for" if any(label != "" for _, label, _ in strongest) else ""
         yield TextTable(["strongest", speaks_for, "importance"], strongest, left=(0, 1))
         yield from ["", f"Importance is the root mean square of the evidence, in {unit_of(self._fitted)}."]
 
@@ -94,7 +91,7 @@ def inspect_model(model: Model, *, top: int = 15) -> Inspection:
     inspection : Inspection
         It prints as tables, and has `to_dict()` and `to_frame()`.
     """
-    name, fitted = named_model(model)
+    name, fitted = open_model(model)
     return Inspection(name, fitted, column_importances(fitted).head(top))
 
 
@@ -131,7 +128,7 @@ def scorecard(
     """
     if output is not None:
         check_output(output, model)
-    card = scorecard_frame(named_model(model)[1], Scaling(base_points, base_odds, pdo), positive)
+    card = scorecard_frame(open_model(model).fitted, Scaling(base_points, base_odds, pdo), positive)
     if output is not None:
         write_table([card], output)
     return card

@@ -1,6 +1,5 @@
 """Tell whether new rows are still like those that a model was trained on."""
 
-from collections import deque
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from tallybayes.io.write import write_table
 from tallybayes.models.fitted import Fitted
 from tallybayes.schema.options import FileOptions
 from tallybayes.tables.table import Table
-from tallybayes.workflows.inputs import Model, model_tables, named_model
+from tallybayes.workflows.inputs import Model, model_tables, open_model
 
 _WATCHED_ROWS = 256  # of each batch
 _MAX_WATCHED_COLUMNS = 1000
@@ -54,51 +53,52 @@ def drift(model: Model, X: Any, *, output: PathLike | None = None, **options: An
     """
     if output is not None:
         check_output(output, X, model)
-    _, fitted = named_model(model)
+    fitted = open_model(model).fitted
     meter = DriftMeter(fitted)
-    deque(model_tables(fitted, X, FileOptions.of(options)).map(lambda batch: meter.add(batch.table)), maxlen=0)
+    for _ in model_tables(fitted, X, FileOptions.of(options)).map(lambda batch: meter.add(batch.table)):
+        pass  # `map` is lazy, and gives a bad cell's error its line
     frame = meter.frame()
     if output is not None:
         write_table([frame], output)
     return frame
 
 
-class Watch:
-    """Looks at a few rows of each batch, to warn of a column that matters and is suddenly of no use."""
+class DriftAlarm:
+    """A watch on a few rows of each batch, which warns if a column that matters is suddenly mostly empty or unseen."""
 
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
         self._meter: DriftMeter | None = None
 
     def add(self, table: Table) -> None:
-        if table.n_rows >= _MIN_ROWS and len(self._fitted.schema.used) <= _MAX_WATCHED_COLUMNS:
-            self._meter = self._meter or DriftMeter(self._fitted)
-            is_small = table.n_rows <= _WATCHED_ROWS
-            self._meter.add(table if is_small else table.take(np.sort(_some_rows(table.n_rows))))
+        """Count a sample of a batch's rows, unless the batch is tiny or the model very wide."""
+        if table.n_rows < _MIN_ROWS or len(self._fitted.schema.used) > _MAX_WATCHED_COLUMNS:
+            return
+        if table.n_rows > _WATCHED_ROWS:  # pick at random, since even steps could fall in with a cycle
+            table = table.take(np.sort(np.random.default_rng(0).choice(table.n_rows, _WATCHED_ROWS, replace=False)))
+        self._meter = self._meter or DriftMeter(self._fitted)
+        self._meter.add(table)
 
     def warn(self) -> None:
+        """Warn of the most important columns that were mostly empty or unseen, and far more so than in training."""
         if self._meter is None:
             return
-        alarms = {}
+        schema, alarms = self._fitted.schema, {}
         for name, found in self._meter.drifts().items():
             missing, unseen = found.missing or 0, found.unseen or 0
-            if self._fitted.schema.takes_documents and len(self._fitted.schema.used) > 1:
+            if schema.takes_documents and len(schema.used) > 1:
                 missing = 0  # the other columns may hold the whole document
-            unseen *= 1 - missing * (name in self._fitted.schema.texts)  # a text's is a share of its words
+            if name in schema.texts:
+                unseen *= 1 - missing  # from a share of the words to a share of the rows
             now, before = missing + unseen, min((found.training_missing or 0) + (found.training_unseen or 0), 1)
-            by_chance = 3 * (before * (1 - before) / self._meter.n_rows) ** 0.5
+            by_chance = 3 * (before * (1 - before) / self._meter.n_rows) ** 0.5  # three standard errors
             if now > _MOSTLY and now - before > max(_SUDDENLY, by_chance):
                 state = "empty" if missing >= unseen else "new to the model"
                 alarms[name] = f"is mostly {state}: {now:.0%} empty or unseen, against {before:.0%} in training"
         if alarms and all(map(known, self._fitted.scorer.leaves())):  # a term of the user's own has no importance
             from tallybayes.inspection.column_importance import feature_importances
 
-            sizes = dict(zip(self._fitted.schema.columns, feature_importances(self._fitted), strict=True))
+            sizes = dict(zip(schema.columns, feature_importances(self._fitted), strict=True))
             matter = [name for name in alarms if sizes[name] > _MATTERS * max(sizes.values())]
             for name in sorted(matter, key=lambda name: -sizes[name])[:_MAX_WARNINGS]:
-                warn(f"Column {column_label(name, self._fitted.schema)!r} matters, and {alarms[name]}.")
-
-
-def _some_rows(n_rows: int) -> Any:
-    """At random, since even steps could fall in with a cycle."""
-    return np.random.default_rng(0).choice(n_rows, _WATCHED_ROWS, replace=False)
+                warn(f"Column {column_label(name, schema)!r} matters, and {alarms[name]}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,11 +22,16 @@ from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.raw import Unlabelled
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.table import Table
-from tallybayes.workflows.inputs import Model, model_tables, named_model
-from tallybayes.workflows.monitoring import Watch
-from tallybayes.workflows.reading import costs_for
+from tallybayes.workflows.inputs import Model, model_tables, open_model
+from tallybayes.workflows.monitoring import DriftAlarm
+from tallybayes.workflows.reading import resolve_costs
 
-Batch = tuple[pl.DataFrame, Array]  # some rows' answers, and their probabilities of the positive class
+
+class _ScoredFrame(NamedTuple):
+    """Some rows' answers, and the scores by which `top` scores those rows."""
+
+    frame: pl.DataFrame
+    scores: Array
 
 
 def predict(
@@ -96,7 +101,7 @@ def predict(
     if output is not None:
         check_output(output, X, model, costs)
         output_format(output)
-    _, fitted = named_model(model)
+    fitted = open_model(model).fitted
     reading = FileOptions.of(options)
     place = fitted.positive(positive)
     for name, given in (("threshold", threshold), ("top", top)):
@@ -106,35 +111,25 @@ def predict(
         raise ValueError(
             f"{option('unsure')} would erase what {option('threshold')} picks. Give one, or use {option('costs')}."
         )
-    answers = _Answers(
-        fitted,
-        place,
-        _probability("threshold", threshold),
-        _probability("unsure", unsure),
-        None if top is None else _top_rows(top),
-        None if top_k is None else check_number(option("top_k"), top_k, low=1, whole=True),
-        check_number(option("reasons"), reasons, whole=True),
-        costs_for(fitted, costs, reading),
-        Watch(fitted),
-    )
+    for name, share in (("threshold", threshold), ("unsure", unsure)):
+        if share is not None and check_number(option(name), share) > 1:
+            raise ValueError(f"{option(name)} is a probability from 0 to 1, not {share!r}.")
+    top_rows = None if top is None else _parse_top(top)
+    top_k = None if top_k is None else check_number(option("top_k"), top_k, low=1, whole=True)
+    reasons, prices = check_number(option("reasons"), reasons, whole=True), resolve_costs(fitted, costs, reading)
+    answers = _Answers(fitted, place, threshold, unsure, top_rows, top_k, reasons, prices, DriftAlarm(fitted))
     kept = None if keep_all else [keep] if isinstance(keep, str) else list(keep)
-    batches = model_tables(fitted, X, reading, kept).map(answers.of)
-    frames = (frame for frame, _ in batches) if answers.top is None else _highest(batches, answers)
+    batches = model_tables(fitted, X, reading, kept).map(answers.answer)
+    frames = (batch.frame for batch in batches) if top is None else _keep_top(batches, answers)
     result = pl.concat(frames, how="vertical_relaxed") if output is None else None
     if output is not None:
         write_table(frames, output)
-    answers.watch.warn()
+    answers.alarm.warn()
     return result
 
 
-def _probability(name: str, value: Any) -> float | None:
-    if value is not None and check_number(option(name), value) > 1:
-        raise ValueError(f"{option(name)} is a probability from 0 to 1, not {value!r}.")
-    return value
-
-
-def _top_rows(top: Any) -> int | Fraction:
-    """A number of rows, or their share."""
+def _parse_top(top: int | str) -> int | Fraction:
+    """Read the option `top` as a number of rows, or as a share of them."""
     spelled = str(top).strip()
     if spelled.isdecimal() and int(spelled):
         return int(spelled)
@@ -146,7 +141,7 @@ def _top_rows(top: Any) -> int | Fraction:
 
 @dataclass
 class _Answers:
-    """Turns batches into frames, in order."""
+    """The checked options of one call of `predict`, and the number of rows that it has answered so far."""
 
     fitted: Fitted
     positive: int | None
@@ -156,26 +151,27 @@ class _Answers:
     top_k: int | None
     n_reasons: int
     costs: Costs | None
-    watch: Watch
+    alarm: DriftAlarm
     n_rows: int = 0
 
-    def of(self, batch: Unlabelled) -> Batch:
+    def answer(self, batch: Unlabelled) -> _ScoredFrame:
+        """Return the answers for the next batch, beside its kept columns."""
         table, kept = batch
         probabilities = self.fitted.score(table, outputs.probabilities)
-        ranks = probabilities[:, 0] if self.top is None else self._log_odds(table)
-        self.watch.add(table)
+        scores = probabilities[:, 0] if self.top is None else self._log_odds(table)
+        self.alarm.add(table)
         if self.top is not None and not kept:
             kept = [pl.Series("row", np.arange(self.n_rows, self.n_rows + table.n_rows))]
         self.n_rows += table.n_rows
         if isinstance(self.top, int) and self.top < table.n_rows:  # the others need no reasons
-            rows = np.sort(_descending(ranks)[: self.top])
-            table, probabilities, ranks = table.take(rows), probabilities[rows], ranks[rows]
+            rows = np.sort(_descending_order(scores)[: self.top])
+            table, probabilities, scores = table.take(rows), probabilities[rows], scores[rows]
             kept = [each.gather(rows) for each in kept]
         columns = [self._predictions(probabilities), *self._probabilities(probabilities)]
         columns += [*self._decisions(probabilities), *self._reasons(table, probabilities)]
         if clash := {column.name for column in kept} & {column.name for column in columns}:
             raise ValueError(f"Cannot keep {clash.pop()!r}: the output has a column of that name. Rename it first.")
-        return pl.DataFrame(kept + columns), ranks
+        return _ScoredFrame(pl.DataFrame(kept + columns), scores)
 
     def _log_odds(self, table: Table) -> Array:
         """Score the positive class on a scale that still ranks rows whose probabilities round to 1."""
@@ -183,9 +179,10 @@ class _Answers:
         return logs[:, place] - np.logaddexp.reduce(np.delete(logs, place, axis=1), axis=1, initial=-np.inf)
 
     def _predictions(self, probabilities: Array) -> pl.Series:
+        """Return the column of predicted labels, under any `threshold` or `unsure`."""
         votes = probabilities
         if self.threshold is not None:
-            votes = probabilities.copy()
+            votes = probabilities.copy()  # in which the positive class gets more than any probability, or less
             votes[:, self.positive] = np.where(probabilities[:, self.positive] >= self.threshold, 2, -1)
         labels = pl.Series("prediction", self.fitted.tallies.classes).gather(votes.argmax(axis=1))
         if self.unsure is None:
@@ -193,25 +190,27 @@ class _Answers:
         return pl.select(pl.when(pl.Series(probabilities.max(axis=1) >= self.unsure)).then(labels)).to_series()
 
     def _probabilities(self, probabilities: Array) -> Iterator[pl.Series]:
+        """Yield a column for each class's probability, or two for each of the `top_k` classes."""
         classes = self.fitted.tallies.classes
         if self.top_k is None:
             yield from map(pl.Series, (f"p_{label}" for label in classes.tolist()), probabilities.T, strict=True)
             return
         if self.top is not None or self.threshold is not None:  # what the rows were picked by
             yield pl.Series(f"p_{classes.tolist()[self.positive or 0]}", probabilities[:, self.positive])
-        for number, places in enumerate(_descending(probabilities).T[: self.top_k], 1):
+        for number, places in enumerate(_descending_order(probabilities).T[: self.top_k], 1):
             yield pl.Series(f"class_{number}", classes).gather(places)
             yield pl.Series(f"probability_{number}", probabilities[np.arange(len(places)), places])
 
     def _decisions(self, probabilities: Array) -> Iterator[pl.Series]:
+        """Yield the columns of the cheapest action and of its expected cost, if there are costs."""
         if costs := self.costs:
             chosen, actions = costs.choose(probabilities), costs.actions
-            yield pl.Series("decision", list(map(to_text, actions)) if actions.dtype == object else actions).gather(
-                chosen
-            )
+            names = list(map(to_text, actions)) if actions.dtype == object else actions
+            yield pl.Series("decision", names).gather(chosen)
             yield pl.Series("expected_cost", (probabilities * costs.matrix.T[chosen]).sum(axis=1))
 
     def _reasons(self, table: Table, probabilities: Array) -> list[pl.Series]:
+        """Return the columns of reasons for the positive class, or else for each row's most probable one."""
         if not self.n_reasons:
             return []
         from tallybayes.inspection.reasons import reasons
@@ -220,22 +219,25 @@ class _Answers:
         return reasons(self.fitted, table, classes, self.n_reasons)
 
 
-def _descending(probabilities: Array) -> Array:
-    """Along the last axis. Of equals, the earlier comes first."""
-    return np.argsort(-probabilities, kind="stable")
+def _descending_order(scores: Array) -> Array:
+    """Return the indices that sort the last axis from high to low. Of equal scores, the earlier comes first."""
+    return np.argsort(-scores, kind="stable")
 
 
-def _highest(batches: Iterable[Batch], answers: _Answers) -> Iterator[pl.DataFrame]:
-    """A number of rows needs room for just those. A share is not known until the end, and so holds all."""
+def _keep_top(batches: Iterable[_ScoredFrame], answers: _Answers) -> Iterator[pl.DataFrame]:
+    """Yield one frame of the rows with the highest scores, from the top down.
 
-    def first(held: list[Batch], n_rows: int) -> Batch:
-        scores = np.concatenate([scores for _, scores in held])
-        rows = _descending(scores)[:n_rows]
-        return pl.concat([frame for frame, _ in held], how="vertical_relaxed")[rows], scores[rows]
+    For a number of rows, the others are dropped along the way. A share has to hold all rows until it knows their count.
+    """
 
-    top, held = answers.top or 1, list[Batch]()
+    def best(held: list[_ScoredFrame], n_rows: int) -> _ScoredFrame:
+        scores = np.concatenate([batch.scores for batch in held])
+        rows = _descending_order(scores)[:n_rows]
+        return _ScoredFrame(pl.concat([batch.frame for batch in held], how="vertical_relaxed")[rows], scores[rows])
+
+    top, held = answers.top or 1, list[_ScoredFrame]()
     for batch in batches:
         held.append(batch)
-        if isinstance(top, int) and sum(len(scores) for _, scores in held) > 2 * top:
-            held = [first(held, top)]
-    yield first(held, top if isinstance(top, int) else math.ceil(top * answers.n_rows))[0]
+        if isinstance(top, int) and sum(len(each.scores) for each in held) > 2 * top:
+            held = [best(held, top)]
+    yield best(held, top if isinstance(top, int) else math.ceil(top * answers.n_rows)).frame

@@ -1,7 +1,6 @@
 """Read a table or a table of costs from a file."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,9 @@ from tallybayes.sources.file_labels import RowReader
 from tallybayes.sources.streams import FileFrame
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.libraries import cells_of
-from tallybayes.workflows.inputs import Model, named_model
+from tallybayes.workflows.inputs import Model, open_model
 
-Convert = Callable[[pl.DataFrame], list[pl.Series]]
+type _Converter = Callable[[pl.DataFrame], list[pl.Series]]  # from a file's raw batch to its typed columns
 
 
 def read_table(
@@ -54,32 +53,34 @@ def read_table(
         A large file is read again, batch by batch, each time that it is collected. A model that is fitted on this very
         frame stores the file's number and date formats; any operation on it gives a frame that has forgotten them.
     """
-    fitted = None if like is None else named_model(like)[1]
+    fitted = None if like is None else open_model(like).fitted
     if fitted and types:
         raise ValueError("The model in like= decides the types. Leave out types=.")
     file = TableFile(path, FileOptions.of(options), schema=fitted.schema if fitted else None)
     if fitted:
-        return FileFrame.of(_lazy_frame(file, _like(file, fitted), fitted), {}, file.opened.look)
-    reading = _inferred(file, types or {})
-    return FileFrame.of(
-        _lazy_frame(file, partial(_all_columns, file, reading), None), reading.formats, file.opened.look
-    )
+        return FileFrame.of(_lazy_frame(file, _converter_for_model(file, fitted), fitted), {}, file.opened.look)
+    reading = _infer_reading(file, types or {})
+
+    def convert(batch: pl.DataFrame) -> list[pl.Series]:
+        return list(_convert_columns(file, reading, {}, batch).values())
+
+    return FileFrame.of(_lazy_frame(file, convert, None), reading.formats, file.opened.look)
 
 
-def _lazy_frame(file: TableFile, convert: Convert, fitted: Fitted | None) -> pl.LazyFrame:
-    def tidied(batch: pl.DataFrame) -> pl.DataFrame:
+def _lazy_frame(file: TableFile, convert: _Converter, fitted: Fitted | None) -> pl.LazyFrame:
+    """Return a file's typed rows as a LazyFrame: in memory if its sample has them all, and else read in batches."""
+
+    def tidy(batch: pl.DataFrame) -> pl.DataFrame:
         return batch if fitted or file.opened.is_typed else without_blank_rows(batch)  # `predict` keeps them too
 
-    columns = convert(sample := tidied(file.sampler.sample))
+    def narrow(column: pl.Series) -> pl.Series:
+        """Turn a column into integers or days, if all its cells are spelled so."""
+        name = file.match(column.name)
+        return narrowed(column.alias(""), cells_of(sample, name)).alias(column.name) if name else column
+
+    columns = convert(sample := tidy(file.sampler.sample))
     if file.sampler.is_whole:
-        names = (file.match(column.name) for column in columns)
-        pairs = zip(columns, names, strict=True)
-        return pl.LazyFrame(
-            [
-                narrowed(column.alias(""), cells_of(sample, name)).alias(column.name) if name else column
-                for column, name in pairs
-            ]
-        )
+        return pl.LazyFrame(list(map(narrow, columns)))
     is_open = not file.opened.is_typed  # whether a later row may have a fraction
     schema = pl.Schema(
         {column.name: pl.Float64 if is_open and _may_be_float(column, fitted) else column.dtype for column in columns}
@@ -87,7 +88,7 @@ def _lazy_frame(file: TableFile, convert: Convert, fitted: Fitted | None) -> pl.
 
     def scan(names: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: Any) -> Iterator[pl.DataFrame]:
         for raw_batch in file.batches():
-            batch = pl.DataFrame([column.cast(schema[column.name]) for column in convert(tidied(raw_batch))])
+            batch = pl.DataFrame([column.cast(schema[column.name]) for column in convert(tidy(raw_batch))])
             if n_rows is not None:
                 batch, n_rows = batch.head(n_rows), max(n_rows - batch.height, 0)
             batch = batch if predicate is None else batch.filter(predicate)
@@ -99,15 +100,16 @@ def _lazy_frame(file: TableFile, convert: Convert, fitted: Fitted | None) -> pl.
 
 
 def _may_be_float(column: pl.Series, fitted: Fitted | None) -> bool:
+    """Say whether a column of integers can be widened to floats: it is not the labels, and no value would change."""
     is_label = fitted is not None and column.name == fitted.schema.target
     return column.dtype == pl.Int64 and not is_label and (column.alias("").abs() < 2**53).all()
 
 
-def _typed(
+def _convert_columns(
     file: TableFile, reading: FileReading, zones: Mapping[Any, str], batch: pl.DataFrame
 ) -> dict[str, pl.Series]:
-    """The columns of a reading, by the file's names."""
-    columns = {}
+    """Return a batch's columns by the file's names: typed if the `reading` has them, and otherwise as they are."""
+    columns = {name: batch.get_column(name) for name in file.columns}
     with reading.locating(file, batch):
         for name, column in reading.columns.items():
             cells, cell_format = reading.series(batch, name), reading.formats.get(name)
@@ -117,7 +119,8 @@ def _typed(
     return columns
 
 
-def _inferred(file: TableFile, types: Mapping[str, ColumnType]) -> FileReading:
+def _infer_reading(file: TableFile, types: Mapping[str, ColumnType]) -> FileReading:
+    """Infer how to read each column from the file's sample, given the `types` of some."""
     for name, kind in types.items():
         check_choice(f"The type of column {name!r}", kind, ("string", "number", "date", "boolean"))
     given = {file.find(name): kind for name, kind in types.items()}
@@ -128,12 +131,8 @@ def _inferred(file: TableFile, types: Mapping[str, ColumnType]) -> FileReading:
     return FileReading.inferred(file, file.sampler.sample, wanted) if wanted else FileReading({}, {})
 
 
-def _all_columns(file: TableFile, reading: FileReading, batch: pl.DataFrame) -> list[pl.Series]:
-    typed = _typed(file, reading, {}, batch)
-    return [typed[name] if name in typed else batch.get_column(name) for name in file.columns]
-
-
-def _like(file: TableFile, fitted: Fitted) -> Convert:
+def _converter_for_model(file: TableFile, fitted: Fitted) -> _Converter:
+    """Return a function that reads a batch's columns and labels as they were read in a model's training."""
     schema, classes, labels = fitted.schema, fitted.tallies.classes, None
     if target := file.match(schema.target or file.opened.target or "\0"):
         reader = RowReader.for_model(file, fitted, target, None, learns=False)
@@ -142,14 +141,12 @@ def _like(file: TableFile, fitted: Fitted) -> Convert:
         reading = FileReading.for_model(file, schema, fitted.levels())
 
     def convert(batch: pl.DataFrame) -> list[pl.Series]:
-        columns = {name: batch.get_column(name) for name in file.columns} | _typed(file, reading, schema.zones, batch)
+        columns = _convert_columns(file, reading, schema.zones, batch)
         if labels and target:
             cells, dtype = labels.read(cells_of(batch, target)), pl.Series(classes[:1]).dtype
-            columns[target] = (
-                pl.Series(cells.values, dtype=dtype)
-                .gather(cells.spread(np.arange(len(cells.values))))
-                .alias(schema.target or target)
-            )
+            column = pl.Series(cells.values, dtype=dtype).gather(cells.spread(np.arange(len(cells.values))))
+            # Name it last, since polars' methods would take a name such as "^y$" for a pattern.
+            columns[target] = column.alias(schema.target or target)
         return list(columns.values())
 
     return convert
@@ -174,12 +171,12 @@ def read_costs(path: PathLike, *, like: Model | None = None, **options: Any) -> 
     """
     if like is None:
         return read_cost_table(path, [], FileOptions.of(options))
-    classes = named_model(like)[1].tallies.classes
+    classes = open_model(like).fitted.tallies.classes
     return with_class_keys(read_cost_table(path, classes.tolist(), FileOptions.of(options)), classes)
 
 
-def costs_for(fitted: Fitted, costs: Any, options: FileOptions) -> Costs | None:
-    """From a dict, a path or None. Of the `options` for the table, only the decimal mark holds for the costs too."""
+def resolve_costs(fitted: Fitted, costs: Any, options: FileOptions) -> Costs | None:
+    """Return a model's costs from a dict or a file, if any are given. Only the decimal mark of `options` applies."""
     if costs is None:
         return None
     if is_path(costs):

@@ -15,36 +15,23 @@ from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.text import TextNB
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.io.atomic import PathLike, check_output, is_path
+from tallybayes.models.fitted import Fitted
 from tallybayes.persistence.journal import journal_path
 from tallybayes.schema.kinds import Ignored
 from tallybayes.schema.labels import positive_place
 from tallybayes.schema.options import FileOptions
-from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled, open_rows
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.column import count_missing
-from tallybayes.tables.folds import N_FOLDS
 from tallybayes.tables.labelled import Labelled
-from tallybayes.workflows.choice import configured, told_of_rows, unfitted, usual_model, without_group
-from tallybayes.workflows.cross_validation import Validation, groups_and_times, listed
-from tallybayes.workflows.evaluation import summary_of
-from tallybayes.workflows.held_out import held_out_scores, latest_scores, possible_leaks, tested_scores
-from tallybayes.workflows.inputs import Model, cluster, training_rows
-from tallybayes.workflows.results import (
-    MEASURES,
-    Result,
-    TextTable,
-    gains_table,
-    interval,
-    new_labels_note,
-    present,
-    ranking_note,
-    short_name,
-    value,
-)
-from tallybayes.workflows.updating import updatable
-
-_ENOUGH_FOR_ONE_FOLD = 5_000
+from tallybayes.tables.table import Table
+from tallybayes.workflows.choice import choose_estimator, new_estimator
+from tallybayes.workflows.cross_validation import FoldRules
+from tallybayes.workflows.evaluation import summarise_rows
+from tallybayes.workflows.held_out import check_model, score_against_prior
+from tallybayes.workflows.inputs import Model, dask_client, training_rows
+from tallybayes.workflows.results import Result, TextTable, list_measures, new_labels_note, ranking_blocks, short_name
+from tallybayes.workflows.updating import require_updatable
 
 
 @dataclass(repr=False)
@@ -86,7 +73,8 @@ class Training(Result):
         target = f"Target {found['target']}" if found["target"] else "Target"
         yield f"{target}: {counted(len(found['classes']), 'class')}. Model: {found['model']}."
         lines = [(row["column"], row["kind"], f"{row['missing']:.1%}", row["reason"] or "") for row in self._columns]
-        yield TextTable(["column", "kind", "missing", "why" * any(line[-1] for line in lines)], lines, left=(0, 1, 3))
+        why = "why" if any(row["reason"] for row in self._columns) else ""
+        yield TextTable(["column", "kind", "missing", why], lines, left=(0, 1, 3))
         if "refused" in held_out:
             yield from ["", f"No held-out score. {held_out['refused']}"]
         elif held_out:
@@ -95,8 +83,7 @@ class Training(Result):
             yield _score_table(f"the latest fifth by {latest['column']}, from earlier rows", found, latest)
         if "model" in held_out:
             yield from new_labels_note(held_out)
-            yield from ranking_note(held_out | held_out["model"])
-            yield from gains_table(held_out)
+            yield from ranking_blocks(held_out | held_out["model"])
         if leaks := found["possible_leaks"]:
             yield ""
             yield from (f"Possible leak: {leak['column']} alone gives {leak['accuracy']:.1%}." for leak in leaks)
@@ -107,11 +94,13 @@ class Training(Result):
 
 
 def _score_table(title: str, found: dict[str, Any], scores: dict[str, Any]) -> TextTable:
-    ours, keys = scores["model"], present(scores["model"] | {"labels": found["classes"]})
-    lines = [[found["model"], *(value(ours, key) for key in keys)]]
-    lines += [["  95% interval", *(interval(ours, key) for key in keys)]] * bool(ours["auc"] is not None)
-    lines += [["majority-class baseline", *(value(scores["baseline"], key) for key in keys)]]
-    return TextTable([title, *(MEASURES[key][0] for key in keys)], lines)
+    """Tabulate a model's `scores` and their intervals above the baseline's. `found` is `Training.to_dict()`."""
+    ours, measures = scores["model"], list_measures(scores["model"], len(found["classes"]))
+    lines = [[found["model"], *(measure.spell(ours) for measure in measures)]]
+    if ours["auc"] is not None:
+        lines.append(["  95% interval", *(measure.spell_interval(ours) for measure in measures)])
+    lines.append(["majority-class baseline", *(measure.spell(scores["baseline"]) for measure in measures)])
+    return TextTable([title, *(measure.title for measure in measures)], lines)
 
 
 def train(
@@ -194,7 +183,7 @@ def train(
     >>> training["held_out"]["model"]["accuracy"], training.model.predict({"kg": 4.2}).tolist()
     (1.0, ['cat'])
     """
-    reading, estimator = FileOptions.of(options), None if model is None else unfitted(model)
+    reading, estimator = FileOptions.of(options), None if model is None else new_estimator(model)
     if plan_from is not None and (model or columns or parameters or not (group is time is unlabelled is None)):
         others = ", ".join(map(option, ("model", "columns", "parameters", "group", "time", "unlabelled")))
         raise ValueError(f"{option('plan_from')} brings its own model and parameters. Leave out {others}.")
@@ -204,29 +193,27 @@ def train(
         Path(test).stat()  # a wrong name should not wait for the fit
         if is_path(X) and Path(X).exists() and Path(test).samefile(X):
             raise ValueError(f"{option('test')} names the training file, whose rows would flatter the model.")
-    with cluster(scheduler) as client:
-        planned = None if plan_from is None else updatable(plan_from)
+    with dask_client(scheduler) as client:
+        planned = None if plan_from is None else require_updatable(plan_from)
         if planned is None:
             of_table = reading if unlabelled is None else replace(reading, lines=None)  # bare lines have no labels
             rows = training_rows(X, y, sample_weight, columns, of_table, client)
         else:
-            rows = open_labelled(
-                X, Purpose(planned._model, y, sample_weight, options=reading, learns=True, client=client)
-            )
+            purpose = Purpose(planned._model, y, sample_weight, options=reading, learns=True, client=client)
+            rows = open_labelled(X, purpose)
         if output is not None:
             check_output(output, *rows.paths)
-        sample = rows.sample().planning_sample
-        if sample.is_whole and planned is None:
-            positive_place(sample.classes, np.bincount(sample.labels), positive)  # refuses a wrong one before the fit
+        sample, extras = rows.sample().planning_sample, {}
         if planned is None:
+            if sample.is_whole:  # refuse a wrong positive class before the fit
+                positive_place(sample.classes, np.bincount(sample.labels), positive)
             asked = {**({} if estimator is None else estimator.get_params()), **(parameters or {})}
-            group = rows.holdout_column("group", asked.get("group") if group is None else group)
-            time = rows.holdout_column("time", asked.get("time") if time is None else time)
-            kinds = without_group(rows.kinds, group)
-            groups_and_times(sample, group, time, kinds)  # refuses a wrong one before the fit
-            estimator = usual_model(estimator, sample, kinds)
-            estimator = told_of_rows(configured(estimator, parameters or {}, kinds), group, time)
-            extras = {} if unlabelled is None else {"unlabelled": _unlabelled(estimator, rows, unlabelled, reading)}
+            group, time = asked.get("group") if group is None else group, asked.get("time") if time is None else time
+            rules = FoldRules.of(rows, group, time)
+            rules.read_columns(sample)  # refuses a useless column before the fit
+            estimator = rules.pass_to(choose_estimator(estimator, sample, rules.kinds, parameters or {}))
+            if unlabelled is not None:
+                extras["unlabelled"] = _read_unlabelled(unlabelled, estimator, sample, reading)
             fitted = estimator.fit(rows, None, **extras)
         else:
             fitted = planned.fit_shard(rows, None)
@@ -247,69 +234,34 @@ def train(
         if keep_rows:
             kept = f"Kept the rows in {journal_path(output).name}, for the next plan."
             ending.append(kept if fitted._kept else "Kept no rows, since this model's plan will not change.")
-    # Another's plan may have seen these rows.
-    checks = (
-        _checks(fitted, sample, group, time, kinds, extras, cross_validates=test is None) if planned is None else {}
-    )
+    # A plan from another model may have seen these rows, so none of them can be held out.
+    checks = check_model(fitted, sample, rules, extras, cross_validates=test is None) if planned is None else {}
     if test is not None:
-        checks["held_out"] = _tested(fitted, test, reading)
-    return Training(fitted, _columns(fitted, sample), checks, description, ending)
+        checks["held_out"] = _score_test_table(fitted._model, test, reading)
+    return Training(fitted, list(_describe_columns(fitted, sample)), checks, description, ending)
 
 
-def _unlabelled(estimator: Any, rows: LabelledSource, unlabelled: Any, reading: FileOptions) -> Any:
-    """Read as a model of these rows would read it."""
+def _read_unlabelled(unlabelled: Any, estimator: Classifier, sample: Labelled, reading: FileOptions) -> Table:
+    """Read unlabelled documents, as a model of the labelled `sample` would read them."""
     if not isinstance(estimator, TextNB):
         raise ValueError(f"{option('unlabelled')} is for documents alone. Pass {option('model', 'text')}.")
-    sample = rows.sample().planning_sample
     plain = clone(estimator).fit(sample.table, sample.classes[sample.labels])._model
     return open_rows(unlabelled, purpose := Purpose(plain, options=reading, learns=True)).tables(purpose).sample().table
 
 
-def _columns(estimator: Any, sample: Labelled) -> list[dict[str, Any]]:
+def _describe_columns(estimator: Classifier, sample: Labelled) -> Iterator[dict[str, Any]]:
+    """Yield each column's name, kind and share of missing cells, and the reason if it is ignored."""
     table, kinds = estimator._model.table(sample.table), getattr(estimator, "columns_", {})
-    found = []
     for name in table.columns:
         kind, n_missing = kinds.get(name, short_name(type(estimator).__name__)), 0
         with suppress(ValueError):  # an ignored column may hold anything
             n_missing = count_missing(table.column(name))
-        found.append(
-            {
-                "column": name,
-                "kind": str(kind),
-                "missing": n_missing / table.n_rows,
-                "reason": kind.reason if isinstance(kind, Ignored) else None,
-            }
-        )
-    return found
+        reason = kind.reason if isinstance(kind, Ignored) else None
+        yield {"column": name, "kind": str(kind), "missing": n_missing / table.n_rows, "reason": reason}
 
 
-def _checks(
-    fitted: Any,
-    sample: Labelled,
-    group: Any,
-    time: Any,
-    kinds: Mapping[Any, str],
-    extras: Mapping[str, Any],
-    *,
-    cross_validates: bool,
-) -> dict[str, Any]:
-    schema = fitted._model.schema
-    try:
-        sample = listed(sample, schema)
-        is_one_enough = len(sample.labels) > _ENOUGH_FOR_ONE_FOLD and group is None  # one large group may fill a fold
-        validation = Validation.of(sample, schema, group, time, kinds).first(1 if is_one_enough else N_FOLDS)
-        checks = {"held_out": held_out_scores(fitted, sample, validation, extras)} if cross_validates else {}
-    except ValueError as error:
-        return {"held_out": {"refused": str(error)}}
-    return checks | {
-        "latest": latest_scores(fitted, sample, group, kinds) if time is None else None,
-        "possible_leaks": possible_leaks(schema, sample, validation.splits),
-    }
-
-
-def _tested(fitted: Any, test: Any, reading: FileOptions) -> dict[str, Any]:
-    """The rows are weighed as the training rows were, if they have that column."""
-    model = fitted._model
+def _score_test_table(model: Fitted, test: Any, reading: FileOptions) -> dict[str, Any]:
+    """Score a model on a test table, whose rows are weighed as the training rows were if it has that column."""
     X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, None)
     name = Path(X).name if is_path(X) else "the test table"
     try:
@@ -317,7 +269,7 @@ def _tested(fitted: Any, test: Any, reading: FileOptions) -> dict[str, Any]:
         rows = open_labelled(X, purpose)
         if (weight := model.schema.weight) and rows.find(weight):
             rows = open_labelled(X, purpose._replace(sample_weight=weight))
-        summary = summary_of(model, rows, None)
+        summary = summarise_rows(model, rows, None)
     except ValueError as error:
         raise ValueError(f"The model is trained, but cannot be scored on {name}. {error}") from error
-    return tested_scores(model, summary, name) | {"new_labels": summary["new_labels"]}
+    return score_against_prior(model, summary, name) | {"new_labels": summary["new_labels"]}

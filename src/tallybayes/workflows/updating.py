@@ -34,6 +34,7 @@ from tallybayes.workflows.results import Result, TextTable, short_name
 
 if TYPE_CHECKING:
     from tallybayes.estimators.base import Classifier
+    from tallybayes.estimators.updatable import Updatable
 
 
 @dataclass(repr=False)
@@ -53,7 +54,7 @@ class Update(Result):
 
     @cached_property
     def model(self) -> Classifier:
-        return _estimator(self._saved, self._path)
+        return _build_estimator(self._saved, self._path)
 
     def to_dict(self) -> dict[str, Any]:
         before, after = self._before, _class_counts(self._saved.fitted)
@@ -80,23 +81,27 @@ class Update(Result):
 
 
 def _class_counts(fitted: Fitted) -> dict[Any, float]:
+    """Return each class's number of rows, or their total weight, by its label."""
     return dict(zip(fitted.tallies.classes.tolist(), fitted.tallies.class_counts.tolist(), strict=True))
 
 
-def _estimator(saved: Saved, path: PathLike) -> Any:
+def _build_estimator(saved: Saved, path: PathLike) -> Updatable:
+    """Make the estimator of a saved model, which imports scikit-learn."""
     from tallybayes.estimators.loading import estimator_of
 
     return estimator_of(saved, path)
 
 
-def updatable(model: Any) -> Any:
-    estimator = tb.load(model) if is_path(model) else model
+def require_updatable(model: Any) -> Updatable:
+    """Return an estimator, loaded first if it is a path. Refuse one that cannot learn more rows."""
+    estimator: Any = tb.load(model) if is_path(model) else model
     if not hasattr(estimator, "partial_fit"):
         raise _needs_all_rows(type(estimator).__name__)
     return estimator
 
 
 def _needs_all_rows(name: str) -> ValueError:
+    """Make the error for a kind of model that cannot be updated."""
     return ValueError(f"A {name} needs all its rows at once. Train it on one file, or choose another model.")
 
 
@@ -167,9 +172,9 @@ def update_model(
     with locked(output):
         if X is not None and not remove and not (y is label is model is None) and not Path(path).exists():
             rows = training_rows(X, y, sample_weight, columns, reading, label=label)
-            job = _Job.started(path, rows, model, parameters or {})
+            job = _Job.start(path, rows, model, parameters or {})
         else:
-            job = _Job.opened(path, _checked(path, model, columns or {}, parameters or {}))
+            job = _Job.resume(path, _read_matching_model(path, model, columns or {}, parameters or {}))
             if remove and Path(output).resolve() == Path(path).resolve():
                 job.drop_uncommitted()
             if fix_plan:
@@ -177,9 +182,10 @@ def update_model(
             if decay is not None:
                 job.decay(decay)
             if X is not None:
-                rows = open_labelled(
-                    X, Purpose(job.learner.fitted, y, sample_weight, label, options=reading, learns=True)
-                )
+                purpose = Purpose(job.learner.fitted, y, sample_weight, label, options=reading, learns=True)
+                rows = open_labelled(X, purpose)
+                if job.learner.wants_rows:  # the next plan may use columns that this one ignores
+                    rows = rows.with_columns(job.learner.fitted.schema.reasons)
                 if remove:
                     job.remove(rows, reading.similar_labels, are_as_added=sample_weight is None)
                 else:
@@ -206,18 +212,18 @@ class _Job:
     done: list[str] = field(default_factory=list)
 
     @classmethod
-    def started(cls, path: PathLike, rows: LabelledSource, model: Any, parameters: Mapping[str, Any]) -> _Job:
-        from tallybayes.workflows.choice import configured, usual_model
+    def start(cls, path: PathLike, rows: LabelledSource, model: Any, parameters: Mapping[str, Any]) -> _Job:
+        """Begin with a new model, fitted on its first rows."""
+        from tallybayes.workflows.choice import choose_estimator
 
-        estimator = updatable(
-            configured(usual_model(model, rows.sample().planning_sample, rows.kinds), parameters, rows.kinds)
-        )
+        estimator = require_updatable(choose_estimator(model, rows.sample().planning_sample, rows.kinds, parameters))
         recipe, fitted, kept, _ = estimator.partial_fit(rows, None)._saved()
-        done = [f"started a new {recipe.estimator} on {_counted_rows({}, 0, fitted)}"]
+        done = [f"started a new {recipe.estimator} on {_describe_change({}, 0, fitted)}"]
         return cls(path, recipe, Learner(fitted, kept), {}, is_new=True, description=rows.describe(), done=done)
 
     @classmethod
-    def opened(cls, path: PathLike, saved: Saved) -> _Job:
+    def resume(cls, path: PathLike, saved: Saved) -> _Job:
+        """Begin with a saved model."""
         learner = Learner(saved.fitted, saved.kept).resumed()
         return cls(path, saved.recipe, learner, _class_counts(saved.fitted), had_journal=saved.kept is not None)
 
@@ -236,30 +242,31 @@ class _Job:
         self.done.append(f"scaled what it had learned by {factor:g}")
 
     def add(self, rows: LabelledSource, similar_labels: str | None) -> None:
-        old, rows = self.learner, self._with_ignored_columns(rows)
+        """Learn the rows, and plan again if the model has outgrown its plan."""
+        old = self.learner
         self.learner = old.added(rows, _planner(Saved(self.recipe, old.fitted), self.path), similar_labels)
         self.recipe = replace(self.recipe, is_applied=True)
         self.is_planned_again = old.wants_rows and self.learner.fitted.plan is not old.fitted.plan
-        self._note("added", rows, old.fitted)
+        self._record_rows("added", rows, old.fitted)
 
     def remove(self, rows: LabelledSource, similar_labels: str | None, *, are_as_added: bool) -> None:
-        old, rows, n_jobs = self.learner, self._with_ignored_columns(rows), self.recipe.parameters.get("n_jobs")
+        """Unlearn the rows. Their weights either `are_as_added`, or are those that they have now, after any decay."""
+        old, n_jobs = self.learner, self.recipe.parameters.get("n_jobs")
         self.learner = old.unlearned(rows, n_jobs, similar_labels, are_as_added=are_as_added)
-        self._note("removed", rows, old.fitted)
+        self._record_rows("removed", rows, old.fitted)
         self.description += _removal_notes(old, self.learner)
 
-    def _with_ignored_columns(self, rows: LabelledSource) -> LabelledSource:
-        return rows.with_columns(self.learner.fitted.schema.reasons) if self.learner.wants_rows else rows
-
-    def _note(self, verb: str, rows: LabelledSource, old: Fitted) -> None:
+    def _record_rows(self, verb: str, rows: LabelledSource, old: Fitted) -> None:
+        """Record what was read, and how many rows were added or removed since the `old` model."""
         self.description = rows.describe()
-        self.done.append(f"{verb} {_counted_rows(self.before, old.n_rows, self.learner.fitted)}")
+        self.done.append(f"{verb} {_describe_change(self.before, old.n_rows, self.learner.fitted)}")
 
     def set_positive(self, label: Any) -> None:
         self.learner = self.learner._replace(fitted=self.learner.fitted.with_positive(label))
         self.done.append(f"set the positive class to {self.learner.fitted.schema.positive}")
 
     def save(self, output: PathLike) -> Update:
+        """Write the model and its journal, and return the account of the update."""
         saved = Saved(self.recipe, self.learner.fitted, None if is_stream(output) else self.learner.kept)
         notes = list(_journal_note(saved, output, had_journal=self.had_journal and journal_path(output).exists()))
         write_model(output, saved, like=self.path)
@@ -268,21 +275,19 @@ class _Job:
         return Update(saved, output, self.before, self.is_planned_again, self.description, ending)
 
 
-def _checked(path: PathLike, model: Any, columns: Mapping[Any, str], parameters: Mapping[str, Any]) -> Saved:
+def _read_matching_model(
+    path: PathLike, model: Any, columns: Mapping[Any, str], parameters: Mapping[str, Any]
+) -> Saved:
     """Read a model that is to be updated. It must be the one that these options would have started."""
     if not Path(path).exists():
-        raise FileNotFoundError(
-            errno.ENOENT,
-            f"No such file. To start a model there, give rows with {option('y')} or {option('label')}",
-            str(path),
-        )
+        remedy = f"To start a model there, give rows with {option('y')} or {option('label')}"
+        raise FileNotFoundError(errno.ENOENT, f"No such file. {remedy}", str(path))
     saved = read_model(path, with_journal=True)
     name, own = saved.recipe.estimator, saved.recipe.parameters
     if isinstance(saved.fitted.plan, Boosted):
         raise _needs_all_rows(name)
-    if model is not None and (model if isinstance(model, str) else short_name(type(model).__name__)) != short_name(
-        name
-    ):
+    asked = model if isinstance(model, str | None) else short_name(type(model).__name__)
+    if asked not in (None, short_name(name)):
         raise ValueError(f"{path} holds a {name}. Leave out {option('model')}, or start a model under another name.")
     wanted = {**(model.get_params(deep=False) if hasattr(model, "get_params") else {}), **parameters}
     wanted.pop("n_jobs", None)
@@ -300,7 +305,7 @@ def _checked(path: PathLike, model: Any, columns: Mapping[Any, str], parameters:
 
 def _planner(saved: Saved, path: PathLike) -> Planner:
     """Stand in for the saved model's estimator, which is built only if it is needed."""
-    estimator, recipe = cache(lambda: _estimator(saved, path)), saved.recipe
+    estimator, recipe = cache(lambda: _build_estimator(saved, path)), saved.recipe
     return Planner(
         lambda occasion: estimator()._plan_again(occasion),
         lambda schema: saved.fitted.settings if recipe.is_applied else estimator()._settings(schema),
@@ -309,7 +314,7 @@ def _planner(saved: Saved, path: PathLike) -> Planner:
     )
 
 
-def _counted_rows(old_counts: dict[Any, float], old_rows: int | None, fitted: Fitted) -> str:
+def _describe_change(old_counts: dict[Any, float], old_rows: int | None, fitted: Fitted) -> str:
     """Say how many rows came or went, and what they weigh if that is another number."""
     n_rows = abs((fitted.n_rows or 0) - (old_rows or 0))
     weight = abs(fitted.tallies.class_counts.sum() - sum(old_counts.values()))
@@ -318,7 +323,7 @@ def _counted_rows(old_counts: dict[Any, float], old_rows: int | None, fitted: Fi
 
 
 def _removal_notes(old: Learner, new: Learner) -> Iterator[str]:
-    """Say what a removal could not check, or has left."""
+    """Say what a removal could not check, or what it has left in the journal."""
     old_kept, new_kept = (each.kept.progress.n_rows if each.kept else 0 for each in (old, new))
     if old_kept - new_kept == (old.fitted.n_rows or 0) - (new.fitted.n_rows or 0):
         return
@@ -332,6 +337,7 @@ def _removal_notes(old: Learner, new: Learner) -> Iterator[str]:
 
 
 def _journal_note(saved: Saved, output: PathLike, *, had_journal: bool) -> Iterator[str]:
+    """Say that a journal was started or deleted, if it was."""
     name = journal_path(output).name
     if saved.kept and not had_journal:
         yield (
@@ -364,9 +370,9 @@ def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
     check_output(output)
     first: Any = next(filter(is_path, models), None)
     with locked(output):
-        total = updatable(models[0])
+        total = require_updatable(models[0])
         for model in models[1:]:
-            other = updatable(model)
+            other = require_updatable(model)
             try:
                 total = total.merge(other)
             except ValueError as error:
