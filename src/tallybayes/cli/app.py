@@ -29,7 +29,7 @@ for order, command in enumerate(COMMANDS):
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status."""
     token = CURRENT.set(terminal := Terminal())
-    logging.getLogger("tallybayes").addHandler(notice := _Once(terminal))
+    logging.getLogger("tallybayes").addHandler(notice := _NoticeHandler(terminal))
     try:
         app(arguments, exit_on_error=False, print_error=False)
         if sys.stdout:
@@ -54,17 +54,21 @@ def run(arguments: list[str]) -> int:
 
 
 def _is_closed_pipe(error: OSError) -> bool:
+    """Say whether an error means that the reader of the output has gone, as `head` does."""
     is_windows_form = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
     return isinstance(error, BrokenPipeError) or is_windows_form
 
 
 def _fail(message: str, status: int = 1) -> int:
+    """Print an error as one line, and return the exit status."""
     end_progress()
     write(f"error: {printable(' '.join(message.splitlines()))}", sys.stderr)
     return status
 
 
-class _Once(logging.Handler):
+class _NoticeHandler(logging.Handler):
+    """A log handler that prints the first notice of a command, and after that only warnings."""
+
     def __init__(self, terminal: Terminal) -> None:
         super().__init__()
         self._terminal = terminal
@@ -75,6 +79,7 @@ class _Once(logging.Handler):
 
 
 def main() -> None:
+    """Run the command in `sys.argv`, and exit with its status."""
     gc.set_threshold(100_000)  # imports and compilation make many objects, and almost no cycles to collect
     logging.getLogger("tallybayes").setLevel(logging.INFO)
     for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has no SIGHUP

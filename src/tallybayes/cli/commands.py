@@ -8,46 +8,27 @@ from typing import Literal
 from rich.filesize import decimal
 
 import tallybayes as tb
-from tallybayes.cli.arguments import (
-    DETECT,
-    USUAL_SCALING,
-    CostsFile,
-    File,
-    Flag,
-    Group,
-    Json,
-    Kinds,
-    ModelFile,
-    Output,
-    Positive,
-    Reading,
-    RequiredOutput,
-    Scaling,
-    Target,
-    Time,
-    Weight,
-    parse_kinds,
-)
+from tallybayes.cli import arguments as args
 from tallybayes.cli.model_commands import merge, train, update
 from tallybayes.cli.terminal import show, show_frame, write
 
 
 def predict(
-    model: ModelFile,
-    file: File,
+    model: args.ModelFile,
+    file: args.File,
     /,
     *,
-    output: Output = None,
+    output: args.OutputFile = None,
     keep: list[str] | None = None,
-    keep_all: Flag = False,
-    positive: Positive = None,
+    keep_all: args.Flag = False,
+    positive: args.Positive = None,
     threshold: float | None = None,
     unsure: float | None = None,
     top: str | None = None,
     top_k: int | None = None,
     reasons: int = 0,
-    costs: CostsFile = None,
-    reading: Reading = DETECT,
+    costs: args.CostsFile = None,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Write each row's prediction and the probability of each class.
 
@@ -88,34 +69,32 @@ def predict(
 
 
 def evaluate(
-    model: ModelFile,
-    file: File,
+    model: args.ModelFile,
+    file: args.File,
     /,
     *,
-    target: Target = None,
-    weight: Weight = None,
-    costs: CostsFile = None,
-    positive: Positive = None,
-    json: Json = False,
-    reading: Reading = DETECT,
+    target: args.Target = None,
+    weight: args.Weight = None,
+    costs: args.CostsFile = None,
+    positive: args.Positive = None,
+    json: args.Json = False,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Score a model on a labelled file."""
-    evaluation = tb.evaluate(
-        model, file, target, costs=costs, sample_weight=weight, positive=positive, **asdict(reading)
-    )
-    show(evaluation, as_json=json)
+    scores = tb.evaluate(model, file, target, costs=costs, sample_weight=weight, positive=positive, **asdict(reading))
+    show(scores, as_json=json)
 
 
 def explain(
-    model: ModelFile,
-    file: File,
+    model: args.ModelFile,
+    file: args.File,
     /,
     *,
     row: int = 0,
     top: int = 15,
     by: Literal["column", "term"] = "column",
-    positive: Positive = None,
-    reading: Reading = DETECT,
+    positive: args.Positive = None,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Draw the evidence for and against one row's prediction.
 
@@ -131,7 +110,7 @@ def explain(
     show(tb.explain_row(model, file, row, top=top, by=by, positive=positive, **asdict(reading)))
 
 
-def inspect(model: ModelFile, /, *, top: int = 15) -> None:
+def inspect(model: args.ModelFile, /, *, top: int = 15) -> None:
     """Show a model's classes, columns, structure, and strongest columns and words.
 
     Parameters
@@ -143,13 +122,13 @@ def inspect(model: ModelFile, /, *, top: int = 15) -> None:
 
 
 def scorecard(
-    model: ModelFile,
+    model: args.ModelFile,
     /,
     *,
-    scaling: Scaling = USUAL_SCALING,
-    positive: Positive = None,
-    output: Output = None,
-    json: Json = False,
+    scaling: args.PointScale = args.USUAL_SCALE,
+    positive: args.Positive = None,
+    output: args.OutputFile = None,
+    json: args.Json = False,
 ) -> None:
     """Show a scorecard's bins, weights of evidence and points.
 
@@ -164,7 +143,13 @@ def scorecard(
 
 
 def drift(
-    model: ModelFile, file: File, /, *, output: Output = None, json: Json = False, reading: Reading = DETECT
+    model: args.ModelFile,
+    file: args.File,
+    /,
+    *,
+    output: args.OutputFile = None,
+    json: args.Json = False,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Compare each column of a file with what the model was trained on.
 
@@ -180,41 +165,35 @@ def drift(
 
 
 def compare(
-    file: File,
+    file: args.File,
     /,
     *,
-    target: Target = None,
-    weight: Weight = None,
-    group: Group = None,
-    time: Time = None,
-    positive: Positive = None,
-    column: Kinds = None,
-    json: Json = False,
-    reading: Reading = DETECT,
+    target: args.Target = None,
+    weight: args.Weight = None,
+    group: args.GroupColumn = None,
+    time: args.TimeColumn = None,
+    positive: args.Positive = None,
+    column: args.Kinds = None,
+    json: args.Json = False,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Cross-validate every model that suits the file, and rank them by log loss."""
+    kinds = args.parse_kinds(column)
     comparison = tb.compare(
-        file,
-        target,
-        columns=parse_kinds(column),
-        sample_weight=weight,
-        group=group,
-        time=time,
-        positive=positive,
-        **asdict(reading),
+        file, target, columns=kinds, sample_weight=weight, group=group, time=time, positive=positive, **asdict(reading)
     )
     show(comparison, as_json=json)
 
 
 def report(
-    model: ModelFile,
-    file: File,
+    model: args.ModelFile,
+    file: args.File,
     /,
     *,
-    output: RequiredOutput,
-    target: Target = None,
-    positive: Positive = None,
-    reading: Reading = DETECT,
+    output: args.RequiredOutput,
+    target: args.Target = None,
+    positive: args.Positive = None,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Write one self-contained page about a model on a labelled file.
 
@@ -228,16 +207,16 @@ def report(
 
 
 def export(
-    model: ModelFile,
+    model: args.ModelFile,
     /,
     *,
-    output: RequiredOutput,
+    output: args.RequiredOutput,
     table: str = "data",
     dialect: Literal["sqlite", "duckdb", "postgres"] = "duckdb",
     keep: list[str] | None = None,
-    points: Flag = False,
+    points: args.Flag = False,
     reasons: int = 0,
-    scaling: Scaling = USUAL_SCALING,
+    scaling: args.PointScale = args.USUAL_SCALE,
 ) -> None:
     """Write a model as an ONNX graph or a SQL query.
 
@@ -256,7 +235,7 @@ def export(
     reasons
         And so many columns that cost it most points.
     """
-    scale = asdict(scaling) if points or scaling != USUAL_SCALING else False
+    scale = asdict(scaling) if points or scaling != args.USUAL_SCALE else False
     size = tb.export_model(model, output, table=table, dialect=dialect, keep=keep or (), points=scale, reasons=reasons)
     is_graph = output.suffix.lower() == ".onnx"
     content = "an ONNX graph" if is_graph else f"a {dialect} query over the table {table}"

@@ -7,48 +7,30 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import tallybayes as tb
-from tallybayes.cli.arguments import (
-    DETECT,
-    FILE,
-    File,
-    FixPlan,
-    Flag,
-    Group,
-    Kinds,
-    Output,
-    Positive,
-    Reading,
-    RequiredOutput,
-    Target,
-    Time,
-    Weight,
-    parse_kinds,
-    parse_parameters,
-    unused_model_name,
-)
+from tallybayes.cli import arguments as args
 from tallybayes.cli.terminal import show
 
 
 def train(
-    file: File,
+    file: args.File,
     /,
     *,
-    target: Target = None,
-    weight: Weight = None,
-    group: Group = None,
-    time: Time = None,
+    target: args.Target = None,
+    weight: args.Weight = None,
+    group: args.GroupColumn = None,
+    time: args.TimeColumn = None,
     test: Path | None = None,
     unlabelled: Path | None = None,
-    positive: Positive = None,
+    positive: args.Positive = None,
     model: str | None = None,
-    column: Kinds = None,
+    column: args.Kinds = None,
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
     plan_from: Path | None = None,
-    fix_plan: FixPlan = False,
-    keep_rows: Flag = False,
+    fix_plan: args.FixPlan = False,
+    keep_rows: args.Flag = False,
     scheduler: str | None = None,
-    output: Output = None,
-    reading: Reading = DETECT,
+    output: args.OutputFile = None,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Fit a model, score it on held-out rows, and save it.
 
@@ -71,13 +53,13 @@ def train(
     output
         Where to save the model. By default, a new .tb file in the current folder.
     """
-    output = output or unused_model_name("-" if scheduler else file)
+    output = output or args.unused_model_name("-" if scheduler else file)
     training = tb.train(
         file,
         target,
         model=model,
-        columns=parse_kinds(column),
-        parameters=parse_parameters(set_),
+        columns=args.parse_kinds(column),
+        parameters=args.parse_parameters(set_),
         sample_weight=weight,
         group=group,
         time=time,
@@ -96,21 +78,21 @@ def train(
 
 def update(
     model: Annotated[Path, Parameter(name="MODEL", help="A saved model, or where to start one.")],
-    file: Annotated[str | None, FILE] = None,
+    file: Annotated[str | None, args.FILE] = None,
     /,
     *,
-    output: Output = None,
-    target: Target = None,
+    output: args.OutputFile = None,
+    target: args.Target = None,
     label: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    weight: Weight = None,
-    remove: Flag = False,
+    weight: args.Weight = None,
+    remove: args.Flag = False,
     decay: float | None = None,
-    fix_plan: FixPlan = False,
+    fix_plan: args.FixPlan = False,
     kind: Annotated[str | None, Parameter(name="--model")] = None,
-    column: Kinds = None,
+    column: args.Kinds = None,
     set_: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    positive: Positive = None,
-    reading: Reading = DETECT,
+    positive: args.Positive = None,
+    reading: args.ReadOptions = args.DETECT,
 ) -> None:
     """Add labelled rows to a model, remove them, or let old ones fade.
 
@@ -141,8 +123,8 @@ def update(
         decay=decay,
         fix_plan=fix_plan,
         model=kind,
-        columns=parse_kinds(column),
-        parameters=parse_parameters(set_),
+        columns=args.parse_kinds(column),
+        parameters=args.parse_parameters(set_),
         positive=positive,
         output=output,
         **asdict(reading),
@@ -150,7 +132,7 @@ def update(
     show(updated, output or model)
 
 
-def merge(*models: Path, output: RequiredOutput) -> None:
+def merge(*models: Path, output: args.RequiredOutput) -> None:
     """Join models that share a plan, as if one had been fitted on all their rows.
 
     Parameters

@@ -11,17 +11,13 @@ _QUIET_SECONDS = 0.9
 
 
 class Display:
-    """On standard error, from which it erases itself."""
+    """Progress bars on standard error, which appear after a moment and are erased at the end."""
 
     def __init__(self) -> None:
         columns = SpinnerColumn("line"), TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
+        console = Console(stderr=True)
         self._bars = Progress(
-            *columns,
-            TimeElapsedColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
+            *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False, redirect_stderr=False
         )
         self._bars.add_task("Working", total=None)
         self._lock, self._has_ended = RLock(), False
@@ -34,6 +30,7 @@ class Display:
                 self._bars.start()
 
     def end(self) -> None:
+        """Erase the bars, and show them no more."""
         with self._lock:
             self._has_ended = True
             self._timer.cancel()
@@ -41,8 +38,8 @@ class Display:
                 self._bars.stop()
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
-        """Out of the way of a line that is to stay."""
+    def pause(self) -> Iterator[None]:
+        """Hide the bars while the caller prints a line that is to stay."""
         with self._lock:
             if is_shown := self._bars.live.is_started:
                 self._bars.stop()
@@ -53,6 +50,7 @@ class Display:
     def watch[Item](
         self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
     ) -> Iterator[Item]:
+        """Yield the items, and advance a new bar by the size of each."""
         task = self._bars.add_task(title, total=total)
         try:
             for item in items:
