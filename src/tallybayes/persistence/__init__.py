@@ -1,1 +1,1 @@
-"""The model file. Nothing here needs scikit-learn."""
+"""The model file, its journal and its migrations. Nothing here needs scikit-learn."""

@@ -7,7 +7,7 @@ import pkgutil
 import zipfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,17 +16,17 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.limits import MAX_UNPACKED_BYTES
 from tallybayes.io.atomic import PathLike, is_stream, locked, replacing
 from tallybayes.models.fitted import Fitted
-from tallybayes.persistence.checks import check_fitted, fingerprint, is_same_tokenizer
-from tallybayes.persistence.codec import ModelFileError, Recipe, from_plain, function_name, to_plain
-from tallybayes.persistence.journal import Journal, Mark, find_journal, journalling
-from tallybayes.persistence.migrations import VERSION, migrated
+from tallybayes.persistence.checks import check_fitted, is_same_tokenizer, tokenizer_fingerprint
+from tallybayes.persistence.codec import ModelFileError, Recipe, Tokenize, from_plain, function_name, to_plain
+from tallybayes.persistence.journal import Journal, JournalMark, find_journal, write_journal
+from tallybayes.persistence.migrations import VERSION, migrate
 from tallybayes.sources.kept import KeptRows
 
 FORMAT = "tallybayes"
 
 
 class Saved(NamedTuple):
-    """What a model file and its journal hold. `has_lost_journal` says that it names one which is not there."""
+    """The contents of a model file and its journal. With `has_lost_journal`, the journal was named but not found."""
 
     recipe: Recipe
     fitted: Fitted
@@ -39,7 +39,7 @@ def write_model(path: PathLike, saved: Saved, like: PathLike | None = None) -> N
     arrays: list[Array] = []
     content = {"recipe": to_plain(saved.recipe, arrays), "fitted": to_plain(saved.fitted, arrays)}
     if tokenizer := saved.recipe.tokenizer():
-        content["tokenizer_fingerprint"] = fingerprint(tokenizer, saved.fitted)
+        content["tokenizer_fingerprint"] = tokenizer_fingerprint(tokenizer, saved.fitted)
     kept = None if is_stream(path) else saved.kept
     if kept:
         content["kept"] = to_plain(kept.progress, arrays)
@@ -48,18 +48,18 @@ def write_model(path: PathLike, saved: Saved, like: PathLike | None = None) -> N
     if is_stream(path):
         _write_archive(path, header, body, arrays, like)
         return
-    with locked(path), journalling(path, _mark_of(path), kept, like) as mark:
+    with locked(path), write_journal(path, _read_journal_mark(path), kept, like) as mark:
         _write_archive(path, header | ({"journal": mark._asdict()} if mark else {}), body, arrays, like)
 
 
-def _mark_of(path: PathLike) -> Mark | None:
-    """Read which journal a file names, if it is a model that names one."""
+def _read_journal_mark(path: PathLike) -> JournalMark | None:
+    """Return the mark of the journal that a model file names, or None if there is no such file or mark."""
     with suppress(OSError, zipfile.BadZipFile, KeyError, TypeError, ValueError), zipfile.ZipFile(path) as archive:
-        return Mark(**json.loads(archive.read("header.json"))["journal"])
+        return JournalMark(**json.loads(archive.read("header.json"))["journal"])
     return None
 
 
-def _write_archive(path: PathLike, header: Any, body: bytes, arrays: list[Array], like: PathLike | None) -> None:
+def _write_archive(path: PathLike, header: object, body: bytes, arrays: list[Array], like: PathLike | None) -> None:
     with replacing(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         archive.writestr(zipfile.ZipInfo("model.json"), body)
@@ -71,13 +71,14 @@ def _write_archive(path: PathLike, header: Any, body: bytes, arrays: list[Array]
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def read_model(path: PathLike, tokenizer: Any = None, *, with_journal: bool = False) -> Saved:
+def read_model(path: PathLike, tokenizer: Tokenize | None = None, *, with_journal: bool = False) -> Saved:
+    """Read and check a model file, and perhaps its journal. Raise a ModelFileError if it cannot be used."""
     for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
         importlib.import_module(module.name)  # each registers its records
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                return _read(archive, tokenizer, path if with_journal else None)
+                return _read_archive(archive, tokenizer, path if with_journal else None)
         except ModelFileError as error:
             raise ModelFileError(f"{path} {error}") from None
         except Exception as error:  # damage can surface in zipfile, json, numpy or any record
@@ -87,8 +88,11 @@ def read_model(path: PathLike, tokenizer: Any = None, *, with_journal: bool = Fa
             ) from error
 
 
-def _read(archive: zipfile.ZipFile, tokenizer: Any, path: PathLike | None) -> Saved:
-    """Read a model, and with its `path` its journal too."""
+def _read_archive(archive: zipfile.ZipFile, tokenizer: Tokenize | None, path: PathLike | None) -> Saved:
+    """Read a model from an open zip file. Read its journal too, if the model's `path` is given.
+
+    The message of a ModelFileError lacks its subject, the path, which the caller adds.
+    """
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise ModelFileError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB.")
     header = json.loads(archive.read("header.json"))
@@ -104,9 +108,10 @@ def _read(archive: zipfile.ZipFile, tokenizer: Any, path: PathLike | None) -> Sa
     if _digest(body, arrays) != header["sha256"]:
         raise ModelFileError("was altered after it was saved: its checksum is wrong. Restore it, or train again.")
 
-    content, names = migrated(json.loads(body), header["version"]), []
+    content = migrate(json.loads(body), header["version"])
+    names: list[str] = []  # of the functions that the file asks for
 
-    def function(name: str) -> Any:
+    def find_function(name: str) -> Tokenize:
         if not callable(tokenizer):
             raise ModelFileError(
                 f"needs the tokenizer that it was trained with, {name}: use tallybayes.load(path, tokenizer=...)."
@@ -114,24 +119,26 @@ def _read(archive: zipfile.ZipFile, tokenizer: Any, path: PathLike | None) -> Sa
         names.append(name)
         return tokenizer
 
-    recipe, fitted = (from_plain(content[key], arrays, function) for key in ("recipe", "fitted"))
+    recipe, fitted = (from_plain(content[key], arrays, find_function) for key in ("recipe", "fitted"))
     if not (isinstance(recipe, Recipe) and isinstance(fitted, Fitted)):
         raise ValueError("it holds other records")
     check_fitted(fitted)
-    if names and not is_same_tokenizer(tokenizer, fitted, names[0], content.get("tokenizer_fingerprint")):
+    fingerprint = content.get("tokenizer_fingerprint")
+    if names and tokenizer is not None and not is_same_tokenizer(tokenizer, fitted, names[0], fingerprint):
         raise ModelFileError(
             f"was trained with the tokenizer {names[0]}, and {function_name(tokenizer)} splits text differently. "
             "Pass the one that it was trained with."
         )
     if path is None or "journal" not in header:
         return Saved(recipe, fitted)
-    if not (found := find_journal(path, mark := Mark(**header["journal"]))):
+    if not (found := find_journal(path, mark := JournalMark(**header["journal"]))):
         return Saved(recipe, fitted, has_lost_journal=True)
-    journal = Journal(found[1], mark, fitted.schema.columns, function)
-    return Saved(recipe, fitted, KeptRows(from_plain(content["kept"], arrays, function), journal))
+    journal = Journal(found.content, mark, fitted.schema.columns, find_function)
+    return Saved(recipe, fitted, KeptRows(from_plain(content["kept"], arrays, find_function), journal))
 
 
 def _digest(body: bytes, arrays: list[Array]) -> str:
+    """Return the SHA-256 checksum of a model's JSON and arrays."""
     digest = hashlib.sha256(body)
     for array in arrays:
         digest.update(f"{array.dtype.str}{array.shape}".encode())

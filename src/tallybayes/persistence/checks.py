@@ -3,19 +3,22 @@
 import hashlib
 import re
 import string
-from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from tallybayes.models.fitted import Fitted
-from tallybayes.persistence.codec import ModelFileError, function_name
+from tallybayes.persistence.codec import ModelFileError, Tokenize, function_name
 from tallybayes.scoring import outputs
 from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.stored import TAGS
 from tallybayes.tallies.vocabulary import Vocabulary
 
+_PROBE = f"The cats weren't running to Zürich, 3.5 km away! 我们喜欢吃饭 🙂\n{'a'.join(string.punctuation)}"
+_PROBE_WORDS = 200
+
+# The fields that hold counts, by the tag of their record
 _NEVER_NEGATIVE = {
     "counts": {"cells"},
     "moments": {"weights", "squares"},
@@ -28,20 +31,20 @@ _NEVER_NEGATIVE = {
 
 
 def check_fitted(fitted: Fitted) -> None:
+    """Raise a ValueError if a model holds impossible numbers, or cannot score a row."""
     _check_numbers(fitted)
     if not fitted.scorer.n_classes == len(fitted.tallies.classes) == len(fitted.log_prior):
         raise ValueError("its tallies do not fit its classes")
-    # One row of nothing goes through every term, so a file that cannot predict fails here and not later.
+    # One blank row goes through every term, so a file that cannot predict fails here and not later.
     schema = fitted.schema
-    blank = (
-        [dict.fromkeys([*schema.used, schema.columns[0]])]
-        if schema.is_named
-        else np.full((1, len(schema.columns)), np.nan)
-    )
-    fitted.score(blank, outputs.probabilities)
+    if schema.is_named:
+        fitted.score([dict.fromkeys([*schema.used, schema.columns[0]])], outputs.probabilities)
+    else:
+        fitted.score(np.full((1, len(schema.columns)), np.nan), outputs.probabilities)
 
 
 def _check_numbers(record: Any) -> None:
+    """Refuse NaN, infinity and negative counts in a record and in the records that it holds."""
     tag = TAGS[type(record)]
     for field in fields(record):
         value = getattr(record, field.name)
@@ -58,32 +61,29 @@ def _check_numbers(record: Any) -> None:
                     raise ModelFileError(f"holds a negative count in {tag}.{field.name}. Train it again.")
 
 
-Split = Callable[[str], Iterable[str]]
-
-_PROBE = f"The cats weren't running to Zürich, 3.5 km away! 我们喜欢吃饭 🙂\n{'a'.join(string.punctuation)}"
-_PROBE_WORDS = 200
-
-
-def fingerprint(tokenizer: Split, fitted: Fitted) -> str | None:
-    """A digest of the tokens of a fixed text and of the model's first words; None if they vary from call to call."""
+def tokenizer_fingerprint(tokenizer: Tokenize, fitted: Fitted) -> str | None:
+    """Return a digest of the tokens of a fixed text and of the model's first words, or None if two calls disagree."""
     texts = _PROBE, " ".join(_first_words(fitted))
-    first, second = (ascii([_tokens(tokenizer, text) for text in texts]) for _ in range(2))
+    first, second = (ascii([_sorted_tokens(tokenizer, text) for text in texts]) for _ in range(2))
     return hashlib.sha256(first.encode()).hexdigest() if first == second else None
 
 
-def is_same_tokenizer(tokenizer: Split, fitted: Fitted, stored_name: str, stored_fingerprint: str | None) -> bool:
-    """Without a fingerprint, it must have the same name, or find a fifth of its tokens among the model's words."""
+def is_same_tokenizer(tokenizer: Tokenize, fitted: Fitted, stored_name: str, stored_fingerprint: str | None) -> bool:
+    """Say whether a tokenizer is the one that a model was trained with.
+
+    Without a stored fingerprint, it must have the same name, or find a fifth of its tokens among the model's words.
+    """
     if stored_fingerprint is not None:
-        return fingerprint(tokenizer, fitted) == stored_fingerprint
+        return tokenizer_fingerprint(tokenizer, fitted) == stored_fingerprint
     name = function_name(tokenizer).rpartition(".")[2]
     if name == stored_name.rpartition(".")[2]:
         return True
     pieces = (piece for word in _first_words(fitted) for piece in re.findall(r"\w+", word))
-    tokens = {token for piece in pieces for token in _tokens(tokenizer, piece)}
+    tokens = {token for piece in pieces for token in _sorted_tokens(tokenizer, piece)}
     return 5 * len(tokens & set(_vocabulary(fitted).words())) >= len(tokens)
 
 
-def _tokens(tokenizer: Split, text: str) -> list[str]:
+def _sorted_tokens(tokenizer: Tokenize, text: str) -> list[str]:
     try:
         return sorted(tokenizer(text))
     except Exception:  # it may take only text of some special form

@@ -1,6 +1,6 @@
-"""Stored records as plain JSON with arrays set aside, and back; and the recipe of the estimator that holds them."""
+"""Convert stored records to plain JSON, with their arrays set aside, and back. An estimator is stored as a recipe."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -14,28 +14,32 @@ class ModelFileError(ValueError):
     """The file is not a whole model that this release can read."""
 
 
-_PLAIN = {str, int, float, bool, type(None)}
+type Tokenize = Callable[[str], Iterable[str]]  # a user's own tokenizer
+
+JSON_TYPES = {str, int, float, bool, type(None)}
 
 
 def to_plain(value: Any, arrays: list[Array]) -> Any:
-    """JSON data. Every object in it has one key, which says what it is; arrays are appended to `arrays`."""
-    if type(value) in _PLAIN:
+    """Convert a value to JSON data, and append its arrays to `arrays`.
+
+    Each object in the data has one key, which says what it is.
+    """
+    if type(value) in JSON_TYPES:
         return value
     if isinstance(value, str):
-        return str.__str__(value)
+        return str.__str__(value)  # the bare text, whatever a subclass prints
     if isinstance(value, np.generic):
         return to_plain(value.item(), arrays)
     if isinstance(value, range):
         return {"range": [value.start, value.stop, value.step]}
     if isinstance(value, list | tuple):
-        items = list(value) if set(map(type, value)) <= _PLAIN else [to_plain(item, arrays) for item in value]
+        items = list(value) if set(map(type, value)) <= JSON_TYPES else [to_plain(item, arrays) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, Mapping):
         return {"dict": [[to_plain(key, arrays), to_plain(item, arrays)] for key, item in value.items()]}
     if type(value) in TAGS:
-        return {
-            TAGS[type(value)]: {field.name: to_plain(getattr(value, field.name), arrays) for field in fields(value)}
-        }
+        content = {field.name: to_plain(getattr(value, field.name), arrays) for field in fields(value)}
+        return {TAGS[type(value)]: content}
     if callable(value):
         return {"function": function_name(value)}
     if not hasattr(value, "__array__"):
@@ -47,10 +51,14 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
     return {"array": len(arrays) - 1}
 
 
-def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) -> Any:
-    """`function` supplies what a file cannot hold, given its name."""
+def from_plain(value: Any, arrays: list[Array], find_function: Callable[[str], Tokenize]) -> Any:
+    """Rebuild a value from the result of `to_plain`. A file holds no code, so `find_function` supplies it by name."""
     if isinstance(value, list):
-        return value if set(map(type, value)) <= _PLAIN else [from_plain(item, arrays, function) for item in value]
+        return (
+            value
+            if set(map(type, value)) <= JSON_TYPES
+            else [from_plain(item, arrays, find_function) for item in value]
+        )
     if not isinstance(value, dict):
         return value
     ((tag, content),) = value.items()
@@ -58,11 +66,11 @@ def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) 
         case "range":
             return range(*content)
         case "tuple":
-            return tuple(from_plain(content, arrays, function))
+            return tuple(from_plain(content, arrays, find_function))
         case "dict":
-            return dict(from_plain(content, arrays, function))
+            return dict(from_plain(content, arrays, find_function))
         case "function":
-            return function(content)
+            return find_function(content)
         case "array":
             return arrays[content]
     if tag not in RECORDS:
@@ -72,10 +80,11 @@ def from_plain(value: Any, arrays: list[Array], function: Callable[[str], Any]) 
         )
     if unknown := content.keys() - {field.name for field in fields(RECORDS[tag])}:
         raise ModelFileError(f"holds a field {tag}.{min(unknown)} that this release does not know. Upgrade tallybayes.")
-    return RECORDS[tag](**{name: from_plain(item, arrays, function) for name, item in content.items()})
+    return RECORDS[tag](**{name: from_plain(item, arrays, find_function) for name, item in content.items()})
 
 
-def function_name(function: Any) -> str:
+def function_name(function: object) -> str:
+    """Return the qualified name of a function, or of the class of a callable object."""
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"{getattr(named, '__module__', 'builtins')}.{named.__qualname__}"
 
@@ -91,7 +100,7 @@ class Recipe:
     parameters: dict[str, Any]
     is_applied: bool = False
 
-    def tokenizer(self) -> Any:
-        """The user's own, if any."""
+    def tokenizer(self) -> Tokenize | None:
+        """Return the user's own tokenizer, if this estimator or its base model has one."""
         base = self.parameters.get("estimator")
         return base.tokenizer() if isinstance(base, Recipe) else self.parameters.get("tokenizer")

@@ -9,7 +9,7 @@ import json
 import os
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -22,8 +22,9 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.io.atomic import PathLike, beside, replacing, sweep
-from tallybayes.persistence.codec import from_plain, to_plain
-from tallybayes.persistence.migrations import VERSION, migrated
+from tallybayes.models.fitted import Fitted
+from tallybayes.persistence.codec import JSON_TYPES, Tokenize, from_plain, to_plain
+from tallybayes.persistence.migrations import VERSION, migrate
 from tallybayes.sources.kept import Batch, KeptRows
 from tallybayes.tables import zones
 from tallybayes.tables.cell import to_number, to_text, type_of
@@ -32,34 +33,41 @@ from tallybayes.tables.labelled import Labelled, frame_of
 from tallybayes.tables.table import Matrix, Names
 
 _START = b'{"format": "tallybayes journal"'
-_PLAIN = {str, int, float, bool, type(None)}
 
 
-class Mark(NamedTuple):
-    """How a model file names its journal: as the first `size` bytes, which have this CRC-32."""
+class JournalMark(NamedTuple):
+    """The size and the CRC-32 by which a model file names its journal. Only the first `size` bytes count."""
 
     size: int
     crc32: int
 
 
+class FoundJournal(NamedTuple):
+    """The file that holds a journal, and its committed bytes."""
+
+    path: Path
+    content: bytes
+
+
 @dataclass(frozen=True)
 class Journal:
-    """The bytes of a journal. They are parsed only when the rows are needed, which most updates do not."""
+    """The bytes of a journal. They are parsed only when the rows are needed, and most updates do not need them."""
 
     content: bytes
-    mark: Mark
+    mark: JournalMark
     columns: Names
-    function: Callable[[str], Any]
+    find_function: Callable[[str], Tokenize]
 
     @cached_property
-    def earlier(self) -> Any:
+    def earlier(self) -> Fitted | None:
+        """The model of any rows that are only counts, which the first line holds."""
         head = json.loads(self.content[: self.content.index(b"\n")])
-        plain = migrated({"fitted": head["earlier"]}, head["version"])["fitted"]
-        return from_plain(plain, list(map(_array, head["arrays"])), self.function)
+        plain = migrate({"fitted": head["earlier"]}, head["version"])["fitted"]
+        return from_plain(plain, list(map(_decode_array, head["arrays"])), self.find_function)
 
     @cached_property
     def batches(self) -> list[Batch]:
-        return [_batch(json.loads(line), self.columns) for line in self.content.splitlines()[1:]]
+        return [_decode_batch(json.loads(line), self.columns) for line in self.content.splitlines()[1:]]
 
 
 def journal_path(model: PathLike) -> Path:
@@ -68,7 +76,7 @@ def journal_path(model: PathLike) -> Path:
 
 
 def lost_journal(model: PathLike) -> str:
-    """Say that a model's journal is gone, and what follows from that."""
+    """Return the warning for a model whose journal cannot be used."""
     fault = "is damaged, out of date or another model's" if journal_path(model).exists() else "is missing"
     return (
         f"The journal {journal_path(model).name} {fault}. The model has lost none of its counts, but cannot plan "
@@ -76,16 +84,17 @@ def lost_journal(model: PathLike) -> str:
     )
 
 
-def _next_path(model: PathLike) -> Path:
+def _waiting_path(model: PathLike) -> Path:
+    """Return the hidden path at which a rewritten journal waits until its model has been replaced."""
     return beside(Path(model).resolve(), "next")
 
 
-def find_journal(model: PathLike, mark: Mark) -> tuple[Path, bytes] | None:
-    """Give the file that holds a model's journal, and its bytes. Anything past the mark was never committed."""
-    for path in (_next_path(model), journal_path(model)):
+def find_journal(model: PathLike, mark: JournalMark) -> FoundJournal | None:
+    """Find the journal that matches a model's mark, or return None. Bytes past the mark were never committed."""
+    for path in (_waiting_path(model), journal_path(model)):
         with suppress(OSError), path.open("rb") as file:
             if zlib.crc32(content := file.read(mark.size)) == mark.crc32 and len(content) == mark.size:
-                return path, content
+                return FoundJournal(path, content)
     return None
 
 
@@ -99,16 +108,17 @@ def is_journal(path: Path) -> bool:
 
 
 @contextmanager
-def journalling(
-    model: PathLike, old: Mark | None, kept: KeptRows | None, like: PathLike | None
-) -> Iterator[Mark | None]:
-    """Write these rows, or remove the journal if there are none. The block must write the model, with the mark.
+def write_journal(
+    model: PathLike, old: JournalMark | None, kept: KeptRows | None, like: PathLike | None
+) -> Iterator[JournalMark | None]:
+    """Write the journal of the kept rows, or remove it if there are none, around a block that writes the model.
 
-    `old` is the mark of the model that it replaces. The caller holds the lock.
+    Yield the new mark, which the block must store. `old` is the mark of the model that is being replaced. The caller
+    holds the lock.
     """
-    path, waiting = journal_path(model), _next_path(model)
+    path, waiting = journal_path(model), _waiting_path(model)
     sweep(waiting)
-    if old and waiting.exists() and (found := find_journal(model, old)) and found[0] == waiting:
+    if old and waiting.exists() and (found := find_journal(model, old)) and found.path == waiting:
         waiting.replace(path)  # the last writer was killed just after its commit
     waiting.unlink(missing_ok=True)
     if kept is None:
@@ -118,15 +128,15 @@ def journalling(
         return
     if path.exists() and not is_journal(path):
         raise ValueError(f"The model keeps its rows in {path}, but another file has that name. Move it.")
-    held, later = kept.held, b"".join(_line(_plain_batch(batch)) for batch in kept.later)
-    if isinstance(held, Journal) and held.mark == old and _has_appended(path, held, later):
-        yield Mark(held.mark.size + len(later), zlib.crc32(later, held.mark.crc32))
+    held, later = kept.held, b"".join(_encode_line(_encode_batch(batch)) for batch in kept.later)
+    if isinstance(held, Journal) and held.mark == old and _try_append(path, held, later):
+        yield JournalMark(held.mark.size + len(later), zlib.crc32(later, held.mark.crc32))
         return
-    content = (held.content if isinstance(held, Journal) else _head(held.earlier, held.batches)) + later
+    content = (held.content if isinstance(held, Journal) else _encode_journal(held.earlier, held.batches)) + later
     with replacing(waiting, like=model if Path(model).exists() else like, is_private=True) as file:
         file.write(content)
     try:
-        yield Mark(len(content), zlib.crc32(content))
+        yield JournalMark(len(content), zlib.crc32(content))
     except Exception:  # but not a signal, which may come just after the commit
         waiting.unlink()
         raise
@@ -135,18 +145,22 @@ def journalling(
 
 def drop_uncommitted(model: PathLike, journal: Journal) -> None:
     """Cut off rows that the model lacks, as after a crash or the return of a backup. The caller holds the lock."""
-    _has_appended(journal_path(model), journal, b"")
+    _try_append(journal_path(model), journal, b"")
 
 
-def _has_appended(path: Path, journal: Journal, lines: bytes) -> bool:
-    """Add lines to a file if it still starts with this journal, in place of whatever a killed writer left after it."""
+def _try_append(path: Path, journal: Journal, lines: bytes) -> bool:
+    """Append lines to a file that still starts with this journal, and say whether that could be done.
+
+    They replace whatever a killed writer has left after the journal.
+    """
     try:
         file = path.open("r+b")
     except OSError:
         return False
     with file:
         status = os.fstat(file.fileno())
-        is_shared = status.st_nlink > 1 or (os.name == "posix" and status.st_mode & 0o077)  # as a copy may be
+        # A file with other links, or one that others may read, is rewritten as a private one instead.
+        is_shared = status.st_nlink > 1 or (os.name == "posix" and status.st_mode & 0o077)
         if is_shared or file.read(journal.mark.size) != journal.content:
             return False
         file.truncate(file.seek(journal.mark.size))
@@ -156,62 +170,59 @@ def _has_appended(path: Path, journal: Journal, lines: bytes) -> bool:
     return True
 
 
-def _head(earlier: Any, batches: Any) -> bytes:
-    """Start a journal. Its salt keeps the checksum in the model file from telling anything of the rows."""
+def _encode_journal(earlier: Fitted | None, batches: Iterable[Batch]) -> bytes:
+    """Return the bytes of a new journal. A salt keeps its checksum in the model file from revealing any rows."""
     arrays: list[Array] = []
     head = {"format": "tallybayes journal", "version": VERSION, "salt": secrets.token_hex(16)}
-    head |= {"earlier": to_plain(earlier, arrays), "arrays": list(map(_plain_array, arrays))}
-    return b"".join(map(_line, [head, *map(_plain_batch, batches)]))
+    head |= {"earlier": to_plain(earlier, arrays), "arrays": list(map(_encode_array, arrays))}
+    return b"".join(map(_encode_line, [head, *map(_encode_batch, batches)]))
 
 
-def _line(plain: Any) -> bytes:
+def _encode_line(plain: object) -> bytes:
     return json.dumps(plain).encode() + b"\n"
 
 
-def _plain_batch(batch: Batch) -> dict[str, Any]:
+def _encode_batch(batch: Batch) -> dict[str, Any]:
     rows, table = batch.rows, batch.rows.table
     arrays = {"labels": rows.labels, "weights": rows.given_weights, "stamps": batch.stamps}
     arrays |= {"classes": rows.classes, "matrix": table.array if type(table) is Matrix else None}
-    columns = None if type(table) is Matrix else [_plain_column(table.column(name)) for name in table.columns]
-    return {name: _plain_array(array) for name, array in arrays.items() if array is not None} | {"columns": columns}
+    columns = None if type(table) is Matrix else [_encode_column(table.column(name)) for name in table.columns]
+    return {name: _encode_array(array) for name, array in arrays.items() if array is not None} | {"columns": columns}
 
 
-def _batch(plain: dict[str, Any], names: Names) -> Batch:
+def _decode_batch(plain: dict[str, Any], names: Names) -> Batch:
     columns = plain.pop("columns")
-    arrays = {name: _array(array) for name, array in plain.items()}
-    table = (
-        Matrix(arrays["matrix"], names)
-        if columns is None
-        else frame_of(dict(zip(names, map(_column, columns), strict=True)), len(arrays["labels"]))
-    )
+    arrays = {name: _decode_array(array) for name, array in plain.items()}
+    cells = {} if columns is None else dict(zip(names, map(_decode_column, columns), strict=True))
+    table = Matrix(arrays["matrix"], names) if columns is None else frame_of(cells, len(arrays["labels"]))
     return Batch(Labelled(table, arrays["classes"], arrays["labels"], arrays.get("weights")), arrays["stamps"])
 
 
-def _plain_array(array: Array) -> list[Any]:
+def _encode_array(array: Array) -> list[Any]:
     return [array.dtype.str, array.shape, base64.b64encode(array.tobytes()).decode()]
 
 
-def _array(plain: list[Any]) -> Array:
+def _decode_array(plain: list[Any]) -> Array:
     dtype, shape, content = plain
     return np.frombuffer(bytearray(base64.b64decode(content)), dtype).reshape(shape)
 
 
-def _plain_column(column: Column) -> Any:
+def _encode_column(column: Column) -> object:
     if not isinstance(column, Cells):
-        return _plain_array(column) if column.dtype.kind in "biufmM" else _plain_column(Cells(column.tolist()))
-    values = column.values if set(map(type, column.values)) <= _PLAIN else list(map(_plain_cell, column.values))
-    return {"values": values} | ({} if column.codes is None else {"codes": _plain_array(column.codes)})
+        return _encode_array(column) if column.dtype.kind in "biufmM" else _encode_column(Cells(column.tolist()))
+    values = column.values if set(map(type, column.values)) <= JSON_TYPES else list(map(_encode_cell, column.values))
+    return {"values": values} | ({} if column.codes is None else {"codes": _encode_array(column.codes)})
 
 
-def _column(plain: Any) -> Column:
+def _decode_column(plain: Any) -> Column:
     if isinstance(plain, list):
-        return _array(plain)
-    values = [_cell(*value) if isinstance(value, list) else value for value in plain["values"]]
-    return Cells(values, _array(plain["codes"]) if "codes" in plain else None)
+        return _decode_array(plain)
+    values = [_decode_cell(*value) if isinstance(value, list) else value for value in plain["values"]]
+    return Cells(values, _decode_array(plain["codes"]) if "codes" in plain else None)
 
 
-def _plain_cell(value: Any) -> Any:
-    """Give a JSON value that every reader of cells takes as it takes this one. A list says what JSON cannot."""
+def _encode_cell(value: Any) -> object:
+    """Return a JSON value that will be read as this cell is. A type that JSON lacks becomes a list: [type, ...]."""
     match type_of(value), value:
         case "empty", _:
             return None
@@ -224,7 +235,7 @@ def _plain_cell(value: Any) -> Any:
         case "date", date():
             return ["date", value.isoformat()]
         case "date", _:  # numpy's, or a pandas Period
-            return _plain_cell(np.datetime64(getattr(value, "start_time", value), "us").item())
+            return _encode_cell(np.datetime64(getattr(value, "start_time", value), "us").item())
         case _, time() | Decimal():
             return ["time" if isinstance(value, time) else "decimal", str(value)]
         case _, timedelta() | np.timedelta64():
@@ -232,9 +243,10 @@ def _plain_cell(value: Any) -> Any:
     return int(value) if isinstance(value, int | np.integer) else float(value)
 
 
-def _cell(kind: str, content: Any, zone: str | None = None) -> Any:
+def _decode_cell(kind: str, content: Any, zone: str | None = None) -> object:
+    """Rebuild a cell from the items of a list that `_encode_cell` made."""
     if kind == "datetime":
         moment = datetime.fromisoformat(content)
         return moment.astimezone(zones.as_tzinfo(zone)) if zone else moment
-    readers: dict[str, Any] = {"date": date.fromisoformat, "time": time.fromisoformat, "decimal": Decimal}
+    readers = {"date": date.fromisoformat, "time": time.fromisoformat, "decimal": Decimal}
     return timedelta(seconds=content) if kind == "duration" else readers[kind](content)

@@ -6,8 +6,9 @@ A migration knows only JSON, and spells out every value, so no later change to a
 from collections.abc import Callable
 from typing import Any
 
-Fields = dict[str, Any]
+type Fields = dict[str, Any]
 
+# What version 2 changed, by the class names that version 1 used as tags
 _TAGS_2 = {
     "Averaged": "aode",
     "Bernoulli": "bernoulli",
@@ -83,30 +84,29 @@ _NOW_SETTINGS_2 = {
 }
 
 
-def _each_object(value: Any, change: Callable[[str, Any], tuple[str, Any]]) -> Any:
-    """Rewrite each {key: content}, from the inside out."""
+def _rewrite_objects(value: Any, change: Callable[[str, Any], tuple[str, Any]]) -> Any:
+    """Replace each record {tag: fields} in some JSON by the tag and fields that `change` returns, innermost first."""
     if isinstance(value, list):
-        return [_each_object(item, change) if isinstance(item, list | dict) else item for item in value]
+        return [_rewrite_objects(item, change) if isinstance(item, list | dict) else item for item in value]
     if not isinstance(value, dict):
         return value
     ((key, content),) = value.items()
     if isinstance(content, dict):
-        return dict([change(key, {name: _each_object(item, change) for name, item in content.items()})])
-    return {key: _each_object(content, change)}
+        return dict([change(key, {name: _rewrite_objects(item, change) for name, item in content.items()})])
+    return {key: _rewrite_objects(content, change)}
 
 
 def _make_chains_sparse(fitted: Fields) -> None:
-    """Their counts become sparse ones that hold every cell."""
+    """Turn the dense counts of an AutoNB's chains into sparse ones that hold every cell, in place."""
     if plan := fitted["plan"].get("weighted_plan"):
-        for likelihood, part in zip(
-            plan["likelihoods"]["tuple"], fitted["tallies"]["tallies"]["parts"]["tuple"], strict=True
-        ):
+        parts = fitted["tallies"]["tallies"]["parts"]["tuple"]
+        for likelihood, part in zip(plan["likelihoods"]["tuple"], parts, strict=True):
             if "chains" in likelihood:
                 part["sparse_counts"] = part.pop("counts") | {"keys": None}
 
 
 def _to_version_2(body: Fields) -> Fields:
-    """Tags replace class names, constants become fields, and what acts after tallying moves from plan to settings."""
+    """Replace class names by tags, store constants as fields, and move what acts after tallying into the settings."""
     moved: Fields = {}
 
     def change(name: str, fields: Fields) -> tuple[str, Fields]:
@@ -118,7 +118,7 @@ def _to_version_2(body: Fields) -> Fields:
         renamed = {_RENAMED_2.get(name, {}).get(field, field): item for field, item in fields.items()}
         return _TAGS_2.get(name, name), renamed | _CONSTANTS_2.get(name, {})
 
-    return {key: _each_object(value, change) for key, value in body.items()}
+    return {key: _rewrite_objects(value, change) for key, value in body.items()}
 
 
 def _to_version_3(body: Fields) -> Fields:
@@ -130,7 +130,8 @@ _MIGRATIONS = [_to_version_2, _to_version_3]
 VERSION = len(_MIGRATIONS) + 1
 
 
-def migrated(body: Fields, version: int) -> Fields:
+def migrate(body: Fields, version: int) -> Fields:
+    """Return the JSON of a model file of this version in the current format."""
     for migration in _MIGRATIONS[version - 1 :]:
         body = migration(body)
     return body
