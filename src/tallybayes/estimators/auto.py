@@ -9,15 +9,15 @@ import numpy as np
 
 from tallybayes.encoding.features import columns_of
 from tallybayes.estimators.predictor import fitted_attribute
-from tallybayes.estimators.tabular import Tabular
+from tallybayes.estimators.tabular import Tabular, check_columns_exist
 from tallybayes.estimators.updatable import Updatable
-from tallybayes.learning.replanning import Occasion, Planned
+from tallybayes.learning.replanning import Planned, PlanRequest
 from tallybayes.models.auto.earlier import Earlier
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.models.auto.model import Chains, Weighted
 from tallybayes.models.auto.planning import Request, plan_auto
 from tallybayes.models.fitted import Fitted
-from tallybayes.models.mixed import KINDS
+from tallybayes.models.likelihoods.gaussian import Gaussian
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.models.text.classic import MultinomialWords
@@ -26,11 +26,13 @@ from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import InMemory
 from tallybayes.tables.column import count_missing
 from tallybayes.tables.labelled import Labelled, frame_of, planning_rows
-from tallybayes.tables.table import Name, Table, check_name, no_such_column
+from tallybayes.tables.table import Name, Table, check_name
 from tallybayes.tables.tuning_sample import SampleLimits
 
 
 class WeightedTerm(NamedTuple):
+    """The columns that one of AutoNB's terms reads, and its weight."""
+
     columns: tuple[Name, ...]
     weight: float
 
@@ -128,11 +130,8 @@ class AutoNB(Tabular, Updatable):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         super().fit(X, y, sample_weight)
-        _ = self._model.scorer  # hundreds of tables: too slow to leave for the first prediction
+        _ = self._model.scorer  # derive the hundreds of tables now, or the first prediction would be slow
         return self
-
-    def _kinds(self) -> tuple[list[str], str]:
-        return list(KINDS), "binned"
 
     def _sample_limits(self, n_columns: int) -> SampleLimits:
         n_rows = max(min(HYPER.sample_rows, HYPER.sample_cells // n_columns), planning_rows(n_columns))
@@ -143,12 +142,14 @@ class AutoNB(Tabular, Updatable):
         return [name for name in (self.group, self.time) if name is not None]
 
     def _given_kinds(self, data: Labelled) -> Mapping[Name, str]:
+        """Check the columns of groups and times, and return the given kinds, with the group ignored as a feature."""
         sample = data.planning_sample.table
         for parameter, name in (("group", self.group), ("time", self.time)):
             check_name(parameter, name)
-            if name is not None and name not in data.table.positions:
-                raise no_such_column(name, data.table.columns)
-            if name is not None and count_missing(sample.column(name)) == sample.n_rows:
+            if name is None:
+                continue
+            check_columns_exist([name], data)
+            if count_missing(sample.column(name)) == sample.n_rows:
                 raise ValueError(f"Column {name!r} is empty, so it cannot be the {parameter}.")
         given = super()._given_kinds(data)
         if self.time is not None and given.get(self.time) == "ignore":
@@ -167,15 +168,19 @@ class AutoNB(Tabular, Updatable):
         request = Request(kinds, guessed, max_order, self.group, self.time, self._n_rounds, earlier)
         return plan_auto(request, data.sample(limits.rows))
 
-    def _plan_again(self, occasion: Occasion) -> Planned:
-        """Neighbours in a stream are alike, so whole periods are held out, unless the user says what to hold out."""
-        if not occasion.is_stream:
-            return super()._plan_again(occasion)
-        planner, data, once = copy.copy(self), occasion.source.collected(), occasion._replace(is_stream=False)
+    def _plan_again(self, request: PlanRequest) -> Planned:
+        """Make the next plan. For a stream, search briefly, and hold out whole periods, since neighbours are alike.
+
+        The user's own `group` or `time` takes the place of the periods.
+        """
+        if not request.is_stream:
+            return super()._plan_again(request)
+        planner, data, once = copy.copy(self), request.source.collected(), request._replace(is_stream=False)
         planner._n_rounds, table = HYPER.stream_rounds, data.table
-        planner.columns = dict.fromkeys(_measured_columns(occasion.old, table), "binned") | dict(self.columns or {})
+        planner.columns = dict.fromkeys(_measured_columns(request.old, table), "binned") | dict(self.columns or {})
         if self._holdout_columns:
             return planner._plan_again(once)
+        # Plan with an extra column of periods as the group, and then take it out of the schema.
         planner.group = "\0period" if isinstance(table.columns[0], str) else max(map(int, table.columns)) + 1
         periods = np.arange(table.n_rows) * HYPER.stream_periods // table.n_rows
         columns = {name: table.column(name) for name in table.columns} | {planner.group: periods}
@@ -183,11 +188,11 @@ class AutoNB(Tabular, Updatable):
         schema, plan, _ = planner._plan_again(once._replace(source=InMemory(grouped)))
         kinds = {name: (schema.kinds or {})[name] for name in table.columns}
         reasons = {name: reason for name, reason in schema.reasons.items() if name in kinds}
-        return replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, occasion.source
+        return Planned(replace(schema, columns=table.columns, kinds=kinds, reasons=reasons), plan, request.source)
 
     @fitted_attribute
     def terms_(self) -> list[WeightedTerm]:
-        plan = self._planned
+        plan = cast(Weighted, self._model.plan)
         terms = []
         for part, weight in zip(plan.likelihoods, plan.weights.tolist(), strict=True):
             if isinstance(part, Chains):
@@ -197,7 +202,7 @@ class AutoNB(Tabular, Updatable):
             elif isinstance(part, MultinomialWords):
                 terms.append(WeightedTerm(tuple(part.tokenizer.columns), weight))
             elif weight:
-                terms += [WeightedTerm((name,), weight) for name in part.columns]
+                terms += [WeightedTerm((name,), weight) for name in cast(Gaussian, part).columns]
         return terms
 
 

@@ -1,4 +1,4 @@
-"""How every estimator is fitted, calibrated and saved."""
+"""The base class of all estimators, which fits, calibrates and saves them."""
 
 import copy
 import os
@@ -15,8 +15,9 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import warn
 from tallybayes.base.threads import lock_of
-from tallybayes.estimators.predictor import Predictor, flat_labels
+from tallybayes.estimators.predictor import Predictor, flatten_labels
 from tallybayes.io.atomic import is_path
+from tallybayes.learning.replanning import Planned
 from tallybayes.models.batches import schema_without_copies, tally_source, tuning_rows
 from tallybayes.models.fitted import Fitted
 from tallybayes.models.mixed import check_kinds
@@ -35,56 +36,52 @@ from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 from tallybayes.tables.tuning_sample import SampleLimits
 
-_ADJUSTABLE = frozenset(
-    [
-        "alpha",
-        "class_prior",
-        "class_weight",
-        "fit_prior",
-        "force_alpha",
-        "max_features",
-        "min_categories",
-        "min_count",
-        "n_jobs",
-        "norm",
-        "priors",
-        "var_smoothing",
-        "weighted",
-    ]
-)
+# The parameters that act after tallying, and so may change between batches
+_SMOOTHING = {"alpha", "force_alpha", "min_categories", "var_smoothing"}
+_PRIORS = {"class_prior", "class_weight", "fit_prior", "priors"}
+_ADJUSTABLE = _SMOOTHING | _PRIORS | {"max_features", "min_count", "n_jobs", "norm", "weighted"}
 
 
 class Classifier(Predictor, ABC):
-    """An estimator says how to plan; the fitted state is one value, replaced only when a call succeeds."""
+    """An estimator that can be fitted. A subclass says how to make its schema, its plan and its settings.
+
+    The fitted state is one immutable value, which is replaced only when a call succeeds.
+    """
 
     class_weight: Any
     columns: Any = None  # the kinds that the user gives, in the estimators that take them
     _fitted_recipe: Recipe  # the parameters as they were when the plan was made
-    _takes_documents: Any = False
-    _has_fixed_plan: Any = False  # one that is the same whatever the rows
-    _streams: ClassVar[bool] = True  # or else it needs all the rows at once
-    _kept: KeptRows | None = None  # for the next plan
+    _takes_documents: bool = False  # whether a sequence of strings may stand for the table
+    _has_fixed_plan: bool = False  # whether the plan is the same whatever the rows
+    _can_stream: ClassVar[bool] = True  # whether it can fit without all the rows in memory at once
+    _kept: KeptRows | None = None  # the rows that are kept for the next plan
     _journalled: Path | None = None  # the model file beside which those rows are saved
-    # A copy that makes the next plan has the model of any rows that are only counts, and any unit that must stay.
-    _earlier: Fitted | None = None
-    _weight_unit: float | None = None
+    # These two are set only on a copy of the estimator that makes the next plan.
+    _earlier: Fitted | None = None  # the model of any rows that are only counts
+    _weight_unit: float | None = None  # the weight of one row, if it must stay as it was
 
     @abstractmethod
-    def _schema(self, data: Labelled) -> Schema: ...
+    def _schema(self, data: Labelled) -> Schema:
+        """Decide what each column is, from these rows."""
 
     @abstractmethod
-    def _plan(self, data: Labelled, schema: Schema) -> Plan: ...
+    def _plan(self, data: Labelled, schema: Schema) -> Plan:
+        """Decide what to tally, from rows that follow the schema."""
 
     def _sample_limits(self, n_columns: int) -> SampleLimits | None:
-        """For a model that tunes itself, which then plans on independent rows of weight about 1."""
+        """Return the limits of the sample on which the model tunes itself, or None if it does no tuning.
+
+        A model that tunes itself plans on distinct rows, each of weight about 1.
+        """
         return None
 
     @property
     def _holdout_columns(self) -> list[Name]:
-        """Those that say which rows belong together, and which come later."""
+        """The columns that say which rows belong together, and which come later."""
         return []
 
     def _settings(self, schema: Schema) -> Settings:
+        """Check the parameters that act after tallying, and return them as settings."""
         return Settings(class_weight=check_class_weight(self.class_weight))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -105,61 +102,65 @@ class Classifier(Predictor, ABC):
         self : estimator
             The fitted model. If the call fails, the model stays as it was.
         """
-        source = self._source(X, y, sample_weight)
-        return self._start_with(self._fitted_on(source), source)
+        source = self._open_source(X, y, sample_weight)
+        return self._check_and_store(self._plan_and_tally(source), source)
 
-    def _source(self, X: Any, y: Any, sample_weight: Any, model: Fitted | None = None) -> LabelledSource:
+    def _open_source(self, X: Any, y: Any, sample_weight: Any, model: Fitted | None = None) -> LabelledSource:
         """Open rows to learn from, for a first fit or for a fitted `model`."""
         if self.n_jobs is not None and not (isinstance(self.n_jobs, int | np.integer) and self.n_jobs):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
-        purpose = Purpose(
-            model, flat_labels(y), sample_weight, learns=True, takes_documents=self._takes_documents, n_jobs=self.n_jobs
-        )
+        y, takes_documents = flatten_labels(y), self._takes_documents
+        purpose = Purpose(model, y, sample_weight, learns=True, takes_documents=takes_documents, n_jobs=self.n_jobs)
         if model is None and is_path(X):  # the kinds say how to read a file's text
             purpose = purpose._replace(kinds=check_kinds(self.columns))
         return open_labelled(X, purpose)
 
-    def _fitted_on(self, rows: LabelledSource, classes: Array | None = None) -> Fitted:
-        """Plan, and then tally every batch. `classes` may have no rows yet."""
-        if not self._streams and rows.place == "cluster":
+    def _plan_and_tally(self, rows: LabelledSource, classes: Array | None = None) -> Fitted:
+        """Make a plan, tally every batch under it, and return the model. Also make room for `classes` without rows."""
+        if not self._can_stream and rows.place == "cluster":
             raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Load them first.")
         needs_rows = not self._has_fixed_plan or self._takes_documents
-        data = rows.sample(needs_rows=needs_rows) if self._streams else rows.collected()
-        schema, plan, source = self._first_plan(rows, data, rows.look, rows.target, rows.weight)
+        data = rows.sample(needs_rows=needs_rows) if self._can_stream else rows.collected()
+        schema, plan, source = self._make_plan(rows, data, rows.look, rows.target, rows.weight)
         schema, tallies, n_rows = tally_source(source, schema, plan, self.n_jobs)
         tallies = tallies.with_room_for(None if classes is None else in_type_of(tallies.classes, classes))
         tallies = tallies.with_room_for(data.named_classes)  # which a tuning sample has lost
         n_rows = len(data.labels) if data.is_whole else n_rows  # tuning may have joined the copies of a row
         return Fitted(schema, plan, self._settings(schema), tallies, n_rows=n_rows)
 
-    def _start_with(self, fitted: Fitted, source: Source[Labelled]) -> Self:
+    def _check_and_store(self, fitted: Fitted, source: Source[Labelled]) -> Self:
+        """Check any class weights against the classes of a new model, and then store it."""
         if isinstance(self.class_weight, Mapping):
             _check_weighted_labels(self.class_weight, fitted.tallies.classes)
         with lock_of(self):
-            self._hold_first(fitted, source)
+            self._store_first_fit(fitted, source)
         return self
 
-    def _hold_first(self, fitted: Fitted, source: Source[Labelled]) -> None:
+    def _store_first_fit(self, fitted: Fitted, source: Source[Labelled]) -> None:
+        """Replace the fitted state by a model that has just been fitted on `source`. The caller holds the lock."""
         self._fitted, self._fitted_recipe = fitted, self._recipe()
         self._journalled = None
 
-    def _first_plan(
+    def _make_plan(
         self, source: Source[Labelled], data: Labelled, look: Look | None, target: str | None, weight: str | None
-    ) -> tuple[Schema, Plan, Source[Labelled]]:
-        """Plan on `data`, which is the source's rows or a sample of them. Last comes where to tally from."""
+    ) -> Planned:
+        """Make a schema and a plan from `data`, which is the source's rows or a sample of them.
+
+        `look` says how their file was written. `target` and `weight` name the columns of labels and of weights.
+        """
         if target in self._holdout_columns:
             raise ValueError(
                 f"Column {target!r} holds the labels, so it cannot be the group or the time. Name another."
             )
         limits, unit = self._sample_limits(len(data.table.columns)), 1.0
-        if limits is None and not self._has_fixed_plan and data.given_weights is not None:
-            unit = min(float(data.planning_sample.weights.mean()), 1.0)  # lighter weights are shares, and not counts
         if limits is None:
+            if not self._has_fixed_plan and data.given_weights is not None:
+                unit = min(float(data.planning_sample.weights.mean()), 1.0)  # lighter weights are shares, not counts
             schema = self._schema(data if unit == 1 else data.in_units(unit))
         else:
             schema = schema_without_copies(data, self._schema)
-        schema = replace(schema.beside(self._earlier.schema) if self._earlier else schema, target=target, weight=weight)
-        schema = replace(schema, look=look)
+        schema = schema.beside(self._earlier.schema) if self._earlier else schema
+        schema = replace(schema, target=target, weight=weight, look=look)
         spelled = schema.columns if look and look.encoding else set(schema.formats or ())
         schema = schema.with_formats(data.table.reading.formats or schema.fitting(source.formats))
         schema = schema.with_sizes(data.table, spelled)
@@ -171,13 +172,18 @@ class Classifier(Predictor, ABC):
             source = InMemory(data) if data.is_whole else source
         unit = self._weight_unit or unit
         plan = self._plan(data if limits is None and unit == 1 else data.in_units(unit), schema)
-        return replace(schema, weight_unit=unit), plan, source
+        return Planned(self._trim_schema(replace(schema, weight_unit=unit), plan), plan, source)
+
+    def _trim_schema(self, schema: Schema, plan: Plan) -> Schema:
+        """Return the schema to store with a finished plan. A subclass may ignore the columns that it leaves out."""
+        return schema
 
     def _is_adjustable(self, parameter: str) -> bool:
-        """Whether it acts after tallying, so that a model can go on learning under a new value."""
+        """Say whether a parameter acts after tallying, so that the model can go on learning under a new value."""
         return parameter in _ADJUSTABLE
 
     def _check_plan_parameters(self) -> None:
+        """Raise a ValueError if a parameter that shaped the plan has changed since the plan was made."""
         for name, planned in self._fitted_recipe.parameters.items():
             if not self._is_adjustable(name) and first_difference(planned, given := getattr(self, name)):
                 raise ValueError(
@@ -203,12 +209,14 @@ class Classifier(Predictor, ABC):
         model : estimator
             A new model with honest probabilities. This one stays as it is.
         """
-        rows = open_labelled(X, Purpose(self._model, flat_labels(y), sample_weight, n_jobs=self.n_jobs))
+        rows = open_labelled(X, Purpose(self._model, flatten_labels(y), sample_weight, n_jobs=self.n_jobs))
         return self._holding(self._model.calibrated(rows.sample()))
 
     def _holding(self, fitted: Fitted) -> Self:
+        """Return a copy of the estimator with another fitted state. The kept rows stay only with a provisional plan."""
         other = copy.copy(self)
         other._fitted = fitted
+        other._kept = None if fitted.plan_rows is None else self._kept
         return other
 
     def save(self, path: str | os.PathLike[str], *, keep_rows: bool | None = None) -> None:
@@ -228,14 +236,14 @@ class Classifier(Predictor, ABC):
             write_model(path, saved if keep_rows else saved._replace(kept=None))
             if keep_rows or home == self._journalled:
                 self._journalled = home if keep_rows else None
-        recipe = saved.recipe
-        if function := recipe.tokenizer():
+        if function := saved.recipe.tokenizer():
             warn(
                 f"A model file holds no code, so load will need the tokenizer {function_name(function)}: "
                 "call tallybayes.load(path, tokenizer=...)."
             )
 
     def _saved(self) -> Saved:
+        """Return what a model file should hold. Only adjustable parameters take their current values."""
         fitted, recipe = self._model, self._fitted_recipe
         adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
         is_applied = False
@@ -244,12 +252,13 @@ class Classifier(Predictor, ABC):
         return Saved(Recipe(recipe.estimator, recipe.parameters | adjusted, is_applied), fitted, self._kept)
 
     def _recipe(self) -> Recipe:
+        """Return the estimator's public name and a snapshot of its parameters."""
         name, parameters = _public_class(type(self))
         return Recipe(name, {parameter: _snapshot(getattr(self, parameter)) for parameter in parameters})
 
 
 def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) -> None:
-    """A label that matches no class, beside a class that has no weight, is most likely misspelt."""
+    """Refuse a weight for an unknown label if some class has no weight, since the label is most likely misspelt."""
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):
@@ -261,13 +270,13 @@ def _check_weighted_labels(class_weight: Mapping[Any, float], classes: Array) ->
 
 @cache
 def _public_class(cls: type[Classifier]) -> tuple[str, list[str]]:
-    """The name and parameters of the estimator that a class is, or derives from."""
+    """Return the name and the parameter names of the tallybayes estimator that a class is, or derives from."""
     public = next(base for base in cls.__mro__ if base.__module__.startswith("tallybayes."))
     return public.__name__, public._get_param_names()  # type: ignore[attr-defined]
 
 
-def _snapshot(parameter: Any) -> Any:
-    """A value that later changes to the user's object leave alone."""
+def _snapshot(parameter: object) -> object:
+    """Copy a parameter, so that later changes to the user's object leave it alone. An estimator becomes a recipe."""
     if isinstance(parameter, Classifier):
         return parameter._recipe()
     return copy.deepcopy(parameter) if isinstance(parameter, dict | list) else parameter

@@ -1,7 +1,7 @@
 """Boosting over any of the other estimators."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.estimators.predictor import fitted_attribute
-from tallybayes.models.boosting import Base, boost
+from tallybayes.models.boosting import Base, Boosted, boost
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
@@ -83,7 +83,7 @@ class BoostedNB(Classifier):
     [0, 0]
     """
 
-    _streams = False
+    _can_stream = False
 
     def __init__(
         self, estimator: Any = None, *, n_estimators: int = 50, class_weight: Any = None, n_jobs: int | None = None
@@ -94,19 +94,20 @@ class BoostedNB(Classifier):
         self.n_jobs = n_jobs
 
     def _base(self) -> Classifier:
+        """Return the base model, which is `estimator` or else the default."""
         if self.estimator is not None and not isinstance(self.estimator, Classifier):
             raise ValueError(f"estimator must be a tallybayes estimator, not {self.estimator!r}.")
         return MixedNB(numeric="binned") if self.estimator is None else self.estimator
 
     @property
-    def _takes_documents(self) -> bool:
+    def _takes_documents(self) -> bool:  # type: ignore[override]
         return self._base()._takes_documents
 
     def _schema(self, data: Labelled) -> Schema:
         return self._base()._schema(data)
 
     def _sample_limits(self, n_columns: int) -> SampleLimits | None:
-        """Every row is boosted. One round tunes nothing, and is the base model."""
+        """Return limits that admit every row, or None for one round of a base model that does no tuning."""
         is_tuned = self.n_estimators != 1 or self._base()._sample_limits(n_columns) is not None
         return SampleLimits(rows=2**62, scores=2**62) if is_tuned else None
 
@@ -126,7 +127,7 @@ class BoostedNB(Classifier):
 
     @fitted_attribute
     def estimator_weights_(self) -> Array:
-        return np.array([member.weight for member in self._planned.members if member.weight])
+        return np.array([member.weight for member in cast(Boosted, self._model.plan).members if member.weight])
 
     @fitted_attribute
     def n_estimators_(self) -> int:

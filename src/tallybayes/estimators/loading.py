@@ -1,9 +1,8 @@
-"""An estimator from its file."""
+"""Load an estimator from its file."""
 
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import tallybayes
 from tallybayes.base.interface import warn
@@ -35,10 +34,10 @@ def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[st
     return estimator_of(saved, path)
 
 
-def estimator_of(saved: Saved, path: PathLike) -> Any:
+def estimator_of(saved: Saved, path: PathLike) -> Classifier:
     """Build the estimator that holds what was saved at a path."""
     try:
-        estimator = _build(saved.recipe)
+        estimator = _build_estimator(saved.recipe)
     except (AttributeError, TypeError) as error:
         raise ModelFileError(f"{path} needs a newer tallybayes: {error}") from None
     estimator._fitted, estimator._fitted_recipe = saved.fitted, saved.recipe
@@ -47,8 +46,9 @@ def estimator_of(saved: Saved, path: PathLike) -> Any:
     return estimator
 
 
-def _build(recipe: Recipe) -> Any:
+def _build_estimator(recipe: Recipe) -> Classifier:
+    """Build the unfitted estimator that a recipe describes."""
     if recipe.estimator not in tallybayes.ESTIMATORS:
         raise AttributeError(f"there is no {recipe.estimator}")
-    nested = {name: _build(value) for name, value in recipe.parameters.items() if isinstance(value, Recipe)}
+    nested = {name: _build_estimator(value) for name, value in recipe.parameters.items() if isinstance(value, Recipe)}
     return getattr(tallybayes, recipe.estimator)(**recipe.parameters | nested)

@@ -118,10 +118,8 @@ class MixedNB(Tabular, Updatable):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def _kinds(self) -> tuple[list[str], str]:
-        return list(KINDS), check_choice(
-            "numeric", self.numeric, [kind for kind in KINDS if kind not in ("date", "text")]
-        )
+    def _numeric_kind(self) -> str:
+        return check_choice("numeric", self.numeric, [kind for kind in KINDS if kind not in ("date", "text")])
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         return plan_mixed(schema.kinds or {}, self._binner(data))
@@ -137,11 +135,7 @@ class MixedNB(Tabular, Updatable):
 
     @fitted_attribute
     def bin_edges_(self) -> dict[Name, Array]:
-        coded = (each for each in self._planned.likelihoods if isinstance(each, CodedLikelihood))
-        features = [feature for each in coded for feature in each.features]
+        coded = (each for each in self._model.plan.list_likelihoods() if isinstance(each, CodedLikelihood))
+        bins = [feature for each in coded for feature in each.features if isinstance(feature, Bins)]
         kinds = self.columns_
-        return {
-            each.column: read_only(each.edges)
-            for each in features
-            if isinstance(each, Bins) and kinds[each.column] == "binned"
-        }
+        return {each.column: read_only(each.edges) for each in bins if kinds[each.column] == "binned"}

@@ -27,15 +27,17 @@ from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import check_same_type
 
 if TYPE_CHECKING:
+    import polars as pl
+
     fitted_attribute = property
 else:
 
-    def fitted_attribute(derive: Callable[[Any], Any]) -> property:
-        """A read-only property that is derived once for each fit or update, so that a loop over it is cheap."""
-        known: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
+    def fitted_attribute(derive: Callable[[Predictor], object]) -> property:
+        """Make a read-only property that is derived once for each fit or update, so that a loop over it is cheap."""
+        known: WeakKeyDictionary[Fitted, object] = WeakKeyDictionary()
 
         @wraps(derive)
-        def get(estimator: Any) -> Any:
+        def get(estimator: Predictor) -> object:
             if (model := estimator._model) not in known:
                 known[model] = derive(estimator)
             return known[model]
@@ -50,27 +52,19 @@ def read_only(array: Array) -> Array:
     return view
 
 
-if TYPE_CHECKING:
-    import polars as pl
-
-
 class Predictor(ClassifierMixin, BaseEstimator):
-    """It only reads the fitted state."""
+    """The methods and attributes of an estimator that only read its fitted state."""
 
     n_jobs: int | None
     _fitted: Fitted
 
     @property
     def _model(self) -> Fitted:
+        """The fitted state. Reading it before a fit raises NotFittedError."""
         try:
             return self._fitted
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.") from None
-
-    @property
-    def _planned(self) -> Any:
-        """The plan, whose class only the subclass knows."""
-        return self._model.plan
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
@@ -162,7 +156,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         accuracy : float
             The weighted share of rows whose class is predicted.
         """
-        rows = open_labelled(X, Purpose(self._model, flat_labels(y), sample_weight, n_jobs=self.n_jobs))
+        rows = open_labelled(X, Purpose(self._model, flatten_labels(y), sample_weight, n_jobs=self.n_jobs))
         right, total = rows.total(partial(_weigh_right_answers, self._model), add)
         return float(right / total)
 
@@ -302,7 +296,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     @feature_names_in_.setter
     def feature_names_in_(self, names: Any) -> None:
-        """shap sets None before it passes arrays, which go by position here in any case."""
+        """Accept only the same names, or None, which shap sets before it passes arrays. Those go by position anyway."""
         if names is not None and not np.array_equal(names, self.feature_names_in_):
             raise AttributeError("feature_names_in_ cannot change. Rename the columns of X instead.")
 
@@ -322,8 +316,8 @@ def _decide(fitted: Fitted, costs: Costs, table: Table, n_jobs: int | None) -> A
     return costs.actions[costs.choose(fitted.score_table(table, outputs.probabilities, n_jobs))]
 
 
-def flat_labels(y: Any) -> Any:
-    """Labels given as a table of one column, with scikit-learn's warning."""
+def flatten_labels(y: Any) -> Any:
+    """Flatten labels that come as a table of one column, with scikit-learn's warning. Return others as they are."""
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
     if is_nested and any(isinstance(row, Sized) and len(row) > 1 for row in y):
         raise ValueError("y should be a 1d array, with one label a row. For several, use OneVsRestClassifier.")

@@ -1,16 +1,16 @@
-"""The model that lenders use."""
+"""The points scorecard that lenders use."""
 
 from __future__ import annotations  # so that inspect.signature works without the imports for type checking
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.estimators.predictor import fitted_attribute
-from tallybayes.estimators.tabular import Tabular
+from tallybayes.estimators.tabular import Tabular, check_columns_exist
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.plan import Plan
 from tallybayes.models.scorecard.binning import Request
@@ -18,9 +18,8 @@ from tallybayes.models.scorecard.model import Scorecard
 from tallybayes.models.scorecard.planning import plan_scorecard
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled, planning_rows
-from tallybayes.tables.table import Name, compact, no_such_column
+from tallybayes.tables.table import Name, compact
 from tallybayes.tables.tuning_sample import SampleLimits
 
 if TYPE_CHECKING:
@@ -96,6 +95,8 @@ class ScorecardNB(Tabular, Updatable):
     [('(-inf, 39]', 40.0, 0.5), ('(39, inf)', 60.0, 0.0), ('missing', 0.0, None)]
     """
 
+    _known_kinds = ("categorical", "binned", "date", "ignore")
+
     def __init__(
         self,
         *,
@@ -145,35 +146,30 @@ class ScorecardNB(Tabular, Updatable):
 
         return scorecard_frame(self._model, Scaling(base_points, base_odds, pdo), positive)
 
-    def _kinds(self) -> tuple[list[str], str]:
-        return ["categorical", "binned", "date", "ignore"], "binned"
-
     def _sample_limits(self, n_columns: int) -> SampleLimits:
         return SampleLimits(planning_rows(n_columns), 2**22)
 
     def _given_kinds(self, data: Labelled) -> Mapping[Name, str]:
-        """A column with a sign, edges or codes of its own holds numbers, and one with lists holds categories."""
+        """Return the given kinds, and those implied: a sign, edges or codes mean numbers, and lists mean categories."""
         kinds = dict(super()._given_kinds(data))
         bins = {name: given for name, given in self._bins.items() if not isinstance(given, int)}
         wanted = [(name, "categorical" if isinstance(given, list) else "binned") for name, given in bins.items()]
         wanted += [(name, "binned") for name in (*self._signs, *self._special_codes(()))]
-        for name in (*self._bins, *dict(wanted)):
-            if name not in data.table.positions:
-                raise no_such_column(name, data.table.columns)
+        check_columns_exist([*self._bins, *dict(wanted)], data)
         for name, kind in wanted:
-            if kinds.setdefault(name, kind) not in (kind, "ignore", "date" if kind == "binned" else ""):
-                raise ValueError(
-                    f"Column {name!r} cannot be both {kinds[name]} and {kind}. Check its bins and its sign."
-                )
+            known = kinds.setdefault(name, kind)
+            if known not in (kind, "ignore") and (known, kind) != ("date", "binned"):
+                raise ValueError(f"Column {name!r} cannot be both {known} and {kind}. Check its bins and its sign.")
         return kinds
 
     def _schema(self, data: Labelled) -> Schema:
+        """Infer the schema as for any table, but bin ordinal columns, and ignore text and dates of no given kind."""
         schema = super()._schema(data)
         reasons = {"text": "a scorecard reads no words", "date": "later dates would be in none of its bins"}
         kinds = {name: kind for name, kind in (schema.kinds or {}).items() if name not in (self.columns or {})}
         ordered = {name: "binned" for name, kind in kinds.items() if kind == "ordinal"}
         schema = replace(schema, kinds=(schema.kinds or {}) | ordered)
-        return _ignoring(schema, {name: reasons[kind] for name, kind in kinds.items() if kind in reasons})
+        return _ignore_columns(schema, {name: reasons[kind] for name, kind in kinds.items() if kind in reasons})
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         kinds = dict(schema.kinds or {})
@@ -187,46 +183,50 @@ class ScorecardNB(Tabular, Updatable):
         request = Request(kinds, self._signs, self._bins, self._special_codes(numbers), max_bins, share, most)
         return plan_scorecard(request, data)
 
-    def _first_plan(self, *arguments: Any) -> tuple[Schema, Plan, Source[Labelled]]:
-        schema, plan, source = super()._first_plan(*arguments)
+    def _trim_schema(self, schema: Schema, plan: Plan) -> Schema:
+        """Ignore the columns that the card leaves out, so that prediction does not need them."""
         assert isinstance(plan, Scorecard)
         unused = set(schema.used) - {column.column for column in plan.columns} if plan.columns else set()
-        return _ignoring(schema, dict.fromkeys(sorted(unused), "adds too little to the card")), plan, source
+        return _ignore_columns(schema, dict.fromkeys(sorted(unused), "adds too little to the card"))
 
     @property
     def _signs(self) -> dict[Name, int]:
-        signs = _by_column("monotone", self.monotone)
+        """The checked signs of `monotone`, without the zeros."""
+        signs = _check_by_column("monotone", self.monotone)
         for name, sign in signs.items():
             if isinstance(sign, bool) or not np.isscalar(sign) or sign not in (-1, 0, 1):
                 raise ValueError(f"monotone[{name!r}] must be 1, -1 or 0, not {sign!r}.")
         return {name: int(sign) for name, sign in signs.items() if sign}
 
     @property
-    def _bins(self) -> dict[Name, Any]:
-        return {name: _checked_bins(f"bins[{name!r}]", given) for name, given in _by_column("bins", self.bins).items()}
+    def _bins(self) -> dict[Name, int | Array | list[list[Any]]]:
+        """The checked `bins`: for each column, the most bins to find, the edges, or the lists of categories."""
+        return {
+            name: _check_bins(f"bins[{name!r}]", given) for name, given in _check_by_column("bins", self.bins).items()
+        }
 
-    def _special_codes(self, numbers: Any) -> dict[Name, Array]:
-        is_for_all = isinstance(self.special_codes, list | tuple | np.ndarray)
-        codes = (
-            dict.fromkeys(numbers, self.special_codes)
-            if is_for_all
-            else _by_column("special_codes", self.special_codes)
-        )
-        return {name: _sorted_numbers("special_codes", given) for name, given in codes.items()}
+    def _special_codes(self, numbers: Iterable[Name]) -> dict[Name, Array]:
+        """Return the checked special codes by column. A single list applies to all the columns in `numbers`."""
+        codes = self.special_codes
+        is_for_all = isinstance(codes, list | tuple | np.ndarray)
+        codes = dict.fromkeys(numbers, codes) if is_for_all else _check_by_column("special_codes", codes)
+        return {name: _check_finite_numbers("special_codes", given) for name, given in codes.items()}
 
     @fitted_attribute
     def weights_(self) -> dict[Name, float]:
-        return dict(zip((each.column for each in self._planned.columns), self._planned.weights.tolist(), strict=True))
+        plan = cast(Scorecard, self._model.plan)
+        return dict(zip((each.column for each in plan.columns), plan.weights.tolist(), strict=True))
 
 
-def _by_column(parameter: str, given: Any) -> Mapping[Name, Any]:
+def _check_by_column(parameter: str, given: object) -> Mapping[Name, Any]:
+    """Check that a parameter is a dict by column or None, and return it as a mapping."""
     if not isinstance(given, Mapping | None):
         raise ValueError(f"{parameter} must be a dict by column, not {given!r}.")
     return given or {}
 
 
-def _sorted_numbers(parameter: str, given: Any) -> Array:
-    """Infinite edges say nothing new."""
+def _check_finite_numbers(parameter: str, given: Any) -> Array:
+    """Check a list of numbers, and return the distinct, finite ones in order. An infinite edge would cut nothing."""
     try:
         numbers = np.unique(np.array(given, np.float64))
     except TypeError, ValueError:
@@ -236,19 +236,22 @@ def _sorted_numbers(parameter: str, given: Any) -> Array:
     return numbers[np.isfinite(numbers)]
 
 
-def _checked_bins(parameter: str, given: Any) -> int | Array | list[list[Any]]:
+def _check_bins(parameter: str, given: Any) -> int | Array | list[list[Any]]:
+    """Check one column's bins, and return the most bins to find, the edges, or the lists of categories."""
     if np.isscalar(given):
         return check_number(parameter, given, low=2, whole=True)
     if not (isinstance(given, list | tuple) and given and all(isinstance(each, list | tuple) for each in given)):
-        return _sorted_numbers(parameter, given)
+        return _check_finite_numbers(parameter, given)
     values = [value for group in given for value in group]
     if len(set(values)) < len(values):
         raise ValueError(f"{parameter} has a value in two bins.")
     return list(map(list, given))
 
 
-def _ignoring(schema: Schema, reasons: Mapping[Name, str]) -> Schema:
-    def without(by_column: Mapping[Name, Any] | None) -> dict[Name, Any]:
+def _ignore_columns(schema: Schema, reasons: Mapping[Name, str]) -> Schema:
+    """Return a schema that ignores the columns in `reasons`, and records why."""
+
+    def drop[Value](by_column: Mapping[Name, Value] | None) -> dict[Name, Value]:
         return {name: value for name, value in (by_column or {}).items() if name not in reasons}
 
     return replace(
@@ -256,7 +259,7 @@ def _ignoring(schema: Schema, reasons: Mapping[Name, str]) -> Schema:
         used=compact([name for name in schema.used if name not in reasons]),
         kinds=(schema.kinds or {}) | dict.fromkeys(reasons, "ignore"),
         reasons={**schema.reasons, **reasons},
-        types=without(schema.types),
-        zones=without(schema.zones),
-        formats=without(schema.formats),
+        types=drop(schema.types),
+        zones=drop(schema.zones),
+        formats=drop(schema.formats),
     )

@@ -1,12 +1,11 @@
-"""What the estimators of raw tables share: deciding, and showing, what each column is."""
+"""The base class of the estimators that take raw tables."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import ClassVar
 
 from tallybayes.encoding.binning import Binner
 from tallybayes.estimators.base import Classifier
-from tallybayes.models.mixed import check_kinds
+from tallybayes.models.mixed import KINDS, check_kinds
 from tallybayes.models.settings import check_choice, check_number
 from tallybayes.schema.format_inference import FormatInference, holds_times_of_day
 from tallybayes.schema.formats import CellFormat, usual_format
@@ -21,26 +20,28 @@ _STRINGS_READ_AS: dict[str, ColumnType] = {"categorical": "string", "bernoulli":
 
 
 class Tabular(Classifier):
-    columns: Any
+    """An estimator that decides each column's type, format and kind from a raw table."""
+
     binning: str
     n_bins: int
+    _known_kinds: ClassVar[Collection[str]] = KINDS
 
-    @abstractmethod
-    def _kinds(self) -> tuple[list[str], str]:
-        """The kinds that the model knows, and its default for numbers."""
+    def _numeric_kind(self) -> str:
+        """Return the kind that is inferred for a column of numbers."""
+        return "binned"
 
     def _given_kinds(self, data: Labelled) -> Mapping[Name, str]:
-        return given_kinds(self.columns, data, self._kinds()[0])
+        """Return the kinds that the parameters settle, so that they are not inferred."""
+        return given_kinds(self.columns, data, self._known_kinds)
 
     def _schema(self, data: Labelled) -> Schema:
-        names, given, numeric = data.table.columns, self._given_kinds(data), self._kinds()[1]
+        names, numeric, given = data.table.columns, self._numeric_kind(), self._given_kinds(data)
         read = [name for name in names if given.get(name) != "ignore" or name in self._holdout_columns]
         types = types_of(data.table, read)
-        formats = _formats(data, read, types, given)
-        types |= {name: found.type for name, found in formats.items()} | {
-            name: "string" for name in read if given.get(name) == "text"
-        }
-        types = {name: kind for name, kind in types.items() if kind != "number"}
+        formats = _infer_formats(data, read, types, given)
+        types |= {name: found.type for name, found in formats.items()}
+        types |= {name: "string" for name in read if given.get(name) == "text"}
+        types = {name: kind for name, kind in types.items() if kind != "number"}  # a schema lists only the others
         sample = data.planning_sample.viewed(Schema(names, names, types, keeps_sparse=False, formats=formats).align)
         inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
         kinds = {name: given.get(name) or inferred[name] for name in names}
@@ -62,10 +63,10 @@ class Tabular(Classifier):
         return Binner(data.planning_sample, method, check_number("n_bins", self.n_bins, low=2, whole=True))
 
 
-def _formats(
+def _infer_formats(
     data: Labelled, names: list[Name], types: Mapping[Name, ColumnType], given: Mapping[Name, str]
 ) -> dict[Name, CellFormat]:
-    """The formats of a frame's strings and times, where the table has brought none and the column is no document."""
+    """Infer the formats of a frame's strings and times, except for free text and columns that bring a format."""
     if not isinstance(data.table, Frame):
         return {}
     formats, unknown, head = {}, {}, data.table.take(slice(0, 256))
@@ -84,9 +85,14 @@ def _formats(
     return formats | FormatInference(FileOptions(), is_typed=True).formats(sample.table, unknown)
 
 
-def given_kinds(columns: Any, data: Labelled, known: list[str]) -> Mapping[Name, str]:
+def given_kinds(columns: object, data: Labelled, known: Collection[str]) -> Mapping[Name, str]:
+    """Check the parameter `columns` against the table and the `known` kinds, and return it as a mapping."""
     given = check_kinds(columns, known)
-    for name in given:
+    check_columns_exist(given, data)
+    return given
+
+
+def check_columns_exist(names: Iterable[Name], data: Labelled) -> None:
+    for name in names:
         if name not in data.table.positions:
             raise no_such_column(name, data.table.columns)
-    return given

@@ -171,11 +171,11 @@ class TextNB(Updatable):
         self.n_jobs = n_jobs
 
     @property
-    def _has_fixed_plan(self) -> bool:
+    def _has_fixed_plan(self) -> bool:  # type: ignore[override]
         return self.model != "auto" and not self.use_idf
 
     def _is_adjustable(self, parameter: str) -> bool:
-        is_tuned_with = parameter == "alpha" and self.model == "auto"
+        is_tuned_with = parameter == "alpha" and self.model == "auto"  # the blend was fitted under this alpha
         return super()._is_adjustable(parameter) and not is_tuned_with
 
     def _schema(self, data: Labelled) -> Schema:
@@ -233,21 +233,25 @@ class TextNB(Updatable):
             return super().fit(X, y, sample_weight)
         if isinstance(unlabelled, str):
             raise ValueError("unlabelled must be many documents. For a file, use tallybayes.read_table(path).")
-        source = self._source(X, y, sample_weight)
-        fitted = self._fitted_on(source)
+        source = self._open_source(X, y, sample_weight)
+        fitted = self._plan_and_tally(source)
         schema, plan = fitted.schema, cast(Naive, fitted.plan)
         labelled = source.sample().viewed(schema.align).on_threads(self.n_jobs)
         labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].in_units(schema.weight_unit)
         table = open_rows(unlabelled, purpose := Purpose(fitted, learns=True)).tables(purpose).sample().table
         documents = unlabelled_sample(table, schema, len(labelled.classes), self.n_jobs)
         plan_on = partial(self._plan, schema=schema)
-        found = with_unlabelled(plan, plan_on, fitted.settings, labelled, documents, self._tokenizer(documents, schema))
-        self._start_with(replace(fitted, plan=found), source)
-        if self._model.plan_rows and self.n_unlabelled_:  # a new plan would be on labels alone, so it needs many
+        found = with_unlabelled(
+            plan, plan_on, fitted.settings, labelled, documents, self._make_tokenizer(documents, schema)
+        )
+        self._check_and_store(replace(fitted, plan=found), source)
+        if self._model.plan_rows and self.n_unlabelled_:
+            # The next plan will lack the unlabelled documents, so put it off until there are many more labels.
             self._fitted = self._model.planned_on(max(4 * self._model.plan_rows, self.n_unlabelled_ // 4), OUTGROWN)
         return self
 
-    def _tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:
+    def _make_tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:
+        """Check the options for tokens and return a tokenizer. The default model chooses unset ones from the rows."""
         if not (self.tokenizer is None or callable(self.tokenizer)):
             raise ValueError(f"tokenizer must be a function from a string to its tokens, not {self.tokenizer!r}.")
         ngrams = 1 if self.ngrams is None else check_number("ngrams", self.ngrams, low=1, whole=True)
@@ -261,7 +265,7 @@ class TextNB(Updatable):
 
     def _plan(self, data: Labelled, schema: Schema) -> Naive:
         model = check_choice("model", self.model, ("auto", "multinomial", "complement", "bernoulli"))
-        tokenizer = self._tokenizer(data, schema)
+        tokenizer = self._make_tokenizer(data, schema)
         if model == "auto":
             return Naive((Tuning(tokenizer, data, ALPHA if self.alpha is None else self.alpha).model,))
         if model == "complement":
@@ -275,13 +279,17 @@ class TextNB(Updatable):
         tags.input_tags.string, tags.input_tags.two_d_array, tags.input_tags.sparse = True, False, False
         return tags
 
+    @property
+    def _fitted_tokenizer(self) -> Tokenizer:
+        return cast(MultinomialWords, self._model.plan.list_likelihoods()[0]).tokenizer
+
     @fitted_attribute
     def ngrams_(self) -> int:
-        return self._planned.list_likelihoods()[0].tokenizer.ngrams
+        return self._fitted_tokenizer.ngrams
 
     @fitted_attribute
     def char_ngrams_(self) -> tuple[int, int] | Literal[False]:
-        return self._planned.list_likelihoods()[0].tokenizer.char_ngrams or False
+        return self._fitted_tokenizer.char_ngrams or False
 
     @fitted_attribute
     def n_unlabelled_(self) -> int:
@@ -299,6 +307,7 @@ class TextNB(Updatable):
 
 
 def _check_char_ngrams(lengths: Any) -> tuple[int, int] | None:
+    """Check `char_ngrams`, and return the shortest and the longest length, or None for no pieces."""
     if lengths is None or lengths is False:
         return None
     is_pair = isinstance(lengths, tuple | list) and len(lengths) == 2

@@ -1,13 +1,13 @@
-"""What the estimators share whose tallies can grow and shrink."""
+"""The base class of the estimators that can add rows, unlearn them, decay and merge."""
 
 import copy
 from typing import Any, Self
 
 from tallybayes.base.threads import lock_of
 from tallybayes.estimators.base import Classifier
-from tallybayes.estimators.predictor import flat_labels
-from tallybayes.learning.learner import Learner, tallied
-from tallybayes.learning.replanning import Occasion, Planned, Planner, started
+from tallybayes.estimators.predictor import flatten_labels
+from tallybayes.learning.learner import Learner, tally_under_plan
+from tallybayes.learning.replanning import Planned, Planner, PlanRequest, keep_first_rows
 from tallybayes.models.fitted import Fitted
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
@@ -17,27 +17,24 @@ from tallybayes.tables.labels import encode_labels, read_labels
 class Updatable(Classifier):
     """A classifier whose tallies can grow and shrink."""
 
-    def _hold_first(self, fitted: Fitted, source: Source[Labelled]) -> None:
+    def _store_first_fit(self, fitted: Fitted, source: Source[Labelled]) -> None:
+        """Store a new model, and keep its rows if they are few enough and a later plan could differ."""
         kept = None
         if not (self._has_fixed_plan or source.place == "cluster"):
-            fitted, kept = started(fitted, source.sample())
-        super()._hold_first(fitted, source)
+            fitted, kept = keep_first_rows(fitted, source.sample())
+        super()._store_first_fit(fitted, source)
         self._kept = kept
-
-    def _holding(self, fitted: Fitted) -> Self:
-        other = super()._holding(fitted)
-        other._kept = None if fitted.plan_rows is None else self._kept
-        return other
 
     @property
     def _learner(self) -> Learner:
         return Learner(self._model, self._kept)
 
-    def _plan_again(self, occasion: Occasion) -> Planned:
-        planner, source, old = copy.copy(self), occasion.source, occasion.old.schema
-        planner._earlier = occasion.earlier
-        planner._weight_unit = old.weight_unit if old.weight or occasion.earlier else None
-        return planner._first_plan(source, source.sample(), old.look, old.target, old.weight)
+    def _plan_again(self, request: PlanRequest) -> Planned:
+        """Make the plan that follows an earlier one. A copy does the work, so that this estimator stays as it is."""
+        planner, source, old = copy.copy(self), request.source, request.old.schema
+        planner._earlier = request.earlier
+        planner._weight_unit = old.weight_unit if old.weight or request.earlier else None
+        return planner._make_plan(source, source.sample(), old.look, old.target, old.weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. New classes, categories and words are welcome.
@@ -62,13 +59,13 @@ class Updatable(Classifier):
         self : estimator
             The model with these rows added. Calls from several threads all count.
         """
-        declared = None if classes is None else encode_labels(read_labels(flat_labels(classes), "classes"))[0]
+        declared = None if classes is None else encode_labels(read_labels(flatten_labels(classes), "classes"))[0]
         with lock_of(self):  # or one of two calls at once would overwrite the other's rows
             if not self.__sklearn_is_fitted__():
-                source = self._source(X, y, sample_weight)
-                self._hold_first(self._fitted_on(source, declared), source)
+                source = self._open_source(X, y, sample_weight)
+                self._store_first_fit(self._plan_and_tally(source, declared), source)
                 return self
-            source = self._source(X, y, sample_weight, self._model)
+            source = self._open_source(X, y, sample_weight, self._model)
             self._check_plan_parameters()
             planner = Planner(self._plan_again, self._settings, self.columns or (), self.n_jobs)
             self._fitted, self._kept = self._learner.added(source, planner, classes=declared)
@@ -94,7 +91,7 @@ class Updatable(Classifier):
             exact, or a row is seen never to have been added, the call fails and the model stays as it was.
         """
         with lock_of(self):
-            source, are_as_added = self._source(X, y, sample_weight, self._model), sample_weight is None
+            source, are_as_added = self._open_source(X, y, sample_weight, self._model), sample_weight is None
             self._fitted, self._kept = self._learner.unlearned(source, self.n_jobs, are_as_added=are_as_added)
         return self
 
@@ -166,7 +163,8 @@ class Updatable(Classifier):
         with lock_of(self):
             before = self._model.pinned()
             self._check_plan_parameters()
-            _, (schema, tallies, n_rows) = tallied(before, self._source(X, y, sample_weight, self._model), self.n_jobs)
+            source = self._open_source(X, y, sample_weight, self._model)
+            _, (schema, tallies, n_rows) = tally_under_plan(before, source, self.n_jobs)
             settings = self._settings(schema)
             shard = self._holding(Fitted(schema, before.plan, settings, tallies, before.calibration, n_rows=n_rows))
             self.fix_plan()

@@ -1,7 +1,10 @@
 """Make a model's plan again as its rows grow, so that it ends near one fit on all of them.
 
-A model that has all its rows is simply fitted again. One whose first rows are only counts keeps their terms, and
-fits new ones beside them on the rows that it has.
+A model that has kept all its rows is simply fitted again. If its first rows are only counts, the model of those is
+called `earlier`: its terms stay, and new ones are fitted beside them on the kept rows.
+
+A class is late if the plan had too few of its rows to know it. A stream is a model whose first rows have lost half
+their weight to decay.
 """
 
 import math
@@ -9,7 +12,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,23 +32,40 @@ from tallybayes.sources.source import InMemory, Mapped, Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 
-OUTGROWN = 4  # times the rows of its plan, which a model that plans again never reaches
-_GROWTH = 0.5  # times the rows of its plan, after which the next is due
+# These three are multiples of the number of rows that the plan was made on.
+OUTGROWN = 4  # a model this large has outgrown its plan; one that can plan again does so sooner
+_GROWTH = 0.5  # so many new rows make the next plan due
+_STREAM_PATIENCE = 3  # so many make it due in a stream that is still predicted well
+
 _ROWS_TO_KNOW_A_CLASS = 5
-_LATE_SHARE = 0.1  # of the new rows. With fewer, late classes are just the rare ones, and wait for the next plan
-_EARLY_PLANS = 16  # in a row, so that thousands of classes in turn do not each bring a fit
-_STREAM_PATIENCE = 3  # times the rows of its plan, which a stream may bring before the next while it predicts well
-_WATCHED_ROWS = 200  # of each stretch of a stream, on which its plan is judged
-_USELESS = 0.95  # of the prior's log loss
-_STALE = 0.03  # of its weight: a row that has decayed so far has no say in a plan
-_FADED = 1e-3  # of its weight: a row that has decayed so far is dropped
-
-type Planned = tuple[Schema, Plan, Source[Labelled]]  # last comes where to tally from
-type State = tuple[Fitted, KeptRows | None]
+_LATE_SHARE = 0.1  # late classes with a smaller share of the new rows are merely rare, and wait for the next plan
+_EARLY_PLANS = 16  # the most in succession, so that thousands of classes in turn do not each bring a fit
+_WATCHED_ROWS = 200  # a stream's plan is judged on so many rows at the end of each stretch
+_USELESS = 0.95  # a plan fails if its log loss is above this share of the prior's
+_STALE = 0.03  # a row that has decayed to this share of its weight has no say in a plan
+_FADED = 1e-3  # a row that has decayed to this share of its weight is dropped
 
 
-class Occasion(NamedTuple):
-    """A plan is wanted for a `source`, to follow the `old` model's. `earlier` counts the rows that the source lacks."""
+class Planned(NamedTuple):
+    """A new schema and plan, and the source of the rows to tally under them."""
+
+    schema: Schema
+    plan: Plan
+    source: Source[Labelled]
+
+
+class State(NamedTuple):
+    """A fitted model, and any rows that it has kept for its next plan."""
+
+    fitted: Fitted
+    kept: KeptRows | None = None
+
+
+class PlanRequest(NamedTuple):
+    """A request for a plan on the rows of `source`, to replace that of the `old` model.
+
+    `earlier` is the model of any rows that the source lacks, because they are only counts.
+    """
 
     source: Source[Labelled]
     old: Fitted
@@ -54,51 +74,55 @@ class Occasion(NamedTuple):
 
 
 class Planner(NamedTuple):
-    """What learning needs of an estimator. `given` are the columns whose kinds its user chose."""
+    """The parts of an estimator that learning needs. `given` names the columns whose kinds the user chose."""
 
-    plan: Callable[[Occasion], Planned]
+    plan: Callable[[PlanRequest], Planned]
     settings: Callable[[Schema], Settings]
     given: Collection[Name]
     n_jobs: int | None
 
 
-def started(fitted: Fitted, data: Labelled) -> State:
+def keep_first_rows(fitted: Fitted, data: Labelled) -> State:
     """Keep the rows that a model has just been fitted on, if there are few enough."""
     if not can_keep(data, fitted.schema):
-        return fitted, None
-    return _provisional(fitted, KeptRows(Progress([])).plus(data, fitted.schema))
+        return State(fitted)
+    return _mark_provisional(fitted, KeptRows(Progress([])).plus(data, fitted.schema))
 
 
-def _provisional(fitted: Fitted, kept: KeptRows) -> State:
+def _mark_provisional(fitted: Fitted, kept: KeptRows) -> State:
+    """Record that a plan has just been made on the kept rows, and start counting towards the next."""
     rows, n_planned = kept.rows, int(np.count_nonzero(kept.fading > _STALE))
     known = rows.classes[np.bincount(rows.labels) >= _ROWS_TO_KNOW_A_CLASS].tolist()
-    return fitted.planned_on(n_planned, OUTGROWN), kept.noting(known_classes=known, n_new=0, n_late=0)
+    return State(fitted.planned_on(n_planned, OUTGROWN), kept.noting(known_classes=known, n_new=0, n_late=0))
 
 
-def caught_up(before: Fitted, added: Fitted, kept: KeptRows, source: Source[Labelled], planner: Planner) -> State:
-    """Keep the rows that a model has just `added`, and plan again if that is due."""
+def keep_and_replan(before: Fitted, added: Fitted, kept: KeptRows, source: Source[Labelled], planner: Planner) -> State:
+    """Keep the rows of `source`, and plan again if that is due, or if they are too many to keep.
+
+    `before` is the model without those rows, and `added` is the model with them, under the same plan.
+    """
     batch = source.sample()
     if is_large := not can_keep(batch, before.schema):
-        kept = _without_faded(kept)
+        kept = _drop_faded(kept)
     else:
-        kept, has_failed = _watched(before, kept, batch)
+        kept, has_failed = _watch_stream(before, kept, batch)
         kept = kept.plus(batch, before.schema)
-        is_due = kept.progress.is_full or has_failed or _is_due(before, kept.progress)
-        if not (is_due or _has_met_a_class(before, added, kept.progress)):
-            return added, kept
+        is_due = kept.progress.is_full or has_failed or _is_plan_due(before, kept.progress)
+        if not (is_due or _has_learned_late_class(before, added, kept.progress)):
+            return State(added, kept)
         n_early = 0 if is_due else kept.progress.n_early + 1
-        kept = _without_faded(kept).noting(n_new=0, n_late=0, n_early=n_early, has_planned=True, saved_loss=0.0)
-    is_last = is_large or kept.progress.is_full
-    with suppress(ValueError):  # as when the new tables would pass the limit. The old plan must then do
-        earlier = _earlier(kept)
-        plan_again = partial(_on_large_source, source, batch) if is_large else _on_kept_rows
-        fitted = _counted(added, earlier, planner, *plan_again(added, earlier, kept, planner))
-        return (fitted, None) if is_last else _provisional(fitted, kept)
-    return added, None if is_last else kept
+        kept = _drop_faded(kept).noting(n_new=0, n_late=0, n_early=n_early, has_planned=True, saved_loss=0.0)
+    is_last = is_large or kept.progress.is_full  # no more rows can be kept, so this plan will stay
+    with suppress(ValueError):  # if planning fails, as when the new tables would be too large, the old plan stays
+        earlier = _decay_earlier_model(kept)
+        plan_again = partial(_plan_on_large_source, source, batch) if is_large else _plan_on_kept_rows
+        fitted = _recount(added, earlier, planner, plan_again(added, earlier, kept, planner))
+        return State(fitted) if is_last else _mark_provisional(fitted, kept)
+    return State(added, None if is_last else kept)
 
 
-def _is_due(before: Fitted, progress: Progress) -> bool:
-    """Say whether enough rows have come for a new plan: fewer if classes come late, and more in a stream."""
+def _is_plan_due(before: Fitted, progress: Progress) -> bool:
+    """Say whether enough rows have come for a new plan. It takes fewer if classes come late, and more in a stream."""
     n_planned, n_new, n_late = before.plan_rows or 0, progress.n_new, progress.n_late
     if progress.is_stream:
         has_grown = n_new >= _STREAM_PATIENCE * n_planned
@@ -109,86 +133,95 @@ def _is_due(before: Fitted, progress: Progress) -> bool:
     return has_grown or has_late_classes or has_second_class
 
 
-def _has_met_a_class(before: Fitted, added: Fitted, progress: Progress) -> bool:
+def _has_learned_late_class(before: Fitted, added: Fitted, progress: Progress) -> bool:
     """Say whether a model that has all its rows now has enough of a late class to be worth an early plan."""
     has_all_rows = progress.n_rows >= (added.n_rows or 0)
     if not has_all_rows or progress.n_late < _LATE_SHARE * progress.n_new or progress.n_early >= _EARLY_PLANS:
         return False
     least = _ROWS_TO_KNOW_A_CLASS * added.schema.weight_unit
-    known = [fitted.tallies.classes[fitted.tallies.class_counts >= least].tolist() for fitted in (before, added)]
-    return bool(set(known[1]).difference(known[0], progress.known_classes))
+    old, new = (each.tallies.classes[each.tallies.class_counts >= least].tolist() for each in (before, added))
+    return bool(set(new).difference(old, progress.known_classes))
 
 
-def _watched(before: Fitted, kept: KeptRows, batch: Labelled) -> tuple[KeptRows, bool]:
-    """Score the last rows of each stretch of a stream before they are learned, and then say if the plan fails."""
+def _watch_stream(before: Fitted, kept: KeptRows, batch: Labelled) -> tuple[KeptRows, bool]:
+    """Score a batch before it is learned, if it is near the end of a stretch of a stream.
+
+    Return the kept rows with the loss noted, and whether the stretch has ended without the plan beating the prior.
+    """
     stretch = max((before.plan_rows or 0) // 2, _WATCHED_ROWS)
-    n_left = stretch - kept.progress.n_new % stretch - len(batch.labels)
+    n_left = stretch - kept.progress.n_new % stretch - len(batch.labels)  # of the stretch, after this batch
     if not kept.progress.is_stream or n_left >= _WATCHED_ROWS:
         return kept, False
     rows = batch.sample(_WATCHED_ROWS)
     places = places_among(before.tallies.classes, rows.classes)[rows.labels]
     scores = before.score(rows.table, outputs.log_probabilities)[np.arange(len(places)), places]
     gains = np.maximum(scores, -FAR) - _USELESS * np.maximum(before.log_prior[places], -FAR)
-    saved = kept.progress.saved_loss + float((rows.weights * gains)[places >= 0].sum())
+    saved = kept.progress.saved_loss + float((rows.weights * gains)[places >= 0].sum())  # new classes do not count
     return kept.noting(saved_loss=saved if n_left > 0 else 0.0), n_left <= 0 and saved < 0
 
 
-def _without_faded(kept: KeptRows) -> KeptRows:
+def _drop_faded(kept: KeptRows) -> KeptRows:
     """Drop the rows that hardly weigh anything any more. Where room has run out, drop the stale ones too."""
     progress = kept.progress
     least = _STALE if progress.is_full else _FADED
-    weights = kept.rows.weights * (kept.fading > least) if progress.n_rows else np.zeros(0)
+    weights = np.where(kept.fading > least, kept.rows.weights, 0.0) if progress.n_rows else np.zeros(0)
     return kept.reweighted(weights, kept.held.earlier if progress.log_decay > math.log(_FADED) else None)
 
 
-def _earlier(kept: KeptRows) -> Fitted | None:
-    """Give the model of the rows that are only counts, as they now weigh."""
+def _decay_earlier_model(kept: KeptRows) -> Fitted | None:
+    """Return the model of the rows that are only counts, if any, with the decay since then applied."""
     earlier, log_decay = kept.held.earlier, kept.progress.log_decay
     return earlier.decayed(math.exp(log_decay)) if earlier and log_decay else earlier
 
 
-def _formats(old: Fitted, earlier: Fitted | None, kept: KeptRows) -> dict[Name, CellFormat]:
-    """Say how text has been read so far. A frame's strings may yet turn out to be something else, unless counted."""
+def _formats_so_far(old: Fitted, earlier: Fitted | None, kept: KeptRows) -> dict[Name, CellFormat]:
+    """Return the formats in which each column's text has been read, and must still be read.
+
+    A column of strings is left out, so that it may yet be read as another type, unless `earlier` has counted it.
+    """
     counted = set(earlier.schema.used if earlier else ())
     stored = (old.schema.formats or {}).items()
     return {name: found for name, found in stored if name in counted or found.type != "string"} | kept.progress.formats
 
 
-def _on_kept_rows(old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner) -> Planned:
-    rows = in_formats(_decayed(stacked([kept.rows]), kept.fading), _formats(old, earlier, kept))
+def _plan_on_kept_rows(old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner) -> Planned:
+    """Plan on the kept rows that are not stale. The stale ones are still to be tallied."""
+    rows = in_formats(_scale_weights(stacked([kept.rows]), kept.fading), _formats_so_far(old, earlier, kept))
     fresh = np.flatnonzero(kept.fading > _STALE)
-    judged = InMemory(rows if len(fresh) == len(rows.labels) else rows.only(fresh))
-    schema, plan, source = planner.plan(Occasion(judged, old, earlier, kept.progress.is_stream))
-    return schema, plan, source if len(fresh) == len(rows.labels) else InMemory(rows)
+    has_stale = len(fresh) < len(rows.labels)
+    judged = InMemory(rows.only(fresh) if has_stale else rows)
+    planned = planner.plan(PlanRequest(judged, old, earlier, kept.progress.is_stream))
+    return planned._replace(source=InMemory(rows)) if has_stale else planned
 
 
-def _on_large_source(
+def _plan_on_large_source(
     source: Source[Labelled], sample: Labelled, old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner
 ) -> Planned:
-    first = _decayed(kept.rows, kept.fading) if kept.progress.n_rows else None
-    copy = partial(_raw, old.schema)
-    formats: Any = _formats(old, earlier, kept) | dict(sample.table.reading.formats)
+    """Plan on the kept rows followed by those of a source that is too large to keep."""
+    first = _scale_weights(kept.rows, kept.fading) if kept.progress.n_rows else None
+    copy = partial(_copy_raw_rows, old.schema)
+    formats = _formats_so_far(old, earlier, kept) | dict(sample.table.reading.formats)
     rows = AfterKept(first, Mapped(source, copy), copy(sample.planning_sample))
-    return planner.plan(Occasion(Mapped(rows, partial(in_formats, formats=formats)), old, earlier, is_stream=False))
+    return planner.plan(PlanRequest(Mapped(rows, partial(in_formats, formats=formats)), old, earlier, is_stream=False))
 
 
-def _raw(schema: Schema, batch: Labelled) -> Labelled:
+def _copy_raw_rows(schema: Schema, batch: Labelled) -> Labelled:
     return replace(batch, table=raw_copy(batch.table, schema))
 
 
-def _decayed(rows: Labelled, factors: Array) -> Labelled:
+def _scale_weights(rows: Labelled, factors: Array) -> Labelled:
     return rows if factors.min() == 1 else replace(rows, given_weights=rows.weights * factors)
 
 
-def _counted(
-    old: Fitted, earlier: Fitted | None, planner: Planner, schema: Schema, plan: Plan, source: Source[Labelled]
-) -> Fitted:
-    """Count all the rows under a new plan. What was set once stays as the old model has it."""
-    known = old.schema
+def _recount(old: Fitted, earlier: Fitted | None, planner: Planner, planned: Planned) -> Fitted:
+    """Tally the rows under a new plan, add any `earlier` counts, and return the new model.
+
+    Time zones, the format of the labels and the positive class are set once, so they come from the `old` model.
+    """
+    known, (schema, plan, source) = old.schema, planned
     zones = {name: zone for name, zone in known.zones.items() if schema.types.get(name) == "date"}
     labels = {name: found for name, found in (known.formats or {}).items() if name == known.target}
-    formats = (schema.formats or {}) | labels
-    schema = replace(schema, zones=schema.zones | zones, formats=formats)
+    schema = replace(schema, zones=schema.zones | zones, formats=(schema.formats or {}) | labels)
     schema = replace(schema, positive=known.positive, usual_positive=known.usual_positive, look=known.look)
     schema, tallies, _ = tally_source(source, schema, plan, planner.n_jobs)
     lacks_counts = False

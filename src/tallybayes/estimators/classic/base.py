@@ -1,28 +1,28 @@
-"""What the classic estimators share."""
+"""The base classes of the classic estimators."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.estimators.predictor import fitted_attribute, read_only
 from tallybayes.estimators.updatable import Updatable
-from tallybayes.models.settings import (
-    Settings,
-    check_flag,
-    check_number,
-    check_numbers,
-    check_prior,
-    floor_alpha,
-)
+from tallybayes.models.likelihoods.summed import Multinomial, Summed
+from tallybayes.models.plan import Likelihood
+from tallybayes.models.settings import Settings, check_flag, check_number, check_numbers, check_prior, floor_alpha
 from tallybayes.schema.schema import Schema, types_of, zones_of
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import compact
+from tallybayes.tallies.sums import Sums
+from tallybayes.tallies.tallies import Tally
 
 
-class Classic(Updatable):
-    """One likelihood for all columns. The plan sorts named columns, so their order changes nothing."""
+class Classic[L: Likelihood, T: Tally](Updatable):
+    """An estimator with one likelihood, of type L, for all columns, and one tally, of type T.
+
+    The plan sorts named columns, so their order changes nothing.
+    """
 
     _keeps_sparse: ClassVar[bool] = True
     _has_fixed_plan = True
@@ -34,35 +34,36 @@ class Classic(Updatable):
         return Schema(columns, used, types, self._keeps_sparse, zones=zones_of(data.table, types))
 
     @property
-    def _likelihood(self) -> Any:
-        return self._planned.likelihoods[0]
+    def _likelihood(self) -> L:
+        return cast(L, self._model.plan.list_likelihoods()[0])
 
     @property
-    def _tally(self) -> Any:
+    def _tally(self) -> T:
         return self._model.weighted.parts[0]
 
-    def _as_given(self, by_column: Array) -> Array:
+    def _in_given_order(self, by_column: Array) -> Array:
         """Put the last axis back into the order of the user's columns."""
         schema = self._model.schema
-        return by_column[..., np.argsort(_sorting(schema))] if schema.is_named else by_column
+        return by_column[..., np.argsort(_sorted_positions(schema))] if schema.is_named else by_column
 
 
-def _sorting(schema: Schema) -> list[int]:
+def _sorted_positions(schema: Schema) -> list[int]:
+    """Return the positions of the user's columns, in the order of their names."""
     return sorted(range(len(schema.columns)), key=schema.columns.__getitem__)
 
 
-def per_column(name: str, values: Any, schema: Schema) -> Array:
-    """One number for each of the user's columns, in the plan's order."""
+def check_per_column(name: str, values: Any, schema: Schema) -> Array:
+    """Check a parameter that has one number for each of the user's columns, and return it in the plan's order."""
     array = check_numbers(name, values)
     if len(array) != len(schema.columns):
         raise ValueError(f"{name} has {len(array)} entries, but X has {len(schema.columns)} columns.")
-    return array[_sorting(schema)] if schema.is_named else array
+    return array[_sorted_positions(schema)] if schema.is_named else array
 
 
-class Discrete(Classic):
+class Discrete[L: Likelihood, T: Tally](Classic[L, T]):
     """A classic model with additive smoothing."""
 
-    _alpha_by_column: ClassVar[bool] = True
+    _alpha_by_column: ClassVar[bool] = True  # whether alpha may hold a number for each column
 
     def __init__(
         self,
@@ -83,7 +84,7 @@ class Discrete(Classic):
 
     def _settings(self, schema: Schema) -> Settings:
         if self._alpha_by_column and not np.isscalar(self.alpha):
-            alpha = per_column("alpha", self.alpha, schema)
+            alpha = check_per_column("alpha", self.alpha, schema)
         else:
             alpha = check_number("alpha", self.alpha)
         return replace(
@@ -99,15 +100,15 @@ class Discrete(Classic):
         return tags
 
 
-class Summing(Discrete):
+class SummingClassifier[L: Summed](Discrete[L, Sums]):
     """A discrete model that tallies column sums."""
 
     @fitted_attribute
     def feature_count_(self) -> Array:
-        return read_only(self._as_given(self._tally.totals))
+        return read_only(self._in_given_order(self._tally.totals))
 
 
-class Counted(Summing):
+class CountClassifier(SummingClassifier[Multinomial]):
     """A model of counts, which are never negative."""
 
     def __sklearn_tags__(self) -> Any:
@@ -117,4 +118,4 @@ class Counted(Summing):
 
     @fitted_attribute
     def feature_log_prob_(self) -> Array:
-        return self._as_given(self._likelihood.weights(self._tally, self._model.settings))
+        return self._in_given_order(self._likelihood.weights(self._tally, self._model.settings))

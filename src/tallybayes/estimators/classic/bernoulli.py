@@ -3,18 +3,16 @@
 from typing import Any
 
 from tallybayes.base.arrays import Array
-from tallybayes.estimators.classic.base import Summing
+from tallybayes.estimators.classic.base import SummingClassifier
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.likelihoods.summed import Bernoulli
 from tallybayes.models.plan import Naive, Plan
-from tallybayes.models.settings import (
-    check_number,
-)
+from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
 
 
-class BernoulliNB(Summing):
+class BernoulliNB(SummingClassifier[Bernoulli]):
     """Naive Bayes for yes-or-no columns, where a no is evidence too.
 
     Each class has its own chance of a yes in each column:
@@ -103,4 +101,4 @@ class BernoulliNB(Summing):
 
     @fitted_attribute
     def feature_log_prob_(self) -> Array:
-        return self._as_given(self._likelihood.weights(self._tally, self.class_count_, self._model.settings)[0])
+        return self._in_given_order(self._likelihood.weights(self._tally, self.class_count_, self._model.settings)[0])

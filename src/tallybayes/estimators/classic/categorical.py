@@ -7,19 +7,17 @@ import numpy as np
 
 from tallybayes.base.arrays import Array, log_shares
 from tallybayes.encoding.features import Categories
-from tallybayes.estimators.classic.base import Discrete, per_column
+from tallybayes.estimators.classic.base import Discrete, check_per_column
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.likelihoods.categorical import Ordinal, are_codes
 from tallybayes.models.plan import Naive, Plan
-from tallybayes.models.settings import (
-    Settings,
-    check_number,
-)
+from tallybayes.models.settings import Settings, check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tallies.counts import Counts
 
 
-class CategoricalNB(Discrete):
+class CategoricalNB(Discrete[Ordinal, Counts]):
     """Naive Bayes for categories, given as codes, strings or any other values.
 
     Each class has a table of frequencies for each column:
@@ -114,7 +112,7 @@ class CategoricalNB(Discrete):
         given = 1 if self.min_categories is None else self.min_categories
         if np.isscalar(given):
             minimum = np.array(float(check_number("min_categories", given, low=1, whole=True)))
-        elif ((minimum := per_column("min_categories", given, schema)) % 1).any():
+        elif ((minimum := check_per_column("min_categories", given, schema)) % 1).any():
             raise ValueError("min_categories must be whole numbers.")
         return replace(super()._settings(schema), min_categories=minimum)
 
@@ -125,16 +123,15 @@ class CategoricalNB(Discrete):
 
     @fitted_attribute
     def n_categories_(self) -> Array:
-        n_seen = self._tally.layout.sizes - 1
-        return self._as_given(self._likelihood.n_levels(self._tally, n_seen, self._model.settings).astype(np.int64))
+        n_seen = self._tally.layout.sizes - 1  # without code 0, which means missing
+        n_levels = self._likelihood.n_levels(self._tally, n_seen, self._model.settings)
+        return self._in_given_order(n_levels.astype(np.int64))
 
     def _tables(self) -> list[tuple[Any, Array, int]]:
-        """Each column's levels, their counts by class, and how many levels it is smoothed over."""
-        tally = self._tally
-        order = self._as_given(np.arange(self.n_features_in_))
-        return [
-            (tally.levels[j], tally.table(j)[1:].T, size) for j, size in zip(order, self.n_categories_, strict=True)
-        ]
+        """List each column's levels, their counts by class, and how many levels it is smoothed over."""
+        tally, sizes = self._tally, self.n_categories_
+        order = self._in_given_order(np.arange(self.n_features_in_))
+        return [(tally.levels[j], tally.table(j)[1:].T, size) for j, size in zip(order, sizes, strict=True)]
 
     @fitted_attribute
     def categories_(self) -> list[Array]:

@@ -4,19 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 from tallybayes.base.arrays import Array
-from tallybayes.estimators.classic.base import Counted
+from tallybayes.estimators.classic.base import CountClassifier
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.likelihoods.summed import Complement
 from tallybayes.models.plan import Naive, Plan
-from tallybayes.models.settings import (
-    Settings,
-    check_flag,
-)
+from tallybayes.models.settings import Settings, check_flag
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
 
 
-class ComplementNB(Counted):
+class ComplementNB(CountClassifier):
     """Naive Bayes for counts that learns each class from all the others, which suits uneven classes.
 
     A column's weight for a class is -log P(column | any other class), so a small class is estimated from as many rows

@@ -10,16 +10,13 @@ from tallybayes.estimators.classic.base import Classic
 from tallybayes.estimators.predictor import fitted_attribute, read_only
 from tallybayes.models.likelihoods.gaussian import Gaussian, estimate
 from tallybayes.models.plan import Naive, Plan
-from tallybayes.models.settings import (
-    Settings,
-    check_number,
-    check_prior,
-)
+from tallybayes.models.settings import Settings, check_number, check_prior
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
+from tallybayes.tallies.moments import Moments
 
 
-class GaussianNB(Classic):
+class GaussianNB(Classic[Gaussian, Moments]):
     """Naive Bayes for measurements, with a normal distribution for each class and column.
 
     Missing values are skipped, and a column that never varies gives no evidence. The variance floor is set column by
@@ -81,12 +78,7 @@ class GaussianNB(Classic):
     """
 
     def __init__(
-        self,
-        *,
-        priors: Any = None,
-        var_smoothing: float = 1e-3,
-        class_weight: Any = None,
-        n_jobs: int | None = None,
+        self, *, priors: Any = None, var_smoothing: float = 1e-3, class_weight: Any = None, n_jobs: int | None = None
     ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
@@ -104,7 +96,8 @@ class GaussianNB(Classic):
         return replace(super()._settings(schema), class_prior=priors, var_smoothing=var_smoothing)
 
     def _estimate(self, index: int) -> Array:
-        return self._as_given(estimate(self._tally, self._model.settings.var_smoothing)[index])
+        """Return the means (index 0), the variances (1) or the variance floors (2), in the user's column order."""
+        return self._in_given_order(estimate(self._tally, self._model.settings.var_smoothing)[index])
 
     @fitted_attribute
     def theta_(self) -> Array:

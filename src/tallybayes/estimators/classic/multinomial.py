@@ -1,13 +1,13 @@
 """Multinomial naive Bayes."""
 
-from tallybayes.estimators.classic.base import Counted
+from tallybayes.estimators.classic.base import CountClassifier
 from tallybayes.models.likelihoods.summed import Multinomial
 from tallybayes.models.plan import Naive, Plan
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
 
 
-class MultinomialNB(Counted):
+class MultinomialNB(CountClassifier):
     """Naive Bayes for counts, such as those of words.
 
     Each class is a distribution over the columns, and a row is a number of draws from it:

@@ -5,13 +5,12 @@ from typing import Any
 
 from tallybayes.estimators.dependence.base import Dependent
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.dependence.superparent import AveragedSuperParents
 from tallybayes.models.settings import Settings, check_flag, check_number
 from tallybayes.schema.schema import Schema
 
 
-class AODE(Dependent):
+class AODE(Dependent[AveragedSuperParents]):
     """Averaged one-dependence estimators: the mean of the SPODEs with each column as the parent.
 
     There is no structure to search for [1]_:
@@ -106,7 +105,7 @@ class AODE(Dependent):
         self.min_count = min_count
         self.weighted = weighted
 
-    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+    def _choose_structure(self, scorer: LeaveOneOutScorer) -> AveragedSuperParents:
         scorer.check_pairs_fit()
         return AveragedSuperParents(scorer.features)
 

@@ -6,11 +6,10 @@ from tallybayes.estimators.dependence.base import Dependent
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.correlated import Correlated, select_beta
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.settings import check_number
 
 
-class CorrelatedNB(Dependent):
+class CorrelatedNB(Dependent[Correlated]):
     """Naive Bayes times the correlation of every pair of columns, raised to the power beta.
 
     The score of a class is
@@ -100,11 +99,10 @@ class CorrelatedNB(Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.beta = beta
 
-    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+    def _choose_structure(self, scorer: LeaveOneOutScorer) -> Correlated:
         scorer.check_pairs_fit()
-        return Correlated(
-            scorer.features, select_beta(scorer) if self.beta is None else check_number("beta", self.beta)
-        )
+        beta = select_beta(scorer) if self.beta is None else check_number("beta", self.beta)
+        return Correlated(scorer.features, beta)
 
     @fitted_attribute
     def beta_(self) -> float:

@@ -7,11 +7,10 @@ from tallybayes.estimators.dependence.base import Dependent, node_index
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.groups import Groups, search_groups
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.structure import Structure
 from tallybayes.tables.table import Name
 
 
-class GroupedNB(Dependent):
+class GroupedNB(Dependent[Groups]):
     """Semi-naive Bayes: columns are joint within a group, and independent between groups.
 
     Each group acts as one column whose levels are its members' combinations:
@@ -101,14 +100,11 @@ class GroupedNB(Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.groups = groups
 
-    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+    def _choose_structure(self, scorer: LeaveOneOutScorer) -> Groups:
         if self.groups is None:
             return Groups(scorer.features, search_groups(scorer))
-        if not (
-            isinstance(self.groups, list | tuple)
-            and self.groups
-            and all(isinstance(group, list | tuple | set) and group for group in self.groups)
-        ):
+        is_list = isinstance(self.groups, list | tuple) and self.groups
+        if not (is_list and all(isinstance(group, list | tuple | set) and group for group in self.groups)):
             raise ValueError(f"groups must be a list of lists of columns, not {self.groups!r}.")
         groups = sorted(tuple(sorted(node_index(scorer, name) for name in group)) for group in self.groups)
         members = [member for group in groups for member in group]

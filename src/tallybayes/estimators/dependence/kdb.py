@@ -6,12 +6,11 @@ from tallybayes.estimators.dependence.base import Dependent
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.network import Network, ranked_families, select_kdb
-from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.settings import check_number
 from tallybayes.tables.table import Name
 
 
-class KDB(Dependent):
+class KDB(Dependent[Network]):
     """k-dependence Bayesian classifier: each column depends on the class and on up to k other columns.
 
     Columns are ranked by their mutual information with the class. Each takes as parents the k earlier ones with which
@@ -105,7 +104,7 @@ class KDB(Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.k = k
 
-    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+    def _choose_structure(self, scorer: LeaveOneOutScorer) -> Network:
         if self.k is None:
             return Network(scorer.features, select_kdb(scorer))
         return Network(scorer.features, tuple(ranked_families(scorer, check_number("k", self.k, whole=True))))

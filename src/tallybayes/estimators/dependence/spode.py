@@ -5,12 +5,11 @@ from typing import Any
 from tallybayes.estimators.dependence.base import Dependent, node_index
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.dependence.superparent import SuperParent, select_parent
 from tallybayes.tables.table import Name
 
 
-class SPODE(Dependent):
+class SPODE(Dependent[SuperParent]):
     """Super-parent one-dependence estimator: every column depends on the class and on one shared parent.
 
     With super-parent p [1]_, the model is
@@ -99,10 +98,9 @@ class SPODE(Dependent):
         super().__init__(alpha, columns, binning, n_bins, class_weight, n_jobs)
         self.parent = parent
 
-    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
-        return SuperParent(
-            scorer.features, select_parent(scorer) if self.parent is None else node_index(scorer, self.parent)
-        )
+    def _choose_structure(self, scorer: LeaveOneOutScorer) -> SuperParent:
+        parent = select_parent(scorer) if self.parent is None else node_index(scorer, self.parent)
+        return SuperParent(scorer.features, parent)
 
     @fitted_attribute
     def parent_(self) -> Name:

@@ -9,12 +9,11 @@ from tallybayes.estimators.dependence.base import Dependent, node_index
 from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.network import Network, chow_liu
-from tallybayes.models.dependence.structure import Structure
 from tallybayes.models.settings import check_flag
 from tallybayes.tables.table import Name
 
 
-class TAN(Dependent):
+class TAN(Dependent[Network]):
     """Tree-augmented naive Bayes: each column depends on the class and on its parent in a tree.
 
     The tree is the maximum spanning tree on the columns' mutual information given the class, rooted at the column
@@ -109,7 +108,7 @@ class TAN(Dependent):
         self.parents = parents
         self.prune = prune
 
-    def _connect(self, scorer: LeaveOneOutScorer) -> Structure:
+    def _choose_structure(self, scorer: LeaveOneOutScorer) -> Network:
         if self.parents is None:
             return Network(scorer.features, chow_liu(scorer, prune=check_flag("prune", self.prune)))
         if not isinstance(self.parents, Mapping):
