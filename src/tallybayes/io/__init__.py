@@ -1,1 +1,1 @@
-"""Files as people save them: one module for each format, the parsing of text cells, and writing."""
+"""Reading and writing files as people save them, with one module for each format."""

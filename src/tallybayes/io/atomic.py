@@ -9,7 +9,7 @@ import re
 import secrets
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Buffer, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import partial
@@ -20,15 +20,15 @@ from tallybayes.base.interface import end_progress
 
 type PathLike = str | os.PathLike[str]
 
-_HELD = ContextVar("locked files", default=frozenset[Path]())
+_HELD_LOCKS = ContextVar("locked files", default=frozenset[Path]())
 
 
-def is_path(thing: Any) -> bool:
+def is_path(thing: object) -> bool:
     return isinstance(thing, str | os.PathLike)
 
 
 def is_standard_output(path: PathLike) -> bool:
-    """Whether it is "-", or another name for where standard output goes."""
+    """Say whether a path is "-", or another name for where standard output goes."""
     with suppress(OSError):
         return str(path) == "-" or os.path.samestat(Path(path).stat(), os.fstat(1))
     return False
@@ -46,10 +46,10 @@ def check_output(output: PathLike, *inputs: Any) -> None:
             raise ValueError(f"{output} is also an input, and would be lost. Give the output another name.")
 
 
-class _Onward(io.RawIOBase):
-    """A stream that others may have written to, so no one may seek in it or close it."""
+class _ForwardOnlyStream(io.RawIOBase):
+    """A wrapper that neither seeks in a stream nor closes it, since others may write to it too."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
 
     def writable(self) -> bool:
@@ -58,13 +58,13 @@ class _Onward(io.RawIOBase):
     def isatty(self) -> bool:
         return self._stream.isatty()
 
-    def write(self, content: Any) -> int:
+    def write(self, content: Buffer) -> int:
         if self.isatty() or not self._stream.seekable():  # a pipe's reader may print to the terminal
             end_progress()
         return self._stream.write(content)
 
     def flush(self) -> None:
-        with suppress(ValueError):  # it is asked once more as it is discarded
+        with suppress(ValueError):  # the stream may be closed by the time this wrapper is discarded
             self._stream.flush()
 
 
@@ -85,16 +85,16 @@ def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool 
         if (is_ours := is_standard_output(path)) and sys.stdout is None:
             raise ValueError("Standard output is closed.")
         with nullcontext(sys.stdout.buffer) if is_ours else Path(path).open("ab") as stream:
-            yield _Onward(stream)  # type: ignore[misc]
+            yield _ForwardOnlyStream(stream)  # type: ignore[misc]
             stream.flush()
         return
     target = Path(path).resolve()
     draft = beside(target, f"{secrets.token_hex(8)}.part")
-    pattern = _status(like if is_private else target) or _status(like)
+    original = _stat_of_file(like if is_private else target) or _stat_of_file(like)
     try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o600 if pattern or is_private else 0o666)) as file:
-            if pattern:
-                _take_access(file.fileno(), pattern, 0o600 if is_private else stat.S_IMODE(pattern.st_mode))
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if original or is_private else 0o666)) as file:
+            if original:
+                _copy_access(file.fileno(), original, 0o600 if is_private else stat.S_IMODE(original.st_mode))
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -108,7 +108,7 @@ def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool 
 
 
 def beside(target: Path, ending: str) -> Path:
-    """Name a hidden file after another, within the 255 bytes that a name may have."""
+    """Return the path of a hidden file named after `target`, within the 255 bytes that a name may have."""
     name = os.fsencode(target.name)
     return target.with_name(f".{target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()}.{ending}")
 
@@ -119,16 +119,17 @@ def sweep(target: Path) -> None:
         draft.unlink()
 
 
-def _status(path: PathLike | None) -> os.stat_result | None:
+def _stat_of_file(path: PathLike | None) -> os.stat_result | None:
+    """Return the status of a regular file, or None if there is no such file."""
     return Path(path).stat() if path is not None and Path(path).is_file() else None
 
 
-def _take_access(descriptor: int, pattern: os.stat_result, mode: int) -> None:
+def _copy_access(descriptor: int, original: os.stat_result, mode: int) -> None:
     """Give an open file another's owner and group, as far as this process may, and then a mode."""
-    if hasattr(os, "fchown"):  # which Windows lacks
-        for owner in (pattern.st_uid, -1):
+    if hasattr(os, "fchown"):  # Windows lacks it
+        for owner in (original.st_uid, -1):
             with suppress(OSError):  # only root may give a file away, and others only to a group of their own
-                os.fchown(descriptor, owner, pattern.st_gid)
+                os.fchown(descriptor, owner, original.st_gid)
                 break
         else:
             mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3  # the new group gets no more than anyone had
@@ -142,7 +143,7 @@ def locked(path: PathLike) -> Iterator[None]:
     from filelock import FileLock
 
     target = Path(path).resolve()
-    if is_stream(path) or target in _HELD.get() or not target.parent.is_dir():
+    if is_stream(path) or target in _HELD_LOCKS.get() or not target.parent.is_dir():
         yield
         return
 
@@ -151,10 +152,10 @@ def locked(path: PathLike) -> Iterator[None]:
 
     def share(descriptor: int) -> None:
         """Let whoever may write the file take the lock, even if this process is root's and is killed."""
-        if pattern := _status(target):
-            _take_access(descriptor, pattern, stat.S_IMODE(pattern.st_mode) | 0o600)
+        if original := _stat_of_file(target):
+            _copy_access(descriptor, original, stat.S_IMODE(original.st_mode) | 0o600)
 
-    with FileLock(lock := beside(target, "lock"), on_acquired=share), _HELD.set(_HELD.get() | {target}):
+    with FileLock(lock := beside(target, "lock"), on_acquired=share), _HELD_LOCKS.set(_HELD_LOCKS.get() | {target}):
         try:
             sweep(target)
             yield

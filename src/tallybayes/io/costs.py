@@ -1,8 +1,8 @@
 """The file of costs: a row for each true class, and a column for each action."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from tallybayes.io.atomic import PathLike
 from tallybayes.io.reading import FileReading
@@ -16,8 +16,11 @@ from tallybayes.tables.libraries import cells_of
 _AMOUNT = re.compile(r"\S* ?\d\S* ?\S*")  # such as "2 hours", which is no remark
 
 
-def read_cost_table(path: PathLike, classes: list[Any], options: FileOptions) -> dict[str, dict[str, float]]:
-    """`classes`, if they are known, help to find their column. A column without numbers holds remarks."""
+def read_cost_table(path: PathLike, classes: Sequence[object], options: FileOptions) -> dict[str, dict[str, float]]:
+    """Read the cost of each action for each true class, as `{true class: {action: cost}}`.
+
+    The model's `classes`, if they are known, help to find their column. Columns of remarks are left out.
+    """
     file = TableFile(path, replace(options, header=True, missing=[]))
     rows = without_blank_rows(file.sampler.sample)
     cells = {name: [plain_text(to_text(cell) or "") for cell in cells_of(rows, name)] for name in file.columns}
@@ -28,22 +31,18 @@ def read_cost_table(path: PathLike, classes: list[Any], options: FileOptions) ->
         return not has_numbers[name] and {likeness(cell) for cell in cells[name]} <= named
 
     first = next(filter(lists_classes, file.columns), file.columns[0])
-    actions = [
-        name
-        for name in file.columns
-        if name != first and (has_numbers[name] or all(map(_AMOUNT.fullmatch, cells[name])))
-    ]
+    true_classes, others = cells[first], [name for name in file.columns if name != first]
+    actions = [name for name in others if has_numbers[name] or all(map(_AMOUNT.fullmatch, cells[name]))]
     if not (actions and len(rows)):
         raise ValueError(f"{path} has no actions. Give it a column of true classes, then a column for each action.")
-    if len(set(cells[first])) < len(cells[first]):
-        raise ValueError(
-            f"{path} has two rows for the true class {max(cells[first], key=cells[first].count)!r}. Keep one."
-        )
+    if len(set(true_classes)) < len(true_classes):
+        repeated = max(true_classes, key=true_classes.count)
+        raise ValueError(f"{path} has two rows for the true class {repeated!r}. Keep one.")
     for name in actions:
-        for true, cell in zip(cells[first], cells[name], strict=True):
+        for true, cell in zip(true_classes, cells[name], strict=True):
             if read_number(cell) == (None, None):
                 raise ValueError(f"In {path}, the cost of {name!r} for {true!r} is {cell!r}. Write a finite number.")
     reading = FileReading.inferred(file, rows, dict.fromkeys(actions, "number"))
     with reading.locating(file, rows):
         numbers = reading.table(rows).numbers(tuple(actions)).tolist()
-    return {true: dict(zip(actions, row, strict=True)) for true, row in zip(cells[first], numbers, strict=True)}
+    return {true: dict(zip(actions, row, strict=True)) for true, row in zip(true_classes, numbers, strict=True)}

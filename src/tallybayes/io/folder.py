@@ -3,17 +3,17 @@
 import codecs
 import io
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from tallybayes.base.limits import MAX_CELL_CHARACTERS
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
-from tallybayes.io.documents import documents
-from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decoded, looks_like_mail, messages_in, read_mail, unwrapped_emlx
-from tallybayes.io.opened import MAIL_TEXTS, Opened
-from tallybayes.schema.options import FileOptions
+from tallybayes.io.documents import open_text_rows
+from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decode_text, looks_like_mail, messages_in, read_mail, unwrap_emlx
+from tallybayes.io.opened import MAIL_TEXTS, Opened, OpenRequest
 from tallybayes.tables.cell import encodable
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # how the older files of Microsoft Office start
@@ -32,11 +32,12 @@ class Document(NamedTuple):
     kind: str
 
 
-def kind_of(path: Path, name: str) -> str:
+def file_kind(path: Path, name: str) -> str:
+    """Return "mbox", "mail" or "text", as a file's name and first bytes show."""
     suffix = plain_name(name).suffix
     with open_bytes(path) as file:
         start = file.read(_START)
-    check_is_no_outlook_message(start, name)
+    check_not_outlook(start, name)
     start = start.removeprefix(codecs.BOM_UTF8).lstrip()
     if start.startswith(b"From ") and suffix != ".eml" and (suffix in MBOX_SUFFIXES or looks_like_mail(start)):
         return "mbox"
@@ -45,24 +46,23 @@ def kind_of(path: Path, name: str) -> str:
     return "mail" if suffix in (".eml", ".emlx") or looks_like_mail(start) else "text"
 
 
-def check_is_no_outlook_message(start: bytes, name: str) -> None:
+def check_not_outlook(start: bytes, name: str) -> None:
     if start.startswith(COMPOUND_FILE) and plain_name(name).suffix == ".msg":
-        raise ValueError(
-            f"{Path(name).name} is in Outlook's own format, which tallybayes does not read. Save it as .eml"
-        )
+        name = Path(name).name
+        raise ValueError(f"{name} is in Outlook's own format, which tallybayes does not read. Save it as .eml")
 
 
 def documents_in(folder: Path, files: list[Path]) -> list[Document]:
-    maildirs = {
-        file.parent.parent for file in files if file.parent.name in _MAILDIR and _is_maildir(file.parent.parent)
-    }
+    """List the documents among a folder's files, each labelled by its top subfolder or mailbox."""
+    candidates = {file.parent.parent for file in files if file.parent.name in _MAILDIR}
+    maildirs = set(filter(_is_maildir, candidates))
     found = []
     for file in files:
         name = file.relative_to(folder)
         if file.parent.parent in maildirs and file.parent.name in _MAILDIR:
             kind, owner = "mail", name.parent.parent
         elif maildirs.isdisjoint(file.parents) and not file.name.endswith(_INDEXES + _MODELS):
-            kind = kind_of(file, file.name)
+            kind = file_kind(file, file.name)
             owner = name if kind == "mbox" else name.parent
         else:
             continue
@@ -74,56 +74,62 @@ def documents_in(folder: Path, files: list[Path]) -> list[Document]:
 
 
 def _is_maildir(folder: Path) -> bool:
-    """Copying often loses an empty `tmp` or `new`, but a class may be called "new" too."""
+    """Say whether a folder is a Maildir.
+
+    Copying often loses an empty `tmp` or `new`, but a class may be called "new" too.
+    """
     names = {child.name for child in folder.iterdir() if child.is_dir() and not child.name.startswith(".")}
     return names >= {*_MAILDIR, "tmp"} or ("cur" in names and names <= {*_MAILDIR, "tmp"})
 
 
-def open_documents(
-    found: list[Document], options: FileOptions, scratch: Callable[[], Path], *, is_folder: bool
-) -> Opened:
+def open_documents(found: list[Document], request: OpenRequest, *, is_folder: bool) -> Opened:
+    """Open documents as a table, with a row for each file, or for each message if any file is mail."""
     has_mail = any(document.kind != "text" for document in found)
     keys, texts = (["id", "message_id"], MAIL_TEXTS) if has_mail else (["id"], ["text"])
-
-    def named_cells(document: Document) -> Iterable[tuple[str, Sequence[str]]]:
-        return _messages(document, scratch) if has_mail else [(document.name, [_text(document, options)])]
+    read = _read_messages if has_mail else _read_document
 
     def rows() -> Iterator[list[str]]:
         for document in found:
-            for name, cells in named_cells(document):
+            for name, cells in read(document, request):
                 if is_folder or any(map(str.strip, cells)):  # an empty file by itself is no row
                     yield [encodable(name) or "", *cells, encodable(document.label) or ""]
 
     what = "mail" if has_mail else "documents"
     note = f"a folder of {what}" if is_folder else "mail" if has_mail else "one document"
-    return documents(rows, [note], texts, keys=keys, target="label", unit="message" if has_mail else "file")
+    opened = open_text_rows(lambda: enumerate(rows(), 1), [note], [*keys, *texts, "label"])
+    return replace(opened, texts=texts, keys=keys, target="label", unit="message" if has_mail else "file")
 
 
-def _text(document: Document, options: FileOptions) -> str:
+def _read_document(document: Document, request: OpenRequest) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yield the one row of a text file: its name, and its whole text as one cell."""
     try:
-        with open_text(document.path, options.encoding or detect_encoding(document.path)) as file:
+        with open_text(document.path, request.options.encoding or detect_encoding(document.path)) as file:
             text = file.read(MAX_CELL_CHARACTERS + 1)
         if len(text) > MAX_CELL_CHARACTERS:
             raise ValueError(f"it is longer than the limit of {MAX_CELL_CHARACTERS:,} characters")
     except ValueError as error:
         raise ValueError(f"{document.name}: {error}") from None
-    return text
+    yield document.name, [text]
 
 
-def _messages(document: Document, scratch: Callable[[], Path]) -> Iterator[tuple[str, Mail]]:
-    """Each with its name: the file's, and in a mailbox of several, its number from 1. Other text is a bare body."""
+def _read_messages(document: Document, request: OpenRequest) -> Iterator[tuple[str, Mail]]:
+    """Yield each message in a file with its name: the file's, and in a mailbox of several, its number from 1.
+
+    A file of plain text becomes one message without headers.
+    """
     path = document.path
     with open_bytes(path) as file:
         if document.kind != "mbox":
             content = file.read(MAX_CELL_CHARACTERS // 2)
-            content = unwrapped_emlx(content) if plain_name(path.name).suffix == ".emlx" else content
-            yield document.name, read_mail(content) if document.kind == "mail" else Mail("", "", "", decoded(content))
+            content = unwrap_emlx(content) if plain_name(path.name).suffix == ".emlx" else content
+            mail = read_mail(content) if document.kind == "mail" else Mail("", "", "", decode_text(content))
+            yield document.name, mail
             return
         start = file.peek(_START)
         if not isinstance(file, io.BufferedReader) or b"\n" not in start or not start.startswith(b"From "):
             # `mailbox` reads no packed file, none whose lines end in carriage returns, and nothing before "From ".
             file.read(len(start) - len(start.removeprefix(codecs.BOM_UTF8).lstrip()))
-            with (path := scratch()).open("w", encoding="latin-1", newline="\n") as copy:
+            with (path := request.scratch()).open("w", encoding="latin-1", newline="\n") as copy:
                 shutil.copyfileobj(io.TextIOWrapper(file, "latin-1"), copy)
     messages = messages_in(path)
     first = list(islice(messages, 2))

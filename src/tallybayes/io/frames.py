@@ -1,7 +1,5 @@
 """A file's raw columns as typed polars columns, for users who want the table itself."""
 
-from typing import Any
-
 import polars as pl
 
 from tallybayes.schema.formats import CellFormat
@@ -10,50 +8,47 @@ from tallybayes.tables.cell import to_moment, to_text
 from tallybayes.tables.column import Cells, as_cells
 from tallybayes.tables.table import Name
 
-_DTYPES: dict[str, Any] = {"string": pl.String, "number": pl.Float64, "boolean": pl.Boolean, "date": pl.Datetime("us")}
+_DTYPES = {"number": pl.Float64(), "boolean": pl.Boolean(), "date": pl.Datetime("us")}
 
 
 def typed_series(
     cells: pl.Series, name: Name, cell_format: CellFormat, zone: str | None = None, *, is_exact: bool = False
 ) -> pl.Series:
-    """Times with an offset are put on the clock of `zone`, or else on their own."""
-    dtype = pl.Time if cell_format.spelling == "time" else pl.Int128 if is_exact else _DTYPES[cell_format.type]
+    """Read a raw column in its format, and return it with the polars type that fits.
+
+    Times with an offset are put on the clock of `zone`, or else on their own. With `is_exact`, numbers become 128-bit
+    integers.
+    """
     if cell_format.type == "string":
-        return _tidied(
-            cells if cells.dtype == pl.String else pl.Series(cells.name, list(map(to_text, cells)), pl.String),
-            cell_format,
-        )
+        if cells.dtype != pl.String:
+            cells = pl.Series(cells.name, list(map(to_text, cells)), pl.String)
+        return _tidy_text(cells, cell_format)
     if cells.dtype != pl.String:
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-        return (
-            cells.set(cells.cast(pl.Float64).is_in(cell_format.sentinels), None)
-            if cell_format.sentinels and cells.dtype.is_numeric()
-            else cells
-        )
+        if cell_format.sentinels and cells.dtype.is_numeric():
+            return cells.set(cells.cast(pl.Float64).is_in(cell_format.sentinels), None)
+        return cells
     distinct = cells.drop_nulls().unique(maintain_order=True)
     values = as_cells(cell_format.read(Cells(distinct.to_list()), name)).values
     if cell_format.type == "date":
         values = [to_moment(value, zone) for value in values]
-    return cells.replace_strict(
-        distinct, pl.Series(values, dtype=dtype, strict=False), default=None, return_dtype=dtype
-    )
+    dtype = pl.Time if cell_format.spelling == "time" else pl.Int128 if is_exact else _DTYPES[cell_format.type]
+    typed = pl.Series(values, dtype=dtype, strict=False)
+    return cells.replace_strict(distinct, typed, default=None, return_dtype=dtype)
 
 
-def _tidied(cells: pl.Series, cell_format: CellFormat) -> pl.Series:
+def _tidy_text(cells: pl.Series, cell_format: CellFormat) -> pl.Series:
+    """Read strings in a text format. Only markers, and strings with outer blanks or beyond ASCII, can change."""
     is_odd = (cells.str.len_bytes() != cells.str.strip_chars().str.len_chars()) | cells.is_in(list(cell_format.gaps))
-    odd = cells.filter(is_odd).unique()
-    return (
-        cells.replace(
-            odd, pl.Series(as_cells(cell_format.read(Cells(odd.to_list()), cells.name)).values, dtype=pl.String)
-        )
-        if len(odd)
-        else cells
-    )
+    if (odd := cells.filter(is_odd).unique()).is_empty():
+        return cells
+    tidy = as_cells(cell_format.read(Cells(odd.to_list()), cells.name)).values
+    return cells.replace(odd, pl.Series(tidy, dtype=pl.String))
 
 
 def narrowed(typed: pl.Series, raw: pl.Series) -> pl.Series:
-    """As integers or days, where a whole column is spelled so."""
+    """Cast floats to integers, or times to dates, if all the `raw` cells are spelled as such."""
     known = raw.filter(typed.is_not_null())
     if raw.dtype != pl.String or known.is_empty():
         return typed

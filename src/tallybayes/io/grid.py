@@ -1,4 +1,4 @@
-"""Rows of cells under a header, as in a CSV file or a worksheet, to frames."""
+"""Turn rows of cells under a header, as in a CSV file or a worksheet, into polars frames."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,10 +10,11 @@ import polars as pl
 from tallybayes.base.interface import option
 from tallybayes.base.limits import MAX_FILE_COLUMNS
 from tallybayes.io.opened import LINE
+from tallybayes.schema.formats import is_ambiguous
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import to_number, to_text
 
-Row = tuple[int, list[Any]]  # a line number and its cells
+Row = tuple[int, list[Any]]  # a line number and its cells: a plain tuple, since one is made for every row
 
 
 class Header(NamedTuple):
@@ -25,7 +26,7 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, cells: Sequence[str], line: int) -> Header:
-        """From the cells on a line. A blank one is named by its place."""
+        """Make a header from the cells on a line. A blank cell is named by its place, such as column_3."""
         check_width(len(cells))
         names = [cell.strip() or f"column_{number}" for number, cell in enumerate(cells, 1)]
         if names and (repeated := Counter(names).most_common(1)[0])[1] > 1:
@@ -36,20 +37,23 @@ class Header(NamedTuple):
         named = [number for number, cell in enumerate(cells, 1) if cell.strip()]
         return cls(names, line, named[-1] if named else len(names))
 
-    def fits(self, cells: Sequence[Any]) -> bool:
-        """Only empty cells may be surplus, and only unnamed ones absent."""
+    def fits(self, cells: Sequence[object]) -> bool:
+        """Say whether cells could be a row of the table. Only empty ones may be surplus, and unnamed ones absent."""
         width = len(self.names)
         return len(cells) == width or (is_blank(cells[width:]) and (len(cells) >= self.n_required or is_blank(cells)))
 
     def frame(self, rows: Iterable[Row], *, has_types: bool = False) -> pl.DataFrame:
-        """Of strings; or with `has_types`, of `typed_column`s."""
+        """Return rows as a frame with the column LINE, and refuse a row that does not fit.
+
+        The cells are strings, unless `has_types` says to keep columns of numbers as numbers.
+        """
         width, lines, fitted = len(self.names), [], []
         for line, cells in rows:
             if len(cells) != width:
                 if len(cells) <= 1 < width and is_blank(cells):
                     continue
                 if not self.fits(cells):
-                    raise self.misfit(line, len(cells))
+                    raise self._width_error(line, len(cells))
                 cells = (cells + [""] * width)[:width]
             lines.append(line)
             fitted.append(cells)
@@ -57,23 +61,23 @@ class Header(NamedTuple):
         series = [typed_column(*column) if has_types else pl.Series(*column, pl.String) for column in columns]
         return pl.DataFrame([*series, pl.Series(LINE, lines, pl.Int64)])
 
-    def misfit(self, line: int, n_cells: int) -> ValueError:
+    def _width_error(self, line: int, n_cells: int) -> ValueError:
         width = len(self.names)
+        cells, columns = "cell" if n_cells == 1 else "cells", "column" if width == 1 else "columns"
         short = f"accept short rows with {option('short_rows', True)}, " if n_cells < width else ""
         return ValueError(
-            f"line {line} has {n_cells} cell{'s' * (n_cells != 1)}, but the table has {width} "
-            f"column{'s' * (width != 1)}. "
+            f"line {line} has {n_cells} {cells}, but the table has {width} {columns}. "
             f"Mend that line, {short}name the separator with {option('separator')}, or leave out a title or notes with "
             f"{option('skip')} or {option('skip_footer')}"
         )
 
 
-def is_blank(cells: Iterable[Any]) -> bool:
+def is_blank(cells: Iterable[object]) -> bool:
     return all(cell is None or (isinstance(cell, str) and not cell.strip()) for cell in cells)
 
 
 def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
-    """Numbers if all cells are. Or else text, in which a number is spelled so that it has one reading."""
+    """Return Python values as a column of numbers if all are numbers, and otherwise of text."""
     values = [None if cell == "" else cell for cell in cells]
     if timedelta in map(type, values):  # a workbook gives a duration of under a day as a time of day
         values = [to_number(value) if isinstance(value, timedelta | time) else value for value in values]
@@ -86,12 +90,10 @@ def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
     return pl.Series(name, values if types <= {str} else list(map(_as_text, values)), pl.String)
 
 
-def _as_text(value: Any) -> str | None:
+def _as_text(value: object) -> str | None:
+    """Spell a cell as text. A float such as 1.234 gets a last zero, so that it cannot be read as 1234."""
     text = to_text(value)
-    has_two_readings = (
-        isinstance(value, float) and text and None not in (pair := read_number(text)) and pair[0] != pair[1]
-    )
-    return f"{text}0" if has_two_readings else text
+    return f"{text}0" if isinstance(value, float) and text and is_ambiguous(read_number(text)) else text
 
 
 def check_width(n_columns: int) -> None:
@@ -100,7 +102,7 @@ def check_width(n_columns: int) -> None:
 
 
 def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Lists of rows of a bounded size; at least one."""
+    """Yield the rows in lists of about 32 MB. The last list may be empty, so there is always one."""
     batch, size = [], 0
     for row in rows:
         batch.append(row)

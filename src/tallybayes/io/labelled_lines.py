@@ -2,41 +2,36 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from tallybayes.io.decoding import numbered_lines, open_bytes
-from tallybayes.io.grid import Header, Row, check_width, in_batches, typed_column
+from tallybayes.io.documents import open_text_rows
+from tallybayes.io.grid import Row, check_width, typed_column
 from tallybayes.io.opened import LINE, Opened
-from tallybayes.schema.formats import CellFormat
 
-LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
-
-
-def open_fasttext(path: Path, encoding: str) -> Opened:
-    header = Header(["text", "label"], 0, 2)
-    return Opened(
-        lambda: map(header.frame, in_batches(_row(*numbered) for numbered in numbered_lines(path, encoding))),
-        ["fastText", encoding],
-        header.names,
-        formats=dict.fromkeys(header.names, CellFormat("text")),
-        target="label",
-    )
-
-
-def _row(line: int, text: str) -> Row:
-    if len(labels := set(LABEL.findall(text))) > 1:
-        raise ValueError(f"line {line} has {len(labels)} labels, and a row can have one. Keep the main one")
-    return line, [LABEL.sub("", text).strip(), "".join(labels)]
-
-
-ROW = re.compile(r"[+-]?[0-9.]+(?: +qid:\d+)?(?:[ \t]+\d+:[0-9.eE+-]+)*\s*(?:#.*)?")
+FASTTEXT_LABEL = re.compile(r"(?:^|\s)__label__(\S+)")
+LIBSVM_ROW = re.compile(r"[+-]?[0-9.]+(?: +qid:\d+)?(?:[ \t]+\d+:[0-9.eE+-]+)*\s*(?:#.*)?")
 _CELLS_AT_ONCE = 2**24
 
 
+def open_fasttext(path: Path, encoding: str) -> Opened:
+    """Open a file with a document on each line, and its label written as __label__spam."""
+
+    def rows() -> Iterator[Row]:
+        for line, text in numbered_lines(path, encoding):
+            if len(labels := set(FASTTEXT_LABEL.findall(text))) > 1:
+                raise ValueError(f"line {line} has {len(labels)} labels, and a row can have one. Keep the main one")
+            yield line, [FASTTEXT_LABEL.sub("", text).strip(), "".join(labels)]
+
+    return replace(open_text_rows(rows, ["fastText", encoding], ["text", "label"]), target="label")
+
+
 def open_libsvm(path: Path) -> Opened:
+    """Open a file of sparse rows, such as "1 3:0.5 7:2". Each index that occurs is a column, such as x3."""
     from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
@@ -45,7 +40,7 @@ def open_libsvm(path: Path) -> Opened:
             stored, labels = load_svmlight_file(file, zero_based=True)
         except OverflowError:
             raise ValueError("it has a feature whose index is too large. Number the features from 1 up") from None
-    used, places = np.unique(stored.indices, return_inverse=True)  # slicing would take room for every index up to these
+    used, places = np.unique(stored.indices, return_inverse=True)  # slicing would allocate up to the largest index
     check_width(len(used))
     matrix, names = csr_array((stored.data, places, stored.indptr), (len(labels), len(used))), [f"x{i}" for i in used]
 

@@ -32,6 +32,8 @@ _READABLE = ("plain", "html")
 
 
 class Mail(NamedTuple):
+    """The parts of a message that become a row: its id, subject, sender and the text of its body."""
+
     message_id: str
     subject: str
     sender: str
@@ -39,7 +41,7 @@ class Mail(NamedTuple):
 
 
 def looks_like_mail(start: bytes) -> bool:
-    """Whether a file's first bytes are a block of headers, with two of the usual ones, or one after a From line."""
+    """Say whether bytes start with a block of headers that has two usual ones, or one after a From line."""
     head = re.sub(rb"\r\n?", b"\n", start).removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n\n")[0]
     if has_envelope := head.startswith(b"From "):
         head = head.partition(b"\n")[2]
@@ -49,7 +51,10 @@ def looks_like_mail(start: bytes) -> bool:
 
 
 def messages_in(mbox: Path) -> Iterator[bytes]:
-    """Give each message. Some writers leave a line of the body that starts with "From " as it is, and it stays."""
+    """Yield each message in an mbox file.
+
+    Some writers do not escape a line of the body that starts with "From ". Such a line stays in its message.
+    """
     parts: list[bytes] = []
     with closing(mailbox.mbox(mbox, create=False)) as box:
         for key in box.iterkeys():
@@ -63,31 +68,31 @@ def messages_in(mbox: Path) -> Iterator[bytes]:
 
 
 def read_mail(content: bytes) -> Mail:
+    """Parse a message. One that cannot be parsed becomes a body without headers."""
     try:
         message = email.message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip())
-        headers = (_header(message, name) for name in ("message-id", "subject", "from"))
-        mail = Mail(*headers, _body(message, _READABLE) or _body(message, None))  # type: ignore[call-arg]
+        message_id, subject, sender = (_read_header(message, name) for name in ("message-id", "subject", "from"))
+        mail = Mail(message_id, subject, sender, _read_body(message, _READABLE) or _read_body(message, None))
     except Exception:  # the parsers raise many kinds, as on parts that nest too deeply
-        mail = Mail("", "", "", decoded(content))
+        mail = Mail("", "", "", decode_text(content))
     return Mail(*(text[: MAX_CELL_CHARACTERS // 4].encode(errors="replace").decode() for text in mail))
 
 
-def unwrapped_emlx(content: bytes) -> bytes:
+def unwrap_emlx(content: bytes) -> bytes:
     """Take the message out of Apple's wrapping: its length on the first line, and a property list after it."""
     length, _, rest = content.partition(b"\n")
     return rest[: int(length)] if length.strip().isdigit() and len(length) < 20 else content
 
 
-def decoded(content: bytes, charset: str | None = None) -> str:
+def decode_text(content: bytes, charset: str | None = None) -> str:
     """Decode text by its charset. Where that is absent, unknown or only a program's default, chardet chooses.
 
     Its best guess stands, as a mail reader's does: a sender must not be able to stop a filter.
     """
     name = _codec_of(charset)
-    if name in _MEANINGS and (not content.isascii() or b"\x1b$" in content):  # with which ISO-2022 starts
-        guess = chardet.detect(
-            content, prefer_superset=True, include_encodings=_MEANINGS[name], exclude_encodings=["utf-7"]
-        )
+    if name in _MEANINGS and (not content.isascii() or b"\x1b$" in content):  # ISO-2022 starts with this escape
+        allowed = _MEANINGS[name]
+        guess = chardet.detect(content, prefer_superset=True, include_encodings=allowed, exclude_encodings=["utf-7"])
         name = guess["encoding"] or "utf-8"
     return content.decode(_SUPERSETS.get(name, name), "replace")
 
@@ -95,45 +100,47 @@ def decoded(content: bytes, charset: str | None = None) -> str:
 def _codec_of(charset: str | None) -> str:
     """Name the codec of a charset. Mail without a known one is ASCII (RFC 2045, 5.2)."""
     with suppress(LookupError, ValueError):
-        b" ".decode(charset or "ascii", "replace")  # which refuses a codec that is not for text
+        b" ".decode(charset or "ascii", "replace")  # this refuses a codec that is not for text
         return codecs.lookup(charset or "ascii").name
     return "ascii"
 
 
-def _header(message: Message, name: str) -> str:
+def _read_header(message: Message, name: str) -> str:
     """Decode a header. Raw bytes in it are UTF-8, as RFC 6532 allows, or else in the charset of the message."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
     content = raw.encode("ascii", "surrogateescape")
     is_utf8 = "\ufffd" not in content.decode(errors="replace")
     charset = None if content.isascii() else "utf-8" if is_utf8 else _charset_of(message)
-    return " ".join(_ENCODED_WORDS.sub(_decoded_words, " ".join(decoded(content, charset).split())).split())
+    return " ".join(_ENCODED_WORDS.sub(_decode_words, " ".join(decode_text(content, charset).split())).split())
 
 
 def _charset_of(message: Message) -> str | None:
+    """Return the first charset other than UTF-8 that any part of a message declares."""
     return next((name for name in message.get_charsets() if name and name != "utf-8"), None)
 
 
-def _decoded_words(words: re.Match[str]) -> str:
+def _decode_words(words: re.Match[str]) -> str:
+    """Decode a run of encoded words (RFC 2047), or return it unchanged if it is malformed."""
     try:
         parts = decode_header(words[0])
     except HeaderParseError:
         return words[0]
-    return "".join(part if isinstance(part, str) else decoded(part, charset) for part, charset in parts)
+    return "".join(part if isinstance(part, str) else decode_text(part, charset) for part, charset in parts)
 
 
-def _body(part: Message, subtypes: tuple[str, ...] | None) -> str:
+def _read_body(part: Message, subtypes: tuple[str, ...] | None) -> str:
     """Give the text of these subtypes, or of any, without attachments. Of alternatives the last counts (RFC 2046)."""
     encoding = str(part.get("content-transfer-encoding", "")).strip().lower()
     maintype, subtype = part.get_content_maintype(), part.get_content_subtype()
     if part.get_content_disposition() == "attachment" or (maintype == "message" and encoding == "base64"):
         return ""
     if part.is_multipart():
-        texts = [text for child in part.get_payload() if (text := _body(child, subtypes))]  # type: ignore[arg-type]
+        texts = [text for child in part.get_payload() if (text := _read_body(child, subtypes))]  # type: ignore[arg-type]
         return "\n".join(texts[-1:] if subtype == "alternative" else texts)
     if maintype not in ("text", "multipart") or (subtypes and subtype not in subtypes):
         return ""
     content: Any = _from_base64(str(part.get_payload())) if encoding == "base64" else part.get_payload(decode=True)
-    text = decoded(content or b"", part.get_content_charset())
+    text = decode_text(content or b"", part.get_content_charset())
     if str(part.get_param("delsp", "")).lower() == "yes":  # a line may then break within a word (RFC 3676, 4.2)
         text = re.sub(r"(?m)(?<!^--) \r?\n", "", text)
     text = visible_text(text) if subtype.endswith("html") else text
@@ -145,6 +152,5 @@ def _from_base64(payload: str) -> bytes:
     content = payload.encode(errors="replace")
     lines = _BASE64_LINES.match(content)[0].strip() or content  # type: ignore[index]
     runs = (re.sub(rb"[^A-Za-z0-9+/]", b"", run) for run in re.split(rb"=+", lines))
-    return b"".join(
-        binascii.a2b_base64(run[: -1 if len(run) % 4 == 1 else None] + b"==") for run in runs if len(run) > 1
-    )
+    whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs)  # a lone last character cannot hold a byte
+    return b"".join(binascii.a2b_base64(run + b"==") for run in whole if run)

@@ -10,11 +10,10 @@ import polars as pl
 
 from tallybayes.base.interface import option, warn
 from tallybayes.io.grid import Header, Row, is_blank
-from tallybayes.io.header import is_value
 from tallybayes.io.opened import LINE
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Look
-from tallybayes.schema.spellings import read_number
+from tallybayes.schema.spellings import is_value, read_number
 from tallybayes.tables.cell import GAPS
 
 TAIL_ROWS = 60
@@ -28,10 +27,11 @@ _ENOUGH_ROWS = 5  # to show that a column holds numbers or dates
 type Verdict = Literal["data", "margin", "doubt"]
 
 
-def subheaders_among(rows: Sequence[Row], look: Look | None, options: FileOptions) -> Sequence[Row]:
-    """Pick the rows straight under the header that describe its columns again, as a survey's questions do.
+def find_subheaders(rows: Sequence[Row], look: Look | None, options: FileOptions) -> Sequence[Row]:
+    """Return the rows straight under the header that describe its columns again, as a survey's questions do.
 
-    Such a row has words above every column of numbers or dates. Those of a model's training file need no test.
+    Such a row has words above every column of numbers or dates. A row that was a subheader in the model's training
+    file, as `look` records, needs no test.
     """
     if options.header_rows is not None:
         return rows[: options.header_rows - 1]
@@ -53,6 +53,7 @@ def subheaders_among(rows: Sequence[Row], look: Look | None, options: FileOption
 
 
 def _verdict_on_first(cells: Sequence[str], data: Sequence[Sequence[str]], options: FileOptions) -> Verdict:
+    """Judge whether a row straight under the header is data, by comparing it with the rows of `data` below."""
     if _RULE.fullmatch("".join(cells)) and all(cells):  # as a database's shell draws under its header
         return "margin"
     if _holds_sums(cells, data):
@@ -71,14 +72,16 @@ def _verdict_on_first(cells: Sequence[str], data: Sequence[Sequence[str]], optio
 
 
 def n_footer_rows(tail: Sequence[Row], width: int, given: int | None) -> int:
-    """Count the last rows that are notes or totals, with the blank ones among and after them."""
+    """Count the last rows that are notes or totals, with the blank ones among and after them.
+
+    If the user has `given` their number, it counts only rows that are not blank.
+    """
     rows = [(line, [cell.strip() for cell in cells]) for line, cells in tail]
     filled = [place for place, (_, cells) in enumerate(rows) if any(cells)]
     if given is not None:
         if given > len(filled):
-            raise ValueError(
-                f"{option('skip_footer', given)} is more than the {len(filled)} last lines it can leave out"
-            )
+            asked = option("skip_footer", given)
+            raise ValueError(f"{asked} is more than the {len(filled)} last lines it can leave out")
         return len(rows) - filled[-given] if given else 0
     n_data = _n_plainly_data([rows[place][1] for place in filled]) if width > 1 else len(filled)
     data = [rows[place][1] for place in filled[:n_data]]
@@ -96,7 +99,7 @@ def n_footer_rows(tail: Sequence[Row], width: int, given: int | None) -> int:
 
 
 def _n_plainly_data(rows: list[list[str]]) -> int:
-    """Count the rows before the last stretch in which none shares a word with the rows above, or has much in it."""
+    """Count the rows that come before the last stretch of possible notes and totals."""
     n_data = len(rows)
     while n_data:
         cells, is_near_end = rows[n_data - 1], n_data > max(len(rows) - _MOST_SUMMARIES, _ENOUGH_ROWS)
@@ -108,6 +111,7 @@ def _n_plainly_data(rows: list[list[str]]) -> int:
 
 
 def _verdict_on_last(cells: list[str], data: list[list[str]], width: int, *, is_set_apart: bool) -> Verdict:
+    """Judge whether a row near the end is data. It `is_set_apart` if a blank row comes before it."""
     is_sparse = sum(map(bool, cells)) < min(sum(map(bool, row)) for row in data)
     if _is_total(cells) and not any(TOTAL.fullmatch(cell) for row in data for cell in row):  # as a shop's name may be
         return "margin" if is_set_apart or is_sparse or _holds_sums(cells, data) else "doubt"
@@ -124,8 +128,9 @@ def _verdict_on_last(cells: list[str], data: list[list[str]], width: int, *, is_
 
 
 def _shares_a_word(cells: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
-    words = [(place, cell) for place, cell in enumerate(cells) if cell not in GAPS and not is_value(cell)]
-    return any(row[place : place + 1] == cells[place : place + 1] for place, _ in words for row in data)
+    """Say whether any cell that is neither a value nor a gap occurs in the same column of `data`."""
+    places = [place for place, cell in enumerate(cells) if cell not in GAPS and not is_value(cell)]
+    return any(place < len(row) and row[place] == cells[place] for place in places for row in data)
 
 
 def _holds_sums(cells: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
@@ -136,9 +141,8 @@ def _holds_sums(cells: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
     for place, cell in enumerate(cells):
         if (number := _number_in(cell)) is not None:
             addends = [found for row in data if place < len(row) and (found := _number_in(row[place]))]
-            reach.append(
-                sum(found > 0 for found in addends) >= _ENOUGH_ROWS and number >= 0.999 * sum(map(abs, addends))
-            )
+            has_enough = sum(found > 0 for found in addends) >= _ENOUGH_ROWS
+            reach.append(has_enough and number >= 0.999 * sum(map(abs, addends)))
     return 2 * sum(reach) >= len(reach) > 0
 
 
@@ -154,6 +158,7 @@ def _is_titled(cells: list[str]) -> bool:
 
 
 def _is_total(cells: list[str]) -> bool:
+    """Say whether a row is a word such as "Total", followed only by values and gaps."""
     name, *others = filter(None, cells)
     return bool(TOTAL.fullmatch(name) and others) and all(is_value(cell) or cell in GAPS for cell in others)
 
@@ -163,10 +168,13 @@ def _has_sentences(data: list[list[str]]) -> bool:
     return median(len(cells[0].split()) for cells in data) > 2
 
 
-def without_repeated_headers(
+def drop_repeated_headers(
     frame: pl.DataFrame, header: Header, titles: Sequence[Sequence[str]] = ()
 ) -> tuple[pl.DataFrame, list[int]]:
-    """Drop the rows that repeat the header or its `titles`, as where files were joined. Their lines come second."""
+    """Drop the rows that repeat the header or its `titles`, as where files were joined.
+
+    Return the other rows, and the line numbers of those that were dropped.
+    """
     named = {name: name for place, name in enumerate(header.names, 1) if name != f"column_{place}"}
     if len(named) < 2 or not (lines := _lines_with(frame, named)):  # in a list of words, one may be its heading
         return frame, []
@@ -177,7 +185,7 @@ def without_repeated_headers(
 
 
 def _lines_with(frame: pl.DataFrame, texts: dict[str, str]) -> list[int]:
-    """List the lines that have these texts, by column."""
+    """List the line numbers of the rows that have the given text in each of these columns."""
     for name, text in texts.items():
         if (cells := frame.get_column(name).alias("")).dtype != pl.String:
             return []
@@ -186,16 +194,16 @@ def _lines_with(frame: pl.DataFrame, texts: dict[str, str]) -> list[int]:
     return frame[LINE].to_list()
 
 
-class LeftOut:
-    """Tells of each stretch of lines that is left out, once however often the file is read."""
+class LeftOutLines:
+    """The lines of a file that were left out, so that the user hears of each once however often it is read."""
 
     def __init__(self, unit: str) -> None:
         self._unit, self._told = unit, set[int]()
 
-    def tell(self, lines: Sequence[int], what: str) -> None:
+    def report(self, lines: Sequence[int], what: str) -> None:
+        """Warn of any of these lines that are new, and say `what` they are."""
         if new := sorted(set(lines) - self._told):
             self._told.update(new)
-            count = (
-                f"{len(new):,} {self._unit}s, from {self._unit} {new[0]}" if len(new) > 1 else f"{self._unit} {new[0]}"
-            )
+            first = f"{self._unit} {new[0]}"
+            count = f"{len(new):,} {self._unit}s, from {first}" if len(new) > 1 else first
             warn(f"Left out {count}: {what}.")

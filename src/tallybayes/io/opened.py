@@ -1,28 +1,53 @@
-"""A file of any format, as batches of rows and what the file says of its columns."""
+"""What every format's reader takes and returns: a request, and an open file that gives batches of rows."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from tallybayes.schema.formats import CellFormat, PercentScale
-from tallybayes.schema.schema import Look
+from tallybayes.schema.options import FileOptions
+from tallybayes.schema.schema import Look, Schema
 from tallybayes.tables.sampler import Sampler
 
 LINE = "\0line"  # a column of every batch, for error messages: where each row starts
 MAIL_TEXTS = ["subject", "sender", "text"]
-GIVEN_LABEL = "\0label"
+GIVEN_LABEL = "\0label"  # the column for a label that the user gives to a whole file
+
+
+class OpenRequest(NamedTuple):
+    """What a caller knows and wants when it opens a file.
+
+    `expected` are columns that it will ask for, and `scratch` gives a path for an unpacked copy. `schema` is that of
+    the model which will read the rows. `takes_lines` says whether bare text has a document on each line.
+    """
+
+    options: FileOptions
+    expected: Collection[str]
+    scratch: Callable[[], Path]
+    schema: Schema | None
+    takes_lines: bool
+
+    @property
+    def look(self) -> Look | None:
+        """How the model's training file was written. It is None for a model too old to record that."""
+        return self.schema.look if self.schema else Look()
 
 
 @dataclass
 class Opened:
-    """Cells are strings, except where the format has types. Without `columns`, only reading it all can tell them."""
+    """An open file: a function that reads its batches, and what its format says about them.
+
+    Cells are strings, unless the format has types. If `columns` is None, only reading the whole file can name them.
+    """
 
     read: Callable[[], Iterable[pl.DataFrame]]
-    notes: list[str]  # what was detected
+    notes: list[str]  # what was detected, such as the format and the encoding
     columns: list[str] | None = None
     unit: str = "line"  # what LINE counts
-    is_typed: bool = False  # whether even a string was chosen to be one
+    is_typed: bool = False  # whether the format stores types, so that a string is meant as one
     formats: Mapping[str, CellFormat] = field(default_factory=dict)
     percents: Mapping[str, PercentScale] = field(default_factory=dict)  # of a workbook's columns
     ignored: Collection[str] = ()
@@ -38,18 +63,18 @@ class Opened:
     hint: str = ""  # where else a column that it lacks may be
 
     def batches(self, numbers: Collection[str] = ()) -> Iterable[pl.DataFrame]:
-        """The columns in `numbers` may come as floats, if that is quicker."""
+        """Yield all rows in batches. The columns in `numbers` may come as floats, if that is quicker."""
         return self.read()
 
     def sample_into(self, sampler: Sampler) -> Iterable[int]:
-        """Yields the number of rows that each step has covered."""
+        """Pass all rows to a sampler, and yield the number of rows that each step has covered."""
         for batch in self.read():
             sampler.add(batch)
             yield batch.height
 
 
 def with_label(opened: Opened, label: str) -> Opened:
-    """With one label for all rows, in the column GIVEN_LABEL."""
+    """Return the same file with one label for all its rows, in the column GIVEN_LABEL."""
     facts = {each.name: getattr(opened, each.name) for each in fields(Opened)}
     facts["read"] = lambda: (batch.with_columns(pl.lit(label).alias(GIVEN_LABEL)) for batch in opened.batches())
     facts["columns"] = opened.columns and [*opened.columns, GIVEN_LABEL]

@@ -13,7 +13,7 @@ _CELLS_AT_ONCE = 2**22
 
 
 def open_parquet(paths: list[Path], *, is_folder: bool = False) -> Opened:
-    """In a folder, a subfolder named like year=2024 gives its parts that column."""
+    """Open Parquet files as one table. In a folder, a subfolder named like year=2024 gives its parts that column."""
     runs = [  # one part may have whole numbers where the next has fractions or gaps
         pl.scan_parquet(list(alike), glob=False, hive_partitioning=is_folder)
         for _, alike in groupby(paths, lambda path: pl.scan_parquet(path, glob=False).collect_schema())
@@ -23,7 +23,7 @@ def open_parquet(paths: list[Path], *, is_folder: bool = False) -> Opened:
     step = max(_CELLS_AT_ONCE // max(len(names), 1), 1024)
 
     def batches() -> Iterator[pl.DataFrame]:
-        """By slices, since polars' own batches read far ahead."""
+        """Yield the rows a slice at a time, since polars' own batches read far ahead."""
         n_read = 0
         for run in runs:
             for start in range(0, max(run.select(pl.len()).collect().item(), 1), step):
@@ -32,4 +32,5 @@ def open_parquet(paths: list[Path], *, is_folder: bool = False) -> Opened:
                 yield batch.with_row_index(LINE, n_read + 1)
                 n_read += batch.height
 
-    return Opened(batches, ["Parquet", *[f"{len(paths):,} parts"] * is_folder], names, unit="row", is_typed=True)
+    notes = ["Parquet", f"{len(paths):,} parts"] if is_folder else ["Parquet"]
+    return Opened(batches, notes, names, unit="row", is_typed=True)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 from tallybayes.io.grid import Row
 from tallybayes.schema.formats import PercentScale
@@ -24,7 +23,7 @@ def percent_scales(path: Path, sheet: str, rows: Sequence[Row], left: int, *, is
     """
     if is_xlsx and not _has_percent_style(path):
         return {}
-    firsts = {
+    firsts = {  # the line of each column's first number
         place: line
         for place in range(len(rows[0][1]) if rows else 0)
         if (line := next((line for line, cells in rows if type(cells[place]) in (int, float)), None))
@@ -53,7 +52,7 @@ def _has_percent_style(path: Path) -> bool:
         return "xl/styles.xml" in archive.namelist() and bool(_PERCENT_STYLE.search(archive.read("xl/styles.xml")))
 
 
-def as_percentage(cell: Any) -> Any:
+def as_percentage(cell: object) -> object:
     """Spell a fraction as the workbook shows it, in a way that means the same under either decimal mark."""
     if cell is None or is_percentage(str(cell)) or (number := read_number(str(cell).strip())[0]) is None:
         return cell

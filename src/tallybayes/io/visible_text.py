@@ -28,8 +28,8 @@ _OLDER_ATTRIBUTES = ["color", "bgcolor", "background"]
 _MOST_RULES = 200
 
 
-class _Look(NamedTuple):
-    """What an element passes on to those within it, which may undo it."""
+class _InheritedStyle(NamedTuple):
+    """The style that an element passes on to those within it, which may override it."""
 
     is_invisible: bool = False
     is_tiny: bool = False
@@ -41,41 +41,44 @@ class _Look(NamedTuple):
     def shows_text(self) -> bool:
         return not (self.is_invisible or self.is_tiny or self.is_clear or (self.is_white and self.is_on_white))
 
-    def under(self, style: dict[str, str]) -> _Look:
-        look = self
+    def apply(self, style: dict[str, str]) -> _InheritedStyle:
+        """Return the style that results when an element's own properties override this one."""
+        inherited = self
         if visibility := style.get("visibility"):
-            look = look._replace(is_invisible=visibility in ("hidden", "collapse"))
+            inherited = inherited._replace(is_invisible=visibility in ("hidden", "collapse"))
         if (size := style.get("font-size") or style.get("font")) and not _RELATIVE.fullmatch(size):
-            look = look._replace(is_tiny=bool(_TINY.fullmatch(size)))
+            inherited = inherited._replace(is_tiny=bool(_TINY.fullmatch(size)))
         if colour := style.get("color"):
-            look = look._replace(is_white=bool(_WHITE.fullmatch(colour)), is_clear=colour == "transparent")
+            inherited = inherited._replace(is_white=bool(_WHITE.fullmatch(colour)), is_clear=colour == "transparent")
         if grounds := [value for name, value in style.items() if name.startswith(("background", "bgcolor"))]:
-            look = look._replace(is_on_white=all(map(_WHITE.fullmatch, grounds)))
-        return look
+            inherited = inherited._replace(is_on_white=all(map(_WHITE.fullmatch, grounds)))
+        return inherited
 
 
 def visible_text(html: str) -> str:
+    """Return the words that a page of HTML shows, with single spaces between them."""
     if cut := next(islice(re.finditer("<", html), MAX_HTML_TAGS, None), None):  # deep nesting takes quadratic time
         html = html[: cut.start()]
     page = LexborHTMLParser(html)
     from_sheets, texts = _sheet_styles(page), []
-    waiting: list[tuple[LexborNode | None, _Look]] = [(page.root, _Look())]  # None is the end of a block
+    # A stack for a depth-first walk, on which None marks the end of a block.
+    waiting: list[tuple[LexborNode | None, _InheritedStyle]] = [(page.root, _InheritedStyle())]
     while waiting:
-        node, look = waiting.pop()
+        node, inherited = waiting.pop()
         if node is None:
             texts.append(" ")
         elif node.is_text_node:
             text = node.text_content or ""
-            texts.append(text if look.shows_text else " " if text.isspace() else "")
+            texts.append(text if inherited.shows_text else " " if text.isspace() else "")
         elif node.is_element_node and not _UNSHOWN.fullmatch(node.tag or ""):
             style = _style(node, from_sheets.get(node.mem_id, ""))
             if _is_hidden(style):
                 continue
             if _APART.fullmatch(node.tag or ""):
                 texts.append(" ")
-                waiting.append((None, look))
-            look = look.under(style) if style else look
-            waiting += [(child, look) for child in reversed(list(node.iter(include_text=True)))]
+                waiting.append((None, inherited))
+            inherited = inherited.apply(style) if style else inherited
+            waiting += [(child, inherited) for child in reversed(list(node.iter(include_text=True)))]
     return " ".join("".join(texts).split())
 
 

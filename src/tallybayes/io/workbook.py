@@ -1,27 +1,24 @@
 """Excel and OpenDocument workbooks, through calamine."""
 
-from collections.abc import Collection
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from tallybayes.base.interface import option
+from tallybayes.base.interface import counted, option
 from tallybayes.io.grid import Row, in_batches, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
-from tallybayes.io.margins import TAIL_ROWS, LeftOut, n_footer_rows, subheaders_among
-from tallybayes.io.opened import Opened
+from tallybayes.io.margins import TAIL_ROWS, LeftOutLines, find_subheaders, n_footer_rows
+from tallybayes.io.opened import Opened, OpenRequest
 from tallybayes.io.percents import percent_scales
-from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Look
 from tallybayes.tables.cell import to_text
 
 
-def open_workbook(
-    path: Path, options: FileOptions, expected: Collection[str], look: Look, kind: Literal["xlsx", "xls", "ods"]
-) -> Opened:
-    has_merged_cells = kind != "ods"
+def open_workbook(path: Path, request: OpenRequest, kind: Literal["xlsx", "xls", "ods"]) -> Opened:
+    """Open the sheet that the options name, or else the first visible one that has cells."""
+    options, has_merged_cells = request.options, kind != "ods"
     try:
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
@@ -41,26 +38,25 @@ def open_workbook(
     rows = list(enumerate(cells, top + 1))
     others = [name for name in visible if name != sheet.name]
     head = _as_text(rows[: HEAD_ROWS + (options.skip or 0)])
-    header, found = find_header(head, options, expected)
+    header, found = find_header(head, options, request.expected)
     for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges if has_merged_cells else ():
-        if first_row >= max(header.n_lines, top) and first_column >= left:  # each cell of it shows the one value
+        if first_row >= max(header.n_lines, top) and first_column >= left:  # a merged range shows one value in all
             span = range(first_row - top, min(last_row - top + 1, len(cells)))
             for row, column in product(span, range(first_column - left, min(last_column - left + 1, len(cells[0])))):
                 cells[row][column] = cells[first_row - top][first_column - left]
     below = [row for row in head if row[0] > header.n_lines and any(row[1])]
-    subheaders = [] if "no header" in found else subheaders_among(below, look, options)
+    subheaders = [] if "no header" in found else find_subheaders(below, request.look, options)
     data = [row for row in rows if row[0] > (subheaders[-1][0] if subheaders else header.n_lines)]
-    n_data = len(data) - n_footer_rows(
-        _as_text(data[-TAIL_ROWS - (options.skip_footer or 0) :]), len(header.names), options.skip_footer
-    )
+    tail = _as_text(data[-TAIL_ROWS - (options.skip_footer or 0) :])
+    n_data = len(data) - n_footer_rows(tail, len(header.names), options.skip_footer)
     repeats = {line for line, row in data if len(row) > 1 and row == header.names}
-    if repeats:
+    if repeats:  # sheets that were joined repeat their titles too
         titles = [row for line, row in rows[: header.n_lines] if line < header.n_lines and not is_blank(row)]
         repeats |= {line for line, row in data if row in titles}
-    left_out = LeftOut("row")
-    left_out.tell([line for line, _ in subheaders], "more headings")
-    left_out.tell(sorted(repeats), "the header again")
-    left_out.tell([line for line, row in data[n_data:] if not is_blank(row)], "notes or totals")
+    left_out = LeftOutLines("row")
+    left_out.report([line for line, _ in subheaders], "more headings")
+    left_out.report(sorted(repeats), "the header again")
+    left_out.report([line for line, row in data[n_data:] if not is_blank(row)], "notes or totals")
     data = [row for row in data[:n_data] if row[0] not in repeats]
     scales = percent_scales(path, sheet.name, data, left, is_xlsx=kind == "xlsx")
     return Opened(
@@ -86,4 +82,4 @@ def _blank_errors(cells: list[list[Any]]) -> list[str]:
             if isinstance(cell, CellError):
                 found.append(cell.value)
                 row[place] = ""
-    return [f"{len(found):,} error cell{'s' * (len(found) > 1)} such as {found[0]} read as missing"] if found else []
+    return [f"{counted(len(found), 'error cell')} such as {found[0]} read as missing"] if found else []

@@ -11,14 +11,15 @@ from tallybayes.schema.formats import (
     COMMA,
     POINT,
     CellFormat,
-    ambiguous,
+    ambiguous_cell,
     conventions_shown,
+    is_ambiguous,
     marks_shown,
     unreadable,
     usual_format,
 )
 from tallybayes.schema.options import FileOptions
-from tallybayes.schema.spellings import ISO_DAY, Readings, is_percentage, read_date, read_number, read_time
+from tallybayes.schema.spellings import ISO_DAY, Readings, is_percentage, is_value, read_date, read_number, read_time
 from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, type_of
 from tallybayes.tables.column import Cells, Column, column_type
 from tallybayes.tables.table import Name, Table, raise_with_column
@@ -26,14 +27,16 @@ from tallybayes.tables.table import Name, Table, raise_with_column
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")  # a leading zero, or more digits than a float holds
 _DOTTED = re.compile(r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{1,2}")
 _DIGIT = re.compile(r"\d")
-_PROBE = 64
+_PLAIN_NUMBER = re.compile(r"[0-9.eE+-]*[0-9.]|(?i:[+-]?inf(?:inity)?)")
+_TEXT, _TEXT_WITH_NA = (CellFormat("text", tuple(sorted(markers))) for markers in (MARKERS, MARKERS - {"NA"}))
+_PROBE = 64  # about how many values are tried before a column is read in full
 _MOST_STRAY = 0.2  # with more of its cells unread, a column is text
 _FEW_NUMBERS = 10  # beside a word, so few whole numbers are categories such as 1, 2 and 3+
 
 
 @dataclass
 class _Texts:
-    """A column's distinct strings without its gaps, the rows of each, and its cells of other types."""
+    """A summary of a column: how many rows have each string that is not a gap, and its cells of other types."""
 
     rows: dict[str, int]
     others: list[object]
@@ -57,10 +60,11 @@ class _Texts:
 
 
 class FormatInference:
-    """`is_typed` says that the table could have held numbers, so strings of plain whole numbers may be codes.
+    """The inference of formats for one table, whose columns can settle each other's decimal mark.
 
-    `marks` are the decimal marks of any columns that the caller has already turned into numbers. With
-    `has_semicolons`, as where decimal commas are usual, 1.234 needs another cell to show what it means.
+    `is_typed` says that the table could have held numbers, so strings of plain whole numbers may be codes. `marks` are
+    the decimal marks of any columns that the caller has already turned into numbers. With `has_semicolons`, as where
+    decimal commas are usual, 1.234 needs another cell to show what it means.
     """
 
     def __init__(
@@ -73,74 +77,74 @@ class FormatInference:
         self._unsettled: dict[Name, str] = {}  # a cell that only other columns can explain
 
     def formats(self, sample: Table, types: Mapping[Name, ColumnType | None]) -> dict[Name, CellFormat]:
-        """A format for each of these columns that is not empty. A type of None is inferred too."""
-        formats = {name: found for name, given in types.items() if (found := self._format(sample, name, given))}
+        """Return a format for each column in `types` that is not empty. A type of None is inferred too."""
+        formats = {name: found for name, given in types.items() if (found := self._infer_format(sample, name, given))}
         for name, cell in self._unsettled.items():
             if self.marks == {COMMA}:
                 formats[name] = replace(formats[name], spelling="comma")
             elif ("," in cell or self.has_semicolons) and self.marks != {POINT}:
-                raise ambiguous(name, cell, "number")
+                raise ambiguous_cell(name, cell, "number")
         return formats
 
-    def _format(self, sample: Table, name: Name, given: ColumnType | None) -> CellFormat | None:
+    def _infer_format(self, sample: Table, name: Name, given: ColumnType | None) -> CellFormat | None:
+        """Return one column's format, or None if it is empty. `given` is its type, if that is known."""
         column = sample.column(name)
         try:
             if not isinstance(column, Cells) or not any(isinstance(value, str) for value in column.values):
                 if holds_times_of_day(column):
-                    return self._spelled("time")
+                    return self._with_spelling("time")
                 found = given or column_type(column)
-                return None if found == "empty" else self._usual(found, [])
+                return None if found == "empty" else self._default_format(found, [])
             if given == "string" or (given is None and self._is_plainly_text(column)):
-                return self._usual("string", column.values)
+                return self._default_format("string", column.values)
             texts = _Texts.of(column, self.gaps)
         except ValueError as error:
             raise_with_column(name, error)
         if given == "boolean" or not (texts.rows or texts.others):
-            return self._usual(given or "string", column.values)
-        if (
-            given is None
-            and not self.is_typed
-            and {text.lower() for text in texts.rows} <= {"true", "false"}
-            and texts.rows
-        ):
-            return self._spelled("truth")
-        spelling = self._date(name, texts, given) or self._time(name, texts, given) or self._number(name, texts, given)
-        if spelling is None:
-            return self._usual("string", column.values)
-        return replace(self._spelled(spelling), percent="points" if any(map(is_percentage, texts.rows)) else None)
+            return self._default_format(given or "string", column.values)
+        may_be_truths = given is None and not self.is_typed and bool(texts.rows)
+        if may_be_truths and all(text.lower() in ("true", "false") for text in texts.rows):
+            return self._with_spelling("truth")
+        spelling = self._date_spelling(name, texts, given) or self._time_spelling(name, texts)
+        if (spelling := spelling or self._number_spelling(name, texts, given)) is None:
+            return self._default_format("string", column.values)
+        has_percents = any(map(is_percentage, texts.rows))
+        return replace(self._with_spelling(spelling), percent="points" if has_percents else None)
 
     def _is_plainly_text(self, cells: Cells) -> bool:
-        """Settles most columns of words from a few of their values."""
+        """Say whether a few of a column's values show it to be text, which saves parsing them all."""
         step = len(cells.values) // _PROBE + 1
-        probe = [
-            text
-            for value in cells.values[::step]
-            if isinstance(value, str) and (text := value.strip()) not in self.gaps
-        ]
+        values = cells.values[::step]
+        probe = [text for value in values if isinstance(value, str) and (text := value.strip()) not in self.gaps]
         if not self.is_typed and probe and probe[0].lower() in ("true", "false"):
             return False
         is_distinct = step > 1 and cells.codes is not None and len(cells.values) * 20 > len(cells.codes)
-        n_values = sum(len(text) < 60 and bool(_DIGIT.search(text)) and _is_value(text) for text in probe)
-        is_all_text = all(isinstance(value, str | None) for value in cells.values[::step])
+        n_values = sum(bool(_DIGIT.search(text, 0, 60)) and is_value(text, too_long=60) for text in probe)
+        is_all_text = all(isinstance(value, str | None) for value in values)
         return bool(probe) and is_all_text and (not n_values or (is_distinct and 4 * n_values < len(probe)))
 
     def text_format(self, texts: Iterable[object]) -> CellFormat:
         """Give the format of a column that is known to be text."""
-        return self._usual("string", list(texts))
+        return self._default_format("string", list(texts))
 
-    def _spelled(self, spelling: str) -> CellFormat:
+    def _with_spelling(self, spelling: str) -> CellFormat:
+        """Return the format that has this spelling and the user's missing markers."""
         return CellFormat(spelling, self.markers, is_given=spelling in (self.options.decimal, self.options.dates))
 
-    def _usual(self, found: ColumnType, values: list[object]) -> CellFormat:
+    def _default_format(self, found: ColumnType, values: list[object]) -> CellFormat:
+        """Return the format for a column of this type whose cells show no spelling."""
         if found != "string" or self.options.markers is not None:
             chosen = {"number": self.options.decimal, "date": self.options.dates}.get(found)
-            return self._spelled(chosen) if chosen else usual_format(found, self.markers)
-        return _TEXT_WITH_NA if _has_na_as_a_code(values) else TEXT
+            return self._with_spelling(chosen) if chosen else usual_format(found, self.markers)
+        return _TEXT_WITH_NA if _has_na_as_a_code(values) else _TEXT
 
-    def _readings(
+    def _read_all(
         self, name: Name, texts: _Texts, read: Callable[[str], Readings], holds: str, *, is_given: bool
     ) -> dict[str, Readings] | None:
-        """Those of the cells that have some, if nearly all have. A few stray words among them are an error."""
+        """Return the readings of each distinct string, or None if the column is not what `read` reads.
+
+        A few unreadable words among readable cells are an error, and so is any if the type `is_given`.
+        """
         readings, stray, n_stray = {}, None, 0
         most = _MOST_STRAY * (sum(texts.rows.values()) + texts.n_other_rows)
         for text, count in texts.rows.items():
@@ -161,67 +165,58 @@ class FormatInference:
             raise unreadable(name, stray, holds)
         return readings
 
-    def _date(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+    def _date_spelling(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+        """Return the spelling of a column of dates, or None if it holds something else."""
         if given == "number" or (given is None and any(type_of(value) != "date" for value in texts.others)):
             return None
         if given is None and not self.options.dates and _are_versions(texts.rows):
             return None
-        if (readings := self._readings(name, texts, read_date, "dates", is_given=given == "date")) is None:
+        if (readings := self._read_all(name, texts, read_date, "dates", is_given=given == "date")) is None:
             return None
         if self.options.dates:
             return self.options.dates
         if len(shown := conventions_shown(readings.values())) == 1:
             return ("day-first", "month-first")[shown.pop()]
         if cell := _first_ambiguous(readings):
-            raise ambiguous(name, cell, "date")
-        return (
-            "iso" if all(ISO_DAY.match(text) and pair[0] == text for text, pair in readings.items()) else "year-first"
-        )
+            raise ambiguous_cell(name, cell, "date")
+        is_iso = all(ISO_DAY.match(text) and pair[0] == text for text, pair in readings.items())
+        return "iso" if is_iso else "year-first"
 
-    def _time(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+    def _time_spelling(self, name: Name, texts: _Texts) -> str | None:
+        """Return "time" for a column of times of day, or None if it holds something else."""
         if any(not isinstance(value, time) for value in texts.others):
             return None
-        return None if self._readings(name, texts, read_time, "times of day", is_given=False) is None else "time"
+        return None if self._read_all(name, texts, read_time, "times of day", is_given=False) is None else "time"
 
-    def _number(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+    def _number_spelling(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
+        """Return the spelling of a column of numbers, or None if it holds something else. Record its decimal mark."""
         if given is None:
             if any(map(_CODE.fullmatch, texts.rows)) or any(type_of(value) != "number" for value in texts.others):
                 return None
-            if (
-                self.is_typed
-                and not (texts.has_gaps or texts.others)
-                and all(text.lstrip("+-").isdecimal() for text in texts.rows)
-            ):
+            # A table that could have held these whole numbers as numbers has them as strings for a reason.
+            is_by_choice = self.is_typed and not (texts.has_gaps or texts.others)
+            if is_by_choice and all(text.lstrip("+-").isdecimal() for text in texts.rows):
                 return None
-        if (readings := self._readings(name, texts, read_number, "numbers", is_given=given == "number")) is None:
+        if (readings := self._read_all(name, texts, read_number, "numbers", is_given=given == "number")) is None:
             return None
         shown, cell = marks_shown(readings.values()), _first_ambiguous(readings)
         self.marks |= shown
         if self.options.decimal:
             return self.options.decimal
         if cell and len(shown) > 1:
-            raise ambiguous(name, cell, "number")
+            raise ambiguous_cell(name, cell, "number")
         if cell and not shown:
-            self._unsettled[name] = (
-                _first_ambiguous({text: pair for text, pair in readings.items() if "," in text}) or cell
-            )
+            with_commas = {text: pair for text, pair in readings.items() if "," in text}
+            self._unsettled[name] = _first_ambiguous(with_commas) or cell
         if COMMA in shown:
             return "comma"
         return "plain" if all(map(_PLAIN_NUMBER.fullmatch, readings)) else "point"
 
 
-TEXT, _TEXT_WITH_NA = (CellFormat("text", tuple(sorted(markers))) for markers in (MARKERS, MARKERS - {"NA"}))
-_PLAIN_NUMBER = re.compile(r"[0-9.eE+-]*[0-9.]|(?i:[+-]?inf(?:inity)?)")
-
-
 def holds_times_of_day(column: Column) -> bool:
-    return isinstance(column, Cells) and isinstance(
-        next((value for value in column.values if type_of(value) != "empty"), None), time
-    )
-
-
-def _is_value(text: str) -> bool:
-    return any(read(text) != (None, None) for read in (read_number, read_date, read_time))
+    """Say whether a column's first value is a time of day."""
+    values = column.values if isinstance(column, Cells) else []
+    return isinstance(next((value for value in values if type_of(value) != "empty"), None), time)
 
 
 def _are_versions(texts: Collection[str]) -> bool:
@@ -234,11 +229,12 @@ def _are_versions(texts: Collection[str]) -> bool:
 
 
 def _first_ambiguous(readings: Mapping[str, Readings]) -> str | None:
-    return next((text for text, pair in readings.items() if None not in pair and pair[0] != pair[1]), None)
+    """Return the first text that has two different readings, if any."""
+    return next((text for text, pair in readings.items() if is_ambiguous(pair)), None)
 
 
 def _has_na_as_a_code(values: list[object]) -> bool:
-    """NA is a value among codes such as US and DE."""
+    """Say whether NA is a value and not a missing cell, as it is among codes such as US and DE."""
     texts = {value.strip() for value in values if isinstance(value, str)}
     if "NA" not in texts:
         return False

@@ -30,7 +30,10 @@ _UNLIKELY = 1e-3
 
 
 class Spelling(NamedTuple):
-    """`convention` is the reading that counts where a cell has two; without one, such a cell is refused."""
+    """One way to write a column's values as text, with the function that reads it.
+
+    `convention` is the reading that counts where a cell has two. Without one, such a cell is refused.
+    """
 
     type: ColumnType
     holds: str  # in messages
@@ -40,7 +43,7 @@ class Spelling(NamedTuple):
 
 SPELLINGS = {
     "text": Spelling("string", "text", lambda text: (text, text)),
-    "plain": Spelling("number", "numbers", read_number, POINT),  # that were never seen with thousands separators
+    "plain": Spelling("number", "numbers", read_number, POINT),  # never seen with thousands separators
     "point": Spelling("number", "numbers", read_number, POINT),
     "comma": Spelling("number", "numbers", read_number, COMMA),
     "time": Spelling("number", "times of day", read_time),
@@ -54,7 +57,9 @@ SPELLINGS = {
 
 @stored("cell_format")
 class CellFormat:
-    """A key of SPELLINGS, and the words that mark a missing cell. Outside text, the usual GAPS do so too.
+    """How a column's text is read: a key of SPELLINGS, and the words that mark a missing cell.
+
+    In a column that is not text, the usual GAPS mark one too.
 
     With `is_doubted`, other cells of the table contradict the spelling, so a cell with two readings is refused.
     With `is_given`, an option has named the spelling, and no cell can contradict it. `percent` is the column's
@@ -94,28 +99,23 @@ class CellFormat:
         return bool(self.sentinels) or self.small_share is not None
 
     def as_stored(self) -> CellFormat:
-        """Without what holds for one file only."""
+        """Return the format as a model stores it, without the flags that hold for one file only."""
         return replace(self, is_doubted=False, is_given=False)
 
     def read(self, column: Column, name: Name) -> Column:
-        """The column with its text turned into values. Cells that have a type already are never parsed again."""
+        """Return the column with its text turned into values. Cells that have a type already are not parsed again."""
         if self.small_share is not None:
             self._check_scale(column, name, self.small_share)
         if isinstance(column, Cells):
             if len(column.values) == 1 and self._leaves_alone(column.values[0]):  # one row should be quick
                 return column
             values = self._read_text(column.values) if self.spelling == "text" else self._parse(column.values, name)
-            if self.sentinels:
-                values = [
-                    None if isinstance(value, int | float) and value in self.sentinels else value for value in values
-                ]
+            if sentinels := self.sentinels:
+                values = [None if isinstance(value, int | float) and value in sentinels else value for value in values]
             return column if values is column.values else Cells(values, column.codes)
         if self.sentinels and column.dtype.kind in "iuf":
-            return np.where(
-                np.isin(column, np.array(self.sentinels, column.dtype if column.dtype.kind == "f" else None)),
-                np.nan,
-                column,
-            )
+            dtype = column.dtype if column.dtype.kind == "f" else None  # so that they round as the column did
+            return np.where(np.isin(column, np.array(self.sentinels, dtype)), np.nan, column)
         return column
 
     def _check_scale(self, column: Column, name: Name, small_share: float) -> None:
@@ -131,12 +131,14 @@ class CellFormat:
             remedy = f"Write it with its percent sign, or {'multiply' if are_points else 'divide'} the column by 100"
             raise BadCell(name, numbers[0], f"was trained with 35% as {35 if are_points else 0.35}, but", remedy)
 
-    def _leaves_alone(self, value: Any) -> bool:
+    def _leaves_alone(self, value: object) -> bool:
+        """Say whether reading is sure to leave a value as it is."""
         if isinstance(value, str):
             return self.spelling == "text" and value not in self.gaps and plain_text(value) == value
         return not self.sentinels
 
     def _read_text(self, values: list[Any]) -> list[Any]:
+        """Tidy the strings of a text column, and turn its markers into None."""
         gaps = self.gaps
         with suppress(TypeError):  # a value without a hash, which is refused later
             if len(values) > 8 and gaps.isdisjoint(values) and _are_plain(values):
@@ -147,6 +149,7 @@ class CellFormat:
         ]
 
     def _parse(self, values: list[Any], name: Name) -> list[Any]:
+        """Parse each distinct string once, and refuse one that is unreadable or whose meaning is in doubt."""
         if not (texts := dict.fromkeys(value for value in values if isinstance(value, str))):
             return values
         spelling = SPELLINGS[self.spelling]
@@ -158,57 +161,63 @@ class CellFormat:
         for text, (first, second) in readings.items():
             if first is None and second is None:
                 raise unreadable(name, text, spelling.holds)
-            is_ambiguous = first is not None and second is not None and first != second
-            if is_ambiguous and (not is_settled or (self.spelling == "plain" and "," in text)):
-                raise ambiguous(name, text, spelling.type)
-            texts[text] = second if first is None or (is_ambiguous and convention) else first
-            if self.percent in ("fraction", "unknown") and is_percentage(text):
-                if self.percent == "unknown":
-                    raise BadCell(
-                        name, text, "was trained on numbers that may be points or fractions, but", UNKNOWN_SCALE
-                    )
+            has_two = first is not None and second is not None and first != second
+            if has_two and (not is_settled or (self.spelling == "plain" and "," in text)):
+                raise ambiguous_cell(name, text, spelling.type)
+            texts[text] = second if first is None or (has_two and convention) else first
+            if self.percent == "unknown" and is_percentage(text):
+                raise BadCell(name, text, "was trained on numbers that may be points or fractions, but", UNKNOWN_SCALE)
+            if self.percent == "fraction" and is_percentage(text):
                 texts[text] = float(Decimal(str(texts[text])).scaleb(-2))
         return [texts[value] if isinstance(value, str) else value for value in values]
 
 
 def _are_plain(values: list[Any]) -> bool:
-    """A quick test of many strings at once, that `plain_text` would change none."""
+    """Say whether all the strings are trimmed ASCII, which `plain_text` would not change."""
     joined = "\0".join(filter(None, values))
     return joined.isascii() and "\0".join(map(str.strip, filter(None, values))) == joined
 
 
+def is_ambiguous(readings: Readings) -> bool:
+    """Say whether a text means different things in the two conventions, as 1,234 and 01/02/2024 do."""
+    return None not in readings and readings[0] != readings[1]
+
+
 def conventions_shown(readings: Iterable[Readings]) -> set[int]:
-    """The conventions in which alone some cell has a meaning."""
+    """Return each convention that is the only one in which some cell has a meaning."""
     return {int(first is None) for first, second in readings if (first is None) != (second is None)}
 
 
 def marks_shown(readings: Collection[Readings]) -> set[int]:
-    """The decimal marks that a column shows. Beside 641 but no 1057, a few such as 1.057 show thousands."""
+    """Return the decimal marks that a column's cells show.
+
+    Where there are numbers such as 641 but none such as 1057, a few such as 1.057 show a thousands separator.
+    """
     if shown := conventions_shown(readings):
         return shown
     grouped = [(point, comma) for point, comma in readings if point != comma]
     largest = max((abs(point) for point, comma in readings if point == comma and point is not None), default=0)
-    return (
-        {int(abs(comma) > abs(point)) for point, comma in grouped}
-        if len(grouped) > 2 and 100 <= largest < 1000
-        else set()
-    )
+    if len(grouped) > 2 and 100 <= largest < 1000:
+        return {COMMA if abs(comma) > abs(point) else POINT for point, comma in grouped}
+    return set()
 
 
 def usual_format(column_type: ColumnType, missing: tuple[str, ...] = ()) -> CellFormat:
-    """For a column that was never seen as text."""
+    """Return the format for a column of this type that was never seen as text."""
     return CellFormat({"number": "plain", "date": "iso", "boolean": "truth"}.get(column_type, "text"), missing)
 
 
-def unreadable(name: Name, cell: Any, holds: str) -> BadCell:
+def unreadable(name: Name, cell: object, holds: str) -> BadCell:
+    """Make the error for a cell that is not what its column `holds`."""
     remedy = f"Mend it, or pass {option('missing', [cell])} if it marks a missing cell, or train with "
     return BadCell(name, cell, f"holds {holds}, but", remedy + option("columns", {name: "categorical"}))
 
 
-def ambiguous(name: Name, cell: str, column_type: ColumnType) -> BadCell:
+def ambiguous_cell(name: Name, cell: str, column_type: ColumnType) -> BadCell:
+    """Make the error for a number or a date that has two readings."""
     if column_type == "number":
-        doubt, choices = "has a decimal comma or a thousands separator", ("decimal", "comma", "point")
+        doubt, keyword, choices = "has a decimal comma or a thousands separator", "decimal", ("comma", "point")
     else:
-        doubt, choices = "gives the day or the month first", ("dates", "day-first", "month-first")
-    remedy = f"Pass {option(choices[0], choices[1])} or {option(choices[0], choices[2])}"
+        doubt, keyword, choices = "gives the day or the month first", "dates", ("day-first", "month-first")
+    remedy = f"Pass {option(keyword, choices[0])} or {option(keyword, choices[1])}"
     return BadCell(name, cell, f"{doubt}, and it is not clear which:", remedy)

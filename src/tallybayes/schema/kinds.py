@@ -60,11 +60,15 @@ def type_of_kind(kind: str | None) -> ColumnType | None:
 
 
 def reasons_of(kinds: Mapping[Name, str]) -> dict[Name, str]:
+    """Return the reason for each column that is ignored with one."""
     return {name: kind.reason for name, kind in kinds.items() if isinstance(kind, Ignored)}
 
 
 def infer_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, str]:
-    """The kinds of some columns, judged on a sample. A row of weight 2 counts as two rows."""
+    """Infer the kinds of these columns from a sample. `numeric` is the kind for measurements.
+
+    A row of weight 2 counts as two rows.
+    """
     repeats, types = np.maximum(data.weights, 1), data.table.types
     kinds = _obvious_kinds(data, [name for name in names if name not in types or types[name] == "number"], numeric)
     for name in names:
@@ -80,11 +84,14 @@ def infer_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, s
 
 
 def _obvious_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name, str]:
-    """What `_kind_of_numbers` would say of most columns, from their first rows and one pass over the rest."""
+    """Return the kinds of the numeric columns that plainly hold measurements or a few whole numbers.
+
+    This is a shortcut for `_kind_of_numbers`, from the first rows and one pass over the rest.
+    """
     if not names:
         return {}
     head = np.sort(data.table.take(slice(0, 256)).numbers(compact(names)).astype(np.float64), axis=0)
-    n_known, n_distinct = (head == head).sum(axis=0), 1 + (head[1:] > head[:-1]).sum(axis=0)
+    n_known, n_distinct = (~np.isnan(head)).sum(axis=0), 1 + (head[1:] > head[:-1]).sum(axis=0)
     is_measured = (n_distinct > FEW_VALUES) & (head > np.floor(head)).any(axis=0)
     kinds = {names[j]: numeric for j in np.flatnonzero(is_measured)}
     if few := [names[j] for j in np.flatnonzero((n_distinct <= FEW_VALUES) & (n_known >= FEW_VALUES**2))]:
@@ -95,6 +102,10 @@ def _obvious_kinds(data: Labelled, names: list[Name], numeric: str) -> dict[Name
 
 
 def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -> str:
+    """Return the kind of a numeric column: ignored if it names the rows, discrete if it has few values.
+
+    Otherwise it is `numeric`. `repeats` says how many rows each row counts as.
+    """
     numbers = data.table.numbers((name,))[:, 0]
     known = numbers == numbers
     values, rows = np.unique(numbers[known].astype(np.float64)), repeats[known].sum()
@@ -103,8 +114,8 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
     if (values == np.round(values)).all():
         if max(-values[0], values[-1]) >= EXACT:  # as floats, neighbours would seem to repeat
             values = distinct_numbers(data.table.column(name), "number").astype(object)
-        if is_named_as_key(name, data):
-            return _KEY if _nearly_unique(len(values), rows) else "categorical"
+        if _is_named_as_key(name, data):
+            return _KEY if _is_nearly_unique(len(values), rows) else "categorical"
         if _NUMBERED_NAME.search(str(name)) and len(values) == rows >= _ROWS_TO_SEE_NUMBERING:
             return _KEY
         if _is_row_number(data, name, numbers) or _is_serial(data, name, values, known.sum()):
@@ -117,12 +128,16 @@ def _kind_of_numbers(data: Labelled, name: Name, repeats: Array, numeric: str) -
 
 
 def _kind_of_few_numbers(name: Name, data: Labelled, values: list[Any]) -> str:
-    """Codes have no order. Periods have one, but a later period must not inherit the quirks of the last."""
-    is_code = is_named_as_key(name, data) or is_named_as_code(name)
+    """Return "ordinal" for a column of a few numbers, or "categorical" if they are codes or periods.
+
+    Codes have no order. Periods have one, but a later period must not inherit the quirks of the last.
+    """
+    is_code = _is_named_as_key(name, data) or is_named_as_code(name)
     return "categorical" if is_code or are_periods(values) else "ordinal"
 
 
-def is_named_as_key(name: Name, data: Labelled) -> bool:
+def _is_named_as_key(name: Name, data: Labelled) -> bool:
+    """Say whether a column's name suggests that it identifies the rows, such as id or CustomerID."""
     if name == "column_1":  # a blank heading beside real ones, as pandas and R write over row names
         return not all(str(other).startswith("column_") for other in data.table.columns)
     return isinstance(name, str) and _KEY_NAME.search(name) is not None
@@ -134,7 +149,7 @@ def is_named_as_code(name: Name) -> bool:
 
 
 def _is_row_number(data: Labelled, name: Name, numbers: Array) -> bool:
-    """Whether whole numbers count the rows up or down, some of which may have been left out."""
+    """Say whether whole numbers count the rows up or down, some of which may have been left out."""
     if len(numbers) < _ROWS_TO_SEE_NUMBERING or _is_measured(data, name):
         return False
     numbers = numbers if numbers[0] < numbers[-1] else numbers[::-1]
@@ -166,25 +181,27 @@ def _are_years(rising: Array) -> bool:
 
 
 def _kind_of_strings(data: Labelled, name: Name) -> str:
+    """Return the kind of a column of strings: text, categorical, or ignored if nearly all differ."""
     cells = as_cells(data.table.column(name))
-    texts, is_key = _texts(cells, name), is_named_as_key(name, data)
+    texts, is_key = _strings(cells, name), _is_named_as_key(name, data)
     repeats = data.weights if data.given_weights is None else np.maximum(data.weights, 1)
     rows = (repeats if all(texts) else repeats * cells.spread(np.fromiter(map(bool, texts), bool, len(texts)))).sum()
     distinct = set(texts) - {None, ""}
     length = _typical_length(texts)
     if length >= 2 and not is_key and (len(distinct) > rows / 2 or (length >= 4 and len(distinct) > 20)):
         return "text"
-    if is_key and _nearly_unique(len(distinct), rows):
+    if is_key and _is_nearly_unique(len(distinct), rows):
         return _KEY
     return UNIQUE if shows_a_key(len(distinct), rows) else "categorical"
 
 
 def shows_a_key(n_distinct: int, n_rows: float) -> bool:
     """Say whether strings are nearly all different, in enough rows to tell."""
-    return n_rows >= _ROWS_TO_SEE_REPEATS and _nearly_unique(n_distinct, n_rows)
+    return n_rows >= _ROWS_TO_SEE_REPEATS and _is_nearly_unique(n_distinct, n_rows)
 
 
-def _texts(cells: Cells, name: Name) -> list[Any]:
+def _strings(cells: Cells, name: Name) -> list[Any]:
+    """Return a column's values as strings, with None for a missing one."""
     try:
         return cells.values if set(map(type, cells.values)) <= {str, type(None)} else list(map(to_text, cells.values))
     except ValueError as error:
@@ -192,13 +209,16 @@ def _texts(cells: Cells, name: Name) -> list[Any]:
 
 
 def _typical_length(texts: list[Any]) -> float:
-    """In words, where three characters of a script without spaces count as one."""
+    """Estimate the mean number of words in a text. Three characters of a script without spaces count as one."""
     some = [text[:1000] for text in filter(None, texts[:: len(texts) // 200 + 1])] or list(filter(None, texts))[:200]
     return sum(len(text.split()) + len(UNSPACED_SCRIPTS.findall(text)) // 3 for text in some) / max(len(some), 1)
 
 
 def document_kinds(data: Labelled, names: list[Name], *, at_least_one: bool) -> dict[Name, str]:
-    """Which of these columns make up a document, as "text", and why each of the others does not."""
+    """Return the kind "text" for the columns that make up a document, and ignore the others.
+
+    With `at_least_one`, the column with the longest strings is taken if none looks like text.
+    """
     types = types_of(data.table, names)
     strings = [name for name in names if types.get(name) in ("string", "empty")]
     if at_least_one and not strings:
@@ -207,21 +227,21 @@ def document_kinds(data: Labelled, names: list[Name], *, at_least_one: bool) -> 
         sample = data.planning_sample
         found = [name for name in strings if _has_words(sample, name)]
         if not found and at_least_one:
-            lengths = {name: _typical_length(_texts(as_cells(sample.table.column(name)), name)) for name in strings}
-            found = [max(sorted(strings), key=lambda name: (not is_named_as_key(name, data), lengths[name]))]
+            lengths = {name: _typical_length(_strings(as_cells(sample.table.column(name)), name)) for name in strings}
+            found = [max(sorted(strings), key=lambda name: (not _is_named_as_key(name, data), lengths[name]))]
         strings = found
     return {name: "text" if name in strings else Ignored("not free text") for name in names}
 
 
 def _has_words(sample: Labelled, name: Name) -> bool:
-    """Free text, but also a short subject beside it, or one of the tokens in a list."""
+    """Say whether a column belongs in a document: free text, a heading such as a subject, or varied words."""
     if isinstance(name, int) or _HEADING_NAME.search(name) or _kind_of_strings(sample, name) == "text":
         return True
-    texts = list(filter(None, _texts(as_cells(sample.table.column(name)), name)))
+    texts = list(filter(None, _strings(as_cells(sample.table.column(name)), name)))
     has_letters = 2 * sum(any(map(str.isalpha, text)) for text in texts[:200]) > len(texts[:200])
     is_varied = len(set(texts)) > FEW_VALUES or _typical_length(texts) >= 3
-    return has_letters and is_varied and not is_named_as_key(name, sample)
+    return has_letters and is_varied and not _is_named_as_key(name, sample)
 
 
-def _nearly_unique(distinct: int, rows: float) -> bool:
+def _is_nearly_unique(distinct: int, rows: float) -> bool:
     return distinct > 0.95 * rows

@@ -15,7 +15,7 @@ _SIGNS = dict.fromkeys(["1", "1.0", "+1"], 1) | dict.fromkeys(["0", "0.0", "-1",
 
 
 def meaning(label: Any) -> Any:
-    """The number or truth that a label spells, or else its plain text. A code such as 007 is no number."""
+    """Return the number or boolean that a label spells, or else its plain text. A code such as 007 is no number."""
     if not isinstance(label, str):
         return label
     text = plain_text(label)
@@ -29,13 +29,13 @@ def meaning(label: Any) -> Any:
 
 
 def likeness(label: Any) -> Any:
-    """The same for labels that differ only in letter case, width or a last full stop, which may be a slip."""
+    """Return a key that is the same for labels that differ only in letter case, width or a last full stop."""
     found = meaning(label)
     return meaning(fold(found).rstrip(".。") or found) if isinstance(found, str) else found
 
 
 def labels_by_likeness(labels: Collection[Any]) -> dict[Any, Any]:
-    """Only those that resemble no other."""
+    """Index labels by their likeness, and leave out any that resemble each other."""
     n_alike = Counter(map(likeness, labels))
     return {key: label for label in labels if n_alike[key := likeness(label)] == 1}
 
@@ -72,7 +72,7 @@ def in_type_of(classes: Array, labels: Array) -> Array:
     wanted = [meaning(label) for label in labels.tolist()]
     is_one_to_one = len(known) == len(classes) and len(set(wanted)) == len(labels)
     if not is_one_to_one or any(isinstance(value, str) for value in [*known, *wanted]):
-        return labels  # which `join_classes` will refuse
+        return labels  # they are refused later, when the classes are joined
     return np.array([known.get(value, new_label(value, classes)) for value in wanted])
 
 
@@ -87,7 +87,7 @@ def _with_blanks_of(classes: list[str], labels: Array) -> Array:
 
 
 def new_label(number: Any, classes: Array) -> Any:
-    """A number in the type of the classes, if that can hold it."""
+    """Convert a number to the type of the classes, and refuse one that this type cannot hold."""
     number = int(number) if number % 1 == 0 and not isinstance(number, bool) else number
     if classes.dtype.kind == "U":
         return str(number)
@@ -97,19 +97,19 @@ def new_label(number: Any, classes: Array) -> Any:
 
 
 def with_class_keys(costs: Any, classes: Array) -> Any:
-    """Nested dicts in which each key that resembles one class alone is that class."""
+    """Return nested dicts of costs in which each key that resembles exactly one class is replaced by it."""
     labels = classes.tolist()
     by_likeness = labels_by_likeness(labels)
 
-    def rekeyed(mapping: Any) -> Any:
+    def rekey(mapping: Any) -> Any:
         if not isinstance(mapping, Mapping):
             return mapping
         keys = [key if key in labels else by_likeness.get(likeness(key), key) for key in mapping]
         if len(set(keys)) < len(keys):
             raise ValueError(f"The costs name one class twice, among {list(mapping)}. Keep one.")
-        return dict(zip(keys, map(rekeyed, mapping.values()), strict=True))
+        return dict(zip(keys, map(rekey, mapping.values()), strict=True))
 
-    return rekeyed(costs)
+    return rekey(costs)
 
 
 def affirmative(classes: Array) -> Any:
@@ -120,13 +120,16 @@ def affirmative(classes: Array) -> Any:
 
 
 def positive_place(classes: Array, class_counts: Array, positive: Any) -> int | None:
-    """The place of the class that `positive` spells. By default the rarer of two, or the second if they tie."""
+    """Return the index of the class that `positive` spells.
+
+    By default it is the rarer of two classes, or the second if they tie. With more classes it is None.
+    """
     if positive is None:
         return int(class_counts[1] <= class_counts[0]) if len(classes) == 2 else None
     labels = classes.tolist()
     label = positive.item() if isinstance(positive, np.generic) else positive
     if label not in labels and (label := labels_by_likeness(labels).get(likeness(label))) is None:
-        shown = ", ".join(map(repr, labels[:10])) + ", ..." * (len(labels) > 10)
+        shown = ", ".join(map(repr, labels[:10])) + (", ..." if len(labels) > 10 else "")
         raise ValueError(f"{option('positive', positive)} is no class of the model, which has {shown}.")
     return labels.index(label)
 

@@ -64,17 +64,15 @@ class FileOptions:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in (None, *choices):
-                raise ValueError(
-                    f"{option(name)} takes {' or '.join(map(repr, choices))}, not {getattr(self, name)!r}."
-                )
+            if (given := getattr(self, name)) not in (None, *choices):
+                raise ValueError(f"{option(name)} takes {' or '.join(map(repr, choices))}, not {given!r}.")
         for name, least in (("skip", 0), ("skip_footer", 0), ("header_rows", 1)):
             if (count := getattr(self, name)) is not None and not (isinstance(count, int) and count >= least):
                 raise ValueError(f"{option(name)} takes a number of lines, not {count!r}.")
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> FileOptions:
-        """From the keywords that a function did not take itself."""
+        """Make options from the keywords that a function did not take itself, and refuse an unknown one."""
         names = [field.name for field in fields(cls)]
         if unknown := [keyword for keyword in keywords if keyword not in names]:
             meant = _MEANT.get(unknown[0])
@@ -84,10 +82,8 @@ class FileOptions:
 
     @property
     def markers(self) -> tuple[str, ...] | None:
-        """`missing`, also where it is one word or holds numbers."""
+        """The words in `missing` as trimmed strings, even if it was given as one word or as numbers."""
         if self.missing is None:
             return None
-        return tuple(
-            str(word).strip()
-            for word in ([self.missing] if isinstance(self.missing, str | int | float) else self.missing)
-        )
+        words = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        return tuple(str(word).strip() for word in words)

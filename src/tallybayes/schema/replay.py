@@ -14,7 +14,10 @@ from tallybayes.tables.table import Name
 def replayed_formats(
     schema: Schema, names: Iterable[Name], levels: Mapping[Name, list[object]], options: FileOptions
 ) -> dict[Name, CellFormat]:
-    """None for a column that was empty, or for the numbers and dates of a model that stores no formats."""
+    """Return the format in which a model reads each of these columns.
+
+    A column has none if it was empty, or if it holds numbers or dates and the model stores no formats.
+    """
     formats = {}
     for name in names:
         column_type = schema.types.get(name, "number")
@@ -34,15 +37,12 @@ def label_format(schema: Schema, classes: Array) -> CellFormat:
 
 
 def text_format(levels: list[object]) -> CellFormat:
-    """For strings with no stored format. A marker that the model has seen is a value."""
+    """Return a format for strings that have no stored one. A marker among the model's `levels` is a value."""
     return CellFormat("text", tuple(sorted(MARKERS.difference(levels))))
 
 
 def overridden(stored: CellFormat, options: FileOptions) -> CellFormat:
+    """Return a stored format with the decimal mark, order of dates and missing markers that the options give."""
     chosen = {"number": options.decimal, "date": options.dates}.get(stored.type) if stored.spelling != "time" else None
-    return replace(
-        stored,
-        spelling=chosen or stored.spelling,
-        is_given=bool(chosen),
-        missing=stored.missing if options.markers is None else options.markers,
-    )
+    missing = stored.missing if options.markers is None else options.markers
+    return replace(stored, spelling=chosen or stored.spelling, is_given=bool(chosen), missing=missing)

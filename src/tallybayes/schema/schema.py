@@ -41,8 +41,9 @@ class Look:
 
 @stored("schema")
 class Schema:
-    """All `columns` in their first order, those `used`, and the types of those that are not numbers.
+    """The columns that a model was fitted on, and how each is read.
 
+    `columns` are all of them in their first order, and `used` those that the model reads. `types` omits numbers.
     `target` is the label column's name, if it had one. Models of raw tables give each column a kind.
     With `takes_documents`, a sequence of strings stands for the table. `zones` has the clock of each column of
     times that came with one, `formats` say how to read text, and `reasons` why a column is ignored. `weight` is the
@@ -64,15 +65,16 @@ class Schema:
     weight_unit: float = 1.0
     positive: Any = None  # the class that the user has said to rank rows by
     usual_positive: Any = None  # of the first two classes, chosen before any update could change which is the rarer
-    look: Look | None = None  # which formats 1 and 2 lack. Their models get cells such as ="007" as they stand
+    look: Look | None = None  # None in model files of formats 1 and 2, which read ="007" as it stands
 
     @cached_property
     def is_named(self) -> bool:
+        """Whether the columns have names, and not just positions."""
         return not are_positions(self.columns)
 
     @property
     def named_columns(self) -> list[str]:
-        """Those that a file must name."""
+        """The used columns that a file must have by name."""
         return [name for name in self.used if isinstance(name, str)]
 
     @cached_property
@@ -81,7 +83,7 @@ class Schema:
 
     @cached_property
     def keys(self) -> list[Name]:
-        """List the columns that the plan reads as categories, but which have turned out to be keys."""
+        """The columns that the plan reads as categories, but which have turned out to be keys."""
         return [name for name in self.used if self.kinds[name] == "ignore"] if self.kinds else []
 
     @cached_property
@@ -94,7 +96,7 @@ class Schema:
 
     @cached_property
     def _frame_reading(self) -> Reading:
-        """Any column of a frame may hold text, so a model of raw tables has a format for each."""
+        """The reading for a frame. Any of its columns may hold text, so a model of raw tables has formats for all."""
         if self.kinds is None or self.formats is None:
             return self._reading
         types = {name: self.types.get(name, "number") for name in self.used}
@@ -106,6 +108,7 @@ class Schema:
         return self.formats is not None and name in self.formats
 
     def format_of(self, name: Name) -> CellFormat:
+        """Return a column's stored format, or else the usual one for its type."""
         return (self.formats or {}).get(name) or usual_format(self.types.get(name, "number"))
 
     def table_of(self, X: Any) -> Table:
@@ -119,12 +122,13 @@ class Schema:
         return frozenset(self.named_columns)
 
     def align(self, table: Table) -> Table:
-        """A view of the table that has this schema's columns and reads them as it says; or the table, if it does.
+        """Return a view of the table that has this schema's columns and reads them as it says.
 
-        A format that the table brings with it, as from an option, overrides the stored one.
+        A table that does so already is returned as it is. A format that the table brings with it, as from an option,
+        overrides the stored one.
         """
         if table.columns != self._names:
-            table = self._matched(table)
+            table = self._match_columns(table)
         if not self.keeps_sparse and isinstance(table, Sparse):
             table = table.unpacked()
         reading, brought = self._frame_reading if isinstance(table, Frame) else self._reading, table.reading
@@ -134,7 +138,8 @@ class Schema:
             reading = reading._replace(text_size=brought.text_size or text_size(table, self.texts))
         return table if brought == reading else table.read_as(reading)
 
-    def _matched(self, table: Table) -> Table:
+    def _match_columns(self, table: Table) -> Table:
+        """Match a table's columns to the schema's, by name or else by position, and refuse if any is absent."""
         if self._goes_by_name(table):
             present = table.keys if isinstance(table, Frame) else table.positions
             for name in self.used:
@@ -150,7 +155,10 @@ class Schema:
         )
 
     def _goes_by_name(self, table: Table) -> bool:
-        """Strings match strings and numbers match numbers. But 0, 1, 2, ... may be labels that nobody chose."""
+        """Say whether a table's columns are matched by name, and not by position.
+
+        Strings match strings and numbers match numbers. But 0, 1, 2, ... may be labels that nobody chose.
+        """
         ours, theirs = self.columns, table.columns
         if isinstance(ours, range) or isinstance(theirs, range):
             return False
@@ -161,26 +169,19 @@ class Schema:
         return self.is_named or set(ours) <= set(theirs)
 
     def joined(self, other: Schema) -> Schema:
-        """The schema once the rows of another have come. Only a column that was empty takes on what they show."""
+        """Return this schema with the type, zone and format of each of its empty columns taken from another."""
         filled = {name: other.types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
         if not filled:
             return self
         types: dict[Name, ColumnType] = {name: kind for name, kind in (self.types | filled).items() if kind != "number"}
         zones = {name: zone for name, zone in other.zones.items() if name in filled}
-        formats = {
-            name: found.as_stored()
-            for name, found in (other.formats or {}).items()
-            if filled.get(name, "empty") != "empty"
-        }
-        return replace(
-            self,
-            types=types,
-            zones=self.zones | zones,
-            formats=None if self.formats is None else self.formats | formats,
-        )
+        known = {name for name, kind in filled.items() if kind != "empty"}
+        shown = {name: found.as_stored() for name, found in (other.formats or {}).items() if name in known}
+        formats = None if self.formats is None else self.formats | shown
+        return replace(self, types=types, zones=self.zones | zones, formats=formats)
 
     def beside(self, old: Schema) -> Schema:
-        """Also read the columns that an earlier schema uses, just as it does, so that its terms can go on counting."""
+        """Return a schema that also reads the columns of an older one as that does, so that its terms still count."""
         if self.takes_documents:
             return old
         kinds, old_kinds, used = self.kinds or {}, old.kinds or {}, {*self.used, *old.used}
@@ -189,9 +190,8 @@ class Schema:
         revived = {name: old_kinds[name] for name in old.used if kinds[name] == "ignore" and name not in old.keys}
 
         def with_old[Value](own: Mapping[Name, Value], theirs: Mapping[Name, Value]) -> dict[Name, Value]:
-            return {name: value for name, value in own.items() if name not in counted} | {
-                name: theirs[name] for name in counted if name in theirs
-            }
+            kept = {name: value for name, value in own.items() if name not in counted}
+            return kept | {name: theirs[name] for name in counted if name in theirs}
 
         still_empty: dict[Name, ColumnType] = {name: "empty" for name in revived if name not in counted}
         return replace(
@@ -205,7 +205,7 @@ class Schema:
         )
 
     def difference(self, other: Schema) -> str | None:
-        """Why tallies made under the two cannot be added, if so."""
+        """Return the reason why tallies made under two schemas cannot be added, or None if they can."""
         for name, kind in (self.kinds or {}).items():
             if (theirs := (other.kinds or {}).get(name, kind)) != kind:
                 return f"column {name!r} is {kind} in one and {theirs} in the other"
@@ -221,21 +221,17 @@ class Schema:
         return None
 
     def grown(self, table: Table) -> Schema:
-        """The schema once the rows of an aligned table have come."""
+        """Return this schema with each of its empty columns typed as the rows of an aligned table show."""
         if not (empty := [name for name, kind in self.types.items() if kind == "empty"]):
             return self
         types = types_of(table, empty)
-        return self.joined(
-            replace(self, types=types, zones=zones_of(table, types), formats=dict(table.reading.formats))
-        )
+        shown = replace(self, types=types, zones=zones_of(table, types), formats=dict(table.reading.formats))
+        return self.joined(shown)
 
     def fitting(self, formats: Mapping[Name, CellFormat]) -> dict[Name, CellFormat]:
-        """Those that give the types which their columns have here."""
-        return {
-            name: found
-            for name, found in formats.items()
-            if name in self.used and found.type == self.types.get(name, "number")
-        }
+        """Return those of the formats whose column is used here, and has the type that the format reads."""
+        used = (name for name in formats if name in self.used)
+        return {name: formats[name] for name in used if formats[name].type == self.types.get(name, "number")}
 
     def check_scales(self, formats: Mapping[Name, CellFormat]) -> None:
         """Refuse a frame whose file was read without the model, and had its percentages on another scale."""
@@ -255,9 +251,8 @@ class Schema:
             return self
         if not (names := [name for name in self.used if name not in self.types]):
             return self
-        sizes = np.abs(
-            self.align(table).take(np.arange(0, table.n_rows, table.n_rows // 256 + 1)).numbers(compact(names))
-        )
+        some_rows = self.align(table).take(np.arange(0, table.n_rows, table.n_rows // 256 + 1))
+        sizes = np.abs(some_rows.numbers(compact(names)))
         n_small, n_large = ((sizes > 0) & (sizes <= 1)).sum(axis=0).tolist(), (sizes > 1).sum(axis=0).tolist()
         formats = dict(self.formats or {})
         for name, small, large, has_thousands in zip(names, n_small, n_large, (sizes >= 1000).any(axis=0), strict=True):
@@ -271,25 +266,24 @@ class Schema:
         return replace(self, formats=formats)
 
     def with_formats(self, brought: Mapping[Name, CellFormat]) -> Schema:
-        """Also storing the formats that the training rows brought with them."""
+        """Return this schema with the formats that the training rows brought with them."""
         if not brought:
             return self
-        names = [name for name in (*self.used, self.target) if name in brought and name not in self.texts]
-        kept = {
-            name: brought[name].as_stored() for name in names if name is not None and self.types.get(name) != "empty"
-        }
+        names = [name for name in (*self.used, self.target) if name is not None and name in brought]
+        names = [name for name in names if name not in self.texts and self.types.get(name) != "empty"]
+        kept = {name: brought[name].as_stored() for name in names}
         return replace(self, formats=(self.formats or {}) | kept)
 
 
 def zones_of(table: Table, types: dict[Name, ColumnType]) -> dict[Name, str]:
-    """The zone of each column of times that has one."""
+    """Return the time zone of each column of dates that has one."""
     if not isinstance(table, Frame):
         return {}
     return {name: zone for name, kind in types.items() if kind == "date" and (zone := table.zone(name))}
 
 
 def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
-    """The type of each of these columns that does not hold numbers."""
+    """Return the type of each of these columns that does not hold numbers."""
     if not isinstance(table, Frame):
         if not isinstance(table, Matrix) or not isinstance(array := table.array, np.ndarray):
             return {}
@@ -316,7 +310,7 @@ def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
 
 
 def one_document_column(table: Table, columns: Names) -> Table:
-    """The documents as the first of these columns, with nothing in the others."""
+    """Return a table with these columns: the first has the given table's documents, and the rest are empty."""
 
     def read(is_first: bool, rows: Selection) -> Column:
         part = table if rows is EVERY_ROW else table.take(rows)
@@ -326,7 +320,7 @@ def one_document_column(table: Table, columns: Names) -> Table:
 
 
 def text_size(table: Table, columns: list[Name]) -> int:
-    """About how many characters a row has in these columns."""
+    """Estimate how many characters a row has in these columns."""
     some = table if table.n_rows <= 32 else table.take(np.arange(32) * table.n_rows // 32)
     values = (value for name in columns for value in as_cells(some.column(name)).values)
     return sum(len(value) for value in values if isinstance(value, str)) // some.n_rows

@@ -13,18 +13,19 @@ from tallybayes.tables.cell import BOOLEAN_WORDS, EXACT
 
 Readings = tuple[Any, Any]
 
+# Full-width characters and the minus sign, as ASCII.
 NARROW = dict(zip("０１２３４５６７８９．，－＋％／：−", "0123456789.,-+%/:-", strict=True))
 _NARROW = str.maketrans(NARROW)
 SIGNS = (*"$€£¥₽₹₩₺₪₫฿￥円元%", "EUR", "USD", "GBP", "CHF")
 SPACES = " '’\u00a0\u202f"  # which may stand between thousands
 _SIGN = re.compile(rf"\s*(?:{'|'.join(map(re.escape, SIGNS))})\s*")
 _ACCOUNTANTS_MINUS = re.compile(r"^\((.*)\)$|^(.*[0-9])-$")
-_DURATION = re.compile(
-    r"(-?[0-9]{1,6}) days?,? \+?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)"
-)  # as pandas writes it
+# A duration, as pandas writes it.
+_DURATION = re.compile(r"(-?[0-9]{1,6}) days?,? \+?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]+)?)")
 
 
 def _number_pattern(mark: str, separators: str) -> re.Pattern[str]:
+    """Compile the pattern of a number with this decimal mark, and any of these thousands separators."""
     fraction, separator = f"(?:[{mark}][0-9]*)?", f"[{separators}{SPACES}]"
     grouped = rf"[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{2,3}})*{separator}[0-9]{{3}}{fraction}"
     return re.compile(rf"[+-]?(?:{grouped}|(?:[0-9]+{fraction}|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))")
@@ -36,12 +37,17 @@ _CONVENTIONS = [
 
 
 def read_number(text: str) -> Readings:
-    """It may have thousands separators, a currency or percent sign, or an accountant's minus."""
+    """Read a number with a decimal point, and with a decimal comma. A duration becomes seconds.
+
+    It may have thousands separators, a currency or percent sign, or an accountant's minus.
+    """
     if "day" in text and (duration := _DURATION.fullmatch(text)):
         days, hours, minutes, seconds = map(float, duration.groups())
         return (timedelta(days, seconds, minutes=minutes, hours=hours).total_seconds(),) * 2
     bare = _ACCOUNTANTS_MINUS.sub(r"-\1\2", _SIGN.sub("", text.translate(_NARROW)))
-    point, comma = (_number(bare.translate(plain)) if form.fullmatch(bare) else None for form, plain in _CONVENTIONS)
+    point, comma = (
+        _parse_digits(bare.translate(plain)) if form.fullmatch(bare) else None for form, plain in _CONVENTIONS
+    )
     return point, comma
 
 
@@ -49,7 +55,8 @@ def is_percentage(text: str) -> bool:
     return "%" in text or "％" in text
 
 
-def _number(digits: str) -> float:
+def _parse_digits(digits: str) -> float:
+    """Convert plain digits to a float, or to an int where a float would lose some."""
     number = float(digits)
     return int(digits) if EXACT <= abs(number) < math.inf and digits.lstrip("+-").isdecimal() else number
 
@@ -70,26 +77,26 @@ _YEAR_LAST = re.compile(rf"(?:{_PART})[-/. ]+(?:{_PART})[-/., ]+([0-9]{{4}}|[0-9
 
 
 def read_date(text: str) -> Readings:
-    """As ISO 8601 text, with its offset from UTC if it has one."""
+    """Read a date with the day first, and with the month first, as ISO 8601 text with any offset from UTC."""
     if ISO_DAY.match(text):
         try:
             datetime.fromisoformat(text)
-        except ValueError:
-            pass
-        else:
             return text, text
+        except ValueError:  # the patterns below may still read it
+            pass
     text = text.translate(_NARROW).lower()
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, month_name, day, *rest = found.groups()
-        return (_iso(year, month or month_name, day, *rest),) * 2
+        return (_to_iso(year, month or month_name, day, *rest),) * 2
     if found := _YEAR_LAST.fullmatch(text):
         first, first_name, second, second_name, year, *rest = found.groups()
-        readings = _iso(year, second or second_name, first, *rest), _iso(year, first or first_name, second, *rest)
+        readings = _to_iso(year, second or second_name, first, *rest), _to_iso(year, first or first_name, second, *rest)
         return (readings[0] or readings[1],) * 2 if first_name or second_name else readings  # a name settles it
     return None, None
 
 
-def _iso(year: str, month: str, day: str | None, clock: str | None, offset: str | None) -> str | None:
+def _to_iso(year: str, month: str, day: str | None, clock: str | None, offset: str | None) -> str | None:
+    """Join the parts of a date as ISO 8601 text, or return None if there is no such day."""
     full_year = int(year) if len(year) == 4 else FIRST_YEAR + (int(year) - FIRST_YEAR) % 100
     try:
         date = datetime(full_year, int(month) if month.isdecimal() else MONTHS.index(month) + 1, int(day or 0)).date()
@@ -99,6 +106,7 @@ def _iso(year: str, month: str, day: str | None, clock: str | None, offset: str 
 
 
 def read_time(text: str) -> Readings:
+    """Read a time of day on the 12-hour or the 24-hour clock. Both readings are the same."""
     if not (found := _TIME.fullmatch(text.translate(_NARROW).lower().strip())):
         return None, None
     hour, minute, second, fraction, half = found.groups("")
@@ -106,13 +114,15 @@ def read_time(text: str) -> Readings:
     return (time(hours, int(minute), int(second or 0), int(fraction[:6].ljust(6, "0"))),) * 2
 
 
-_TRUTHS = {word: bool(value) for word, value in BOOLEAN_WORDS.items()} | {
-    "1": True,
-    "0": False,
-    "1.0": True,
-    "0.0": False,
-}
+_TRUTHS = {word: bool(value) for word, value in BOOLEAN_WORDS.items()}
+_TRUTHS |= {"1": True, "0": False, "1.0": True, "0.0": False}
 
 
 def read_truth(text: str) -> Readings:
+    """Read a word such as yes, false or 1 as a boolean. Both readings are the same."""
     return (_TRUTHS.get(text.lower()),) * 2
+
+
+def is_value(text: str, too_long: int = 40) -> bool:
+    """Say whether a text of fewer than `too_long` characters is a number, a date or a time of day."""
+    return len(text) < too_long and any(read(text) != (None, None) for read in (read_number, read_date, read_time))
