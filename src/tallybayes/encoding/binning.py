@@ -11,7 +11,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Calendar, Categories, Pooled
 from tallybayes.encoding.levels import find_levels, infinity_in
-from tallybayes.encoding.mdl_kernels import mdl_cuts
+from tallybayes.encoding.mdl_kernels import mark_mdl_cuts
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact
 
@@ -43,7 +43,7 @@ class Histogram:
         """The cuts that Fayyad and Irani's rule accepts."""
         is_cut = np.zeros(len(self.values), bool)
         # Weights that sum to less than a row for each value would make every cut look too costly.
-        mdl_cuts(self.counts * max(1.0, len(self.values) / (self.counts.sum() or 1.0)), is_cut)
+        mark_mdl_cuts(self.counts * max(1.0, len(self.values) / (self.counts.sum() or 1.0)), is_cut)
         return np.flatnonzero(is_cut)
 
     def best_cut(self, cuts: Array) -> Array:

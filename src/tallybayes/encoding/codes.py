@@ -21,11 +21,13 @@ from tallybayes.encoding.features import (
 from tallybayes.encoding.levels import find_levels, infinity_in
 from tallybayes.encoding.projection_kernels import project
 from tallybayes.kernels.coding import code_numbers
-from tallybayes.tables.cell import EXACT, to_exact_number, to_text, type_of
+from tallybayes.tables.cell import EXACT, to_exact_number, to_text
 from tallybayes.tables.column import as_cells
-from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
+from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column, read_texts
 from tallybayes.tallies.counts import Levels, n_codes
 from tallybayes.tallies.twins import codes_by_value
+
+_DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
 
 
 class Projector:
@@ -36,9 +38,8 @@ class Projector:
         positions = {name: position for position, name in enumerate(self.columns)}
         self._places = np.array([positions[name] for each in projections for name in each.columns], np.int64)
         self._bounds = np.cumsum([0, *(len(each.columns) for each in projections)])
-        self._parts = np.concatenate(
-            [np.array([each.lows, each.highs, each.centres, each.slopes, each.shares]).T for each in projections]
-        ).copy()
+        parts = [np.array([each.lows, each.highs, each.centres, each.slopes, each.shares]).T for each in projections]
+        self._parts = np.concatenate(parts).copy()  # in C order
         self._max_missing = np.array([each.max_missing for each in projections])
         if len(self._parts) != len(self._places):
             raise ValueError("A projection does not fit its columns.")
@@ -51,9 +52,6 @@ class Projector:
         values = np.empty((len(self._max_missing), table.n_rows))
         project(by_column, self._places, self._parts, self._bounds, self._max_missing, values)
         return values.T
-
-
-_DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
 
 
 class _Index(dict[Any, int]):
@@ -85,6 +83,10 @@ class _LongIndex(dict[Any, int]):
         return self.get(number if number == number else None, 0)
 
 
+# A feature's row of codes, the feature, and its sorted edges or levels.
+type _NumberFeature = tuple[int, Bins | Categories, Array | list[float]]
+
+
 class Codes:
     """Turns the columns of a table into the codes of some features, given what each feature's codes stand for."""
 
@@ -95,7 +97,7 @@ class Codes:
         self._by_value: list[tuple[int, Name, Callable[[Any], int]]] = []
         self._by_date: list[tuple[int, Calendar]] = []
         self._recoded: list[tuple[int, int, Array]] = []  # a row of codes, the row it is made from, and the new codes
-        by_number: list[tuple[int, Bins | Categories, Any]] = []
+        by_number: list[_NumberFeature] = []
         projected: list[tuple[int, Projected]] = []
         for row, (feature, values) in enumerate(zip(features, levels, strict=True)):
             if fixed_levels(feature) != (values if isinstance(values, int) else None):
@@ -136,7 +138,7 @@ class Codes:
             return []
         codes = codes_by_value(values)
         keys = sorted(codes)
-        if len(keys) > len(values):  # first in line, since pooled features are made from these codes
+        if len(keys) > len(values):  # some levels have float32 twins. Recode first, since pooling reads these codes
             self._recoded.insert(0, (row, row, np.array([0, *map(codes.get, keys), len(levels)], np.int32)))
         return keys
 
@@ -152,12 +154,7 @@ class Codes:
             return memo[key]
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
         found = iter(find_levels(tables, columns))
-        levels = [
-            next(found) + [None] * feature.codes_missing
-            if isinstance(feature, Categories)
-            else fixed_levels(feature) or 0
-            for feature in features
-        ]
+        levels = [fixed_levels(feature) or next(found) + [None] * feature.codes_missing for feature in features]
         memo[key] = cls.of(features, levels)
         return memo[key]
 
@@ -195,19 +192,20 @@ class Codes:
                 codes[row] = cells.map(code, np.int32)
             except ValueError as error:
                 raise_with_column(name, error)
-            except TypeError:  # a value without a hash
-                _refuse_odd_value(name, cells.values)
+            except TypeError:  # a value without a hash, such as a list
+                read_texts(table, name)  # refuses it, and names the column
+                raise
         for row, source, new_codes in self._recoded:
             codes[row] = new_codes.take(codes[source])
         return codes
 
 
 @lru_cache(16)
-def _recent_codes(features: tuple[AnyFeature, ...], levels: tuple[Any, ...]) -> Codes:
+def _recent_codes(features: tuple[AnyFeature, ...], levels: tuple[tuple[Any, ...] | int, ...]) -> Codes:
     return Codes(features, [each if isinstance(each, int) else list(each) for each in levels])
 
 
-def _rules(by_number: Sequence[tuple[int, Bins | Categories, Any]]) -> tuple[Names, tuple[Array, Array, Array]]:
+def _rules(by_number: Sequence[_NumberFeature]) -> tuple[Names, tuple[Array, Array, Array]]:
     """The columns that `code_numbers` must read, and its rules."""
     positions: dict[Name, int] = {}
     rules = []
@@ -218,23 +216,15 @@ def _rules(by_number: Sequence[tuple[int, Bins | Categories, Any]]) -> tuple[Nam
         is_small = isinstance(sorted_keys, list) and sorted_keys[0] >= 0 and sorted_keys[-1] < _DIRECT_REACH
         reach = int(sorted_keys[-1]) + 1 if is_small and all(level == int(level) for level in sorted_keys) else 0
         is_binned = isinstance(feature, Bins)
-        missing = (len(sorted_keys) + 1 + is_binned) * feature.codes_missing
+        missing = len(sorted_keys) + 1 + is_binned if feature.codes_missing else 0
         rules.append((row, position, len(keys), len(sorted_keys), is_binned, len(direct), reach, missing))
         keys.extend(sorted_keys)
         direct.extend([0] * reach)
         for code, level in enumerate(sorted_keys if reach else (), 1):
-            direct[int(level) - reach] = code
+            direct[int(level) - reach] = code  # counted from the end
     return compact(list(positions)), (np.array(rules, np.int64), np.array(keys, np.float64), np.array(direct, np.int32))
 
 
 def has_long_integers(levels: list[Any]) -> bool:
     """Whether some of these sorted numbers are too large for a float to tell from their neighbours."""
     return bool(levels) and not isinstance(levels[0], str) and max(-levels[0], levels[-1]) >= EXACT
-
-
-def _refuse_odd_value(name: Name, values: list[Any]) -> None:
-    try:
-        for value in values:
-            type_of(value)
-    except ValueError as error:
-        raise_with_column(name, error)

@@ -10,10 +10,9 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import count_whole_numbers
-from tallybayes.tables.cell import to_text
-from tallybayes.tables.column import as_cells, distinct_numbers
+from tallybayes.tables.column import distinct_numbers
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name, Names, Table, raise_with_column
+from tallybayes.tables.table import Name, Names, Table, raise_with_column, read_texts
 from tallybayes.tallies.twins import without_twins
 
 _MAX_SLOTS = 2**23
@@ -23,33 +22,17 @@ def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
     """Each column's values over all the tables, sorted: strings if its stored type says so, else numbers."""
     types = tables[0].types
     numeric = tuple(name for name in columns if types.get(name) != "string")
-    found = dict(zip(numeric, _numbers(tables, columns if len(numeric) == len(columns) else numeric), strict=True))
+    quick = small_whole_numbers(tables, columns if len(numeric) == len(columns) else numeric) if numeric else []
+    found: dict[Name, list[Any]] = {
+        name: _any_numbers(tables, name) if levels is None else levels
+        for name, levels in zip(numeric, quick, strict=True)
+    }
     for name in columns:
         if name not in found:
-            found[name] = _strings(tables, name)
+            found[name] = sorted(set().union(*(read_texts(table, name).values for table in tables)) - {""})
         elif types.get(name) == "boolean":
             found[name] = [bool(level) if level in (0, 1) else level for level in found[name]]
     return [found[name] for name in columns]
-
-
-def _strings(tables: Sequence[Table], name: Name) -> list[Any]:
-    levels: set[Any] = set()
-    try:
-        for table in tables:
-            values = as_cells(table.column(name)).values
-            levels.update(values if set(map(type, values)) <= {str, type(None)} else map(to_text, values))
-    except ValueError as error:
-        raise_with_column(name, error)
-    return sorted(levels - {None, ""})
-
-
-def _numbers(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
-    if not columns:
-        return []
-    quick = small_whole_numbers(tables, columns)
-    return [
-        _any_numbers(tables, name) if levels is None else levels for name, levels in zip(columns, quick, strict=True)
-    ]
 
 
 def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
@@ -62,9 +45,8 @@ def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[in
     for block in blocks:
         count_whole_numbers(block, np.zeros(len(block), np.int32), ones(len(block)), counts)
     is_seen = counts[0] > 0
-    memo[key] = [
-        None if is_odd else levels for is_odd, levels in zip(is_seen[:, -2], _listed(is_seen[:, :-2]), strict=True)
-    ]
+    has_others, levels = is_seen[:, -2], _listed(is_seen[:, :-2])
+    memo[key] = [None if is_odd else found for is_odd, found in zip(has_others, levels, strict=True)]
     return memo[key]
 
 
@@ -80,7 +62,7 @@ def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tup
     counts = np.zeros(shape)
     for block, chunk in zip(blocks, chunks, strict=True):
         count_whole_numbers(block, chunk.labels, chunk.weights, counts)
-        if counts[..., -2].any():
+        if counts[..., -2].any():  # the slot for any other number
             return None
     is_kept = counts.sum(axis=0) > 0
     levels = _listed(is_kept[:, :-2])

@@ -23,7 +23,7 @@ def _xlog2x(count: float) -> float:
 
 
 @kernel
-def mdl_cuts(counts: Array, is_cut: Array) -> None:
+def mark_mdl_cuts(counts: Array, is_cut: Array) -> None:
     """Set is_cut[v] to cut after the v-th distinct value. `counts` is (n_values, n_classes), by rising value."""
     n_values, n_classes = counts.shape
     segment, left, best_left = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
@@ -62,6 +62,7 @@ def mdl_cuts(counts: Array, is_cut: Array) -> None:
                 best, best_bits = cut, split_bits
                 for c in range(n_classes):
                     best_left[c] = left[c]
+        # The right-hand side of step 2.
         cost = math.log2(max(total - 1, 1.0)) + n_present * (math.log2(3.0) - bits / total)
         cost += math.log2(1 - 2 * 3.0**-n_present)
         for _ in range(2 * (best >= 0)):

@@ -41,12 +41,7 @@ class Numbers(NumberInput):
 
     def refuse(self, block: Block, wrong: Array, reason: str) -> NoReturn:
         first = int(wrong.argmax())
-        if block.pattern is None:
-            position = first % len(self.columns)
-        elif block.pattern.by_row:
-            position = block.pattern.indices[first]
-        else:
-            position = int(np.searchsorted(block.pattern.starts, first, "right")) - 1
+        position = first % len(self.columns) if block.pattern is None else block.to_scipy().tocoo().col[first]
         raise ValueError(f"{reason}: column {self.columns[position]!r} holds {block.values.flat[first]}.")
 
 

@@ -64,7 +64,7 @@ def read_tile(values: Array, top: int, threshold: float | None, tile: Array) -> 
     start = top * values.shape[1]
     size = min(tile.size, values.size - start)
     max_bits = unsigned(0)
-    for at in range(size):  # on into the later rows
+    for at in range(size):  # the index runs on into the later rows
         tile[0, at], bits = as_amount(values[unsigned(top), at], threshold)
         max_bits = max(max_bits, bits)
     return max_bits
@@ -78,6 +78,7 @@ def survey(values: Array) -> int:
     total, below = cast(0), cast(0)
     for i in range(flat.size):  # sums vectorise better than tests do
         total = cast(total + flat[i])
+        # A sum of whole numbers could wrap around, so those take the minimum.
         below = min(below, flat[i]) if cast(0.5) == 0 else cast(below + (flat[i] if flat[i] < cast(0) else cast(0)))
     found = NEGATIVE * (below < 0)
     if not np.isfinite(total):
@@ -104,6 +105,7 @@ def is_sound(starts: Array, indices: Array, limit: int) -> bool:
 @kernel
 def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
     """Whether valid `starts` (n_lines + 1,) and `indices` (n_entries,) list a cell twice, or may do so."""
+    # Indices that rise within every line cannot repeat, and that is quick to see.
     descents = 0
     later = indices[1:]
     for i in range(later.size):
@@ -154,12 +156,8 @@ def _copy_to_rows(source: Array, places: Array, target: Array) -> None:
 def four_from(first: int, size: int) -> tuple[int, int, int, int]:
     """Four consecutive indices, where any past the end repeat the last one."""
     last = size - 1
-    return (
-        unsigned(first),
-        unsigned(min(first + 1, last)),
-        unsigned(min(first + 2, last)),
-        unsigned(min(first + 3, last)),
-    )
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return unsigned(first), unsigned(second), unsigned(third), unsigned(fourth)
 
 
 @kernel

@@ -3,11 +3,10 @@
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.jit import helper, kernel, unsigned
+from tallybayes.kernels.jit import GOLDEN_MULTIPLIER, helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 _FEW_EDGES = 48
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -22,7 +21,7 @@ def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array,
     for r in range(words.shape[0]):
         mixed = unsigned(0)
         for j in range(n_words):
-            mixed = (mixed ^ (mixed >> unsigned(32)) ^ unsigned(words[r, j])) * _GOLDEN
+            mixed = (mixed ^ (mixed >> unsigned(32)) ^ unsigned(words[r, j])) * GOLDEN_MULTIPLIER
         slot = mixed >> unsigned(64 - bits)
         while slots[slot]:
             first = unsigned(firsts[unsigned(slots[slot] - 1)])

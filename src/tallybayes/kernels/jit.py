@@ -9,7 +9,7 @@ import logging
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,7 @@ class _CheckedFiles(IndexDataCacheFile):
 
 
 class KernelCache(FunctionCache):
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _source_digest()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
@@ -84,16 +84,16 @@ if numba.config.DISABLE_JIT:
 unsigned: Any = np.uint64
 
 
-def _compiler(**options: bool) -> Any:
-    """On first use, without the GIL. NaN and infinity keep their meaning."""
-    return numba.njit(
-        nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"}, **options
-    )
+# Knuth's multiplicative hashing uses 2**64 over the golden ratio.
+GOLDEN_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+# Compile on first use, to run without the GIL. With only these fast-math flags, NaN and infinity keep their meaning.
+_compile = partial(numba.njit, nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache its machine code on disk."""
-    compiled = _compiler()(function)
+    compiled = _compile(function)
     with suppress(RuntimeError):  # no writable folder: compile again in each process
         compiled._cache = KernelCache(function)
     return compiled
@@ -101,4 +101,4 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function for other kernels alone to call, which spares compiling a way in from Python."""
-    return _compiler(no_cpython_wrapper=True)(function)
+    return _compile(function, no_cpython_wrapper=True)

@@ -25,7 +25,7 @@ def padded_width(n_classes: int) -> int:
     return n_classes + -n_classes % LANES
 
 
-def padded_empty(n_rows: int, n_classes: int, allocate: Any = np.empty, dtype: Any = np.float64) -> Array:
+def padded_empty(n_rows: int, n_classes: int, allocate: Any = np.empty, dtype: type = np.float64) -> Array:
     """Shape (n_rows, padded width), aligned so that no vector spans two cache lines."""
     width = padded_width(n_classes)
     spare = allocate(n_rows * width + _CACHE_LINE // 4, dtype)

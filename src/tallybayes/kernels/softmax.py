@@ -5,19 +5,9 @@ import math
 import numpy as np
 
 from tallybayes.base.arrays import Array
+from tallybayes.kernels import lanes
 from tallybayes.kernels.jit import helper, kernel, unsigned
-from tallybayes.kernels.lanes import (
-    LANES,
-    add_scaled,
-    first_lanes,
-    larger,
-    largest,
-    load,
-    minus,
-    store,
-    times,
-    total_of,
-)
+from tallybayes.kernels.lanes import LANES, add_scaled, first_lanes, load, store
 
 _TILE = 1024  # scores
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it to a whole number leaves that number's biased exponent in the low bits
@@ -81,12 +71,12 @@ def _shift(scores: Array, first: int, count: int, log_prior: Array, tile: Array)
         at = (first + r) * width
         maxima = sums = first_lanes(load(scores, at + last), n_classes - last, -1e308)
         for lane in range(0, last, LANES):
-            maxima, sums = larger(load(scores, at + lane), maxima), add_scaled(sums, 1.0, load(scores, at + lane))
-        best, total = largest(maxima), total_of(sums)
+            maxima, sums = lanes.larger(load(scores, at + lane), maxima), add_scaled(sums, 1.0, load(scores, at + lane))
+        best, total = lanes.largest(maxima), lanes.total_of(sums)
         if not abs(best) < 1e308 or total != total:
             best = _settle(scores, first + r, log_prior)
         for lane in range(0, n_classes, LANES):
-            store(tile, r * n_classes + lane, minus(load(scores, at + lane), best))
+            store(tile, r * n_classes + lane, lanes.minus(load(scores, at + lane), best))
 
 
 @kernel
@@ -106,15 +96,15 @@ def softmax(scores: Array, log_prior: Array, out: Array, in_logs: bool) -> None:
             for lane in range(0, last, LANES):
                 sums = add_scaled(sums, 1.0, load(odds, start + lane))
             if in_logs:
-                log_total = math.log(total_of(sums))
+                log_total = math.log(lanes.total_of(sums))
                 for at in range(start, start + n_classes):
                     tile[unsigned(at)] -= log_total
             else:
-                scale = 1 / total_of(sums)
+                scale = 1 / lanes.total_of(sums)
                 for lane in range(0, n_classes, LANES):
-                    store(tile, start + lane, times(load(odds, start + lane), scale))
+                    store(tile, start + lane, lanes.times(load(odds, start + lane), scale))
         for at in range(count * n_classes):
-            out[unsigned(first), unsigned(at)] = tile[at]  # on into the later rows
+            out[unsigned(first), unsigned(at)] = tile[at]  # the index runs on into the later rows
 
 
 @kernel

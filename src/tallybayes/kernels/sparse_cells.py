@@ -9,11 +9,10 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.kernels.cells import Recoding, locate
-from tallybayes.kernels.jit import helper, kernel, unsigned
+from tallybayes.kernels.jit import GOLDEN_MULTIPLIER, helper, kernel, unsigned
 from tallybayes.kernels.lanes import LANES, add_scaled, load, prefetch, store
 from tallybayes.kernels.layout import Addressing
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _TILE = 512
 
 
@@ -35,7 +34,7 @@ def hash_shape(n_keys: int, n_possible: int) -> tuple[int, bool]:
 
 @helper
 def _first_slot(key: int, bits: int, is_direct: bool) -> Any:
-    return key if is_direct else np.int64((unsigned(key) * _GOLDEN) >> unsigned(64 - bits))
+    return key if is_direct else np.int64((unsigned(key) * GOLDEN_MULTIPLIER) >> unsigned(64 - bits))
 
 
 @helper

@@ -13,11 +13,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.jit import helper, kernel, unsigned
-from tallybayes.kernels.lanes import prefetch
+from tallybayes.kernels.jit import GOLDEN_MULTIPLIER, helper, kernel, unsigned
+from tallybayes.kernels.lanes import _address, prefetch
 
 SLACK = 8
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LONG = np.uint64(0xFF << 56)
 
 
@@ -34,8 +33,7 @@ def eight_bytes(_: Any, array: Any, position: Any) -> Any:
     """The bytes from a position on, as one unsigned integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.load(builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(64).as_pointer()), align=1)
+        return builder.load(_address(context, builder, signature, args, ir.IntType(64)), align=1)
 
     return types.uint64(array, types.intp), emit
 
@@ -53,9 +51,9 @@ def make_keys(text: Array, spans: Array) -> Array:
             keys[i] = eight_bytes(text, start) & ((unsigned(1) << unsigned(8 * size)) - unsigned(1))
             keys[i] |= unsigned(size + 1) << unsigned(56)
         else:
-            mixed = (eight_bytes(text, start + size - 8) + unsigned(size)) * _MIXER
+            mixed = (eight_bytes(text, start + size - 8) + unsigned(size)) * GOLDEN_MULTIPLIER
             for at in range(start, start + size - 8, 8):
-                mixed = (mixed ^ (mixed >> unsigned(29)) ^ eight_bytes(text, at)) * _MIXER
+                mixed = (mixed ^ (mixed >> unsigned(29)) ^ eight_bytes(text, at)) * GOLDEN_MULTIPLIER
             keys[i] = mixed >> unsigned(8) | _LONG
     return keys
 
@@ -63,7 +61,7 @@ def make_keys(text: Array, spans: Array) -> Array:
 @helper
 def _home(key: int, shift: int) -> int:
     """The slot where probing for a key starts."""
-    return ((key ^ (key >> unsigned(31))) * _MIXER) >> unsigned(shift)
+    return ((key ^ (key >> unsigned(31))) * GOLDEN_MULTIPLIER) >> unsigned(shift)
 
 
 @kernel

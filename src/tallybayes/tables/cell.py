@@ -12,6 +12,7 @@ from uuid import UUID
 
 import numpy as np
 
+from tallybayes.base.arrays import Array
 from tallybayes.tables import zones
 
 ColumnType = Literal["number", "boolean", "date", "string", "empty"]
@@ -36,7 +37,7 @@ class CellTypeError(ValueError, TypeError):
 class BadCell(ValueError):
     """A cell that its column's format cannot read, or can read in two ways. The reader of a file adds its line."""
 
-    def __init__(self, column: Any, cell: Any, complaint: str, remedy: str) -> None:
+    def __init__(self, column: str | int, cell: Any, complaint: str, remedy: str) -> None:
         super().__init__(column, cell, complaint, remedy)
         self.column, self.cell, self.complaint, self.remedy = column, cell, complaint, remedy
 
@@ -47,7 +48,7 @@ class BadCell(ValueError):
         return f"The {self.at('a row')}. The workflows, such as tallybayes.train, take these options for a frame too."
 
 
-def has_long_numbers(numbers: Any) -> bool:
+def has_long_numbers(numbers: Array) -> bool:
     """Whether whole numbers of this size would lose digits as floats."""
     return bool((np.abs(numbers) >= np.float64(EXACT)).any())
 
@@ -123,7 +124,7 @@ def to_days(value: Any, zone: str | None = None) -> float:
         return (value - _EPOCH) / _DAY
     if type_of(value) != "date":
         return to_number(value)
-    return float(days_since_1970(np.datetime64(getattr(value, "start_time", value))))  # that of a pandas Period
+    return float(days_since_1970(np.datetime64(getattr(value, "start_time", value))))  # a pandas Period has a start
 
 
 def zone_of(value: Any) -> str | None:
@@ -136,13 +137,13 @@ def zone_of(value: Any) -> str | None:
     return None
 
 
-def days_since_1970(moments: Any) -> Any:
+def days_since_1970(moments: Array | np.datetime64) -> Any:
     return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def to_text(value: Any) -> str | None:
     """The same text for 7 and 7.0, so that a column's dtype does not change its categories."""
-    kind = "number" if type(value) is float and value == value else type_of(value)  # which is slowest on floats
+    kind = "number" if type(value) is float and value == value else type_of(value)  # a shortcut for plain floats
     if kind == "empty":
         return None
     if kind == "boolean":

@@ -7,19 +7,12 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tallybayes.base.arrays import Array
 from tallybayes.kernels.coding import factorize_rows
-from tallybayes.tables.cell import (
-    ColumnType,
-    days_since_1970,
-    has_long_numbers,
-    to_days,
-    to_exact_number,
-    to_number,
-    to_truth,
-    type_of,
-)
+from tallybayes.tables import cell
+from tallybayes.tables.cell import ColumnType, days_since_1970, has_long_numbers, type_of
 from tallybayes.tables.zones import Instants
 
 type Selection = slice | Array
@@ -33,7 +26,7 @@ class Cells(NamedTuple):
     values: list[Any]
     codes: Array | None = None
 
-    def map(self, convert: Callable[[Any], Any], dtype: Any) -> Array:
+    def map(self, convert: Callable[[Any], Any], dtype: DTypeLike) -> Array:
         return self.spread(np.fromiter(map(convert, self.values), dtype, len(self.values)))
 
     def spread(self, per_value: Array) -> Array:
@@ -115,11 +108,10 @@ def first_rows(array: Array) -> tuple[Array, Array]:
     size = next(size for size in (8, 4, 2, 1) if raw.itemsize % size == 0)
     words = raw.view(f"u{size}").reshape(len(raw), raw.itemsize // size)
     codes = np.empty(len(array), np.int32)
-    for room in (min(len(array), 2048), len(array)):
+    width = None if words.shape[1] == 1 else words.shape[1]
+    for room in (min(len(array), 2048), len(array)):  # a small hash table is quicker, and mostly enough
         firsts, bits = np.empty(room, np.int64), room.bit_length() + 1
-        n_distinct = factorize_rows(
-            words, words.shape[1] if words.shape[1] != 1 else None, codes, firsts, np.zeros(2**bits, np.int32), bits
-        )
+        n_distinct = factorize_rows(words, width, codes, firsts, np.zeros(2**bits, np.int32), bits)
         if n_distinct >= 0:
             break
     return firsts[:n_distinct], codes
@@ -138,11 +130,9 @@ def as_cells(column: Column) -> Cells:
 
 def column_type(column: Column) -> ColumnType:
     if isinstance(column, Cells):
-        present = (type_of(value) for value in column.values)
-        if next((kind for kind in present if kind != "empty"), None) == "string":
-            return "string"
-        if set(map(type, column.values)) <= {float, int, type(None)}:
-            return next((kind for kind in map(type_of, column.values) if kind != "empty"), "empty")
+        first = next((kind for kind in map(type_of, column.values) if kind != "empty"), None)
+        if first == "string" or set(map(type, column.values)) <= {float, int, type(None)}:
+            return first or "empty"
         kinds = set(map(type_of, column.values)) - {"empty"}
         if len(kinds) > 1:
             return "number" if kinds == {"number", "boolean"} else "string"
@@ -161,17 +151,17 @@ def as_numbers(column: Column, stored_type: ColumnType, zone: str | None = None)
             raise ValueError("it holds dates, where the model expects numbers")
         return days_since_1970(column)
     if stored_type == "date":
-        return column.map(partial(to_days, zone=zone), np.float64)
+        return column.map(partial(cell.to_days, zone=zone), np.float64)
     if set(map(type, column.values)) <= {float, int, type(None)}:
         return column.spread(np.array(column.values, np.float64))
-    return column.map(to_truth if stored_type == "boolean" else to_number, np.float64)
+    return column.map(cell.to_truth if stored_type == "boolean" else cell.to_number, np.float64)
 
 
 def distinct_numbers(column: Column, stored_type: ColumnType, zone: str | None = None) -> Array:
     """The sorted values that are not missing. Long integers, such as account numbers, keep every digit."""
     numbers = as_numbers(column, stored_type, zone)
     if isinstance(column, Cells) and has_long_numbers(numbers):
-        numbers = np.array(list(map(to_exact_number, column.values)), object)
+        numbers = np.array(list(map(cell.to_exact_number, column.values)), object)
     return np.unique(numbers[numbers == numbers])
 
 

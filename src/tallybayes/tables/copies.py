@@ -11,14 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
+from tallybayes.kernels.jit import GOLDEN_MULTIPLIER
 from tallybayes.kernels.word_hashing import make_keys
-from tallybayes.tables.cell import has_long_numbers, to_text
-from tallybayes.tables.column import as_cells, factorize, first_rows, value_numbers
+from tallybayes.tables.cell import has_long_numbers
+from tallybayes.tables.column import factorize, first_rows, value_numbers
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
+from tallybayes.tables.table import Name, Names, Table, compact, read_texts
 from tallybayes.tallies.vocabulary import Spans
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+MOST_LISTED_ROWS = 2**16  # a table of frequencies may stand for billions
+_CORRELATION = 10  # related columns coincide about this many times as often as independent ones would
+_FEW_ROWS = 50  # a table this small, times a constant, was written as an example
+_FEW_DISTINCT_ROWS = 12
+_MOST_FREQUENCY = 10_000  # of the rarest row, for which a table's unit is still sought
+_OFTEN = 5  # rows to a value, past which it is a category that recurs
 
 
 def fingerprints(table: Table, columns: Sequence[Name]) -> Array:
@@ -28,7 +34,9 @@ def fingerprints(table: Table, columns: Sequence[Name]) -> Array:
     hashes = np.zeros(table.n_rows, np.uint64)
     for name, salt in zip(texts, salts[len(numbers) :], strict=True):
         hashes += _mixed(_text_hashes(table, name) * salt)
-    for span in table.spans(1) if numbers else ():
+    if not numbers:
+        return hashes
+    for span in table.spans(1):
         part = table.take(span) if span.start is not None else table
         block = part.block(numbers, summed=True)
         if block.pattern is None:
@@ -51,7 +59,7 @@ def unit_free_keys(table: Table, columns: Sequence[Name]) -> Array:
         with np.errstate(invalid="ignore"):
             values -= np.fmin.reduce(values)
             values /= np.maximum(np.fmax.reduce(values), 1e-300)
-        values[np.isnan(values)] = -0.618
+        values[np.isnan(values)] = -0.618  # any odd number outside the range of the scaled values
         keys += np.einsum("rc,c->r", values, factors[: len(numbers)])
     return keys
 
@@ -66,14 +74,8 @@ def _texts_and_numbers(table: Table, columns: Sequence[Name]) -> tuple[list[Name
 
 
 def _text_hashes(table: Table, name: Name) -> Array:
-    cells = as_cells(table.column(name))
-    try:
-        texts = (
-            cells.values if set(map(type, cells.values)) == {str} else [to_text(cell) or "" for cell in cells.values]
-        )
-    except ValueError as error:
-        raise_with_column(name, error)
-    return cells.spread(_mixed(_mixed(make_keys(*Spans.of(texts))) * _ODD))
+    texts = read_texts(table, name)
+    return texts.spread(_mixed(_mixed(make_keys(*Spans.of(texts.values))) * GOLDEN_MULTIPLIER))
 
 
 def _bits(values: Array) -> Array:
@@ -84,16 +86,8 @@ def _bits(values: Array) -> Array:
 
 
 def _mixed(bits: Array) -> Array:
-    product = (bits ^ (bits >> np.uint64(32))) * _ODD
+    product = (bits ^ (bits >> np.uint64(32))) * GOLDEN_MULTIPLIER
     return product ^ (product >> np.uint64(29))
-
-
-MOST_LISTED_ROWS = 2**16  # a table of frequencies may stand for billions
-_CORRELATION = 10  # related columns coincide about this many times as often as independent ones would
-_FEW_ROWS = 50  # a table this small, times a constant, was written as an example
-_FEW_DISTINCT_ROWS = 12
-_MOST_FREQUENCY = 10_000  # of the rarest row, for which a table's unit is still sought
-_OFTEN = 5  # rows to a value, past which it is a category that recurs
 
 
 class Identity(NamedTuple):
@@ -116,6 +110,7 @@ def copy_groups(data: Labelled, identity: Identity) -> Array:
         return sets
     n_equal = np.bincount(sets)
     n_independent = independent_counts(data.take(firsts), hashes[firsts], n_equal, identity)
+    # The rows of each set are dealt in turn to the independent rows that the set stands for.
     turns = np.empty(len(sets), np.int64)
     turns[np.argsort(sets, kind="stable")] = np.arange(len(sets)) - (n_equal.cumsum() - n_equal).repeat(n_equal)
     return (n_independent.cumsum() - n_independent)[sets] + turns % n_independent[sets]

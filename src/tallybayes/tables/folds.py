@@ -9,10 +9,11 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import as_cells
-from tallybayes.tables.table import Name, Table, raise_with_column
+from tallybayes.tables.table import Name, Table, read_texts
 
 N_FOLDS = 5
 _LATER_FOLDS = 3  # earlier ones have too few rows before them
+_PERIOD = re.compile(r"(\d{4})[-/. ]?[QWMqwm]?(\d{1,2})")
 
 
 class Split(NamedTuple):
@@ -48,7 +49,8 @@ def _with_new_groups(splits: list[Split], groups: Array, labels: Array) -> list[
             train = earlier & ~np.isin(groups, groups[test])
             if 2 * train.sum() >= earlier.sum():
                 break
-        parted += [Split(train, test)] if train.any() and test.any() else []
+        if train.any() and test.any():
+            parted.append(Split(train, test))
     if not parted:
         raise ValueError("There are too few groups to hold out later ones. Give the groups or the times, not both.")
     return parted
@@ -82,18 +84,12 @@ def folds_in_time(times: Array) -> Array:
     return folds.astype(np.intp)[places]
 
 
-_PERIOD = re.compile(r"(\d{4})[-/. ]?[QWMqwm]?(\d{1,2})")
-
-
 def group_numbers(table: Table, name: Name | None) -> Array | None:
     """Each row's group, from 0 in order of appearance, or None if there is one. An empty cell is a group of its own."""
     if name is None:
         return None
-    cells, index = as_cells(table.column(name)), {None: 0, "": 0}
-    try:
-        numbers = cells.map(lambda value: index.setdefault(to_text(value), len(index)), np.int64)
-    except ValueError as error:
-        raise_with_column(name, error)
+    index = {"": 0}
+    numbers = read_texts(table, name).map(lambda text: index.setdefault(text, len(index)), np.int64)
     is_alone = numbers == 0
     numbers[is_alone] = -1 - np.arange(is_alone.sum())
     _, firsts, places = np.unique(numbers, return_index=True, return_inverse=True)

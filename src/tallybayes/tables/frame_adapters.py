@@ -14,18 +14,11 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import warn
+from tallybayes.tables import series_adapters
 from tallybayes.tables.cell import has_long_numbers, to_text
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, chosen, from_values
 from tallybayes.tables.libraries import library_of, native
-from tallybayes.tables.series_adapters import (
-    as_series,
-    read_arrow,
-    read_numpy,
-    read_pandas,
-    read_polars,
-    read_series,
-    unmasked,
-)
+from tallybayes.tables.series_adapters import read_arrow, read_numpy, read_pandas, read_polars, read_series
 from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, closest_name, no_such_column
 
 _CELLS_TO_COPY = 2**22
@@ -63,7 +56,7 @@ def as_table(X: Any, takes_documents: bool = False, keys: AbstractSet[Name] = fr
         return _with_exact_columns(_from_polars(X), lambda place: read_polars(X[:, place], EVERY_ROW))
     if library == "pyarrow" and hasattr(X, "column_names"):
         return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
-    array = unmasked(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+    array = series_adapters.unmasked(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
     return _from_array(array, _names(list(X.columns)) if hasattr(X, "columns") else None)
 
 
@@ -100,9 +93,8 @@ def as_documents(X: Any) -> Table | None:
             return None
         return _frame(range(1), [X], len(X), _read_list)
     is_arrow = library_of(X) == "pyarrow" and hasattr(X, "type")
-    return (
-        _frame(range(1), [as_series(X)], len(X), read_series) if is_arrow or len(getattr(X, "shape", ())) == 1 else None
-    )
+    is_series = is_arrow or len(getattr(X, "shape", ())) == 1
+    return _frame(range(1), [series_adapters.as_series(X)], len(X), read_series) if is_series else None
 
 
 def _names(labels: Sequence[Any]) -> Names:
@@ -116,7 +108,7 @@ def _names(labels: Sequence[Any]) -> Names:
     return names
 
 
-def _frame(names: Names, keys: Iterable[Any], n_rows: int, read: Any) -> Frame:
+def _frame(names: Names, keys: Iterable[Any], n_rows: int, read: Callable[[Any, Selection], RawColumn]) -> Frame:
     frame = Frame(dict(zip(names, keys, strict=True)), n_rows, read)
     frame.columns = names
     return frame
@@ -132,7 +124,7 @@ def _check_shape_and_type(array: Any) -> None:
         raise ValueError("Complex data not supported")
 
 
-def _from_array(array: Any, names: Names | None = None) -> Table:
+def _from_array(array: Array, names: Names | None = None) -> Table:
     if array.dtype.names and array.ndim == 1:
         return _from_mapping({name: array[name] for name in array.dtype.names})
     _check_shape_and_type(array)
@@ -197,10 +189,9 @@ def _from_pandas(frame: Any) -> Table:
     if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):  # sparse columns
         return Sparse.of(frame.sparse.to_coo(), names)
     kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
-    is_numeric = (
-        kinds and (kinds == {"b"} or kinds <= set("iuf")) and (len(dtypes) == 1 or frame.size <= _CELLS_TO_COPY)
-    )
-    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=kinds != {"f"})):
+    is_numeric = kinds and (kinds == {"b"} or kinds <= set("iuf"))
+    is_cheap = len(dtypes) == 1 or frame.size <= _CELLS_TO_COPY  # mixed types must be copied
+    if is_numeric and is_cheap and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=kinds != {"f"})):
         return matrix
     return _frame(names, labels, n_rows, lambda label, rows: read_pandas(frame[label], rows))
 
@@ -222,22 +213,18 @@ def _from_polars(frame: Any) -> Table:
     if names and 0 < n_rows <= _VERY_FEW_ROWS:
         return _from_cells(frame.rows(), names)
     dtypes = set(frame.dtypes) if 0 < n_rows * len(names) <= _CELLS_TO_COPY else set()
-    is_numeric = dtypes and all(
-        (dtype.is_integer() and "128" not in str(dtype)) or dtype.is_float() for dtype in dtypes
-    )
-    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=any(d.is_integer() for d in dtypes))):
+    integers = {dtype for dtype in dtypes if dtype.is_integer() and "128" not in str(dtype)}  # numpy has no Int128
+    is_numeric = dtypes and all(dtype.is_float() for dtype in dtypes - integers)
+    if is_numeric and (matrix := _as_matrix(frame.to_numpy(), names, had_integers=bool(integers))):
         return matrix
     return _frame(names, frame.get_columns(), n_rows, read_polars)
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]], wanted: AbstractSet[Name]) -> Table:
     keys = list(records[0])
-    if (
-        len(keys) > 1
-        and wanted <= records[0].keys()
-        and all(type(record) is dict and len(record) == len(keys) for record in records)
-    ):
-        with suppress(KeyError):  # they are not all alike
+    is_complete = len(keys) > 1 and wanted <= records[0].keys()  # for one key, itemgetter would give no tuple
+    if is_complete and all(type(record) is dict and len(record) == len(keys) for record in records):
+        with suppress(KeyError):  # the records differ in their keys
             return _from_cells(map(itemgetter(*keys), records), _names(keys))
     if not all(isinstance(record, dict | Mapping) for record in records):
         raise ValueError("If one row of X is a dict, all must be.")
@@ -266,4 +253,4 @@ def _from_mapping(mapping: Mapping[Any, Any], wanted: AbstractSet[Name] = frozen
         raise ValueError("The values of a dict must be single cells, or columns of one length.")
     if (n_rows := lengths.pop() if lengths else None) is None:
         return _from_records([mapping], wanted)
-    return _frame(_names(list(mapping)), map(as_series, mapping.values()), n_rows, read_series)
+    return _frame(_names(list(mapping)), map(series_adapters.as_series, mapping.values()), n_rows, read_series)

@@ -116,9 +116,8 @@ class Labelled:
         """About `size` rows at most, spread over the table."""
         if len(self.labels) <= size:
             return self
-        sample = self.take(
-            np.flatnonzero(is_sampled(np.arange(len(self.labels), dtype=np.uint32), size, len(self.labels)))
-        )
+        positions = np.arange(len(self.labels), dtype=np.uint32)
+        sample = self.take(np.flatnonzero(is_sampled(positions, size, len(positions))))
         sample.is_whole = False
         return sample
 

@@ -16,12 +16,18 @@ from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.series_adapters import as_series, read_series
 from tallybayes.tables.table import Name, Table, no_such_column
 
+_MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
+
 
 def split_target(table: Table, y: Any) -> tuple[Table, Column]:
     """The features and the labels, where `y` is the labels or the name of their column."""
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
-    return _pop(table, y) if isinstance(y, str) else (table, read_labels(y, "y"))
+    if not isinstance(y, str):
+        return table, read_labels(y, "y")
+    if y not in table.columns:
+        raise no_such_column(y, table.columns)
+    return table.pop(y)
 
 
 def column_name(values: Any) -> str | None:
@@ -45,12 +51,6 @@ def no_weights(name: str, columns: Iterable[Name]) -> ValueError:
         f"{no_such_column(name, columns)} The rows are weighed by that column: add it, or give other weights as "
         f"{option('sample_weight')}."
     )
-
-
-def _pop(table: Table, name: str) -> tuple[Table, Column]:
-    if name not in table.columns:
-        raise no_such_column(name, table.columns)
-    return table.pop(name)
 
 
 def read_labels(labels: Any, argument: str) -> Column:
@@ -86,9 +86,6 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
     check_class_count(len(classes))
     renumber(codes, ranks)
     return classes, codes
-
-
-_MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no label."
 
 
 def _label_array(values: list[Any]) -> Array:
@@ -150,11 +147,9 @@ def _label_column(X: Any, y: str) -> Any:
 def label_texts(X: Any, y: str) -> list[str]:
     """List the distinct labels of a frame, if they are strings."""
     labels = _label_column(X, y)
-    distinct = (
-        []
-        if labels is None or labels.dtype.is_numeric() or labels.dtype.is_nested()
-        else labels.alias("y").drop_nulls().unique().to_list()
-    )
+    if labels is None or labels.dtype.is_numeric() or labels.dtype.is_nested():
+        return []
+    distinct = labels.alias("y").drop_nulls().unique().to_list()
     return distinct if all(isinstance(label, str) for label in distinct) else []
 
 

@@ -1,7 +1,10 @@
 """Tell which library made an object, without importing any of them, and bring other libraries' frames to polars."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _FRAMES = ("pandas", "polars", "pyarrow")
 _READ_AS_THEY_ARE = (*_FRAMES, "numpy", "scipy", "dask", "dask_expr", "tallybayes")
@@ -9,16 +12,11 @@ _READ_AS_THEY_ARE = (*_FRAMES, "numpy", "scipy", "dask", "dask_expr", "tallybaye
 
 def library_of(thing: Any) -> str:
     """The frame library, if any."""
-    return _first_package(thing, _FRAMES)
-
-
-def _first_package(thing: Any, packages: tuple[str, ...]) -> str:
-    cls: Any = type(thing)
-    return _first_package_of_class(cls, packages)
+    return _first_package(type(thing), _FRAMES)
 
 
 @lru_cache(256)
-def _first_package_of_class(cls: Any, packages: tuple[str, ...]) -> str:
+def _first_package(cls: type, packages: tuple[str, ...]) -> str:
     found = (base.__module__.partition(".")[0] for base in cls.__mro__)
     return next((package for package in found if package in packages), "")
 
@@ -42,7 +40,7 @@ def is_dask(thing: Any) -> bool:
 
 def unwrapped(thing: Any) -> Any:
     """The frame or column inside a narwhals one."""
-    return thing.to_native() if _first_package(thing, ("narwhals",)) else thing
+    return thing.to_native() if _first_package(type(thing), ("narwhals",)) else thing
 
 
 def native(thing: Any) -> Any:
@@ -50,7 +48,7 @@ def native(thing: Any) -> Any:
     if type(thing).__module__ == "builtins":
         return thing
     thing = unwrapped(thing)
-    if _first_package(thing, _READ_AS_THEY_ARE):
+    if _first_package(type(thing), _READ_AS_THEY_ARE):
         return thing
     if hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__"):
         import polars as pl
@@ -71,11 +69,10 @@ def with_seconds_for_intervals(relation: Any) -> Any:
         return relation
     names = ('"' + name.replace('"', '""') + '"' for name in relation.columns)
     pairs = zip(names, types, strict=True)
-    return relation.project(
-        ", ".join(f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs)
-    )
+    selected = [f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs]
+    return relation.project(", ".join(selected))
 
 
-def cells_of(frame: Any, name: str) -> Any:
+def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column of a polars frame, without its name: polars' methods would take "*" or "^a$" for a pattern."""
     return frame.get_column(name).alias("")

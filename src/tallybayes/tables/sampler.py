@@ -37,7 +37,7 @@ class Sampler:
             batch = _compacted(batch)
         self._parts.append((batch, positions))
         if len(self._parts) > _PARTS_BEFORE_JOINING or (self._parts[0][0].columns != batch.columns):
-            self._joined()
+            self._joined()  # which copies the whole sample, and so is not done for every batch
 
     def _kept(self, rows: pl.DataFrame, positions: Array) -> tuple[pl.DataFrame, Array]:
         is_kept = is_sampled(positions, planning_rows(self._width), self.n_rows)
@@ -69,6 +69,5 @@ class Sampler:
 
 def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
     """Copy the strings: those that a filter keeps would hold on to the buffers of their whole batch."""
-    return pl.DataFrame(
-        [(column.alias("") + "").alias(column.name) if column.dtype == pl.String else column for column in frame]
-    )
+    copies = [(column.alias("") + "").alias(column.name) if column.dtype == pl.String else column for column in frame]
+    return pl.DataFrame(copies)

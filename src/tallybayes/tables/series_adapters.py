@@ -11,18 +11,9 @@ from typing import Any
 import numpy as np
 
 from tallybayes.base.arrays import Array
+from tallybayes.tables import column
 from tallybayes.tables.cell import has_long_numbers
-from tallybayes.tables.column import (
-    EVERY_ROW,
-    FEW_ROWS,
-    Cells,
-    RawColumn,
-    Selection,
-    as_cells,
-    chosen,
-    first_rows,
-    from_values,
-)
+from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, RawColumn, Selection, as_cells, first_rows
 from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.zones import Instants, zone_name
 
@@ -62,7 +53,7 @@ def read_numpy(series: Any, rows: Selection) -> RawColumn:
     if array.dtype.kind == "T":
         return Cells(array.tolist())
     if array.dtype == object and len(set(map(id, array[:256]))) > 128:  # too few are shared to go by address
-        return from_values(array.tolist())
+        return column.from_values(array.tolist())
     return array if array.dtype.kind in "biufM" else as_cells(array)
 
 
@@ -93,9 +84,9 @@ def read_pandas(series: Any, rows: Selection) -> RawColumn:
 
 def _categories_at(array: Any, rows: Array) -> list[Any]:
     """Listing them all is quicker than picking some, unless few are wanted."""
-    if len(array.categories) > len(rows) + FEW_ROWS:
+    if len(array.categories) > len(rows) + FEW_ROWS:  # otherwise it is quicker to list them all
         return np.asarray(array[rows], object).tolist()
-    return chosen([*array.categories.tolist(), None], array.codes[rows])  # a missing cell has the code -1
+    return column.chosen([*array.categories.tolist(), None], array.codes[rows])  # a missing cell has the code -1
 
 
 def read_polars(series: Any, rows: Selection) -> RawColumn:

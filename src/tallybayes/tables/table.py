@@ -11,8 +11,8 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.threads import thread_count
 from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
-from tallybayes.tables.cell import BadCell, ColumnType, zone_of
-from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_numbers, on_clock, some_rows
+from tallybayes.tables.cell import BadCell, ColumnType, to_text, zone_of
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_cells, as_numbers, some_rows
 from tallybayes.tables.zones import Instants, common_zone
 
 type Name = str | int
@@ -23,7 +23,7 @@ CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large e
 
 def _n_chunks(n_cells: int, slowness: int = 1) -> int:
     """Less than a chunk may be worth a second thread, the sooner the slower a cell is."""
-    return max(n_cells // CHUNK_CELLS, 2 * (n_cells * slowness > CHUNK_CELLS))
+    return max(n_cells // CHUNK_CELLS, 2 if n_cells * slowness > CHUNK_CELLS else 0)
 
 
 def are_positions(columns: Names) -> bool:
@@ -73,7 +73,7 @@ class Table(ABC):
     columns: Names
     n_rows: int
     reading = Reading()
-    _scores_at_once = 2**17  # they are written and read several times, so they should stay in the cache
+    _scores_at_once = 2**17  # scores are written and read several times, so they should stay in the cache
 
     @abstractmethod
     def take(self, rows: Selection) -> Table: ...
@@ -104,12 +104,12 @@ class Table(ABC):
         names = dict(zip(self.columns, columns, strict=True))
         return Reading(formats={names[name]: found for name, found in self.reading.formats.items() if name in names})
 
+    @abstractmethod
     def pop(self, name: Name) -> tuple[Table, Column]:
-        """A table of the other columns, and this one in the type that the user gave it."""
-        others = tuple(other for other in self.columns if other != name)
-        return Matrix(self.numbers(others), others, self.reading), self.exact_column(name)
+        """Return a table of the other columns, and this column in the type that the user gave it."""
 
     def exact_column(self, name: Name) -> Column:
+        """Return a column in the type that the user gave it, even if it was stacked into a matrix of another."""
         return self.column(name)
 
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
@@ -126,11 +126,8 @@ class Table(ABC):
 
     def useful_jobs(self, n_jobs: int | None, least_chunks: int = 1) -> int | None:
         """A little text is cut into chunks to save memory, but threads would only slow it down."""
-        return (
-            1
-            if 0 < self.n_rows * self.reading.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15
-            else n_jobs
-        )
+        is_little_text = 0 < self.n_rows * self.reading.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15
+        return 1 if is_little_text else n_jobs
 
     def spans(self, n_jobs: int | None, cost: int = 0, n_scores: int = 0) -> list[slice]:
         """Cut the rows into chunks, as many for each thread, given the extra steps and the scores that a row takes."""
@@ -140,6 +137,7 @@ class Table(ABC):
         count = max(count, self.n_rows * n_scores // self._scores_at_once)
         if count <= 1:
             return [EVERY_ROW]
+        # Round up, so that each thread gets as many.
         count = min(count + -count % thread_count(self.useful_jobs(n_jobs)), self.n_rows)
         return [slice(self.n_rows * i // count, self.n_rows * (i + 1) // count) for i in range(count)]
 
@@ -185,14 +183,16 @@ class Matrix(Table):
         return self.array[:, self.positions[name]]
 
     def exact_column(self, name: Name) -> Column:
-        return on_clock(self.read_exact(self.positions[name])) if self.read_exact else self.column(name)
+        raw = self.read_exact(self.positions[name]) if self.read_exact else self.column(name)
+        return raw.on_clock(None) if isinstance(raw, Instants) else raw
 
     def pop(self, name: Name) -> tuple[Table, Column]:
-        others, column = super().pop(name)
-        if isinstance(others, Matrix) and (read := self.read_exact):
+        names = tuple(other for other in self.columns if other != name)
+        others = Matrix(self.numbers(names), names, self.reading)
+        if read := self.read_exact:
             place = self.positions[name]
             others.read_exact = lambda other: read(other + (other >= place))
-        return others, column
+        return others, self.exact_column(name)
 
     def numbers(self, columns: Names) -> Array:
         places = self._places(columns)
@@ -304,9 +304,9 @@ class Frame(Table):
         self.n_rows = n_rows
         self._read = read
         self._rows: Selection = EVERY_ROW
-        self._cache: dict[Name, RawColumn] = {}  # as read, whatever the reading, so views can share it
-        self._values: dict[Name, Column] = {}  # after the reading
-        self._whole: Frame | None = None  # of which these are some rows
+        self._cache: dict[Name, RawColumn] = {}  # as the adapter gave them, so that views can share them
+        self._values: dict[Name, Column] = {}  # with their formats and zones applied
+        self._whole: Frame | None = None  # the frame that these rows were taken from
 
     def _view(self, keys: Mapping[Name, Any]) -> Self:
         view = type(self)({}, self.n_rows, self._read)
@@ -373,12 +373,10 @@ class Frame(Table):
         return column
 
     def numbers(self, columns: Names) -> Array:
-        stacked = np.empty((len(columns), self.n_rows))
+        stacked, types, zones = np.empty((len(columns), self.n_rows)), self.types, self.reading.zones
         for position, name in enumerate(columns):
             try:
-                stacked[position] = as_numbers(
-                    self.column(name), self.types.get(name, "number"), self.reading.zones.get(name)
-                )
+                stacked[position] = as_numbers(self.column(name), types.get(name, "number"), zones.get(name))
             except ValueError as error:
                 raise_with_column(name, error)
         return stacked.T
@@ -390,7 +388,16 @@ class Frame(Table):
         return min(super()._chunks_wanted(cost + 4 * len(self.columns)), most)
 
 
-def check_name(parameter: str, name: Any) -> Any:
+def check_name[Given](parameter: str, name: Given) -> Given:
     if not isinstance(name, str | int | np.integer | None):
         raise ValueError(f"{parameter} must be the name of a column of X, not {type(name).__name__}.")
     return name
+
+
+def read_texts(table: Table, name: Name) -> Cells:
+    """Return a column's cells as strings, with "" for a missing one. Refuse a cell that is no value, such as a list."""
+    try:
+        values, codes = as_cells(table.column(name))
+        return Cells([value if type(value) is str else to_text(value) or "" for value in values], codes)
+    except ValueError as error:
+        raise_with_column(name, error)

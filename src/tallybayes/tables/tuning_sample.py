@@ -10,15 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.tables.copies import (
-    MOST_LISTED_ROWS,
-    Identity,
-    at_most,
-    equal_rows,
-    fingerprints,
-    independent_counts,
-    unit_free_keys,
-)
+from tallybayes.tables import copies
+from tallybayes.tables.copies import Identity
 from tallybayes.tables.labelled import Labelled, stacked_columns, with_labels_of
 from tallybayes.tables.table import Table
 
@@ -38,15 +31,16 @@ class DistinctRows:
 
     rows: Labelled  # with the summed weights of their equals
     hashes: Array
-    n_equal: Array
-    n_rows: int  # kept or not
-    class_weights: Array  # likewise
+    n_equal: Array  # how many equal rows each stands for
+    n_rows: int  # of all the rows seen, kept or not
+    class_weights: Array  # also of all the rows seen
     identity: Identity
-    size: int
+    size: int  # the most rows to keep
 
     @classmethod
     def of(cls, data: Labelled, identity: Identity, size: int) -> DistinctRows:
-        hashes, class_weights = fingerprints(data.table, identity.columns), np.bincount(data.labels, data.weights)
+        hashes = copies.fingerprints(data.table, identity.columns)
+        class_weights = np.bincount(data.labels, data.weights)
         return cls(data, hashes, np.ones(len(hashes), np.int64), len(hashes), class_weights, identity, size)._reduced()
 
     def detached(self) -> DistinctRows:
@@ -60,22 +54,16 @@ class DistinctRows:
             places = np.searchsorted(rows.classes, part.rows.classes)
             class_weights[places[: len(part.class_weights)]] += part.class_weights
         hashes, n_equal = np.concatenate([self.hashes, other.hashes]), np.concatenate([self.n_equal, other.n_equal])
-        return (
-            DistinctRows(rows, hashes, n_equal, self.n_rows + other.n_rows, class_weights, self.identity, self.size)
-            ._reduced()
-            .detached()
-        )
+        both = DistinctRows(rows, hashes, n_equal, self.n_rows + other.n_rows, class_weights, self.identity, self.size)
+        return both._reduced().detached()
 
     def _reduced(self) -> DistinctRows:
-        firsts, sets = equal_rows(self.hashes, self.rows.labels)
+        firsts, sets = copies.equal_rows(self.hashes, self.rows.labels)
         kept = _least_by_class(self.hashes[firsts], self.rows.labels[firsts], self.size)
         if len(kept) == len(sets):
             return self
-        rows = replace(
-            self.rows.take(firsts[kept]),
-            given_weights=np.bincount(sets, self.rows.weights)[kept],
-            is_whole=self.rows.is_whole and len(kept) == len(firsts),
-        )
+        weights, is_whole = np.bincount(sets, self.rows.weights)[kept], self.rows.is_whole and len(kept) == len(firsts)
+        rows = replace(self.rows.take(firsts[kept]), given_weights=weights, is_whole=is_whole)
         n_equal = np.bincount(sets, self.n_equal)[kept].astype(np.int64)
         return replace(self, rows=rows, hashes=self.hashes[firsts[kept]], n_equal=n_equal)
 
@@ -88,15 +76,14 @@ class DistinctRows:
         size = min(max_scores // len(distinct.class_weights), self.size)
         distinct = distinct if len(distinct.hashes) <= size else replace(distinct, size=size)._reduced()
         rows = distinct.rows
-        counts = independent_counts(rows, distinct.hashes, distinct.n_equal, self.identity)
-        counts = at_most(counts, min(size, max(distinct.n_equal.sum(), MOST_LISTED_ROWS)))
+        counts = copies.independent_counts(rows, distinct.hashes, distinct.n_equal, self.identity)
+        counts = copies.at_most(counts, min(size, max(distinct.n_equal.sum(), copies.MOST_LISTED_ROWS)))
         weights = rows.weights / counts
         if not rows.is_whole:
-            weights *= (distinct.class_weights / np.maximum(np.bincount(rows.labels, rows.weights), 1e-300))[
-                rows.labels
-            ]
+            sampled_weights = np.maximum(np.bincount(rows.labels, rows.weights), 1e-300)
+            weights *= (distinct.class_weights / sampled_weights)[rows.labels]
 
-        keys = [unit_free_keys(rows.table, self.identity.columns)] if is_measured else []
+        keys = [copies.unit_free_keys(rows.table, self.identity.columns)] if is_measured else []
         order = _sorted_by([*keys, distinct.hashes, rows.labels])
         order = order.repeat(counts[order])
         sample = replace(rows.take(order), given_weights=weights[order], is_whole=rows.is_whole)
@@ -162,4 +149,4 @@ def _weight_unit(sample: Labelled) -> float:
 
 def _stacked(tables: list[Table], identity: Identity) -> Table:
     frame = stacked_columns(tables, identity.columns)
-    return frame.read_as(tables[0].reading._replace(formats={}))  # which have been applied
+    return frame.read_as(tables[0].reading._replace(formats={}))  # the formats have been applied

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -42,7 +42,7 @@ def is_named(zone: str | None) -> bool:
 
 
 @cache
-def as_tzinfo(zone: str) -> Any:
+def as_tzinfo(zone: str) -> tzinfo | None:
     if zone == "UTC":
         return UTC
     try:

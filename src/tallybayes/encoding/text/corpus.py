@@ -37,7 +37,6 @@ def read_chunks(tokenizer: Tokenizer, chunks: Sequence[Labelled]) -> tuple[Lexic
 
 def read_corpus(tokenizer: Tokenizer, data: Labelled) -> tuple[Vocabulary, Lines]:
     """Every document with each of its words once, for planning. The chunks remember them for the tally."""
-
     memo, key = data.table.memo, ("corpus", _key(tokenizer, data.chunks))
     if key in memo:
         return memo[key]
@@ -58,14 +57,8 @@ def read_corpus(tokenizer: Tokenizer, data: Labelled) -> tuple[Vocabulary, Lines
 
 
 def _key(tokenizer: Tokenizer, chunks: Sequence[Labelled]) -> tuple[object, ...]:
-    return (
-        tokenizer.columns,
-        tokenizer.ngrams,
-        tokenizer.char_ngrams,
-        tokenizer.rules,
-        id(tokenizer.function),
-        len(chunks),
-    )
+    splitting = tokenizer.ngrams, tokenizer.char_ngrams, tokenizer.rules, id(tokenizer.function)
+    return tokenizer.columns, splitting, len(chunks)
 
 
 @dataclass(frozen=True, eq=False)

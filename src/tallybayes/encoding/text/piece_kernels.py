@@ -7,6 +7,7 @@ word here. A piece that would be a whole word is left out.
 import numpy as np
 
 from tallybayes.base.arrays import Array
+from tallybayes.encoding.text.token_kernels import Units
 from tallybayes.kernels.jit import kernel, unsigned
 from tallybayes.kernels.word_hashing import SLACK
 
@@ -17,7 +18,7 @@ _HYPHEN, _SPACE = ord("-"), ord(" ")
 
 @kernel
 def add_pieces(
-    units: tuple[Array, Array, Array, Array], spans: Array, offsets: Array, shortest: int, longest: int
+    units: Units, spans: Array, offsets: Array, shortest: int, longest: int
 ) -> tuple[Array, Array, Array, Array]:
     """Follow each document's `spans` (n_spans, 2) with its pieces. `units` are the result of `split_documents`.
 

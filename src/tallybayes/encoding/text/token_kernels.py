@@ -17,6 +17,9 @@ _KIND = 7
 _SPACE = ord(" ")
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
+# The folded bytes, each unit's start and stop in them, and each document's first unit. Numba types plain tuples faster.
+Units = tuple[Array, Array, Array, Array]
+
 
 @helper
 def _decode(first: int, second: int, third: int, fourth: int) -> tuple[int, int]:
@@ -124,7 +127,7 @@ def list_ngrams(starts: Array, stops: Array, firsts: Array, longest: int) -> tup
 
 
 @kernel
-def split_documents(text: Array, entries: Array, n_documents: int) -> tuple[Array, Array, Array, Array]:
+def split_documents(text: Array, entries: Array, n_documents: int) -> Units:
     """The case-folded bytes, the units' starts and stops in them, and each document's first unit (n_documents + 1,)."""
     # A character of two bytes may fold to three, with a space on each side.
     stream = np.empty(5 * text.size // 2, np.uint8)

@@ -11,19 +11,9 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.limits import MAX_CELL_CHARACTERS
+from tallybayes.encoding.text import token_kernels
 from tallybayes.encoding.text.piece_kernels import add_pieces, token_kinds
-from tallybayes.encoding.text.token_kernels import (
-    CONTEXTUAL,
-    GAP,
-    INVISIBLE,
-    LETTER,
-    MARK,
-    SYMBOL,
-    UNSPACED,
-    list_ngrams,
-    split_documents,
-    survey_characters,
-)
+from tallybayes.encoding.text.token_kernels import CONTEXTUAL, GAP, INVISIBLE, LETTER, MARK, SYMBOL, UNSPACED
 from tallybayes.kernels.word_hashing import SLACK
 from tallybayes.stored import stored
 from tallybayes.tables.cell import fold, shorten, to_text
@@ -60,6 +50,7 @@ class Characters:
 
     def fold(self, text: str) -> str:
         """Turkish pairs I with a dotless i and a dotted capital with i, so only one letter for all four is safe."""
+        # Turkish pairs I with a dotless i, and a dotted capital with i, so only one letter for all four is safe.
         return fold(text) if self.rules == 1 else fold(text).replace("\u0131", "i").replace("i\u0307", "i")
 
     def _kind(self, character: str) -> int:
@@ -95,7 +86,7 @@ class Tokens(NamedTuple):
     spans: Spans
     offsets: Array
     documents: list[str | None]
-    is_missing: Array | None  # if any is
+    is_missing: Array | None  # None if no document is missing
     owners: Array | None
 
 
@@ -125,10 +116,10 @@ class Tokenizer:
             raise ValueError(f"A document is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. Split it.")
         if self.function is None:
             characters = characters_under(self.rules)
-            units = split_documents(_prepared(characters, texts, joined), characters.entries, len(texts))
+            units = token_kernels.split_documents(_prepared(characters, texts, joined), characters.entries, len(texts))
         else:
             units = _given_units(texts, self.function)
-        spans, offsets = list_ngrams(*units[1:], self.ngrams)
+        spans, offsets = token_kernels.list_ngrams(*units[1:], self.ngrams)
         if self.char_ngrams is None:
             return Tokens(Spans(units[0], spans), offsets, documents, is_missing, None)
         text, spans, offsets, owners = add_pieces(units, spans, offsets, *self.char_ngrams)
@@ -139,7 +130,7 @@ class Tokenizer:
         assert self.char_ngrams is not None
         starts, stops = words.spans().spans.T.astype(np.int32, order="C")
         units = words.letters, starts, stops, np.arange(len(words) + 1)
-        text, spans, offsets, _ = add_pieces(units, *list_ngrams(*units[1:], 1), *self.char_ngrams)
+        text, spans, offsets, _ = add_pieces(units, *token_kernels.list_ngrams(*units[1:], 1), *self.char_ngrams)
         return Spans(text, spans), offsets
 
     def kinds(self, tokens: Spans) -> Array:
@@ -166,24 +157,24 @@ def _prepared(characters: Characters, texts: list[str], joined: str, is_folded: 
     """The bytes that `split_documents` takes, with an entry for each of their characters."""
     text = np.frombuffer(joined.encode("utf-8", "surrogatepass") + bytes(SLACK), np.uint8)
     is_contextual = np.zeros(len(texts), bool)
-    n_documents, n_contextual, n_unknown = survey_characters(text, characters.entries, is_contextual)
+    n_documents, n_contextual, n_unknown = token_kernels.survey_characters(text, characters.entries, is_contextual)
     if len(text) > 2**29:
         raise ValueError("A few documents together pass the limit of 512 MiB. Split them.")
+    # Mend one thing at a time, and survey the text again.
     if n_unknown:
         characters.learn(set(joined))
-    elif n_documents > len(texts):
+    elif n_documents > len(texts):  # a document holds NUL, which is the separator
         texts = [each.replace("\0", " ") for each in texts]
     elif n_contextual and not is_folded:
-        texts = [
-            characters.fold(each) if mark else each for each, mark in zip(texts, is_contextual.tolist(), strict=True)
-        ]
+        marked = zip(texts, is_contextual.tolist(), strict=True)
+        texts = [characters.fold(each) if mark else each for each, mark in marked]
         is_folded = True
     else:
         return text
     return _prepared(characters, texts, "\0".join(texts), is_folded)
 
 
-def _given_units(texts: list[str], function: Callable[[str], Iterable[str]]) -> tuple[Array, Array, Array, Array]:
+def _given_units(texts: list[str], function: Callable[[str], Iterable[str]]) -> token_kernels.Units:
     def tokens(text: str) -> list[str]:
         result = function(text)
         listed: list[Any] = list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [None]
