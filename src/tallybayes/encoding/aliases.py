@@ -28,7 +28,7 @@ def alias_key(text: str) -> str:
 
 
 def _synonyms(level: str) -> Iterable[str]:
-    """What a number or a truth value becomes when a program reads it and writes it again."""
+    """Yield a level, and what it becomes when a program reads it as a number or boolean and writes it again."""
     yield level
     yield from _TRUTHS.get(level.lower(), ())
     whole, _, fraction = level.strip().partition(".")
@@ -38,7 +38,7 @@ def _synonyms(level: str) -> Iterable[str]:
 
 
 def codes_by_alias(levels: list[str]) -> dict[str, int]:
-    """The code, from 1 up, for each `alias_key` that belongs to one level."""
+    """Map each `alias_key` that belongs to just one level to that level's code, from 1 up."""
     pairs = {(alias_key(text), code) for code, level in enumerate(levels, 1) for text in _synonyms(level)}
     n_levels = Counter(key for key, _ in pairs)
     return {key: code for key, code in pairs if n_levels[key] == 1}

@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Calendar, Categories, Pooled
-from tallybayes.encoding.levels import find_levels, infinity_in
+from tallybayes.encoding.levels import find_levels, infinity_error
 from tallybayes.encoding.mdl_kernels import mark_mdl_cuts
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, compact
@@ -27,12 +27,12 @@ class Histogram:
     def of(cls, data: Labelled, name: Name) -> Histogram:
         numbers = data.table.numbers((name,))[:, 0].astype(np.float64)
         if np.isinf(numbers).any():
-            raise infinity_in(name)
+            raise infinity_error(name)
         return cls.of_numbers(data, numbers)
 
     @classmethod
     def of_numbers(cls, data: Labelled, numbers: Array) -> Histogram:
-        """`numbers` has one for each row, or NaN."""
+        """Count the classes at each distinct number. `numbers` has one for each row, or NaN."""
         known = ~np.isnan(numbers)
         values, places = np.unique(numbers[known], return_inverse=True)
         n_classes = len(data.classes)
@@ -40,14 +40,14 @@ class Histogram:
         return cls(values, counts.reshape(-1, n_classes).astype(np.float64, copy=False))
 
     def mdl_cuts(self) -> Array:
-        """The cuts that Fayyad and Irani's rule accepts."""
+        """Return the cuts that the minimum description length rule accepts (Fayyad and Irani, 1993)."""
         is_cut = np.zeros(len(self.values), bool)
         # Weights that sum to less than a row for each value would make every cut look too costly.
         mark_mdl_cuts(self.counts * max(1.0, len(self.values) / (self.counts.sum() or 1.0)), is_cut)
         return np.flatnonzero(is_cut)
 
     def best_cut(self, cuts: Array) -> Array:
-        """The one of these cuts with the most information gain, if there are any."""
+        """Return an array of the one cut with the most information gain, or an empty one if none is given."""
         if len(cuts) < 2:
             return cuts
         running = np.add.reduceat(self.counts, np.append(0, cuts + 1)).cumsum(axis=0)
@@ -56,7 +56,7 @@ class Histogram:
         return cuts[np.argsort(entropies)[:1]]
 
     def quantile_cuts(self, n_bins: int) -> Array:
-        """The cuts nearest to equal shares of the weight, or every cut if there are few values."""
+        """Return the cuts nearest to equal shares of the weight, or every cut if there are few values."""
         if len(self.values) <= n_bins:
             return np.arange(len(self.values) - 1)
         between, total = self._weights_below
@@ -65,23 +65,27 @@ class Histogram:
 
     @cached_property
     def _weights_below(self) -> tuple[Array, float]:
-        """Halfway from each cut to the next; and the whole weight."""
+        """The weight below the point halfway from each cut to the next, and the total weight."""
         running = np.einsum("vc->v", self.counts).cumsum()
         return (running[:-2] + running[1:-1]) / 2 * (1 + 1e-12), running[-1]
 
     def edges(self, cuts: Array) -> Array:
+        """Return the number at which each cut lies, halfway between its two values."""
         return midpoints(self.values[cuts], self.values[cuts + 1])
 
 
 class Binner(NamedTuple):
-    """Cuts the columns of a sample by `method`: "mdl", or "quantile" into `n_bins`."""
+    """A sample, and the `method` that cuts its columns: "mdl", or "quantile" into `n_bins`."""
 
     sample: Labelled
     method: str
     n_bins: int
 
     def bins(self, name: Name, *, for_pairs: bool = False) -> Bins:
-        """A column's bins. With `for_pairs`, quantiles stand in where MDL finds no cut: it may yet matter in a pair."""
+        """Cut a column into bins.
+
+        With `for_pairs`, quantiles stand in where MDL finds no cut, since the column may yet matter in a pair.
+        """
         histogram = Histogram.of(self.sample, name)
         cuts = histogram.mdl_cuts() if self.method == "mdl" else histogram.quantile_cuts(self.n_bins)
         if for_pairs and not len(cuts):
@@ -95,22 +99,25 @@ def round_steps(limits: Array) -> Array:
 
 
 def midpoints(below: Array, above: Array) -> Array:
-    """Halfway plus a rounding margin, so that a value just halfway goes below whatever its unit."""
+    """Return halfway points plus a rounding margin, so that a value just halfway goes below in any unit."""
     margin = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))
     return np.where(above - below > 4 * margin, below / 2 + above / 2 + margin, below)
 
 
 def categorical_levels(sample: Labelled, kinds: Mapping[Name, str]) -> dict[Name, list[Any]]:
+    """Return the sorted levels of each categorical column."""
     names = [name for name in sorted(kinds) if kinds[name] == "categorical"]
     return dict(zip(names, find_levels([sample.table], compact(names)), strict=True))
 
 
 def varying_cycles(sample: Labelled, name: Name) -> list[Calendar]:
+    """Return those of month, weekday and hour that take more than one value in a column of dates."""
     days = sample.table.numbers((name,))[:, 0]
     return [cycle for cycle in Calendar.all_of(name) if np.count_nonzero(np.bincount(cycle.codes(days))[1:]) > 1]
 
 
 def pooled(sample: Labelled, name: Name, levels: list[object], n_levels: int) -> Pooled:
+    """Make a feature of at most `n_levels` levels: one for each common category, and one for all the others."""
     codes = Codes([Categories(name)], [levels]).encode(sample.table)[0]
     counts = np.bincount(codes, np.maximum(sample.weights, 1))[1:]
     common = np.sort(np.argsort(-counts, kind="stable")[: n_levels - 1])

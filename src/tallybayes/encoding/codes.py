@@ -18,7 +18,7 @@ from tallybayes.encoding.features import (
     Projection,
     fixed_levels,
 )
-from tallybayes.encoding.levels import find_levels, infinity_in
+from tallybayes.encoding.levels import find_levels, infinity_error
 from tallybayes.encoding.projection_kernels import project
 from tallybayes.kernels.coding import code_numbers
 from tallybayes.tables.cell import EXACT, to_exact_number, to_text
@@ -45,17 +45,17 @@ class Projector:
             raise ValueError("A projection does not fit its columns.")
 
     def values(self, table: Table) -> Array:
-        """Rows by projections, with NaN for missing ones."""
+        """Return a matrix of rows by projections, with NaN where a projection is missing."""
         by_column = np.ascontiguousarray(table.numbers(self.columns).T, np.float64)
         if np.isinf(by_column).any():
-            raise infinity_in(self.columns[int(np.isinf(by_column).any(axis=1).argmax())])
+            raise infinity_error(self.columns[int(np.isinf(by_column).any(axis=1).argmax())])
         values = np.empty((len(self._max_missing), table.n_rows))
         project(by_column, self._places, self._parts, self._bounds, self._max_missing, values)
         return values.T
 
 
 class _Index(dict[Any, int]):
-    """Codes by value. One that is not there is tried again as text, and then as an alias of a level."""
+    """A map from values to codes. A value that is absent is tried as text, then as an alias, and else gets 0."""
 
     @cached_property
     def _by_alias(self) -> dict[str, int]:
@@ -67,13 +67,14 @@ class _Index(dict[Any, int]):
 
 
 class _LongIndex(dict[Any, int]):
-    """Codes by value, where some levels are whole numbers too long for a float."""
+    """A map from numbers to codes, where some levels are whole numbers too long for a float."""
 
     def __init__(self, codes: dict[Any, int]) -> None:
         super().__init__(codes)
         self._rounded = {float(level) for level in codes if level is not None and float(level) != level}
 
     def code(self, value: Any) -> int:
+        """Return a value's code, or 0 if it is unseen. Refuse a float that may be a rounded level."""
         number = to_exact_number(value)
         if type(number) is float and number in self._rounded:
             raise ValueError(
@@ -88,7 +89,7 @@ type _NumberFeature = tuple[int, Bins | Categories, Array | list[float]]
 
 
 class Codes:
-    """Turns the columns of a table into the codes of some features, given what each feature's codes stand for."""
+    """A coder that turns a table's columns into the codes of some features, given each feature's levels."""
 
     def __init__(self, features: Sequence[AnyFeature], levels: Sequence[Levels]) -> None:
         self.features = features
@@ -116,17 +117,20 @@ class Codes:
                         by_number.append((row, feature, keys))
                 case _:
                     raise ValueError(f"There is no way to code a feature of type {type(feature).__name__}.")
-        self._numeric, self._rules = _rules(by_number)
+        self._numeric, self._number_rules = _number_rules(by_number)
         self._projector = None
         if projected:
             projections = dict.fromkeys(feature.projection for _, feature in projected)
             places = {projection: place for place, projection in enumerate(projections)}
             self._projector = Projector(list(places))
             by_projection = [(row, Bins(places[each.projection], each.edges), each.edges) for row, each in projected]
-            _, self._projected_rules = _rules(by_projection)
+            _, self._projected_rules = _number_rules(by_projection)
 
     def _add_categories(self, row: int, feature: Categories, levels: list[Any]) -> list[Any]:
-        """Returns the sorted numbers that the kernel must find, or none where values are looked up in Python."""
+        """Prepare to code a categorical feature, and return the sorted numbers that the kernel must find.
+
+        Strings and long integers are looked up in Python, and then the list is empty.
+        """
         values = levels[:-1] if feature.codes_missing else levels
         if not values or isinstance(values[0], str):
             index = _Index(zip(levels, range(1, len(levels) + 1), strict=True))
@@ -144,22 +148,28 @@ class Codes:
 
     @staticmethod
     def of(features: Sequence[AnyFeature], levels: Sequence[Levels]) -> Codes:
-        """One that was made lately, if there is one: each batch of a stream mostly has the same levels."""
+        """Return a coder, reusing a recent one, since the batches of a stream mostly have the same levels."""
         return _recent_codes(tuple(features), tuple(each if isinstance(each, int) else tuple(each) for each in levels))
 
     @classmethod
     def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> Codes:
+        """Return a coder whose categories are the values in these tables."""
         memo = tables[0].memo if len(tables) == 1 else {}  # boosting asks again in each round
         if (key := (cls, tuple(features))) in memo:
             return memo[key]
         columns = compact([feature.column for feature in features if isinstance(feature, Categories)])
         found = iter(find_levels(tables, columns))
-        levels = [fixed_levels(feature) or next(found) + [None] * feature.codes_missing for feature in features]
+        levels: list[Levels] = []
+        for feature in features:
+            if isinstance(feature, Categories):
+                levels.append([*next(found), None] if feature.codes_missing else next(found))
+            else:
+                levels.append(fixed_levels(feature) or 0)
         memo[key] = cls.of(features, levels)
         return memo[key]
 
     def pooling(self, feature: Pooled) -> tuple[int, Array]:
-        """The row of the column's categories, and the pooled code for each of their codes."""
+        """Return the row of the column's categories, and the pooled code for each of their codes."""
         row, levels = next(
             (row, levels)
             for row, (other, levels) in enumerate(zip(self.features, self.levels, strict=True))
@@ -169,19 +179,19 @@ class Codes:
         return row, np.array([0, *(groups.get(level, len(feature.groups) + 1) for level in levels)], np.int32)
 
     def read(self, table: Table) -> Array:
-        """`encode`, which the table then remembers."""
+        """Encode a table, and leave the codes in its memo for other terms."""
         codes = table.memo[self] = self.encode(table)
         return codes
 
     def encode(self, table: Table) -> Array:
-        """Features by rows."""
+        """Return a matrix of codes, features by rows."""
         if (known := table.memo.get(self)) is not None:
             return known
         codes = np.empty((len(self.sizes), table.n_rows), np.int32)
         if self._numeric:
-            infinite = code_numbers(table.numbers(self._numeric), *self._rules, codes)
+            infinite = code_numbers(table.numbers(self._numeric), *self._number_rules, codes)
             if infinite >= 0:
-                raise infinity_in(self._numeric[infinite])
+                raise infinity_error(self._numeric[infinite])
         if self._projector:
             code_numbers(self._projector.values(table), *self._projected_rules, codes)
         for row, feature in self._by_date:
@@ -205,8 +215,8 @@ def _recent_codes(features: tuple[AnyFeature, ...], levels: tuple[tuple[Any, ...
     return Codes(features, [each if isinstance(each, int) else list(each) for each in levels])
 
 
-def _rules(by_number: Sequence[_NumberFeature]) -> tuple[Names, tuple[Array, Array, Array]]:
-    """The columns that `code_numbers` must read, and its rules."""
+def _number_rules(by_number: Sequence[_NumberFeature]) -> tuple[Names, tuple[Array, Array, Array]]:
+    """Return the columns that `code_numbers` must read, and its arguments `rules`, `keys` and `direct`."""
     positions: dict[Name, int] = {}
     rules = []
     keys: list[float] = []
@@ -226,5 +236,5 @@ def _rules(by_number: Sequence[_NumberFeature]) -> tuple[Names, tuple[Array, Arr
 
 
 def has_long_integers(levels: list[Any]) -> bool:
-    """Whether some of these sorted numbers are too large for a float to tell from their neighbours."""
+    """Say whether any of these sorted levels is too large for a float to tell from its neighbours."""
     return bool(levels) and not isinstance(levels[0], str) and max(-levels[0], levels[-1]) >= EXACT

@@ -76,7 +76,7 @@ class Calendar(BaseFeature):
         return {"month": 12, "weekday": 7, "hour": 24}[self.cycle]
 
     def codes(self, days: Array) -> Array:
-        """January, Monday and the hour from midnight are 1."""
+        """Return the code of each date, given in days since 1970. January, Monday and the first hour are 1."""
         known = np.abs(days) < 1e9
         seconds = whole_seconds(np.where(known, days, 0), np.floor, np.abs).astype(np.int64)
         if self.cycle == "month":
@@ -103,7 +103,7 @@ class Projection:
     max_missing: float = 0.3
 
     def __eq__(self, other: object) -> bool:
-        """By value, since a loaded model holds one for each of its features."""
+        """Compare by value, since a loaded model holds a copy for each of its features."""
         return isinstance(other, Projection) and vars(self) == vars(other)
 
     def __hash__(self) -> int:
@@ -119,7 +119,10 @@ class Projected(BaseFeature):
 
 
 def whole_seconds(days: Any, floor: Callable[[Any], Any], absolute: Callable[[Any], Any]) -> Any:
-    """Seconds since 1970, in any engine's arithmetic. A full hour may have been rounded down on its way to days."""
+    """Convert days to whole seconds, in any engine's arithmetic.
+
+    A small margin restores a full hour that was rounded down on its way to days.
+    """
     seconds = days * 86400.0
     return floor(seconds + (absolute(seconds) * 2.0**-52 + 1e-7))
 
@@ -129,7 +132,7 @@ type AnyFeature = Feature | Projected
 
 
 def fixed_levels(feature: AnyFeature) -> int | None:
-    """How many levels a feature has, unless the data decides."""
+    """Return a feature's number of levels, or None if the data decides it."""
     match feature:
         case Pooled():
             return len(feature.groups) + 1
@@ -145,6 +148,7 @@ def columns_of(feature: AnyFeature) -> tuple[Name, ...]:
 
 
 def suffix_of(feature: Feature) -> str:
+    """Return what follows the column's name in a feature's name, such as " (month)"."""
     return f" ({feature.cycle})" if isinstance(feature, Calendar) else ""
 
 

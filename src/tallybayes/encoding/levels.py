@@ -19,12 +19,12 @@ _MAX_SLOTS = 2**23
 
 
 def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
-    """Each column's values over all the tables, sorted: strings if its stored type says so, else numbers."""
+    """Return each column's sorted values over all the tables: strings if its type says so, or else numbers."""
     types = tables[0].types
     numeric = tuple(name for name in columns if types.get(name) != "string")
     quick = small_whole_numbers(tables, columns if len(numeric) == len(columns) else numeric) if numeric else []
     found: dict[Name, list[Any]] = {
-        name: _any_numbers(tables, name) if levels is None else levels
+        name: _number_levels(tables, name) if levels is None else levels
         for name, levels in zip(numeric, quick, strict=True)
     }
     for name in columns:
@@ -36,7 +36,7 @@ def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
 
 
 def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[int] | None]:
-    """Each column's values, in one quick pass; None for a column that holds other numbers."""
+    """Find each column's values in one quick pass, or None for a column that holds other numbers."""
     memo = tables[0].memo if len(tables) == 1 else {}  # a plan asks this of its sample at several steps
     if (key := (small_whole_numbers, columns)) in memo:
         return memo[key]
@@ -45,13 +45,16 @@ def small_whole_numbers(tables: Sequence[Table], columns: Names) -> list[list[in
     for block in blocks:
         count_whole_numbers(block, np.zeros(len(block), np.int32), ones(len(block)), counts)
     is_seen = counts[0] > 0
-    has_others, levels = is_seen[:, -2], _listed(is_seen[:, :-2])
+    has_others, levels = is_seen[:, -2], _list_marked(is_seen[:, :-2])
     memo[key] = [None if is_odd else found for is_odd, found in zip(has_others, levels, strict=True)]
     return memo[key]
 
 
 def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tuple[list[list[Any]], Array] | None:
-    """Levels and their counts in the same pass, as `Counts` holds them; unless some column has other values."""
+    """Find the levels and their counts in one pass, laid out as `Counts` holds them.
+
+    Return None if a column holds anything but small whole numbers, or the counts would take too much room.
+    """
     first = chunks[0]
     if any(name in first.table.types for name in columns):
         return None
@@ -65,37 +68,40 @@ def count_small_whole_numbers(chunks: Sequence[Labelled], columns: Names) -> tup
         if counts[..., -2].any():  # the slot for any other number
             return None
     is_kept = counts.sum(axis=0) > 0
-    levels = _listed(is_kept[:, :-2])
+    levels = _list_marked(is_kept[:, :-2])
     is_kept[:, -1] = True
     owners, slots = np.roll(is_kept, 1, axis=1).nonzero()  # missing cells come first
     return levels, np.ascontiguousarray(counts[:, owners, slots - 1].T)
 
 
 def _slots_and_blocks(tables: Sequence[Table], columns: Names) -> tuple[int, Iterator[Array]]:
-    """Room for twice the largest small number in the first rows, and each table's numbers."""
+    """Return a number of slots, with room for twice the first rows' largest, and each table's numbers."""
     blocks = (table.numbers(columns) for table in tables)
     head = (first := next(blocks))[:256]
     largest = int(head.max(initial=0, where=head < (512 if len(columns) <= 4096 else 16)))
     return 2 * largest + 16, chain([first], blocks)
 
 
-def _listed(is_seen: Array) -> list[list[int]]:
+def _list_marked(is_seen: Array) -> list[list[int]]:
+    """List the marked positions in each row of a boolean matrix."""
     values, ends = is_seen.nonzero()[1].tolist(), is_seen.sum(axis=1).cumsum().tolist()
     return [values[start:end] for start, end in pairwise([0, *ends])]
 
 
-def _any_numbers(tables: Sequence[Table], name: Name) -> list[Any]:
+def _number_levels(tables: Sequence[Table], name: Name) -> list[Any]:
+    """Return a column's sorted distinct numbers, of any size, with whole ones as integers."""
     kind, zone = tables[0].types.get(name, "number"), tables[0].reading.zones.get(name)
     try:
         found = {level for table in tables for level in distinct_numbers(table.column(name), kind, zone).tolist()}
     except ValueError as error:
         raise_with_column(name, error)
     if found & {-math.inf, math.inf}:
-        raise infinity_in(name)
+        raise infinity_error(name)
     return without_twins(sorted(int(level) if level == int(level) else level for level in found))
 
 
-def infinity_in(name: Name) -> ValueError:
+def infinity_error(name: Name) -> ValueError:
+    """Make the error for a column that holds infinity."""
     return ValueError(f"Infinity is not a usable value; use NaN for a missing one: column {name!r} holds inf.")
 
 

@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-9
 
 @helper
 def _xlog2x(count: float) -> float:
-    """A segment's weight times its entropy is this of its total, less this of each class's count."""
+    """Return count * log2(count). A segment's weight times its entropy is this of its total, less its classes'."""
     return count * math.log2(count) if count > _NEGLIGIBLE else 0.0
 
 
@@ -78,7 +78,7 @@ def mark_mdl_cuts(counts: Array, is_cut: Array) -> None:
 
 @helper
 def _entropy(counts: Array) -> tuple[float, float, int]:
-    """For `counts` (n_classes,): their total, that times their entropy in bits, and the number of classes present."""
+    """Return the total of `counts` (n_classes,), that times their entropy in bits, and how many are not 0."""
     total, class_terms, n_present = 0.0, 0.0, 0
     for count in counts:
         total += count

@@ -13,7 +13,7 @@ from tallybayes.tables.table import Names, Table
 
 @dataclass(frozen=True, eq=False)
 class Numbers(NumberInput):
-    """Any finite numbers."""
+    """An input that reads columns of any finite numbers."""
 
     columns: Names
     additive: ClassVar[bool] = False  # whether a sparse cell may be listed in parts
@@ -24,7 +24,7 @@ class Numbers(NumberInput):
             cls.as_counts = NumberInput.as_counts  # type: ignore[method-assign]
 
     def unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
-        """The numbers as they are, for a caller that will notice a wrong one anyway."""
+        """Read the numbers without checks, for a caller that will notice a wrong one anyway."""
         values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
         return Block(values, pattern, True)
 
@@ -37,16 +37,18 @@ class Numbers(NumberInput):
         return self.transform(block, found)
 
     def transform(self, block: Block, found: int) -> Block:
+        """Check and transform a block. `found` has the flags MISSING and NEGATIVE for what it holds."""
         return block
 
     def refuse(self, block: Block, wrong: Array, reason: str) -> NoReturn:
+        """Raise an error that names the first `wrong` value and its column."""
         first = int(wrong.argmax())
         position = first % len(self.columns) if block.pattern is None else block.to_scipy().tocoo().col[first]
         raise ValueError(f"{reason}: column {self.columns[position]!r} holds {block.values.flat[first]}.")
 
 
 class Amounts(Numbers):
-    """Counts, or other numbers that are not negative."""
+    """An input of counts, or other numbers that are not negative."""
 
     additive = True
 
@@ -60,7 +62,7 @@ class Amounts(Numbers):
 
 
 class Fractions(Numbers):
-    """Numbers from 0 to 1."""
+    """An input of numbers from 0 to 1."""
 
     def transform(self, block: Block, found: int) -> Block:
         if (wrong := (block.values < 0) | (block.values > 1)).any():
@@ -69,6 +71,8 @@ class Fractions(Numbers):
 
 
 class Logs(Numbers):
+    """An input that takes the logarithms of positive numbers."""
+
     def transform(self, block: Block, found: int) -> Block:
         if (wrong := block.values <= 0).any():
             self.refuse(block, wrong, "Lognormal values must be positive (the kinds 'kde' and 'binned' take any)")
@@ -77,7 +81,7 @@ class Logs(Numbers):
 
 @dataclass(frozen=True, eq=False)
 class Above(Numbers):
-    """1 where a number exceeds the threshold, else 0."""
+    """An input that is 1 where a number exceeds the threshold, and 0 elsewhere."""
 
     threshold: float
 
@@ -90,6 +94,8 @@ class Above(Numbers):
 
 @dataclass(frozen=True, eq=False)
 class Clipped(Numbers):
+    """An input that clips each column to lie from `low` to `high`."""
+
     low: Array
     high: Array
 

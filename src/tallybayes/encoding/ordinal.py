@@ -63,13 +63,13 @@ def for_scoring(features: Sequence[Feature], tally: Counts) -> tuple[Codes, Coun
         if isinstance(feature, OrderedLevels) and isinstance(levels, list) and levels:
             counts = tally.code_counts(index) if len(levels) > 2 else None
             cuts = tuple(range(len(levels) - 1) if counts is None else cuts_between_levels(counts[1:]).tolist())
-            scored[index], groups[index] = _bins(feature.column, tuple(levels), cuts)
+            scored[index], groups[index] = _bins_from_cuts(feature.column, tuple(levels), cuts)
     tally = tally.binned(groups)
     return Codes.of(scored, tally.levels), tally
 
 
 @lru_cache(4096)  # the same record each time, so that `Codes.of` finds its coder again
-def _bins(column: Name, levels: tuple[Any, ...], cuts: tuple[int, ...]) -> tuple[Bins, Array]:
+def _bins_from_cuts(column: Name, levels: tuple[Any, ...], cuts: tuple[int, ...]) -> tuple[Bins, Array]:
     """Return the bins that these cuts make, and each level's bin."""
     values, places = np.array(levels, np.float64), np.array(cuts, np.intp)
     return Bins(column, midpoints(values[places], values[places + 1])), np.searchsorted(places, np.arange(len(levels)))

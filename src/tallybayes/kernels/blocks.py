@@ -14,7 +14,7 @@ CACHED_CELLS = 2**17  # in a larger table, cells are worth fetching ahead
 
 
 class Pattern(NamedTuple):
-    """Where the entries of a CSR (`by_row`) or CSC matrix lie."""
+    """The places of the entries of a CSR (`by_row`) or CSC matrix."""
 
     starts: Array
     indices: Array
@@ -34,13 +34,13 @@ class Block(NamedTuple):
         return self.pattern is None or self.pattern.by_row
 
     def known(self) -> Block:
-        """The block with 0 in its missing cells."""
+        """Return the block with 0 in its missing cells."""
         if not self.has_missing:
             return self
         return Block(fill_gaps(self.values, 1.0, 0.0), self.pattern)
 
     def gaps(self) -> Block:
-        """A block with 1 in the missing cells and 0 elsewhere."""
+        """Return a block with 1 in the missing cells and 0 elsewhere."""
         return Block(fill_gaps(self.values, 0.0, 1.0), self.pattern)
 
     def to_scipy(self) -> Any:
@@ -53,7 +53,10 @@ class Block(NamedTuple):
 
 @helper
 def as_amount(x: float, threshold: float | None) -> tuple[float, int]:
-    """x, or whether it is above a `threshold`; and bits that reach UNUSUAL if it is not finite, or a negative count."""
+    """Return x, or whether it is above a `threshold`, and bits to check it by.
+
+    The bits reach UNUSUAL if x is not finite, or is negative where there is no threshold.
+    """
     bits: Any = np.float64(x if threshold is None else abs(x)).view(np.uint64)
     return x if threshold is None else 1.0 if x > threshold else 0.0, bits
 
@@ -72,7 +75,7 @@ def read_tile(values: Array, top: int, threshold: float | None, tile: Array) -> 
 
 @kernel
 def survey(values: Array) -> int:
-    """Which of MISSING, NEGATIVE and INFINITE occur in a contiguous array of any shape, as bit flags."""
+    """Return the flags MISSING, NEGATIVE and INFINITE for what occurs in a contiguous array of any shape."""
     flat = values.reshape(values.size)
     cast = values.dtype.type
     total, below = cast(0), cast(0)
@@ -89,7 +92,7 @@ def survey(values: Array) -> int:
 
 @kernel
 def is_sound(starts: Array, indices: Array, limit: int) -> bool:
-    """Whether `starts` (n_lines + 1,) and `indices` (n_entries,) are a valid CSR or CSC pattern.
+    """Say whether `starts` (n_lines + 1,) and `indices` (n_entries,) are a valid CSR or CSC pattern.
 
     Indices must lie below `limit`. A negative limit leaves the indices unchecked.
     """
@@ -104,7 +107,7 @@ def is_sound(starts: Array, indices: Array, limit: int) -> bool:
 
 @kernel
 def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
-    """Whether valid `starts` (n_lines + 1,) and `indices` (n_entries,) list a cell twice, or may do so."""
+    """Say whether valid `starts` (n_lines + 1,) and `indices` (n_entries,) list a cell twice, or may do so."""
     # Indices that rise within every line cannot repeat, and that is quick to see.
     descents = 0
     later = indices[1:]
@@ -127,7 +130,7 @@ def has_repeats(starts: Array, indices: Array, limit: int) -> bool:
 
 
 def in_row_order(values: Array, places: Array | None = None) -> Array:
-    """Some columns of a matrix, or all the values, in a layout and a type that kernels read."""
+    """Return some columns of a matrix, or all the values, in C order and a type that kernels read."""
     if places is None and values.dtype.char in "dfl" and values.flags.c_contiguous:
         return values
     if values.ndim == 1 or values.size < 4096:
@@ -154,7 +157,7 @@ def _copy_to_rows(source: Array, places: Array, target: Array) -> None:
 
 @helper
 def four_from(first: int, size: int) -> tuple[int, int, int, int]:
-    """Four consecutive indices, where any past the end repeat the last one."""
+    """Return four consecutive indices, where any past the end repeat the last one."""
     last = size - 1
     second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     return unsigned(first), unsigned(second), unsigned(third), unsigned(fourth)
@@ -172,7 +175,7 @@ def mark_above(values: Array, threshold: float) -> Array:
 
 @kernel
 def fill_gaps(values: Array, keep: float, gap: float) -> Array:
-    """For a contiguous array of any shape, `gap` where a value is NaN, and elsewhere the value times `keep`."""
+    """Replace NaN with `gap`, and multiply other values by `keep`, in a copy of a contiguous array of any shape."""
     flat = values.reshape(values.size)
     filled = np.empty(values.size)
     for i in range(flat.size):
@@ -184,5 +187,5 @@ _ONES = np.ones(2**16)
 
 
 def ones(size: int) -> Array:
-    """A vector of ones. Short ones share their memory, so never write to it."""
+    """Return a vector of ones. Short ones share their memory, so never write to it."""
     return _ONES[:size] if size <= len(_ONES) else np.ones(size)

@@ -89,7 +89,7 @@ def add_lookups(codes: Array, members: Array, strides: Array, offsets: Array, va
 
 @kernel
 def add_true_class_lookups(codes: Array, addressing: Addressing, values: Array, labels: Array, scores: Array) -> None:
-    """`add_lookups` for each row's true class alone: `values` is (n_cells, n_classes) and `scores` is (n_rows,)."""
+    """Add each row's cells for its true class alone, from `values` (n_cells, n_classes) to `scores` (n_rows,)."""
     members, strides, offsets = addressing
     cells = np.empty(_TILE, np.int32)
     for first in range(0, scores.size, cells.size):

@@ -60,7 +60,7 @@ def count_whole_numbers(values: Array, labels: Array, weights: Array, counts: Ar
 
 @helper
 def count_below(keys: Array, first: int, size: int, x: float) -> int:
-    """How many of the `size` sorted keys from `first` on are less than x, without branching on x."""
+    """Count the keys less than x, among `size` sorted ones from `first` on, by a binary search without branches."""
     at = first
     while size > 1:
         half = size >> 1

@@ -21,6 +21,7 @@ from numba.core.serialize import dumps
 
 
 def kernel_files() -> list[Path]:
+    """List the source files that hold compiled code."""
     package = Path(__file__).parent.parent
     return sorted([*package.glob("kernels/*.py"), *package.rglob("*_kernels.py")])
 
@@ -31,7 +32,7 @@ def _source_digest() -> bytes:
 
 
 class _CheckedFiles(IndexDataCacheFile):
-    """Each entry carries its key and a checksum, since wrong machine code would crash the process."""
+    """Cache files whose entries carry their key and a checksum, since wrong machine code would crash."""
 
     def save(self, key: Any, data: Any) -> None:
         payload = dumps((key, data))
@@ -52,13 +53,18 @@ class _CheckedFiles(IndexDataCacheFile):
 
 
 class KernelCache(FunctionCache):
+    """A kernel's disk cache, which goes stale when the source of any kernel changes."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _source_digest()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first imports all that it could compile, which takes longer than a small prediction."""
+        """Load compiled code, or return None if the cache has none.
+
+        Numba's own method first imports all that it could compile, which takes longer than a small prediction.
+        """
         rtsys.initialize(context)
         compiled = self._load_overload(signature, context)
         if compiled is None:
@@ -71,7 +77,7 @@ class KernelCache(FunctionCache):
 
 
 def awaits_first_use(kernel: Any) -> bool:
-    """Whether it has a cache, and has been compiled neither there nor in this process."""
+    """Say whether a kernel has a cache, and has been compiled neither there nor in this process."""
     cache = kernel._cache
     return not kernel.overloads and isinstance(cache, KernelCache) and not cache._cache_file._load_index()
 

@@ -22,11 +22,12 @@ _REGISTER, _ORDER = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntT
 
 
 def padded_width(n_classes: int) -> int:
+    """Round a number of classes up to a multiple of `LANES`."""
     return n_classes + -n_classes % LANES
 
 
 def padded_empty(n_rows: int, n_classes: int, allocate: Any = np.empty, dtype: type = np.float64) -> Array:
-    """Shape (n_rows, padded width), aligned so that no vector spans two cache lines."""
+    """Allocate a matrix (n_rows, padded width), aligned so that no vector spans two cache lines."""
     width = padded_width(n_classes)
     spare = allocate(n_rows * width + _CACHE_LINE // 4, dtype)
     skip = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
@@ -38,13 +39,15 @@ def padded_zeros(n_rows: int, n_classes: int) -> Array:
 
 
 def padded(values: Array) -> Array:
-    """A copy of a vector or matrix, with its last axis padded."""
+    """Copy a vector or matrix, padding its last axis with zeros."""
     result = padded_zeros(len(values) if values.ndim == 2 else 1, values.shape[-1])
     result[:, : values.shape[-1]] = values
     return result if values.ndim == 2 else result[0]
 
 
 class _Lanes(types.Type):
+    """The numba type of `count` floats in vector registers."""
+
     def __init__(self, count: int) -> None:
         super().__init__(f"Lanes{count}")
         self.count = count
@@ -52,24 +55,26 @@ class _Lanes(types.Type):
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    """A row of registers. LLVM would split one long vector badly, unless its length were a power of two."""
+    """The layout of lanes as a row of registers. LLVM splits one long vector badly, unless it is a power of two."""
 
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         super().__init__(manager, lanes, ir.ArrayType(_REGISTER, lanes.count // LANES))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> Any:
+def emit_address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> Any:
+    """Emit a pointer of type `of` to the flat position args[1] in the array args[0]."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]]), of.as_pointer())
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
+    """Emit a register with a scalar in every lane."""
     first = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _ORDER(None))
 
 
 def _by_register(operation: Callable[..., Any]) -> Any:
-    """An emitter that applies `operation` to each register of the arguments. A number stands in all lanes."""
+    """Make an emitter that applies `operation` to each register of the arguments. A number fills all lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result = context.get_value_type(signature.return_type)(None)
@@ -84,8 +89,8 @@ def _by_register(operation: Callable[..., Any]) -> Any:
     return emit
 
 
-def _across(operation: Callable[[Any, Any, Any], Any]) -> Any:
-    """An emitter that combines the lanes of one register in pairs, until one is left."""
+def _reduce_lanes(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make an emitter that combines the lanes of one register in pairs, until one is left."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = builder.extract_value(args[0], 0)
@@ -100,27 +105,27 @@ def _multiply_add(builder: Any, total: Any, left: Any, right: Any) -> Any:
     return builder.fadd(total, builder.fmul(left, right, flags=["contract"]), flags=["contract"])
 
 
-def _larger(builder: Any, left: Any, right: Any) -> Any:
+def _emit_maximum(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
 def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     registers = context.get_value_type(signature.return_type)
     if signature.args[0].dtype == types.float32:
-        narrow = _address(context, builder, signature, args, ir.VectorType(ir.FloatType(), LANES))
+        narrow = emit_address(context, builder, signature, args, ir.VectorType(ir.FloatType(), LANES))
         return builder.insert_value(registers(None), builder.fpext(builder.load(narrow, align=4), _REGISTER), 0)
-    return builder.load(_address(context, builder, signature, args, registers), align=8)
+    return builder.load(emit_address(context, builder, signature, args, registers), align=8)
 
 
 @intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
-    """The lanes at a flat position of a C-ordered array of either precision."""
+    """Load the lanes at a flat position of a C-ordered array of either precision."""
     return _Lanes(LANES)(array, types.intp), _emit_load
 
 
 @intrinsic
 def load_span(_: Any, array: Any, position: Any, span: Any) -> Any:
-    """As many lanes as the tuple `span` is long, which the compiler knows."""
+    """Load as many lanes as the tuple `span` is long, which the compiler knows."""
     return _Lanes(len(span))(array, types.intp, span), _emit_load
 
 
@@ -129,7 +134,7 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     """Write the lanes at a flat position of a C-ordered float64 array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, args[2].type), align=8)
+        builder.store(args[2], emit_address(context, builder, signature, args, args[2].type), align=8)
 
     return types.void(array, types.intp, lanes), emit
 
@@ -139,7 +144,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start bringing what lies at a flat position into the cache. Any position is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, word = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        address, word = emit_address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
         builder.call(function, [address, word(0), word(3), word(1)])  # to read, into all levels, as data
@@ -149,7 +154,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def first_lanes(_: Any, lanes: Any, count: Any, other: Any) -> Any:
-    """The first `count` lanes of one register, and the number `other` in the rest."""
+    """Keep the first `count` lanes of one register, and put the number `other` in the rest."""
 
     def select(builder: Any, lanes: Any, count: Any, other: Any) -> Any:
         return builder.select(builder.icmp_signed("<", count.type(list(range(LANES))), count), lanes, other)
@@ -159,50 +164,52 @@ def first_lanes(_: Any, lanes: Any, count: Any, other: Any) -> Any:
 
 @intrinsic
 def add_scaled(_: Any, total: Any, x: Any, weights: Any) -> Any:
-    """total + x * weights"""
+    """Return total + x * weights, where x is one number."""
     return total(total, types.float64, total), _by_register(_multiply_add)
 
 
 @intrinsic
 def add_squared(_: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
-    """total + (x - centres)² * weights, or total alone where x is NaN."""
+    """Return total + (x - centres)² * weights, or total alone where x is NaN."""
 
     def add(builder: Any, total: Any, x: Any, centres: Any, weights: Any) -> Any:
         gap = builder.fsub(x, centres)
-        return _multiply_add(builder, total, _larger(builder, builder.fmul(gap, gap), _REGISTER(None)), weights)
+        return _multiply_add(builder, total, _emit_maximum(builder, builder.fmul(gap, gap), _REGISTER(None)), weights)
 
     return total(total, types.float64, total, total), _by_register(add)
 
 
 @intrinsic
 def add_times(_: Any, total: Any, left: Any, right: Any) -> Any:
-    """total + left * right"""
+    """Return total + left * right, lane by lane."""
     return total(total, total, total), _by_register(_multiply_add)
 
 
 @intrinsic
-def minus(_: Any, lanes: Any, x: Any) -> Any:
-    """lanes - x"""
+def subtract(_: Any, lanes: Any, x: Any) -> Any:
+    """Subtract a number from every lane."""
     return lanes(lanes, types.float64), _by_register(ir.IRBuilder.fsub)
 
 
 @intrinsic
-def times(_: Any, lanes: Any, x: Any) -> Any:
-    """lanes * x"""
+def multiply(_: Any, lanes: Any, x: Any) -> Any:
+    """Multiply every lane by a number."""
     return lanes(lanes, types.float64), _by_register(ir.IRBuilder.fmul)
 
 
 @intrinsic
-def larger(_: Any, left: Any, right: Any) -> Any:
-    """The greater of each pair of lanes, or `right` where either is NaN."""
-    return left(left, left), _by_register(_larger)
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Return the greater of each pair of lanes, or `right` where either is NaN."""
+    return left(left, left), _by_register(_emit_maximum)
 
 
 @intrinsic
-def largest(_: Any, lanes: Any) -> Any:
-    return types.float64(lanes), _across(_larger)
+def max_lane(_: Any, lanes: Any) -> Any:
+    """Return the greatest lane of one register."""
+    return types.float64(lanes), _reduce_lanes(_emit_maximum)
 
 
 @intrinsic
-def total_of(_: Any, lanes: Any) -> Any:
-    return types.float64(lanes), _across(ir.IRBuilder.fadd)
+def sum_lanes(_: Any, lanes: Any) -> Any:
+    """Return the sum of the lanes of one register."""
+    return types.float64(lanes), _reduce_lanes(ir.IRBuilder.fadd)

@@ -13,13 +13,13 @@ _MAX_KEYS = 2**53  # past which floats, here and in ONNX, skip whole numbers
 
 
 def as_scopes(scopes: Sequence[Sequence[int]]) -> Array:
-    """Shape (n_tables, n_axes): each table's features, padded with -1."""
+    """Pack each table's features into a row of a matrix (n_tables, n_axes), padded with -1."""
     by_axis = list(zip_longest(*scopes, fillvalue=-1))
     return np.array(by_axis, np.int32).reshape(len(by_axis), len(scopes)).T.copy()
 
 
 def single_scopes(n_features: int) -> Array:
-    """A table for each feature alone."""
+    """Return scopes that give each feature a table of its own."""
     return np.arange(n_features, dtype=np.int32)[:, None]
 
 
@@ -56,14 +56,16 @@ class Layout:
         self.n_cells = int(self.offsets[-1])
 
     def scope(self, index: int) -> list[int]:
+        """List the features of one table."""
         return [feature for feature in self.scopes[index].tolist() if feature >= 0]
 
     def codes_of(self, keys: Array, index: int) -> tuple[Array, ...]:
-        """For some keys of one table, the codes on each of its axes."""
+        """Return the codes on each axis of one table, for some of its keys."""
         return np.unravel_index(keys - self.offsets[index], self.sizes[self.scope(index)])
 
     @staticmethod
     def check_size(cells: float, n_classes: int) -> None:
+        """Refuse dense tables that would take too much memory."""
         if (needed := cells * n_classes * 8) > MAX_TABLE_BYTES:
             raise ValueError(
                 f"The count tables would take {needed / 2**30:,.1f} GiB, and the limit is "
@@ -72,6 +74,6 @@ class Layout:
             )
 
     def table(self, values: Array, index: int) -> Array:
-        """A view of one table, with an axis for each of its features and one for the classes."""
+        """Return a view of one table, with an axis for each of its features and one for the classes."""
         shape = self.sizes[self.scope(index)]
         return values[self.offsets[index] : self.offsets[index + 1]].reshape(*shape, values.shape[1])

@@ -24,7 +24,10 @@ _ENTRIES_AHEAD = 32
 
 @helper
 def _add_tile(values: Array, top: int, tile: Array, weights: Array, scores: Array, lane: int, span: Span) -> None:
-    """For one span, from `lane` on, and the `tile` of the rows from `top` on. It fetches the next tile's values."""
+    """Add the product for the `tile` of rows from `top` on, in one span of classes from `lane` on.
+
+    It also prefetches the next tile's values.
+    """
     n_rows, n_columns, width = min(len(tile), len(values) - top), tile.shape[1], unsigned(scores.shape[1])
     corner, coming = unsigned(top) * width + unsigned(lane), (top + n_rows) * n_columns
     for left in range(0, n_columns, _TILE_COLUMNS):
@@ -47,7 +50,7 @@ def _add_tile(values: Array, top: int, tile: Array, weights: Array, scores: Arra
 def add_linear_dense(
     values: Array, threshold: float | None, checks: bool, weights: Array, scores: Array, span: Span | None, rest: Span
 ) -> int:
-    """For `values` (n_rows, n_columns)."""
+    """Add the product of dense `values` (n_rows, n_columns) and `weights`. Return the number of rows done."""
     (n_rows, n_columns), width = values.shape, scores.shape[1]
     height = _TILE_ROWS if weights.size > _FEW_WEIGHTS else 2 * TILE_CELLS // (4 * n_columns + 1) * 4 + 4
     tile = np.empty((min(height, n_rows), n_columns))
@@ -86,7 +89,7 @@ def _add_rows(
     entries: tuple[Array, Array, Array], threshold: float | None, checks: bool, weights: Array, scores: Array,
     rows: tuple[int, int], lane: int, span: Span,
 ) -> int:  # fmt: skip
-    """For one span, from `lane` on, and a range of the rows."""
+    """Add the product for a range of CSR rows, in one span of classes from `lane` on. Return where it stopped."""
     values, starts, indices = entries
     width, limit = scores.shape[1], unsigned(len(weights))
     most_bits = UNUSUAL - unsigned(1) if checks else ~unsigned(0)
@@ -115,7 +118,10 @@ def add_linear_csr(
     values: Array, starts: Array, indices: Array, threshold: float | None, checks: bool, weights: Array, scores: Array,
     span: Span | None, rest: Span,
 ) -> int:  # fmt: skip
-    """For a CSR matrix: `values` and `indices` are (n_entries,), and `starts` is (n_rows + 1,)."""
+    """Add the product of a CSR matrix and `weights`. Return the number of rows done.
+
+    `values` and `indices` are (n_entries,), and `starts` is (n_rows + 1,).
+    """
     entries, (n_rows, width) = (values, starts, indices), scores.shape
     done = _add_rows(entries, threshold, checks, weights, scores, (0, n_rows), width - len(rest), rest)
     if span is not None:
@@ -126,7 +132,10 @@ def add_linear_csr(
 
 @kernel
 def add_linear_csc(values: Array, starts: Array, indices: Array, weights: Array, scores: Array) -> None:
-    """For a valid CSC matrix: `values` and `indices` are (n_entries,), and `starts` is (n_columns + 1,)."""
+    """Add the product of a valid CSC matrix and `weights`.
+
+    `values` and `indices` are (n_entries,), and `starts` is (n_columns + 1,).
+    """
     width, n_columns, final = scores.shape[1], starts.size - 1, unsigned(indices.size - 1)
     for left in range(0, n_columns, 64):
         right = min(left + 64, n_columns)

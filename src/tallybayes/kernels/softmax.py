@@ -18,7 +18,7 @@ _SERIES = tuple(np.linalg.solve(np.vander(_NODES), np.expm1(_NODES * math.log(2)
 
 @helper
 def exp(x: float) -> float:
-    """e**x for x <= 0, to 13 digits or more, in a form that vectorises as libm's does not."""
+    """Return e**x for x <= 0, to 13 digits or more, by a polynomial that vectorises as libm's exp does not."""
     twos = np.rint(x * (1 / math.log(2)))
     rest = x * (1 / math.log(2)) - twos
     even, odd = _SERIES[1], _SERIES[0]  # two short chains of steps finish sooner than one
@@ -30,7 +30,7 @@ def exp(x: float) -> float:
 
 @kernel
 def start_scores(intercept: Array, n_rows: int) -> Array:
-    """Scores of shape (n_rows, width), with `intercept` (width,) in every row."""
+    """Return scores of shape (n_rows, width), with `intercept` (width,) in every row."""
     scores = np.empty((n_rows, intercept.size))
     for lane in range(0, intercept.size, LANES):
         for r in range(n_rows):
@@ -40,14 +40,14 @@ def start_scores(intercept: Array, n_rows: int) -> Array:
 
 @kernel
 def add_to_rows(constants: Array, scores: Array) -> None:
-    """scores += `constants` (width,), which numpy is slow at where rows are short."""
+    """Add `constants` (width,) to every row of the scores. numpy is slow at that where rows are short."""
     for lane in range(0, constants.size, LANES):
         for at in range(lane, scores.size, constants.size):
             store(scores, at, add_scaled(load(scores, at), 1.0, load(constants, lane)))
 
 
 @helper
-def _settle(scores: Array, r: int, log_prior: Array) -> float:
+def _break_infinite_tie(scores: Array, r: int, log_prior: Array) -> float:
     """Let `log_prior` decide among the tied classes of a row whose maximum is infinite. Returns the new maximum."""
     tied = best = -np.inf
     for c in range(log_prior.size):
@@ -60,7 +60,7 @@ def _settle(scores: Array, r: int, log_prior: Array) -> float:
 
 
 @helper
-def _shift(scores: Array, first: int, count: int, log_prior: Array, tile: Array) -> None:
+def _subtract_maxima(scores: Array, first: int, count: int, log_prior: Array, tile: Array) -> None:
     """Fill the flat `tile` with `count` rows from `first` on, less their maxima, and without their padding.
 
     A row's last lanes spill over into the next, which then writes over them.
@@ -71,12 +71,13 @@ def _shift(scores: Array, first: int, count: int, log_prior: Array, tile: Array)
         at = (first + r) * width
         maxima = sums = first_lanes(load(scores, at + last), n_classes - last, -1e308)
         for lane in range(0, last, LANES):
-            maxima, sums = lanes.larger(load(scores, at + lane), maxima), add_scaled(sums, 1.0, load(scores, at + lane))
-        best, total = lanes.largest(maxima), lanes.total_of(sums)
+            maxima = lanes.maximum(load(scores, at + lane), maxima)
+            sums = add_scaled(sums, 1.0, load(scores, at + lane))
+        best, total = lanes.max_lane(maxima), lanes.sum_lanes(sums)
         if not abs(best) < 1e308 or total != total:
-            best = _settle(scores, first + r, log_prior)
+            best = _break_infinite_tie(scores, first + r, log_prior)
         for lane in range(0, n_classes, LANES):
-            store(tile, r * n_classes + lane, lanes.minus(load(scores, at + lane), best))
+            store(tile, r * n_classes + lane, lanes.subtract(load(scores, at + lane), best))
 
 
 @kernel
@@ -87,7 +88,7 @@ def softmax(scores: Array, log_prior: Array, out: Array, in_logs: bool) -> None:
     tile, odds = np.empty(height * n_classes + LANES), np.empty(height * n_classes + LANES)
     for first in range(0, n_rows, height):
         count = min(height, n_rows - first)
-        _shift(scores, first, count, log_prior, tile)
+        _subtract_maxima(scores, first, count, log_prior, tile)
         for at in range(count * n_classes):
             odds[at] = exp(tile[at])
         for r in range(count):
@@ -96,26 +97,26 @@ def softmax(scores: Array, log_prior: Array, out: Array, in_logs: bool) -> None:
             for lane in range(0, last, LANES):
                 sums = add_scaled(sums, 1.0, load(odds, start + lane))
             if in_logs:
-                log_total = math.log(lanes.total_of(sums))
+                log_total = math.log(lanes.sum_lanes(sums))
                 for at in range(start, start + n_classes):
                     tile[unsigned(at)] -= log_total
             else:
-                scale = 1 / lanes.total_of(sums)
+                scale = 1 / lanes.sum_lanes(sums)
                 for lane in range(0, n_classes, LANES):
-                    store(tile, start + lane, lanes.times(load(odds, start + lane), scale))
+                    store(tile, start + lane, lanes.multiply(load(odds, start + lane), scale))
         for at in range(count * n_classes):
             out[unsigned(first), unsigned(at)] = tile[at]  # the index runs on into the later rows
 
 
 @kernel
 def first_best(scores: Array, log_prior: Array, out: Array) -> None:
-    """Argmax into `out` (n_rows,). A tie goes to the first class."""
+    """Write each row's best class to `out` (n_rows,). A tie goes to the first class."""
     n_classes = log_prior.size
     height = min(out.size, _TILE // n_classes) + 1
     tile = np.empty(height * n_classes + LANES)
     for first in range(0, out.size, height):
         count = min(height, out.size - first)
-        _shift(scores, first, count, log_prior, tile)
+        _subtract_maxima(scores, first, count, log_prior, tile)
         for r in range(count):
             best = last = np.int32(n_classes - 1)
             for c in range(n_classes):
@@ -125,7 +126,7 @@ def first_best(scores: Array, log_prior: Array, out: Array) -> None:
 
 @kernel
 def add_exponentials(scores: Array, peaks: Array, totals: Array) -> None:
-    """One step of a running log-sum-exp, held as totals * exp(peaks). All three arrays are (n_rows, width)."""
+    """Add exp(scores) to a running sum that is held as totals * exp(peaks). All three are (n_rows, width)."""
     new, peak, total = scores.reshape(scores.size), peaks.reshape(peaks.size), totals.reshape(totals.size)
     for i in range(new.size):
         share = exp(-abs(new[i] - peak[i]))

@@ -25,7 +25,7 @@ class KeyIndex(NamedTuple):
 
 @helper
 def hash_shape(n_keys: int, n_possible: int) -> tuple[int, bool]:
-    """The slots number 2 ** the first. With the second, they have room for every key, which is then its own hash."""
+    """Return log2 of a hash table's number of slots, and whether every possible key can have its own slot."""
     bits = 1
     while 1 << bits < min(n_possible, max(2 * n_keys, 1024)):
         bits += 1
@@ -34,12 +34,13 @@ def hash_shape(n_keys: int, n_possible: int) -> tuple[int, bool]:
 
 @helper
 def _first_slot(key: int, bits: int, is_direct: bool) -> Any:
+    """Return the slot where probing for a key starts."""
     return key if is_direct else np.int64((unsigned(key) * GOLDEN_MULTIPLIER) >> unsigned(64 - bits))
 
 
 @helper
 def find_slot(slots: Array, start: int, bits: int, is_direct: bool, key: int) -> int:
-    """The slot that holds a key, or else the empty one where it would go."""
+    """Return the slot that holds a key, or else the empty one where it would go."""
     slot = _first_slot(key, bits, is_direct)
     while (slots[unsigned(start + slot), 0] != key + 1) & (slots[unsigned(start + slot), 0] != 0):
         slot = (slot + 1) & ((1 << bits) - 1)

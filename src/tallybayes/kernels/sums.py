@@ -50,7 +50,10 @@ def sum_dense(values: Array, threshold: float | None, labels: Array, weights: Ar
 def sum_sparse(
     values: Array, pattern: Pattern, threshold: float | None, labels: Array, weights: Array, totals: Array
 ) -> bool:
-    """`sum_dense` for a CSR or CSC matrix. An index out of bounds is safe, and also returns false."""
+    """Add the rows of a CSR or CSC matrix to `totals`, as `sum_dense` does.
+
+    An index out of bounds is safe, and also returns false.
+    """
     starts, indices, by_row, _ = pattern
     limit = unsigned(totals.shape[1] if by_row else labels.size)
     is_plain = True
@@ -87,7 +90,7 @@ def sum_sparse(
 
 @helper
 def _observe(x: float, origin: float, weight: float) -> tuple[float, float, float]:
-    """What x adds to the weights, deviations and squares of `ShiftedSums`. NaN adds nothing."""
+    """Return what x adds to the weights, deviations and squares of `ShiftedSums`. NaN adds nothing."""
     deviation = x - origin if x == x else 0.0
     return weight if x == x else 0.0, weight * deviation, weight * deviation * deviation
 

@@ -14,14 +14,14 @@ from numba.extending import intrinsic
 
 from tallybayes.base.arrays import Array
 from tallybayes.kernels.jit import GOLDEN_MULTIPLIER, helper, kernel, unsigned
-from tallybayes.kernels.lanes import _address, prefetch
+from tallybayes.kernels.lanes import emit_address, prefetch
 
 SLACK = 8
 _LONG = np.uint64(0xFF << 56)
 
 
 class HashTable(NamedTuple):
-    """Open addressing with linear probing. Word w is letters[bounds[w]:bounds[w + 1]]."""
+    """A table of words, by open addressing with linear probing. Word w is letters[bounds[w]:bounds[w + 1]]."""
 
     slots: Array  # (a power of two, 2): a key and its word's number, or a key of 0 if free
     letters: Array  # (n_bytes,)
@@ -30,17 +30,17 @@ class HashTable(NamedTuple):
 
 @intrinsic
 def eight_bytes(_: Any, array: Any, position: Any) -> Any:
-    """The bytes from a position on, as one unsigned integer."""
+    """Load eight bytes from a position on, as one unsigned integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, ir.IntType(64)), align=1)
+        return builder.load(emit_address(context, builder, signature, args, ir.IntType(64)), align=1)
 
     return types.uint64(array, types.intp), emit
 
 
 @kernel
 def make_keys(text: Array, spans: Array) -> Array:
-    """Hash keys of shape (n_spans,), none of them 0.
+    """Return a hash key for each span, which is never 0.
 
     A span of up to 7 bytes is its own key, with its length in the top byte. A longer one is hashed, and marked there.
     """
@@ -59,8 +59,8 @@ def make_keys(text: Array, spans: Array) -> Array:
 
 
 @helper
-def _home(key: int, shift: int) -> int:
-    """The slot where probing for a key starts."""
+def _home_slot(key: int, shift: int) -> int:
+    """Return the slot where probing for a key starts."""
     return ((key ^ (key >> unsigned(31))) * GOLDEN_MULTIPLIER) >> unsigned(shift)
 
 
@@ -77,10 +77,10 @@ def find_words(
     mask = unsigned(len(slots) - 1)
     shift = 64 - int(np.log2(len(slots)) + 0.5)
     for i in range(unsigned(first), unsigned(len(keys))):
-        prefetch(slots, unsigned(2) * _home(keys[min(i + unsigned(8), unsigned(len(keys) - 1))], shift))
+        prefetch(slots, unsigned(2) * _home_slot(keys[min(i + unsigned(8), unsigned(len(keys) - 1))], shift))
         key = keys[i]
         start, size = spans[i, 0], spans[i, 1] - spans[i, 0]
-        slot = _home(key, shift)
+        slot = _home_slot(key, shift)
         while slots[slot, 0]:
             if slots[slot, 0] == key:
                 if size < 8:
@@ -116,7 +116,7 @@ def place_keys(keys: Array, numbers: Array, slots: Array) -> None:
     shift = 64 - int(np.log2(len(slots)) + 0.5)
     for i in range(len(keys)):
         if keys[i]:
-            slot = _home(keys[i], shift)
+            slot = _home_slot(keys[i], shift)
             while slots[slot, 0]:
                 slot = (slot + unsigned(1)) & mask
             slots[slot, 0], slots[slot, 1] = keys[i], numbers[i]
@@ -155,7 +155,7 @@ def add_lines(
 
 @kernel
 def to_unit_length(counts: Array, starts: Array, words: Array, idf: Array) -> tuple[Array, Array, Array]:
-    """TF-IDF of CSR lines: (1 + log count) * idf, scaled to unit Euclidean length. `idf` is (n_words,).
+    """Weigh CSR lines by TF-IDF, (1 + log count) * idf, at unit Euclidean length. `idf` is (n_words,).
 
     Returns CSR values, starts and words, without the words whose idf is 0.
     """
@@ -189,7 +189,7 @@ def add_word_totals(values: Array, starts: Array, words: Array, weights: Array, 
 
 @kernel
 def transpose_lines(values: Array, starts: Array, words: Array, n_words: int) -> tuple[Array, Array, Array]:
-    """CSR values, starts and places with a line for each word, whose places are the given lines."""
+    """Transpose CSR lines. Return values, starts and places with a line for each word."""
     new_starts = np.zeros(n_words + 2, np.int64)
     for word in words:
         new_starts[unsigned(word + 2)] += 1

@@ -28,7 +28,7 @@ _EPOCH, _DAY = datetime(1970, 1, 1), timedelta(days=1)
 
 
 class CellTypeError(ValueError, TypeError):
-    """A cell holds something that is no value at all, such as a list."""
+    """The error for a cell that holds no single value, such as a list."""
 
     def __init__(self, value: Any) -> None:
         super().__init__(f"each argument must be a string, a date or a number, not {type(value).__name__}")
@@ -37,11 +37,12 @@ class CellTypeError(ValueError, TypeError):
 class BadCell(ValueError):
     """A cell that its column's format cannot read, or can read in two ways. The reader of a file adds its line."""
 
-    def __init__(self, column: str | int, cell: Any, complaint: str, remedy: str) -> None:
+    def __init__(self, column: Any, cell: Any, complaint: str, remedy: str) -> None:
         super().__init__(column, cell, complaint, remedy)
         self.column, self.cell, self.complaint, self.remedy = column, cell, complaint, remedy
 
     def at(self, place: str) -> str:
+        """Return the message for a cell at this place, such as "line 7"."""
         return f"column {self.column!r} {self.complaint} {place} has {shorten(self.cell)}. {self.remedy}"
 
     def __str__(self) -> str:
@@ -49,11 +50,12 @@ class BadCell(ValueError):
 
 
 def has_long_numbers(numbers: Array) -> bool:
-    """Whether whole numbers of this size would lose digits as floats."""
+    """Say whether any number is so large that a float would lose some of a whole number's digits."""
     return bool((np.abs(numbers) >= np.float64(EXACT)).any())
 
 
 def type_of(value: Any) -> ColumnType:
+    """Return a cell's type, which is "empty" for any missing value."""
     if isinstance(value, str):
         return "string" if value else "empty"
     if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
@@ -72,6 +74,7 @@ def type_of(value: Any) -> ColumnType:
 
 
 def to_number(value: Any) -> float:
+    """Convert a cell to a float, or NaN if it is missing. Durations and times of day become seconds."""
     kind = type_of(value)
     if kind == "empty" or (isinstance(value, str) and value.strip() in GAPS):
         return math.nan
@@ -86,13 +89,14 @@ def to_number(value: Any) -> float:
 
 
 def to_truth(value: Any) -> float:
+    """Convert a cell to a float, reading words such as "yes" and "false" as 1 and 0."""
     if isinstance(value, str) and (word := value.strip().lower()) in BOOLEAN_WORDS:
         return BOOLEAN_WORDS[word]
     return to_number(value)
 
 
 def to_exact_number(value: Any) -> float:
-    """Like `to_number`, but a whole number too long for a float keeps every digit."""
+    """Convert a cell to a number, keeping every digit of a whole number that is too long for a float."""
     number = to_number(value)
     if abs(number) >= EXACT and not isinstance(value, float | np.floating):
         with suppress(ValueError, OverflowError):
@@ -101,6 +105,7 @@ def to_exact_number(value: Any) -> float:
 
 
 def _parse_time(text: str) -> datetime | None:
+    """Parse ISO 8601 text. Return None if it marks a missing cell."""
     try:
         return None if text.strip() in GAPS else datetime.fromisoformat(text.strip())
     except ValueError:
@@ -108,7 +113,10 @@ def _parse_time(text: str) -> datetime | None:
 
 
 def to_moment(value: Any, zone: str | None = None) -> Any:
-    """A time, or its ISO 8601 text, on the clock of a model's `zone` or else on its own. Other values stay."""
+    """Convert a time, or its ISO 8601 text, to a naive datetime on the clock of `zone`, or else on its own clock.
+
+    Return any other value as it is.
+    """
     is_text = isinstance(value, str)
     value = _parse_time(value) if is_text else value
     if not isinstance(value, datetime) or value != value:
@@ -119,7 +127,7 @@ def to_moment(value: Any, zone: str | None = None) -> Any:
 
 
 def to_days(value: Any, zone: str | None = None) -> float:
-    """Days since 1970 on the clock that `to_moment` chooses. A number is that already."""
+    """Convert a date to days since 1970, on the clock that `to_moment` chooses. A number is taken for days."""
     if type(value := to_moment(value, zone)) is datetime:
         return (value - _EPOCH) / _DAY
     if type_of(value) != "date":
@@ -128,7 +136,7 @@ def to_days(value: Any, zone: str | None = None) -> float:
 
 
 def zone_of(value: Any) -> str | None:
-    """The zone or offset that a time comes with, if any."""
+    """Return the zone or offset that a time comes with, if any."""
     if isinstance(value, str):
         moment = _parse_time(value)
         return zones.offset_name(moment) if moment and moment.tzinfo else None
@@ -142,7 +150,7 @@ def days_since_1970(moments: Array | np.datetime64) -> Any:
 
 
 def to_text(value: Any) -> str | None:
-    """The same text for 7 and 7.0, so that a column's dtype does not change its categories."""
+    """Convert a cell to text, or None if it is missing. 7 and 7.0 agree, so a dtype does not change categories."""
     kind = "number" if type(value) is float and value == value else type_of(value)  # a shortcut for plain floats
     if kind == "empty":
         return None
@@ -156,20 +164,21 @@ def to_text(value: Any) -> str | None:
 
 
 def plain_text(text: str) -> str:
-    """Trimmed, with its accents composed and its no-break spaces plain."""
+    """Trim text, compose its accents, and replace its no-break spaces with plain ones."""
     return (text if text.isascii() else normalize("NFC", text).translate(_TO_SPACES)).strip()
 
 
 def fold(text: str) -> str:
-    """Without letter case and width."""
+    """Return text without differences of letter case and width, by NFKC and case folding."""
     return text.lower() if text.isascii() else normalize("NFKC", normalize("NFKC", text).casefold())
 
 
 def encodable(text: str | None) -> str | None:
-    """With any lone surrogate escaped, since polars refuses one."""
+    """Escape any lone surrogate, since polars refuses one."""
     return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def shorten(value: Any) -> str:
+    """Return a value's repr for a message, cut to 60 characters."""
     text = repr(value.item() if isinstance(value, np.generic) else value)
     return text if len(text) <= 60 else text[:57] + "..."

@@ -21,15 +21,20 @@ FEW_ROWS = 64  # up to here, plain Python is quicker than finding the distinct v
 
 
 class Cells(NamedTuple):
-    """Row r holds values[codes[r]], or values[r] if there are no codes. Every value is in some row."""
+    """A column of Python values. Row r holds values[codes[r]], or values[r] if there are no codes.
+
+    Every value is in some row.
+    """
 
     values: list[Any]
     codes: Array | None = None
 
     def map(self, convert: Callable[[Any], Any], dtype: DTypeLike) -> Array:
+        """Convert each of the values, and return an array with the result for each row."""
         return self.spread(np.fromiter(map(convert, self.values), dtype, len(self.values)))
 
     def spread(self, per_value: Array) -> Array:
+        """Turn an array with an entry for each value into one with an entry for each row."""
         return per_value if self.codes is None else per_value.take(self.codes)
 
 
@@ -38,55 +43,58 @@ type RawColumn = Column | Instants  # as an adapter gives it, before a clock is 
 
 
 def on_clock(column: RawColumn, zone: str | None = None) -> Column:
-    return column.on_clock(zone) if isinstance(column, Instants) else column
+    """Turn zoned times into those that a clock in `zone` showed. Return any other column as it is."""
+    return column.clock_times(zone) if isinstance(column, Instants) else column
 
 
-def chosen(values: Sequence[Any], rows: Selection) -> list[Any]:
+def take_list(values: Sequence[Any], rows: Selection) -> list[Any]:
     part = values[rows] if isinstance(rows, slice) else map(values.__getitem__, rows.tolist())
     return part if type(part) is list else list(part)
 
 
 def from_values(values: list[Any]) -> Column:
-    """The form that is quickest to read again."""
+    """Make a column of Python values, in the form that is quickest to read again."""
     types = set(map(type, values)) if len(values) > FEW_ROWS else {object}
     if types <= {float, type(None)}:
         return np.array(values, np.float64)
     # Of these types none equals another, as True equals 1. Documents and the like hardly repeat.
     is_repetitive = types <= {str, float, type(None)} and len(set(values[:256])) < 200
-    return numbered(values) if is_repetitive else Cells(values)
+    return to_distinct_cells(values) if is_repetitive else Cells(values)
 
 
-def numbered(values: list[Any]) -> Cells:
-    """Each distinct value once."""
+def to_distinct_cells(values: list[Any]) -> Cells:
+    """Make cells that hold each distinct value once."""
     index: dict[Any, int] = defaultdict(count().__next__)
     codes = Cells(values).map(index.__getitem__, np.int32)
     return Cells(list(index), codes)
 
 
 def some_rows(column: RawColumn, rows: Selection) -> RawColumn:
+    """Select rows of a column, and drop the values that none of them has."""
     if isinstance(column, Instants):
         return Instants(column.utc[rows], column.zone)
     if not isinstance(column, Cells):
         return column[rows]
     if column.codes is None:
-        return Cells(chosen(column.values, rows))
+        return Cells(take_list(column.values, rows))
     codes = column.codes[rows] if isinstance(rows, slice) else column.codes.take(rows)
     is_kept = np.zeros(len(column.values), bool)
     for part in (codes[:1024], codes[1024:]):  # the first rows mostly have every value
         is_kept[part] = True
         if is_kept.all():
             return Cells(column.values, codes)
-    return Cells(chosen(column.values, is_kept.nonzero()[0]), (is_kept.cumsum(dtype=np.int32) - 1).take(codes))
+    return Cells(take_list(column.values, is_kept.nonzero()[0]), (is_kept.cumsum(dtype=np.int32) - 1).take(codes))
 
 
 def value_numbers(column: Column) -> Array:
-    """A number for each row, from 0 up, which the rows of equal values share."""
+    """Return a number for each row, from 0 up, which rows of equal values share."""
     cells = as_cells(column)
-    return cells.spread(np.asarray(numbered([value if value == value else None for value in cells.values]).codes))
+    distinct = to_distinct_cells([value if value == value else None for value in cells.values])  # every NaN as one
+    return cells.spread(np.asarray(distinct.codes))
 
 
-def joined(columns: Sequence[Column]) -> Column:
-    """One column after another."""
+def concatenate_columns(columns: Sequence[Column]) -> Column:
+    """Put columns end to end."""
     arrays = [column for column in columns if not isinstance(column, Cells)]
     if len(arrays) == len(columns) and len({array.dtype for array in arrays}) == 1:
         return np.concatenate(arrays)
@@ -96,13 +104,13 @@ def joined(columns: Sequence[Column]) -> Column:
 
 
 def factorize(array: Array) -> tuple[Array, Array]:
-    """The distinct entries of a 1-D array, told apart by their bytes, and each row's index into them."""
+    """Return the distinct entries of a 1-D array, told apart by their bytes, and each row's index into them."""
     firsts, codes = first_rows(array)
     return array[firsts], codes
 
 
 def first_rows(array: Array) -> tuple[Array, Array]:
-    """`factorize`, with the first row of each distinct entry in place of the entry."""
+    """Return the first row of each distinct entry of a 1-D array, and each row's index into those."""
     # Repeated objects are mostly the same object, so their addresses are enough to tell.
     raw = np.frombuffer(array.tobytes(), np.intp) if array.dtype == object else np.ascontiguousarray(array)
     size = next(size for size in (8, 4, 2, 1) if raw.itemsize % size == 0)
@@ -118,6 +126,7 @@ def first_rows(array: Array) -> tuple[Array, Array]:
 
 
 def as_cells(column: Column) -> Cells:
+    """Return any column as Python values."""
     if isinstance(column, Cells):
         return column
     if column.dtype.kind == "M":
@@ -129,6 +138,7 @@ def as_cells(column: Column) -> Cells:
 
 
 def column_type(column: Column) -> ColumnType:
+    """Return the type that a column's cells share. A mixture is "string", but numbers and booleans are "number"."""
     if isinstance(column, Cells):
         first = next((kind for kind in map(type_of, column.values) if kind != "empty"), None)
         if first == "string" or set(map(type, column.values)) <= {float, int, type(None)}:
@@ -143,7 +153,7 @@ def column_type(column: Column) -> ColumnType:
 
 
 def as_numbers(column: Column, stored_type: ColumnType, zone: str | None = None) -> Array:
-    """Numbers, with NaN where a cell is missing and days since 1970 for dates."""
+    """Convert a column to numbers, with NaN for a missing cell, and days since 1970 for a date."""
     if not isinstance(column, Cells):
         if column.dtype.kind != "M":
             return column
@@ -158,7 +168,7 @@ def as_numbers(column: Column, stored_type: ColumnType, zone: str | None = None)
 
 
 def distinct_numbers(column: Column, stored_type: ColumnType, zone: str | None = None) -> Array:
-    """The sorted values that are not missing. Long integers, such as account numbers, keep every digit."""
+    """Return a column's distinct numbers in order. Long integers, such as account numbers, keep every digit."""
     numbers = as_numbers(column, stored_type, zone)
     if isinstance(column, Cells) and has_long_numbers(numbers):
         numbers = np.array(list(map(cell.to_exact_number, column.values)), object)
@@ -166,6 +176,7 @@ def distinct_numbers(column: Column, stored_type: ColumnType, zone: str | None =
 
 
 def missing_cells(column: Column) -> Array:
+    """Mark the rows whose cell is missing."""
     return column.spread(_missing_values(column)) if isinstance(column, Cells) else column != column
 
 
@@ -176,4 +187,5 @@ def count_missing(column: Column) -> int:
 
 
 def _missing_values(cells: Cells) -> Array:
+    """Mark the missing entries of `cells.values`."""
     return np.array([not value if type(value) is str else type_of(value) == "empty" for value in cells.values], bool)

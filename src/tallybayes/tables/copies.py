@@ -28,27 +28,27 @@ _OFTEN = 5  # rows to a value, past which it is a category that recurs
 
 
 def fingerprints(table: Table, columns: Sequence[Name]) -> Array:
-    """A 64-bit hash of each row. Sparse and dense rows agree, since a 0 adds nothing."""
+    """Return a 64-bit hash of each row. Sparse and dense rows agree, since a 0 adds nothing."""
     texts, numbers = _texts_and_numbers(table, columns)
-    salts = _mixed(np.arange(1, len(columns) + 1, dtype=np.uint64)) | np.uint64(1)
+    salts = _scramble(np.arange(1, len(columns) + 1, dtype=np.uint64)) | np.uint64(1)
     hashes = np.zeros(table.n_rows, np.uint64)
     for name, salt in zip(texts, salts[len(numbers) :], strict=True):
-        hashes += _mixed(_text_hashes(table, name) * salt)
+        hashes += _scramble(_text_hashes(table, name) * salt)
     if not numbers:
         return hashes
     for span in table.spans(1):
         part = table.take(span) if span.start is not None else table
         block = part.block(numbers, summed=True)
         if block.pattern is None:
-            hashes[span] += _mixed(_mixed(_bits(block.values)) * salts[: len(numbers)]).sum(axis=1)
+            hashes[span] += _scramble(_scramble(_float_bits(block.values)) * salts[: len(numbers)]).sum(axis=1)
         else:
             entries = block.to_scipy().tocoo()
-            np.add.at(hashes[span], entries.row, _mixed(_mixed(_bits(entries.data)) * salts[entries.col]))
+            np.add.at(hashes[span], entries.row, _scramble(_scramble(_float_bits(entries.data)) * salts[entries.col]))
     return hashes
 
 
 def unit_free_keys(table: Table, columns: Sequence[Name]) -> Array:
-    """A number to sort the rows by, whose order stays when a column changes its unit."""
+    """Return a number for each row to sort by, whose order stays when a column changes its unit."""
     texts, numbers = _texts_and_numbers(table, columns)
     factors = np.random.default_rng(0).uniform(1, 2, len(columns))
     keys = np.zeros(table.n_rows)
@@ -65,7 +65,7 @@ def unit_free_keys(table: Table, columns: Sequence[Name]) -> Array:
 
 
 def _texts_and_numbers(table: Table, columns: Sequence[Name]) -> tuple[list[Name], Names]:
-    """Whole numbers too long for a float go as text."""
+    """Split columns into those hashed as text and as numbers. Whole numbers too long for a float go as text."""
     names = sorted(columns)
     numbers = compact([name for name in names if table.types.get(name) not in ("string", "empty")])
     if len(numbers) and has_long_numbers(table.take(slice(0, 64)).numbers(numbers)):
@@ -74,18 +74,20 @@ def _texts_and_numbers(table: Table, columns: Sequence[Name]) -> tuple[list[Name
 
 
 def _text_hashes(table: Table, name: Name) -> Array:
+    """Return a 64-bit hash of each cell of a column, read as text."""
     texts = read_texts(table, name)
-    return texts.spread(_mixed(_mixed(make_keys(*Spans.of(texts.values))) * GOLDEN_MULTIPLIER))
+    return texts.spread(_scramble(_scramble(make_keys(*Spans.of(texts.values))) * GOLDEN_MULTIPLIER))
 
 
-def _bits(values: Array) -> Array:
-    """Of floats, with one form each for zero and NaN."""
+def _float_bits(values: Array) -> Array:
+    """Return the bits of numbers as 64-bit floats, with one form each for zero and NaN."""
     floats = values + np.float64(0)
     floats[np.isnan(floats)] = np.nan
     return floats.astype(np.float64, copy=False).view(np.uint64)
 
 
-def _mixed(bits: Array) -> Array:
+def _scramble(bits: Array) -> Array:
+    """Scramble 64-bit integers by shifts and a multiplication. Zero stays zero."""
     product = (bits ^ (bits >> np.uint64(32))) * GOLDEN_MULTIPLIER
     return product ^ (product >> np.uint64(29))
 
@@ -98,12 +100,12 @@ class Identity(NamedTuple):
 
 
 def equal_rows(hashes: Array, labels: Array) -> tuple[Array, Array]:
-    """The first row of each set that shares its cells and its label, and the set of each row."""
+    """Group the rows that share their cells and label. Return each set's first row, and each row's set."""
     return first_rows(hashes + labels.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93))
 
 
 def copy_groups(data: Labelled, identity: Identity) -> Array:
-    """A number for each row, which only its copies share."""
+    """Return a number for each row, which only its copies share."""
     hashes = fingerprints(data.table, identity.columns)
     firsts, sets = equal_rows(hashes, data.labels)
     if len(firsts) == len(sets):
@@ -117,28 +119,28 @@ def copy_groups(data: Labelled, identity: Identity) -> Array:
 
 
 def one_by_one(data: Labelled, identity: Identity) -> Labelled:
-    """A table of frequencies as the rows that it stands for, so that folds can part them; any other as it is."""
+    """Expand a table of frequencies into its rows, so that folds can part them. Return any other as it is."""
     if data.given_weights is None:
         return data
     hashes = fingerprints(data.table, identity.columns)
     if len(equal_rows(hashes, data.labels)[0]) < len(hashes):
         return data
-    counts = at_most(independent_counts(data, hashes, np.ones(len(hashes), np.int64), identity), MOST_LISTED_ROWS)
+    counts = cap_total(independent_counts(data, hashes, np.ones(len(hashes), np.int64), identity), MOST_LISTED_ROWS)
     if counts.max() == 1:
         return data
     rows = np.arange(len(counts)).repeat(counts)
     return replace(data.take(rows), given_weights=(data.weights / counts)[rows], is_whole=data.is_whole)
 
 
-def at_most(counts: Array, total: int) -> Array:
-    """Counts of at least 1, scaled down if their sum is larger."""
+def cap_total(counts: Array, total: int) -> Array:
+    """Scale counts down so that they add up to at most `total`, but keep each at 1 or more."""
     if counts.sum() <= max(total, len(counts)):
         return counts
     return 1 + ((counts - 1) * (max(total - len(counts), 0) / (counts - 1).sum())).astype(np.int64)
 
 
 def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identity: Identity) -> Array:
-    """How many independent rows each distinct row stands for, out of the `n_equal` that were equal to it."""
+    """Estimate how many independent rows each distinct row stands for, out of the `n_equal` equal to it."""
     patterns, pattern_of = factorize(hashes)
     has_other_label = np.bincount(pattern_of)[pattern_of] > 1  # which no copy has
     are_counted = False
@@ -156,7 +158,7 @@ def independent_counts(distinct: Labelled, hashes: Array, n_equal: Array, identi
     is_full_grid = len(patterns) >= 0.95 * n_possible and counts.mean() < 2  # every new row is one of these
     if is_full_grid or counts.sum() < _FEW_ROWS:
         counts = n_equal
-    counts = _without_oversampling(counts, distinct.labels, len(patterns))
+    counts = _undo_oversampling(counts, distinct.labels, len(patterns))
     expected = counts.sum() * shares
     # The least likely rows show how often a row is copied. That varies, so twice the excess is allowed for.
     is_unlikely = expected <= np.quantile(expected, 0.1)
@@ -176,7 +178,7 @@ def _are_counts(weights: Array, labels: Array) -> bool:
 
 
 def _frequencies(weights: Array) -> Array:
-    """The least whole numbers with these ratios. Without any, the least weight is one row."""
+    """Return the least whole numbers in the ratios of the weights. If there are none, the least weight is 1."""
     ratios = np.minimum(weights / weights.min(), 1e9)
     multiples = np.arange(1.0, _MOST_FREQUENCY)
     for ratio in np.unique(ratios)[:100]:
@@ -184,8 +186,11 @@ def _frequencies(weights: Array) -> Array:
     return np.round(ratios * (multiples[0] if len(multiples) else 1)).astype(np.int64)
 
 
-def _without_oversampling(counts: Array, labels: Array, n_patterns: int) -> Array:
-    """A class with few of the patterns should have many of them once, if any class has. Or it was drawn again."""
+def _undo_oversampling(counts: Array, labels: Array, n_patterns: int) -> Array:
+    """Scale down the counts of each class that seems to have been oversampled.
+
+    Such a class has few of the patterns, yet seldom has one just once, while another class often does.
+    """
     n_distinct = np.bincount(labels)
     singles = np.bincount(labels, counts == 1) / np.maximum(n_distinct, 1)
     has_enough = n_distinct >= _FEW_DISTINCT_ROWS
@@ -196,7 +201,10 @@ def _without_oversampling(counts: Array, labels: Array, n_patterns: int) -> Arra
 
 
 def _labels_agree_as_copies_do(pattern_of: Array, counts: Array) -> bool:
-    """Two people who answer alike differ in their labels as often, however many others answer so. Copies never do."""
+    """Say whether equal rows in small sets share their label more often than those in large sets do.
+
+    Two people who answer alike differ in their labels as often, however many others answer so. Copies never differ.
+    """
     sizes = np.bincount(pattern_of, counts)
     pairs = (sizes * (sizes - 1))[sizes > 1]
     if not len(pairs):
@@ -208,14 +216,14 @@ def _labels_agree_as_copies_do(pattern_of: Array, counts: Array) -> bool:
 
 
 def _common_factors(n_equal: Array, labels: Array) -> Array:
-    """For each row, how many times over its whole class was repeated."""
+    """Return, for each row, how many times over its whole class was repeated."""
     factors = np.zeros(labels.max() + 1, np.int64)
     np.gcd.at(factors, labels, n_equal)
     return np.where(np.bincount(labels) >= _FEW_DISTINCT_ROWS, factors, np.gcd.reduce(factors))[labels]
 
 
 def _pattern_shares(table: Table, n_equal: Array, identity: Identity) -> tuple[Array, float]:
-    """The chance of each row's cells, and the number of their possible combinations.
+    """Estimate the chance of each row's cells, and the number of their possible combinations.
 
     Columns join in blocks whose combinations are few enough to count. The blocks are taken for independent.
     """

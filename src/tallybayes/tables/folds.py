@@ -17,7 +17,7 @@ _PERIOD = re.compile(r"(\d{4})[-/. ]?[QWMqwm]?(\d{1,2})")
 
 
 class Split(NamedTuple):
-    """Two masks over the rows."""
+    """Masks of the rows to train on and the rows to test on."""
 
     train: Array
     test: Array
@@ -31,17 +31,23 @@ class Folds(NamedTuple):
 
     @classmethod
     def of(cls, labels: Array, groups: Array | None = None, times: Array | None = None) -> Folds:
-        """No split parts a group. With `times`, each tests later rows than it trains on, and the latest comes first."""
+        """Make stratified folds that keep each group together.
+
+        With `times`, each split tests later rows than it trains on, and the latest split comes first.
+        """
         if times is None:
             folds = deal_folds(labels) if groups is None else deal_groups(groups, labels)
             return cls(folds, [Split(folds != fold, folds == fold) for fold in np.unique(folds)])
         folds = folds_in_time(times)
         splits = [Split(folds < fold, folds == fold) for fold in np.unique(folds)[:0:-1][:_LATER_FOLDS]]
-        return cls(folds, splits if groups is None else _with_new_groups(splits, groups, labels))
+        return cls(folds, splits if groups is None else _hold_out_groups(splits, groups, labels))
 
 
-def _with_new_groups(splits: list[Split], groups: Array, labels: Array) -> list[Split]:
-    """The groups of the later rows are not trained on. Where that leaves too little, only a share of them is tested."""
+def _hold_out_groups(splits: list[Split], groups: Array, labels: Array) -> list[Split]:
+    """Remove each split's test groups from its training rows.
+
+    Where that leaves under half of those rows, test only a share of the groups.
+    """
     turns = deal_groups(groups, labels) % max(len(splits), 2)
     parted = []
     for turn, (earlier, later) in enumerate(splits):
@@ -57,7 +63,7 @@ def _with_new_groups(splits: list[Split], groups: Array, labels: Array) -> list[
 
 
 def deal_folds(labels: Array) -> Array:
-    """Each row's fold: shuffled with a fixed seed, and even within each class."""
+    """Return each row's fold, shuffled with a fixed seed and stratified by class."""
     order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
     folds = np.empty(len(labels), np.intp)
     folds[order] = np.arange(len(labels)) % N_FOLDS
@@ -65,7 +71,10 @@ def deal_folds(labels: Array) -> Array:
 
 
 def deal_groups(groups: Array, labels: Array) -> Array:
-    """Each row's fold, which its whole group shares. Groups are numbered from 0; like ones go to different folds."""
+    """Return each row's fold, which its whole group shares. Groups are numbered from 0.
+
+    Groups of like class and size go to different folds.
+    """
     sizes = np.bincount(groups)
     if sizes.max() == 1:
         return deal_folds(labels)
@@ -78,14 +87,17 @@ def deal_groups(groups: Array, labels: Array) -> Array:
 
 
 def folds_in_time(times: Array) -> Array:
-    """Each row's fold, from the earliest to the latest. Equal times share one, and a missing time counts as early."""
+    """Return each row's fold, from earliest to latest. Equal times share one, and a missing time is early."""
     _, places, counts = np.unique(np.nan_to_num(times, nan=-np.inf), return_inverse=True, return_counts=True)
     folds = (counts.cumsum() - counts / 2) * N_FOLDS // len(times)
     return folds.astype(np.intp)[places]
 
 
 def group_numbers(table: Table, name: Name | None) -> Array | None:
-    """Each row's group, from 0 in order of appearance, or None if there is one. An empty cell is a group of its own."""
+    """Number each row's group from 0, in order of appearance. An empty cell is a group of its own.
+
+    Return None if no column is named, or if all rows are in one group.
+    """
     if name is None:
         return None
     index = {"": 0}
@@ -99,7 +111,10 @@ def group_numbers(table: Table, name: Name | None) -> Array | None:
 
 
 def time_numbers(table: Table, name: Name | None) -> Array | None:
-    """Numbers that rise with each row's time, or NaN. None if no row is later than another."""
+    """Return numbers that rise with each row's time, with NaN for a missing one.
+
+    Return None if no column is named, or if no row is later than another.
+    """
     if name is None:
         return None
     if table.types.get(name) == "string":
@@ -110,6 +125,7 @@ def time_numbers(table: Table, name: Name | None) -> Array | None:
 
 
 def _period_number(name: Name, cell: Any) -> float:
+    """Convert a period such as 2024-07 or 2024-Q3 to a number that sorts in time."""
     if not (text := to_text(cell)):
         return np.nan
     if not (period := _PERIOD.fullmatch(text.strip())):

@@ -16,7 +16,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.interface import warn
 from tallybayes.tables import series_adapters
 from tallybayes.tables.cell import has_long_numbers, to_text
-from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, chosen, from_values
+from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, from_values, take_list
 from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.series_adapters import read_arrow, read_numpy, read_pandas, read_polars, read_series
 from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, closest_name, no_such_column
@@ -49,15 +49,15 @@ def as_table(X: Any, takes_documents: bool = False, keys: AbstractSet[Name] = fr
         return _from_mapping(X, keys)
     library = library_of(X)
     if library == "pandas" and X.ndim == 2:
-        return _with_exact_columns(_from_pandas(X), lambda place: read_pandas(X.iloc[:, place], EVERY_ROW))
+        return _attach_exact_reader(_from_pandas(X), lambda place: read_pandas(X.iloc[:, place], EVERY_ROW))
     if is_named_row(X):
-        return _from_cells([X.tolist()], _names(X.index.tolist()))
+        return _from_cells([X.tolist()], _column_names(X.index.tolist()))
     if library == "polars" and hasattr(X, "get_columns"):
-        return _with_exact_columns(_from_polars(X), lambda place: read_polars(X[:, place], EVERY_ROW))
+        return _attach_exact_reader(_from_polars(X), lambda place: read_polars(X[:, place], EVERY_ROW))
     if library == "pyarrow" and hasattr(X, "column_names"):
-        return _frame(_names(X.column_names), X.columns, X.num_rows, read_arrow)
-    array = series_adapters.unmasked(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
-    return _from_array(array, _names(list(X.columns)) if hasattr(X, "columns") else None)
+        return _frame(_column_names(X.column_names), X.columns, X.num_rows, read_arrow)
+    array = series_adapters.unmask(X) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+    return _from_array(array, _column_names(list(X.columns)) if hasattr(X, "columns") else None)
 
 
 def as_polars_column(X: Any, table: Table, name: Name) -> Any:
@@ -76,17 +76,19 @@ def as_polars_column(X: Any, table: Table, name: Name) -> Any:
 
 
 def is_named_row(X: Any) -> bool:
-    """Whether this is a pandas Series with names for its cells, as `frame.iloc[0]` is."""
+    """Say whether this is a pandas Series with names for its cells, as `frame.iloc[0]` is."""
     return library_of(X) == "pandas" and hasattr(X, "iloc") and X.ndim == 1 and X.index.inferred_type == "string"
 
 
-def _with_exact_columns(table: Table, read: Callable[[int], RawColumn]) -> Table:
+def _attach_exact_reader(table: Table, read: Callable[[int], RawColumn]) -> Table:
+    """Tell a matrix how to read a column again in its original type, and return the table."""
     if isinstance(table, Matrix):
         table.read_exact = read
     return table
 
 
 def as_documents(X: Any) -> Table | None:
+    """View a string, or a sequence of documents, as a table of one column. Return None for anything else."""
     X = [X] if isinstance(X, str) else X
     if isinstance(X, list | tuple):
         if X and type(X[0]) is not str and isinstance(X[0], list | tuple | Mapping | np.ndarray):
@@ -97,8 +99,8 @@ def as_documents(X: Any) -> Table | None:
     return _frame(range(1), [series_adapters.as_series(X)], len(X), read_series) if is_series else None
 
 
-def _names(labels: Sequence[Any]) -> Names:
-    """Whole numbers stay as they are if all labels are such, and otherwise labels become strings."""
+def _column_names(labels: Sequence[Any]) -> Names:
+    """Turn a frame's labels into distinct column names: integers if all are integers, and otherwise strings."""
     names: Names = tuple(labels)
     if (types := set(map(type, labels))) not in ({str}, {int}):
         are_numbers = all(issubclass(cls, int | np.integer) and cls is not bool for cls in types)
@@ -109,6 +111,7 @@ def _names(labels: Sequence[Any]) -> Names:
 
 
 def _frame(names: Names, keys: Iterable[Any], n_rows: int, read: Callable[[Any, Selection], RawColumn]) -> Frame:
+    """Make a frame whose columns have these names, and are read by these keys."""
     frame = Frame(dict(zip(names, keys, strict=True)), n_rows, read)
     frame.columns = names
     return frame
@@ -149,14 +152,14 @@ def _from_rows(rows: Sequence[Any]) -> Table:
 
 
 def _as_matrix(array: Array, names: Names, *, had_integers: bool) -> Table | None:
-    """All-numeric columns as one matrix, which saves a price for each; unless long integers were rounded on the way."""
+    """View stacked columns as a matrix. Return None if they are not numbers, or long integers were rounded."""
     if array.dtype.kind not in "biuf" or (had_integers and array.dtype.kind == "f" and has_long_numbers(array)):
         return None
     return _from_array(array, names)
 
 
 def _numeric_cells(cells: list[Any], names: Names) -> Table | None:
-    """From cells listed row after row."""
+    """Make a matrix of cells that are listed row after row. Return None unless floats can hold them all."""
     if not (_NUMBERS.issuperset(map(type, cells[: len(names)])) and (types := set(map(type, cells))) <= _NUMBERS):
         return None
     try:
@@ -167,22 +170,23 @@ def _numeric_cells(cells: list[Any], names: Names) -> Table | None:
 
 
 def _from_cells(rows: Iterable[Iterable[Any]], names: Names) -> Table:
+    """Make a table from rows of Python values."""
     cells = list(chain.from_iterable(rows))
     n_rows, width = len(cells) // len(names), len(names)
     if matrix := _numeric_cells(cells, names):
-        return _with_exact_columns(matrix, lambda place: Cells(cells[place::width]))
+        return _attach_exact_reader(matrix, lambda place: Cells(cells[place::width]))
     if n_rows > FEW_ROWS:
         return _from_array(np.fromiter(cells, object, len(cells)).reshape(n_rows, width), names)
     return _frame(names, [cells[place::width] for place in range(width)], n_rows, _read_list)
 
 
 def _read_list(values: Sequence[Any], rows: Selection) -> Column:
-    return Cells(values if rows is EVERY_ROW and type(values) is list else chosen(values, rows))
+    return Cells(values if rows is EVERY_ROW and type(values) is list else take_list(values, rows))
 
 
 def _from_pandas(frame: Any) -> Table:
     labels = np.asarray(frame.columns, object).tolist()
-    names, n_rows = _names(labels), len(frame)
+    names, n_rows = _column_names(labels), len(frame)
     if labels and 0 < n_rows <= _VERY_FEW_ROWS and (table := _from_pandas_rows(frame, names)):
         return table
     dtypes = set(frame.dtypes.tolist())
@@ -197,7 +201,7 @@ def _from_pandas(frame: Any) -> Table:
 
 
 def _from_pandas_rows(frame: Any, names: Names) -> Table | None:
-    """None if pandas, in finding one type for a row, has rounded a long integer or has refused to."""
+    """Read a few rows as plain cells. Return None if pandas cannot give a row one type without rounding."""
     try:
         rows = [frame.iloc[row] for row in range(len(frame))]
     except ValueError:
@@ -221,16 +225,17 @@ def _from_polars(frame: Any) -> Table:
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]], wanted: AbstractSet[Name]) -> Table:
+    """Make a table from a dict for each row. A `wanted` key that no dict has becomes a missing column."""
     keys = list(records[0])
     is_complete = len(keys) > 1 and wanted <= records[0].keys()  # for one key, itemgetter would give no tuple
     if is_complete and all(type(record) is dict and len(record) == len(keys) for record in records):
         with suppress(KeyError):  # the records differ in their keys
-            return _from_cells(map(itemgetter(*keys), records), _names(keys))
+            return _from_cells(map(itemgetter(*keys), records), _column_names(keys))
     if not all(isinstance(record, dict | Mapping) for record in records):
         raise ValueError("If one row of X is a dict, all must be.")
 
     def read(key: Any, rows: Selection) -> Column:
-        return from_values([record.get(key) for record in chosen(records, rows)])
+        return from_values([record.get(key) for record in take_list(records, rows)])
 
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     if not wanted.isdisjoint(keys):  # a record with none of them is another kind of record
@@ -240,11 +245,11 @@ def _from_records(records: Sequence[Mapping[Any, Any]], wanted: AbstractSet[Name
                 raise no_such_column(key, others)
             warn(f"No record of X has the key {key!r}, so it counts as missing.")
             keys.append(key)
-    return _frame(_names(keys), keys, len(records), read)
+    return _frame(_column_names(keys), keys, len(records), read)
 
 
 def _from_mapping(mapping: Mapping[Any, Any], wanted: AbstractSet[Name] = frozenset()) -> Table:
-    """A dict of columns, or one row."""
+    """Make a table from a dict of columns, or from a dict that is one row."""
     lengths = {
         len(value) if hasattr(value, "__len__") and not isinstance(value, str | bytes) else None
         for value in mapping.values()
@@ -253,4 +258,4 @@ def _from_mapping(mapping: Mapping[Any, Any], wanted: AbstractSet[Name] = frozen
         raise ValueError("The values of a dict must be single cells, or columns of one length.")
     if (n_rows := lengths.pop() if lengths else None) is None:
         return _from_records([mapping], wanted)
-    return _frame(_names(list(mapping)), map(series_adapters.as_series, mapping.values()), n_rows, read_series)
+    return _frame(_column_names(list(mapping)), map(series_adapters.as_series, mapping.values()), n_rows, read_series)

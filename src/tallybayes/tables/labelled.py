@@ -9,13 +9,14 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.threads import in_threads, map_in_threads
 from tallybayes.kernels.blocks import ones
-from tallybayes.tables.column import EVERY_ROW, Column, RawColumn, Selection, joined, some_rows
+from tallybayes.tables.column import EVERY_ROW, Column, RawColumn, Selection, concatenate_columns, some_rows
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labels import check_weights, encode_labels, split_target, split_weights
 from tallybayes.tables.table import Frame, Name, Table
 
 
 def planning_rows(n_columns: int) -> int:
+    """Return the size of the planning sample for a table of this width."""
     return 2**16 if n_columns <= 256 else 2**14 if n_columns <= 1024 else 2**12
 
 
@@ -31,7 +32,10 @@ def is_sampled(positions: Array, size: int, n_rows: int) -> Array:
 
 @dataclass
 class Labelled:
-    """`labels` index the sorted `classes`. Weights are positive; None means that all are 1."""
+    """A table with a label and a weight for each row.
+
+    `labels` index the sorted `classes`. `given_weights` are positive, and None means that all are 1.
+    """
 
     table: Table
     classes: Array
@@ -46,7 +50,7 @@ class Labelled:
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Labelled:
-        """`y` and `sample_weight` may each name a column of X."""
+        """Read and check a user's rows, and drop those of weight 0. `y` and `sample_weight` may name columns."""
         table, column = split_target(as_table(X), y)
         table, sample_weight = split_weights(table, sample_weight)
         if not table.columns:
@@ -73,13 +77,13 @@ class Labelled:
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
 
     def only(self, rows: Array) -> Labelled:
-        """These rows, and just the classes that they have."""
+        """Take these rows, and keep just the classes that they have."""
         data = self.take(rows)
         present, labels = np.unique(data.labels, return_inverse=True)
         return replace(data, classes=self.classes[present], labels=labels.astype(np.int32))
 
     def viewed(self, view: Callable[[Table], Table]) -> Labelled:
-        """The same rows through a view of their table. A sample that is drawn already is not drawn again."""
+        """Return the same rows through a view of their table. A sample that is drawn already is kept."""
         if (table := view(self.table)) is self.table:
             return self
         other = replace(self, table=table)
@@ -87,33 +91,33 @@ class Labelled:
         return other
 
     def on_threads(self, n_jobs: int | None) -> Labelled:
-        """The same rows for an estimator that names its number of threads."""
+        """Return the same rows with this number of threads, unless it is None."""
         return self if n_jobs in (None, self.n_jobs) else replace(self, n_jobs=n_jobs)
 
     def in_threads[Read](self, work: Callable[[Sequence[Labelled]], Read]) -> list[Read]:
-        """Give each thread a run of the chunks."""
+        """Give each thread a run of the chunks, and return the results in order."""
         return in_threads(work, self.chunks, self._useful_jobs)
 
     def for_each[Item, Read](self, work: Callable[[Item], Read], names: Sequence[Item]) -> list[Read]:
-        """`work` on each of some columns, in threads if they are long."""
+        """Apply `work` to each of some columns, in threads if they are long, and return the results."""
         return map_in_threads(work, names, self.n_jobs if len(self.labels) > 3000 else 1)
 
     def reweighted(self, weights: Array) -> Labelled:
-        """The same rows under other weights. Their chunks keep the columns that they have read."""
+        """Return the same rows under other weights. Their chunks keep the columns that they have read."""
         other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
         pairs = zip(self.chunks, np.split(weights, ends[:-1]), strict=True)
         other._chunks = [replace(chunk, given_weights=part) for chunk, part in pairs]
         return other
 
     def in_units(self, unit: float) -> Labelled:
-        """With the weights divided by `unit`, and rounded, so that a plan does not turn on their last digits."""
+        """Divide the weights by `unit`, and round them so that a plan does not turn on their last digits."""
         if unit == 1 and self.given_weights is None:
             return self
         fractions, exponents = np.frexp(np.maximum(self.weights / unit, 1e-30))
         return self.reweighted(np.ldexp(np.round(fractions * 2**32), exponents - 32))
 
     def sample(self, size: int) -> Labelled:
-        """About `size` rows at most, spread over the table."""
+        """Return about `size` rows at most, spread over the table."""
         if len(self.labels) <= size:
             return self
         positions = np.arange(len(self.labels), dtype=np.uint32)
@@ -122,13 +126,14 @@ class Labelled:
         return sample
 
     def planned_on(self, sample: Labelled) -> Labelled:
-        """The same rows, with another `planning_sample`."""
+        """Return the same rows with another `planning_sample`."""
         other = replace(self)
         other._sample = sample
         return other
 
     @property
     def planning_sample(self) -> Labelled:
+        """The rows to plan on: all of a small table, or a sample that is drawn once."""
         size = planning_rows(len(self.table.columns))
         if self._sample is None and self.is_whole and len(self.labels) > size:
             self._sample = self.sample(size)
@@ -136,6 +141,7 @@ class Labelled:
 
     @property
     def chunks(self) -> list[Labelled]:
+        """The rows in consecutive parts, each small enough to stay in the cache."""
         if self._chunks is None:
             spans = self.table.spans(self._useful_jobs)
             if spans[0] is EVERY_ROW:
@@ -149,11 +155,13 @@ class Labelled:
 
 
 def read_each[Read](read: Callable[[Table], Read], chunks: Sequence[Labelled]) -> Iterator[tuple[Read, Array, Array]]:
-    """What tallies are made from: a block of each chunk, with its labels and weights."""
+    """Read each chunk, and yield the result with the chunk's labels and weights, as tallies take them."""
     return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)
 
 
 def frame_of(columns: Mapping[Name, Column], n_rows: int) -> Frame:
+    """Make a frame from columns that are read already."""
+
     def read(name: Name, rows: Selection) -> RawColumn:
         return columns[name] if rows is EVERY_ROW else some_rows(columns[name], rows)
 
@@ -161,12 +169,13 @@ def frame_of(columns: Mapping[Name, Column], n_rows: int) -> Frame:
 
 
 def stacked_columns(tables: Sequence[Table], names: Sequence[Name]) -> Frame:
-    columns = {name: joined([table.column(name) for table in tables]) for name in names}
+    """Make a frame with the rows of all the tables, in these columns."""
+    columns = {name: concatenate_columns([table.column(name) for table in tables]) for name in names}
     return frame_of(columns, sum(table.n_rows for table in tables))
 
 
 def with_labels_of(table: Table, parts: Sequence[Labelled]) -> Labelled:
-    """For a table that holds the rows of the parts, in order."""
+    """Label a table that holds the rows of the parts, in order, with the parts' labels and weights."""
     classes = np.unique(np.concatenate([part.classes for part in parts]))
     labels = np.concatenate([np.searchsorted(classes, part.classes).astype(np.int32)[part.labels] for part in parts])
     is_weighted = any(part.given_weights is not None for part in parts)

@@ -11,7 +11,7 @@ from tallybayes.base.interface import option
 from tallybayes.base.limits import check_class_count
 from tallybayes.kernels.coding import renumber
 from tallybayes.tables.cell import shorten, to_text, type_of
-from tallybayes.tables.column import Cells, Column, factorize, numbered, on_clock
+from tallybayes.tables.column import Cells, Column, factorize, on_clock, to_distinct_cells
 from tallybayes.tables.libraries import library_of, native
 from tallybayes.tables.series_adapters import as_series, read_series
 from tallybayes.tables.table import Name, Table, no_such_column
@@ -20,7 +20,7 @@ _MISSING_LABELS = "Input y contains NaN or None. Leave out the rows that have no
 
 
 def split_target(table: Table, y: Any) -> tuple[Table, Column]:
-    """The features and the labels, where `y` is the labels or the name of their column."""
+    """Return the features and the labels, where `y` is the labels or the name of their column."""
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if not isinstance(y, str):
@@ -31,13 +31,13 @@ def split_target(table: Table, y: Any) -> tuple[Table, Column]:
 
 
 def column_name(values: Any) -> str | None:
-    """The column that labels or weights come from, if they say."""
+    """Return the name of the column that labels or weights come from, if they have one."""
     name = values if isinstance(values, str) else getattr(values, "name", None)
     return name if isinstance(name, str) and name[:1] not in ("", "\0") else None
 
 
 def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
-    """The features and the weights, where `sample_weight` is the weights, the name of their column, or None."""
+    """Return the features and the weights, where `sample_weight` is the weights, their column's name, or None."""
     if not isinstance(sample_weight, str):
         return table, sample_weight
     if sample_weight not in table.columns:
@@ -47,6 +47,7 @@ def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
 
 
 def no_weights(name: str, columns: Iterable[Name]) -> ValueError:
+    """Make the error for a table that lacks its column of weights."""
     return ValueError(
         f"{no_such_column(name, columns)} The rows are weighed by that column: add it, or give other weights as "
         f"{option('sample_weight')}."
@@ -54,6 +55,7 @@ def no_weights(name: str, columns: Iterable[Name]) -> ValueError:
 
 
 def read_labels(labels: Any, argument: str) -> Column:
+    """Read the user's labels as a column. `argument` names them in an error."""
     if isinstance(labels, Cells):
         return labels
     if isinstance(labels, list) and labels and isinstance(labels[0], str):
@@ -66,10 +68,10 @@ def read_labels(labels: Any, argument: str) -> Column:
 
 
 def encode_labels(column: Column) -> tuple[Array, Array]:
-    """The sorted classes, and each row's index into them."""
+    """Check labels, and return the sorted classes and each row's index into them."""
     if isinstance(column, Cells):
         try:
-            values, places = numbered(column.values)
+            values, places = to_distinct_cells(column.values)
         except TypeError:
             raise ValueError("Unknown label type: y holds lists or the like, and a row has one label.") from None
         distinct, codes = _label_array(values), column.spread(np.asarray(places))
@@ -89,6 +91,7 @@ def encode_labels(column: Column) -> tuple[Array, Array]:
 
 
 def _label_array(values: list[Any]) -> Array:
+    """Make an array of distinct labels, which must be all strings or all numbers."""
     if set(map(type, values)) <= {str}:
         return np.array(values, str)
     kinds = {"string" if isinstance(value, str) else type_of(value): value for value in values}
@@ -104,12 +107,14 @@ def _label_array(values: list[Any]) -> Array:
 
 
 def _plain_number(value: Any) -> Any:
+    """Convert a Decimal to an int or a float. Return any other value as it is."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return the user's weights as a float for each row, or raise an error that says what is wrong."""
     try:
         weights = np.array(native(sample_weight), np.float64)
     except TypeError, ValueError:
@@ -153,27 +158,27 @@ def label_texts(X: Any, y: str) -> list[str]:
     return distinct if all(isinstance(label, str) for label in distinct) else []
 
 
-class Tidied(NamedTuple):
-    """The `rows` that have a label. Of the `n_left_out` that have none, some had one of these `markers` instead."""
+class TidyFrame(NamedTuple):
+    """The `rows` that have a label, the number left out, and the `markers` that stood for a missing label."""
 
     rows: Any
     n_left_out: int = 0
     markers: frozenset[str] = frozenset()
 
 
-def without_unlabelled(X: Any, y: str, gaps: frozenset[str], *, trims: bool) -> Tidied:
+def without_unlabelled(X: Any, y: str, gaps: frozenset[str], *, trims: bool) -> TidyFrame:
     """Leave out a frame's rows whose label is null or one of the `gaps`, as in a file, and perhaps trim the others."""
     import narwhals
 
     if (labels := _label_column(X, y)) is None:
-        return Tidied(X)
+        return TidyFrame(X)
     frame, texts = narwhals.from_native(X), label_texts(X, y)
     label = narwhals.nth(frame.columns.index(y))  # a name may look like a pattern
     markers = [text for text in texts if text.strip() in gaps]
     is_padded = trims and any(text != text.strip() for text in texts)
     if not (markers or is_padded or labels.null_count()):
-        return Tidied(X)
+        return TidyFrame(X)
     left = frame.filter(~(label.is_null() | label.cast(narwhals.String).is_in(markers) if markers else label.is_null()))
     if is_padded:
         left = left.with_columns(label.cast(narwhals.String).str.strip_chars())
-    return Tidied(left.to_native(), len(frame) - len(left), frozenset(map(str.strip, markers)) - {""})
+    return TidyFrame(left.to_native(), len(frame) - len(left), frozenset(map(str.strip, markers)) - {""})

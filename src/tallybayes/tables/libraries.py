@@ -11,17 +11,24 @@ _READ_AS_THEY_ARE = (*_FRAMES, "numpy", "scipy", "dask", "dask_expr", "tallybaye
 
 
 def library_of(thing: Any) -> str:
-    """The frame library, if any."""
-    return _first_package(type(thing), _FRAMES)
+    """Return "pandas", "polars" or "pyarrow" if that library made the object, and otherwise ""."""
+    return _first_package(thing, _FRAMES)
+
+
+def _first_package(thing: Any, packages: tuple[str, ...]) -> str:
+    """Return the first of these packages that defines an object's class or one of its bases, or "" if none does."""
+    cls: Any = type(thing)  # mypy does not take a type for hashable
+    return _first_package_of_class(cls, packages)
 
 
 @lru_cache(256)
-def _first_package(cls: type, packages: tuple[str, ...]) -> str:
+def _first_package_of_class(cls: type, packages: tuple[str, ...]) -> str:
     found = (base.__module__.partition(".")[0] for base in cls.__mro__)
     return next((package for package in found if package in packages), "")
 
 
 def is_lazy(thing: Any) -> bool:
+    """Say whether this is a polars LazyFrame."""
     return library_of(thing) == "polars" and hasattr(type(thing), "collect_batches")
 
 
@@ -39,16 +46,16 @@ def is_dask(thing: Any) -> bool:
 
 
 def unwrapped(thing: Any) -> Any:
-    """The frame or column inside a narwhals one."""
-    return thing.to_native() if _first_package(type(thing), ("narwhals",)) else thing
+    """Return the frame or column inside a narwhals one, and anything else as it is."""
+    return thing.to_native() if _first_package(thing, ("narwhals",)) else thing
 
 
 def native(thing: Any) -> Any:
-    """A frame or column of any library as one that the adapters read, with its names. Anything else as it is."""
+    """Convert a frame or column of any library to one that the adapters read. Return anything else as it is."""
     if type(thing).__module__ == "builtins":
         return thing
     thing = unwrapped(thing)
-    if _first_package(type(thing), _READ_AS_THEY_ARE):
+    if _first_package(thing, _READ_AS_THEY_ARE):
         return thing
     if hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__"):
         import polars as pl
@@ -74,5 +81,5 @@ def with_seconds_for_intervals(relation: Any) -> Any:
 
 
 def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
-    """A column of a polars frame, without its name: polars' methods would take "*" or "^a$" for a pattern."""
+    """Return a column of a polars frame without its name, since polars would take "*" or "^a$" for a pattern."""
     return frame.get_column(name).alias("")

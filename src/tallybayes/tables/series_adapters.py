@@ -19,21 +19,21 @@ from tallybayes.tables.zones import Instants, zone_name
 
 
 def as_series(values: Any) -> Any:
-    """Something that `read_series` takes. Plain collections keep the types of their values."""
+    """Convert values to something that `read_series` takes. Plain collections keep the types of their values."""
     values = native(values)
     if library_of(values) == "pandas" and not hasattr(values, "iloc"):  # an Index, a Categorical or another array
         import pandas
 
         return pandas.Series(values)
     if isinstance(values, np.ma.MaskedArray):
-        return unmasked(values)
+        return unmask(values)
     if isinstance(values, Collection | Iterator) and not hasattr(values, "__array__"):
         return np.fromiter(values, object)
     return values
 
 
-def unmasked(array: Any) -> Array:
-    """A masked array, with its masked cells missing."""
+def unmask(array: Any) -> Array:
+    """Convert a masked array to a plain one, with NaN in its masked cells."""
     if not array.mask.any():
         return array.data
     is_exact = array.dtype.kind in "bf" or (array.dtype.kind in "iu" and not has_long_numbers(array.data))
@@ -79,14 +79,14 @@ def read_pandas(series: Any, rows: Selection) -> RawColumn:
     if len(array) <= FEW_ROWS:
         return Cells(array.tolist())
     codes, distinct = array.factorize()
-    return _with_gaps(np.asarray(distinct, object).tolist(), codes, codes.min() < 0)
+    return _cells_with_gaps(np.asarray(distinct, object).tolist(), codes, codes.min() < 0)
 
 
 def _categories_at(array: Any, rows: Array) -> list[Any]:
-    """Listing them all is quicker than picking some, unless few are wanted."""
+    """Return the values of a pandas Categorical in these rows."""
     if len(array.categories) > len(rows) + FEW_ROWS:  # otherwise it is quicker to list them all
         return np.asarray(array[rows], object).tolist()
-    return column.chosen([*array.categories.tolist(), None], array.codes[rows])  # a missing cell has the code -1
+    return column.take_list([*array.categories.tolist(), None], array.codes[rows])  # a missing cell has the code -1
 
 
 def read_polars(series: Any, rows: Selection) -> RawColumn:
@@ -111,7 +111,7 @@ def read_polars(series: Any, rows: Selection) -> RawColumn:
         series = series.cast(pl.Categorical(categories))
         if all(values := categories.to_series().to_list()):  # or else its numbering may have holes
             codes = series.to_physical().fill_null(len(values)) if series.has_nulls() else series.to_physical()
-            return _with_gaps(values, codes.to_numpy().view(np.int32), series.has_nulls())
+            return _cells_with_gaps(values, codes.to_numpy().view(np.int32), series.has_nulls())
     numbers = series.to_physical()
     numbers = (numbers.cast(pl.Int64).fill_null(-1) if series.has_nulls() else numbers).to_numpy()
     return _from_dictionary(numbers, lambda rows: series.gather(rows).to_list())
@@ -139,17 +139,17 @@ def read_arrow(series: Any, rows: Selection) -> RawColumn:
     if len(series) <= FEW_ROWS or "string" not in str(series.type).split("<")[0]:
         return Cells(series.to_pylist())
     coded = pa.chunked_array(series.dictionary_encode()).combine_chunks()
-    return _with_gaps(coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy(), series.null_count)
+    return _cells_with_gaps(coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy(), series.null_count)
 
 
 def _from_dictionary(numbers: Array, values_at: Callable[[Array], list[Any]]) -> Cells:
-    """A column whose library has numbered its values, some of which no row may have."""
+    """Make cells from a library's own numbers for its values, leaving out values that no row has."""
     firsts, codes = first_rows(numbers)
     return Cells(values_at(firsts), codes)
 
 
-def _with_gaps(values: list[Any], codes: Array, has_gaps: bool) -> Cells:
-    """Missing rows have the code -1 or len(values), either of which indexes a None at the end."""
+def _cells_with_gaps(values: list[Any], codes: Array, has_gaps: bool) -> Cells:
+    """Make cells whose missing rows have the code -1 or len(values), either of which indexes a final None."""
     return Cells([*values, None] if has_gaps else values, codes)
 
 

@@ -22,17 +22,20 @@ CHUNK_CELLS = 2**19  # small enough to stay in the cache between passes, large e
 
 
 def _n_chunks(n_cells: int, slowness: int = 1) -> int:
-    """Less than a chunk may be worth a second thread, the sooner the slower a cell is."""
+    """Return how many chunks these cells are worth.
+
+    Less than one chunk may be worth a second thread, and the slower a cell is, the sooner.
+    """
     return max(n_cells // CHUNK_CELLS, 2 if n_cells * slowness > CHUNK_CELLS else 0)
 
 
 def are_positions(columns: Names) -> bool:
-    """Whether the columns are 0, 1, 2, ..., as in an array or in a frame that nobody has labelled."""
+    """Say whether the columns are 0, 1, 2, ..., as in an array or in a frame that nobody has labelled."""
     return isinstance(columns, range) or not columns or (columns[0] == 0 and list(columns) == list(range(len(columns))))
 
 
 def compact(columns: Names) -> Names:
-    """A range where the columns are the positions from 0 on, since a matrix then need not be copied."""
+    """Return names as a tuple, or as a range if they are positions, since a matrix then need not be copied."""
     return range(len(columns)) if are_positions(columns) else tuple(columns)
 
 
@@ -51,6 +54,7 @@ def closest_name(name: Name, candidates: Iterable[Name]) -> Name | None:
 
 
 def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
+    """Make the error for an absent column, with a hint at the one that was meant."""
     names = list(candidates)
     if (close := closest_name(name, names)) is not None:
         hint = f" Did you mean {close!r}?"
@@ -61,7 +65,7 @@ def no_such_column(name: Name, candidates: Iterable[Name]) -> ValueError:
 
 
 class Reading(NamedTuple):
-    """How to read a table's columns."""
+    """The types, zones and formats by which a table's columns are read."""
 
     types: Mapping[Name, ColumnType] = {}  # "number" if absent
     zones: Mapping[Name, str] = {}  # the clock on which to read each column of times
@@ -70,6 +74,8 @@ class Reading(NamedTuple):
 
 
 class Table(ABC):
+    """Rows in memory, with named columns that can be read as cells, numbers or blocks."""
+
     columns: Names
     n_rows: int
     reading = Reading()
@@ -83,13 +89,14 @@ class Table(ABC):
 
     @abstractmethod
     def numbers(self, columns: Names) -> Array:
-        """Rows by columns, in any layout and numeric dtype, with NaN for missing cells."""
+        """Return a matrix of rows by columns, in any layout and numeric dtype, with NaN for missing cells."""
 
     @abstractmethod
-    def renamed(self, columns: Names) -> Self: ...
+    def renamed(self, columns: Names) -> Self:
+        """Return a view of the same cells under these column names."""
 
     def read_as(self, reading: Reading) -> Table:
-        """A view of the same cells that reads them in this way."""
+        """Return a view of the same cells that reads them in this way."""
         view = self.renamed(self.columns)
         view.reading = reading
         return view
@@ -99,6 +106,7 @@ class Table(ABC):
         return self.reading.types
 
     def _renamed_reading(self, columns: Names) -> Reading:
+        """Return the reading for a view with these column names. New names keep only the formats."""
         if columns is self.columns or not self.reading.formats:
             return self.reading
         names = dict(zip(self.columns, columns, strict=True))
@@ -113,19 +121,20 @@ class Table(ABC):
         return self.column(name)
 
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
-        """`numbers` as kernels read them, or sparse entries.
+        """Return some columns' numbers as kernels read them, dense or sparse.
 
         `summed` asks that no cell be listed twice. Without `in_bounds`, the caller checks the sparse indices.
         """
         return Block(in_row_order(self.numbers(columns)))
 
-    def _chunks_wanted(self, cost: int) -> int:
+    def _count_chunks(self, cost: int) -> int:
+        """Return how many chunks to cut, if each row takes `cost` steps beyond reading its cells."""
         by_width = _n_chunks(self.n_rows * len(self.columns))
         # A costly model's tables fill the cache, and short chunks would load them again and again.
         return by_width + min(self.n_rows * cost // CHUNK_CELLS, max(2, self.n_rows // 4096))
 
     def useful_jobs(self, n_jobs: int | None, least_chunks: int = 1) -> int | None:
-        """A little text is cut into chunks to save memory, but threads would only slow it down."""
+        """Return `n_jobs`, or 1 if there is so little text that threads would only slow it down."""
         is_little_text = 0 < self.n_rows * self.reading.text_size < least_chunks * CHUNK_CELLS and self.n_rows < 2**15
         return 1 if is_little_text else n_jobs
 
@@ -133,7 +142,7 @@ class Table(ABC):
         """Cut the rows into chunks, as many for each thread, given the extra steps and the scores that a row takes."""
         if self.n_rows == 1:
             return [EVERY_ROW]
-        count = max(self._chunks_wanted(cost), self.n_rows * self.reading.text_size // (CHUNK_CELLS // 4) + 1)
+        count = max(self._count_chunks(cost), self.n_rows * self.reading.text_size // (CHUNK_CELLS // 4) + 1)
         count = max(count, self.n_rows * n_scores // self._scores_at_once)
         if count <= 1:
             return [EVERY_ROW]
@@ -143,7 +152,7 @@ class Table(ABC):
 
     @cached_property
     def memo(self) -> dict[Any, Any]:
-        """What has been read from these rows, for terms that share an input."""
+        """A cache of what has been read from these rows, for terms that share an input."""
         return {}
 
     @cached_property
@@ -184,7 +193,7 @@ class Matrix(Table):
 
     def exact_column(self, name: Name) -> Column:
         raw = self.read_exact(self.positions[name]) if self.read_exact else self.column(name)
-        return raw.on_clock(None) if isinstance(raw, Instants) else raw
+        return raw.clock_times(None) if isinstance(raw, Instants) else raw
 
     def pop(self, name: Name) -> tuple[Table, Column]:
         names = tuple(other for other in self.columns if other != name)
@@ -202,6 +211,7 @@ class Matrix(Table):
         return Block(in_row_order(self.dense, self._places(columns)))
 
     def _places(self, columns: Names) -> Array | None:
+        """Return the positions of some columns, or None if they are all the columns in order."""
         if columns is self.columns or columns == self.columns:
             return None
         if len(columns) == 1:
@@ -215,7 +225,7 @@ def _places_among(columns: Names, wanted: Names) -> Array:
     return np.array([positions[name] for name in wanted], np.intp)
 
 
-class Unpacked(Matrix):
+class DenseOnDemand(Matrix):
     """A CSR matrix that turns dense a chunk at a time, for models that need every cell."""
 
     @cached_property
@@ -247,7 +257,8 @@ class Sparse(Table):
         pattern = Pattern(matrix.indptr, matrix.indices[:used], matrix.format == "csr", matrix.shape)
         return cls(Block(matrix.data[:used], pattern), columns)
 
-    def checked(self, *, in_bounds: bool = True) -> Block:
+    def checked_block(self, *, in_bounds: bool = True) -> Block:
+        """Return the entries, or refuse a corrupt matrix. Without `in_bounds`, skip the range of the indices."""
         starts, indices, by_row, shape = self.pattern
         lines, limit = shape if by_row else shape[::-1]
         fits = len(starts) == lines + 1 and len(indices) == len(self.values)
@@ -259,13 +270,14 @@ class Sparse(Table):
         others = tuple(other for other in self.columns if other != name)
         return Sparse(self.block(others, summed=False), others), self.column(name)
 
-    def unpacked(self) -> Unpacked:
-        return Unpacked(self.checked().to_scipy().tocsr(), self.columns)
+    def unpacked(self) -> DenseOnDemand:
+        """Return a view of the matrix that turns dense a chunk at a time."""
+        return DenseOnDemand(self.checked_block().to_scipy().tocsr(), self.columns)
 
     def take(self, rows: Selection) -> Table:
         starts, indices, by_row, shape = self.pattern
         if not (by_row and isinstance(rows, slice)):
-            return Sparse.of(self.checked().to_scipy()[rows], self.columns)
+            return Sparse.of(self.checked_block().to_scipy()[rows], self.columns)
         first, last, _ = rows.indices(self.n_rows)
         entries = slice(starts[first], starts[last])
         pattern = Pattern(starts[first : last + 1] - starts[first], indices[entries], True, (last - first, shape[1]))
@@ -281,15 +293,15 @@ class Sparse(Table):
         return self.unpacked().numbers(columns)
 
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
-        entries = self.checked(in_bounds=in_bounds)
+        entries = self.checked_block(in_bounds=in_bounds)
         starts, indices, by_row, shape = self.pattern
         if columns != self.columns or (summed and has_repeats(starts, indices, shape[by_row])):
-            matrix = self.checked().to_scipy()[:, [self.positions[name] for name in columns]].copy()
+            matrix = self.checked_block().to_scipy()[:, [self.positions[name] for name in columns]].copy()
             matrix.sum_duplicates()
-            entries = Sparse.of(matrix, columns).checked()
+            entries = Sparse.of(matrix, columns).checked_block()
         return Block(in_row_order(entries.values), entries.pattern)
 
-    def _chunks_wanted(self, cost: int) -> int:
+    def _count_chunks(self, cost: int) -> int:
         return _n_chunks(len(self.values) + self.n_rows * cost, 3) if self.pattern.by_row else 1
 
 
@@ -309,6 +321,7 @@ class Frame(Table):
         self._whole: Frame | None = None  # the frame that these rows were taken from
 
     def _view(self, keys: Mapping[Name, Any]) -> Self:
+        """Return a frame of the same rows that reads by these keys, and has read nothing yet."""
         view = type(self)({}, self.n_rows, self._read)
         view.keys, view.columns, view._rows = keys, self.columns, self._rows
         view.reading = self.reading
@@ -344,14 +357,14 @@ class Frame(Table):
         column = self._values.get(name)
         if column is None:
             raw = self._raw_column(name)
-            column = raw.on_clock(self.reading.zones.get(name)) if isinstance(raw, Instants) else raw
+            column = raw.clock_times(self.reading.zones.get(name)) if isinstance(raw, Instants) else raw
             if cell_format := self.reading.formats.get(name):
                 column = cell_format.read(column, name)
             self._values[name] = column
         return column
 
     def zone(self, name: Name) -> str | None:
-        """The zone that a column of times comes with, if any."""
+        """Return the zone that a column of times comes with, if any."""
         if isinstance(raw := self._raw_column(name), Instants):
             return raw.zone
         column = self.column(name)
@@ -361,6 +374,7 @@ class Frame(Table):
             raise_with_column(name, error)
 
     def _raw_column(self, name: Name) -> RawColumn:
+        """Return a column as its adapter gives it, before its format and zone are applied."""
         column = self._cache.get(name)
         if column is None:
             # Numbering strings is most of the work, so a sample or a chunk shares that with the whole.
@@ -381,14 +395,15 @@ class Frame(Table):
                 raise_with_column(name, error)
         return stacked.T
 
-    def _chunks_wanted(self, cost: int) -> int:
+    def _count_chunks(self, cost: int) -> int:
         # Each column of each chunk has a fixed price, so frames take long chunks.
         longest = min(max(2**23 // (len(self.columns) + 1), 2048), 2**16)
         most = max(1 + (self.n_rows > 4096 or cost > 200 * len(self.columns)), -(-self.n_rows // longest))
-        return min(super()._chunks_wanted(cost + 4 * len(self.columns)), most)
+        return min(super()._count_chunks(cost + 4 * len(self.columns)), most)
 
 
 def check_name[Given](parameter: str, name: Given) -> Given:
+    """Return a parameter's value if it is None or could name a column, and otherwise refuse it."""
     if not isinstance(name, str | int | np.integer | None):
         raise ValueError(f"{parameter} must be the name of a column of X, not {type(name).__name__}.")
     return name

@@ -21,13 +21,15 @@ _MIN_CLASS_ROWS = 20  # rather than have fewer, the sample leaves out classes
 
 
 class SampleLimits(NamedTuple):
+    """The largest size of a tuning sample."""
+
     rows: int
     scores: int  # rows times classes
 
 
 @dataclass(frozen=True, eq=False)
 class DistinctRows:
-    """The rows of each class with the least hashes, each once. Those of two batches add."""
+    """The distinct rows of each class that have the least hashes. The samples of two batches add."""
 
     rows: Labelled  # with the summed weights of their equals
     hashes: Array
@@ -40,24 +42,26 @@ class DistinctRows:
     @classmethod
     def of(cls, data: Labelled, identity: Identity, size: int) -> DistinctRows:
         hashes = copies.fingerprints(data.table, identity.columns)
-        class_weights = np.bincount(data.labels, data.weights)
-        return cls(data, hashes, np.ones(len(hashes), np.int64), len(hashes), class_weights, identity, size)._reduced()
+        n_equal, class_weights = np.ones(len(hashes), np.int64), np.bincount(data.labels, data.weights)
+        return cls(data, hashes, n_equal, len(hashes), class_weights, identity, size)._merge_and_trim()
 
     def detached(self) -> DistinctRows:
-        """Holding its own cells, so that the rest of their batch can go."""
-        return replace(self, rows=replace(self.rows, table=_stacked([self.rows.table], self.identity)))
+        """Return a copy that holds its own cells, so that the rest of their batch can be freed."""
+        return replace(self, rows=replace(self.rows, table=_stack_tables([self.rows.table], self.identity)))
 
     def __add__(self, other: DistinctRows) -> DistinctRows:
-        rows = with_labels_of(_stacked([self.rows.table, other.rows.table], self.identity), [self.rows, other.rows])
+        table = _stack_tables([self.rows.table, other.rows.table], self.identity)
+        rows = with_labels_of(table, [self.rows, other.rows])
         class_weights = np.zeros(len(rows.classes))
         for part in (self, other):
             places = np.searchsorted(rows.classes, part.rows.classes)
             class_weights[places[: len(part.class_weights)]] += part.class_weights
         hashes, n_equal = np.concatenate([self.hashes, other.hashes]), np.concatenate([self.n_equal, other.n_equal])
         both = DistinctRows(rows, hashes, n_equal, self.n_rows + other.n_rows, class_weights, self.identity, self.size)
-        return both._reduced().detached()
+        return both._merge_and_trim().detached()
 
-    def _reduced(self) -> DistinctRows:
+    def _merge_and_trim(self) -> DistinctRows:
+        """Merge equal rows, and keep at most `size` of the rest."""
         firsts, sets = copies.equal_rows(self.hashes, self.rows.labels)
         kept = _least_by_class(self.hashes[firsts], self.rows.labels[firsts], self.size)
         if len(kept) == len(sets):
@@ -68,30 +72,30 @@ class DistinctRows:
         return replace(self, rows=rows, hashes=self.hashes[firsts[kept]], n_equal=n_equal)
 
     def sample(self, max_scores: int, *, is_measured: bool) -> tuple[Labelled, float]:
-        """Independent rows in an order of their own, and the weight that counts as one of them.
+        """Return independent rows in an order of their own, and the weight that counts as one of them.
 
         Each class keeps its weight in the whole table. With `is_measured`, the order is free of the columns' units.
         """
         distinct = self._commonest_classes(max_scores)
         size = min(max_scores // len(distinct.class_weights), self.size)
-        distinct = distinct if len(distinct.hashes) <= size else replace(distinct, size=size)._reduced()
+        distinct = distinct if len(distinct.hashes) <= size else replace(distinct, size=size)._merge_and_trim()
         rows = distinct.rows
         counts = copies.independent_counts(rows, distinct.hashes, distinct.n_equal, self.identity)
-        counts = copies.at_most(counts, min(size, max(distinct.n_equal.sum(), copies.MOST_LISTED_ROWS)))
+        counts = copies.cap_total(counts, min(size, max(distinct.n_equal.sum(), copies.MOST_LISTED_ROWS)))
         weights = rows.weights / counts
         if not rows.is_whole:
             sampled_weights = np.maximum(np.bincount(rows.labels, rows.weights), 1e-300)
             weights *= (distinct.class_weights / sampled_weights)[rows.labels]
 
         keys = [copies.unit_free_keys(rows.table, self.identity.columns)] if is_measured else []
-        order = _sorted_by([*keys, distinct.hashes, rows.labels])
+        order = _sort_order([*keys, distinct.hashes, rows.labels])
         order = order.repeat(counts[order])
         sample = replace(rows.take(order), given_weights=weights[order], is_whole=rows.is_whole)
         sample.drawn_from = len(order) if rows.is_whole else self.n_rows, len(self.class_weights)
         return sample, _weight_unit(sample)
 
     def _commonest_classes(self, max_scores: int) -> DistinctRows:
-        """As many as can have enough rows each."""
+        """Keep as many of the commonest classes as can have enough rows each within `max_scores`."""
         labels, n_rows = self.rows.labels, np.bincount(self.rows.labels)
         ranking = np.argsort(-n_rows, kind="stable")
         n_scores = np.minimum(n_rows[ranking], _MIN_CLASS_ROWS).cumsum() * np.arange(1, len(n_rows) + 1)
@@ -106,7 +110,7 @@ class DistinctRows:
 
 
 def _least_by_class(hashes: Array, labels: Array, size: int) -> Array:
-    """At most `size` rows: all those of the small classes, and equally many of each of the others."""
+    """Choose at most `size` rows by least hash: all of the small classes, and equally many of each other."""
     if len(hashes) <= size:
         return np.arange(len(hashes))
     n_rows = np.bincount(labels)
@@ -116,14 +120,14 @@ def _least_by_class(hashes: Array, labels: Array, size: int) -> Array:
     return np.sort(order[np.arange(len(order)) - (n_rows.cumsum() - n_rows).repeat(n_rows) < max(quota, 1)])
 
 
-def _sorted_by(keys: list[Array]) -> Array:
-    """The first key nearly always settles it, and one key sorts much faster."""
+def _sort_order(keys: list[Array]) -> Array:
+    """Return the order that sorts rows by these keys. The first alone nearly always settles it, much faster."""
     order = np.argsort(keys[0])
     return order if (np.diff(keys[0][order]) != 0).all() else np.lexsort(keys[::-1])
 
 
 def without_outliers(sample: Labelled) -> Array:
-    """The weights, cut far above those of nearly all their class: one row must not decide a whole plan."""
+    """Cap the weights that lie far above nearly all of their class, so that no one row decides a plan."""
     weights, labels = sample.weights, sample.labels
     if weights.max() <= _OUTLIER * weights.min():
         return weights
@@ -133,9 +137,10 @@ def without_outliers(sample: Labelled) -> Array:
 
 
 def _weight_unit(sample: Labelled) -> float:
-    """The weight of nearly all rows; or else the one by which they add up to Kish's effective sample size.
+    """Return the weight that counts as one row.
 
-    Each row counts by its squared residual under the prior, since a rare class holds most of the information.
+    That is the weight of nearly all rows, or else the one by which they add up to Kish's effective sample size. Each
+    row counts by its squared residual under the prior, since a rare class holds most of the information.
     """
     weights = without_outliers(sample)
     middle = np.partition(weights, len(weights) // 2)[len(weights) // 2]
@@ -147,6 +152,7 @@ def _weight_unit(sample: Labelled) -> float:
     return float(middle * np.average(relative, weights=information))
 
 
-def _stacked(tables: list[Table], identity: Identity) -> Table:
+def _stack_tables(tables: list[Table], identity: Identity) -> Table:
+    """Copy the identifying columns of some tables into one, which is read as the first is."""
     frame = stacked_columns(tables, identity.columns)
     return frame.read_as(tables[0].reading._replace(formats={}))  # the formats have been applied

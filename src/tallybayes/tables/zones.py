@@ -26,8 +26,8 @@ class Instants(NamedTuple):
     utc: Array
     zone: str
 
-    def on_clock(self, zone: str | None) -> Array:
-        """The times that a clock in `zone` showed; without one, a clock in their own zone."""
+    def clock_times(self, zone: str | None) -> Array:
+        """Return the times that a clock in `zone` showed, or without one, a clock in their own zone."""
         utc = self.utc.astype("datetime64[us]")
         if not len(known := utc[utc == utc]):
             return utc
@@ -38,6 +38,7 @@ class Instants(NamedTuple):
 
 
 def is_named(zone: str | None) -> bool:
+    """Say whether a zone has a name, and so is neither a fixed offset nor MIXED."""
     return zone is not None and zone != MIXED and zone[0] not in "+-"
 
 
@@ -52,7 +53,7 @@ def as_tzinfo(zone: str) -> tzinfo | None:
 
 
 def zone_name(zone: tzinfo) -> str | None:
-    """Of a zone from zoneinfo, pytz, dateutil or datetime; None if it has neither a name nor one offset."""
+    """Return the name or fixed offset of a zone from zoneinfo, pytz, dateutil or datetime, if it has either."""
     path = str(getattr(zone, "_filename", "")).partition("zoneinfo/")[2]
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None) or path:
         return name
@@ -62,37 +63,47 @@ def zone_name(zone: tzinfo) -> str | None:
 
 
 def offset_name(moment: datetime) -> str:
+    """Return a time's offset from UTC, such as "+09:00"."""
     return datetime.isoformat(moment, timespec="seconds")[19:]
 
 
 def common_zone(zones: Iterable[str | None]) -> str | None:
+    """Return the one zone among these, MIXED if there are several, or None if there is none."""
     found = set(zones) - {None}
     return MIXED if len(found) > 1 else next(iter(found), None)
 
 
 def clock_changes(zone: str, first_year: int = FIRST_YEAR, last_year: int = LAST_YEAR) -> tuple[list[int], list[int]]:
-    """The seconds since 1970 at which a zone's offset changes, and its offsets in seconds before and after each."""
+    """Return the seconds since 1970 at which a zone's offset changes, and the offsets around those changes.
+
+    Offsets are in seconds. The first holds before any change, and each of the others after one.
+    """
     first, last = (min(max(year, FIRST_YEAR), LAST_YEAR) for year in (first_year, last_year))
-    changes = [change for year in range(first, last + 1) for change in _changes_in(zone, year)]
-    return changes, [_offset_at(zone, second) for second in (_new_year(first), *changes)]
+    changes = [change for year in range(first, last + 1) for change in _find_changes(zone, year)]
+    return changes, [_offset_seconds(zone, second) for second in (_new_year(first), *changes)]
 
 
 def _new_year(year: int) -> int:
+    """Return the start of a year in UTC, in seconds since 1970."""
     return int(datetime(year, 1, 1, tzinfo=UTC).timestamp())
 
 
-def _offset_at(zone: str, second: int) -> int:
+def _offset_seconds(zone: str, second: int) -> int:
+    """Return a zone's offset in seconds, at a time in seconds since 1970."""
     moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=second)  # on Windows, fromtimestamp stops at 1970
     return int(moment.astimezone(as_tzinfo(zone)).utcoffset().total_seconds())  # type: ignore[union-attr]
 
 
 @cache
-def _changes_in(zone: str, year: int) -> list[int]:
-    """zoneinfo does not list them, so look at each day, and search those on which the offset changes."""
+def _find_changes(zone: str, year: int) -> list[int]:
+    """Find the seconds at which a zone's offset changes in one year.
+
+    zoneinfo does not list them, so this looks at each day, and bisects those on which the offset changes.
+    """
     days = range(_new_year(year), _new_year(year + 1) + 1, _DAY)
-    offsets = [_offset_at(zone, day) for day in days]
+    offsets = [_offset_seconds(zone, day) for day in days]
 
     def change_after(day: int, offset: int) -> int:
-        return day + bisect_left(range(_DAY), True, key=lambda second: _offset_at(zone, day + second) != offset)
+        return day + bisect_left(range(_DAY), True, key=lambda second: _offset_seconds(zone, day + second) != offset)
 
     return [change_after(day, old) for day, old, new in zip(days, offsets, offsets[1:], strict=False) if old != new]

@@ -84,7 +84,7 @@ def add_pieces(
 
 @kernel
 def token_kinds(text: Array, spans: Array, has_pieces: bool) -> Array:
-    """For each of `spans` (n_spans, 2): WORD, PHRASE if it has a space, or FIRST_PIECE plus its length less 1."""
+    """Return each span's kind: WORD, PHRASE if it has a space, or FIRST_PIECE plus a piece's length less 1."""
     kinds = np.empty(len(spans), np.uint8)
     for span in range(len(spans)):
         start, stop = spans[span, 0], spans[span, 1]

@@ -23,7 +23,7 @@ Units = tuple[Array, Array, Array, Array]
 
 @helper
 def _decode(first: int, second: int, third: int, fourth: int) -> tuple[int, int]:
-    """The code point that starts at a byte that is not ASCII, and its length."""
+    """Return the code point that starts at a UTF-8 byte beyond ASCII, and its length in bytes."""
     size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
     bits = (first & 0x7F >> size) << 18 | (second & 0x3F) << 12 | (third & 0x3F) << 6 | fourth & 0x3F
     return bits >> 6 * (4 - size), size
@@ -54,7 +54,7 @@ def survey_characters(text: Array, entries: Array, marks: Array) -> tuple[int, i
 
 
 @helper
-def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Array, firsts: Array) -> None:
+def _write_units(text: Array, entries: Array, stream: Array, starts: Array, stops: Array, firsts: Array) -> None:
     """Write the folded units of each document to `stream`, where unit u is starts[u]:stops[u + 1].
 
     A space lies between units, except between neighbours in a script without spaces, so that any run of units is
@@ -103,10 +103,10 @@ def segment(text: Array, entries: Array, stream: Array, starts: Array, stops: Ar
 
 @kernel
 def list_ngrams(starts: Array, stops: Array, firsts: Array, longest: int) -> tuple[Array, Array]:
-    """Each document's runs of up to `longest` units, and its unspaced pairs, as spans of shape (n_spans, 2).
+    """List each document's runs of up to `longest` units, and its unspaced pairs, as spans (n_spans, 2).
 
-    Unit u is starts[u]:stops[u], and `firsts` (n_documents + 1,) gives each document's first unit. Also returns
-    offsets of the same shape, which give each document's first span.
+    Unit u is starts[u]:stops[u], and `firsts` (n_documents + 1,) gives each document's first unit. Also returns offsets
+    of the same shape, which give each document's first span.
     """
     spans = np.empty((firsts[-1] * max(longest, 2), 2), np.int32)
     offsets = np.empty_like(firsts)
@@ -128,10 +128,14 @@ def list_ngrams(starts: Array, stops: Array, firsts: Array, longest: int) -> tup
 
 @kernel
 def split_documents(text: Array, entries: Array, n_documents: int) -> Units:
-    """The case-folded bytes, the units' starts and stops in them, and each document's first unit (n_documents + 1,)."""
+    """Split text into units.
+
+    Returns the case-folded bytes, the units' starts and stops in them, and each document's first unit (n_documents +
+    1,).
+    """
     # A character of two bytes may fold to three, with a space on each side.
     stream = np.empty(5 * text.size // 2, np.uint8)
     firsts = np.empty(n_documents + 1, np.int64)
     starts, stops = np.empty(text.size, np.int32), np.empty(text.size, np.int32)
-    segment(text, entries, stream, starts, stops, firsts)
+    _write_units(text, entries, stream, starts, stops, firsts)
     return stream, starts, stops[1:], firsts

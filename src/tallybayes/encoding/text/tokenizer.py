@@ -17,7 +17,7 @@ from tallybayes.encoding.text.token_kernels import CONTEXTUAL, GAP, INVISIBLE, L
 from tallybayes.kernels.word_hashing import SLACK
 from tallybayes.stored import stored
 from tallybayes.tables.cell import fold, shorten, to_text
-from tallybayes.tables.column import as_cells, chosen
+from tallybayes.tables.column import as_cells, take_list
 from tallybayes.tables.table import Name, Names, Table, raise_with_column
 from tallybayes.tallies.vocabulary import Spans, Vocabulary
 
@@ -33,9 +33,10 @@ _TATWEEL, _ZERO_WIDTH_SPACE, _GRAPHEME_JOINER = "\u0640", "\u200b", "\u034f"
 
 
 class Characters:
-    """`entries` has one for each code point. A stored model keeps the `rules` that it was trained under.
+    """A table of each code point's kind and folded form, filled in as characters are met.
 
-    Rules 2 join spellings that rules 1 kept apart, and count currency signs.
+    A stored model keeps the `rules` that it was trained under. Rules 2 join spellings that rules 1 keep apart, and
+    count currency signs.
     """
 
     def __init__(self, rules: int) -> None:
@@ -44,16 +45,18 @@ class Characters:
         self.learn(map(chr, range(128)))
 
     def learn(self, characters: Iterable[str]) -> None:
+        """Fill in the entries of any characters that have none."""
         for character in characters:
             if not self.entries[ord(character)]:
                 self.entries[ord(character)] = self._entry(character)
 
     def fold(self, text: str) -> str:
-        """Turkish pairs I with a dotless i and a dotted capital with i, so only one letter for all four is safe."""
+        """Return text without differences of letter case and width."""
         # Turkish pairs I with a dotless i, and a dotted capital with i, so only one letter for all four is safe.
         return fold(text) if self.rules == 1 else fold(text).replace("\u0131", "i").replace("i\u0307", "i")
 
     def _kind(self, character: str) -> int:
+        """Return a character's kind, such as LETTER or GAP."""
         group = category(character)
         if self.rules > 1:
             if group == "Sc":
@@ -70,6 +73,7 @@ class Characters:
         return SYMBOL if group == "So" and character != "\ufffd" else GAP
 
     def _entry(self, character: str) -> int:
+        """Pack a character's folded code point and its kind, as the kernels read them."""
         folded, first = self.fold(character), normalize("NFKD", character)[0]
         joins_previous = combining(first) or self._kind(first) == MARK or _JOINING_JAMO.match(first)
         if len(folded) > 1 and any(self._kind(part) != GAP for part in folded):
@@ -81,7 +85,10 @@ characters_under = cache(Characters)
 
 
 class Tokens(NamedTuple):
-    """Document d has the spans offsets[d]:offsets[d + 1]. With pieces, `owners` gives the word of each span."""
+    """The tokens of some documents. Document d has the spans offsets[d]:offsets[d + 1].
+
+    With pieces, `owners` gives the word of each span.
+    """
 
     spans: Spans
     offsets: Array
@@ -92,7 +99,7 @@ class Tokens(NamedTuple):
 
 @stored("tokenizer")
 class Tokenizer:
-    """The tokens of some columns, read as one document: runs of up to `ngrams` units, and pieces of words."""
+    """A way to split some columns, read as one document, into runs of up to `ngrams` units and pieces of words."""
 
     columns: Names
     ngrams: int = 1
@@ -101,6 +108,7 @@ class Tokenizer:
     rules: int = 2  # see `Characters`
 
     def split(self, table: Table) -> Tokens:
+        """Split each row's document into tokens."""
         documents = self._cells(table, self.columns[0])
         try:
             joined = "\0".join(documents) if len(self.columns) == 1 else None
@@ -116,9 +124,10 @@ class Tokenizer:
             raise ValueError(f"A document is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. Split it.")
         if self.function is None:
             characters = characters_under(self.rules)
-            units = token_kernels.split_documents(_prepared(characters, texts, joined), characters.entries, len(texts))
+            encoded = _encode_texts(characters, texts, joined)
+            units = token_kernels.split_documents(encoded, characters.entries, len(texts))
         else:
-            units = _given_units(texts, self.function)
+            units = _split_by_function(texts, self.function)
         spans, offsets = token_kernels.list_ngrams(*units[1:], self.ngrams)
         if self.char_ngrams is None:
             return Tokens(Spans(units[0], spans), offsets, documents, is_missing, None)
@@ -126,7 +135,7 @@ class Tokenizer:
         return Tokens(Spans(text, spans), offsets, documents, is_missing, owners)
 
     def with_their_pieces(self, words: Vocabulary) -> tuple[Spans, Array]:
-        """Each word as a document of its own: the tokens, and their offsets."""
+        """Tokenise each word as a document of its own, and return the tokens and their offsets."""
         assert self.char_ngrams is not None
         starts, stops = words.spans().spans.T.astype(np.int32, order="C")
         units = words.letters, starts, stops, np.arange(len(words) + 1)
@@ -134,14 +143,15 @@ class Tokenizer:
         return Spans(text, spans), offsets
 
     def kinds(self, tokens: Spans) -> Array:
-        """Whether each is a word, a phrase, or a piece of some length."""
+        """Return each token's kind: a word, a phrase, or a piece of some length."""
         return token_kinds(*tokens, self.char_ngrams is not None)
 
     def _cells(self, table: Table, name: Name) -> list[Any]:
         values, codes = as_cells(table.column(name))
-        return values if codes is None else chosen(values, codes)
+        return values if codes is None else take_list(values, codes)
 
     def _documents(self, table: Table) -> list[Any]:
+        """Return each row's columns as one text, or None where they are missing."""
         columns = []
         for name in self.columns:
             try:
@@ -153,8 +163,8 @@ class Tokenizer:
         return ["\n".join(filter(None, parts)) or None for parts in zip(*columns, strict=True)]
 
 
-def _prepared(characters: Characters, texts: list[str], joined: str, is_folded: bool = False) -> Array:
-    """The bytes that `split_documents` takes, with an entry for each of their characters."""
+def _encode_texts(characters: Characters, texts: list[str], joined: str, is_folded: bool = False) -> Array:
+    """Encode texts as the bytes that `split_documents` takes, and learn any new characters in them."""
     text = np.frombuffer(joined.encode("utf-8", "surrogatepass") + bytes(SLACK), np.uint8)
     is_contextual = np.zeros(len(texts), bool)
     n_documents, n_contextual, n_unknown = token_kernels.survey_characters(text, characters.entries, is_contextual)
@@ -171,10 +181,12 @@ def _prepared(characters: Characters, texts: list[str], joined: str, is_folded: 
         is_folded = True
     else:
         return text
-    return _prepared(characters, texts, "\0".join(texts), is_folded)
+    return _encode_texts(characters, texts, "\0".join(texts), is_folded)
 
 
-def _given_units(texts: list[str], function: Callable[[str], Iterable[str]]) -> token_kernels.Units:
+def _split_by_function(texts: list[str], function: Callable[[str], Iterable[str]]) -> token_kernels.Units:
+    """Split texts with the user's function, and return the units as `split_documents` does."""
+
     def tokens(text: str) -> list[str]:
         result = function(text)
         listed: list[Any] = list(result) if isinstance(result, Iterable) and not isinstance(result, str) else [None]
