@@ -18,12 +18,12 @@ _NEGLIGIBLE = 1e-9
 
 @helper
 def _xlog2x(count: float) -> float:
-    """A segment's weight times its entropy is this of its total, less this of each class's count."""
+    """Return count * log2(count). A segment's weight times its entropy is this of its total, less its classes'."""
     return count * math.log2(count) if count > _NEGLIGIBLE else 0.0
 
 
 @kernel
-def mdl_cuts(counts: Array, is_cut: Array) -> None:
+def mark_mdl_cuts(counts: Array, is_cut: Array) -> None:
     """Set is_cut[v] to cut after the v-th distinct value. `counts` is (n_values, n_classes), by rising value."""
     n_values, n_classes = counts.shape
     segment, left, best_left = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
@@ -62,6 +62,7 @@ def mdl_cuts(counts: Array, is_cut: Array) -> None:
                 best, best_bits = cut, split_bits
                 for c in range(n_classes):
                     best_left[c] = left[c]
+        # The right-hand side of step 2.
         cost = math.log2(max(total - 1, 1.0)) + n_present * (math.log2(3.0) - bits / total)
         cost += math.log2(1 - 2 * 3.0**-n_present)
         for _ in range(2 * (best >= 0)):
@@ -77,7 +78,7 @@ def mdl_cuts(counts: Array, is_cut: Array) -> None:
 
 @helper
 def _entropy(counts: Array) -> tuple[float, float, int]:
-    """For `counts` (n_classes,): their total, that times their entropy in bits, and the number of classes present."""
+    """Return the total of `counts` (n_classes,), that times their entropy in bits, and how many are not 0."""
     total, class_terms, n_present = 0.0, 0.0, 0
     for count in counts:
         total += count

@@ -3,11 +3,10 @@
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.jit import helper, kernel, unsigned
+from tallybayes.kernels.jit import GOLDEN_MULTIPLIER, helper, kernel, unsigned
 from tallybayes.kernels.lanes import prefetch
 
 _FEW_EDGES = 48
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
@@ -22,7 +21,7 @@ def factorize_rows(words: Array, width: int | None, codes: Array, firsts: Array,
     for r in range(words.shape[0]):
         mixed = unsigned(0)
         for j in range(n_words):
-            mixed = (mixed ^ (mixed >> unsigned(32)) ^ unsigned(words[r, j])) * _GOLDEN
+            mixed = (mixed ^ (mixed >> unsigned(32)) ^ unsigned(words[r, j])) * GOLDEN_MULTIPLIER
         slot = mixed >> unsigned(64 - bits)
         while slots[slot]:
             first = unsigned(firsts[unsigned(slots[slot] - 1)])
@@ -61,7 +60,7 @@ def count_whole_numbers(values: Array, labels: Array, weights: Array, counts: Ar
 
 @helper
 def count_below(keys: Array, first: int, size: int, x: float) -> int:
-    """How many of the `size` sorted keys from `first` on are less than x, without branching on x."""
+    """Count the keys less than x, among `size` sorted ones from `first` on, by a binary search without branches."""
     at = first
     while size > 1:
         half = size >> 1

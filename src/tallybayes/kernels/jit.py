@@ -9,7 +9,7 @@ import logging
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from numba.core.serialize import dumps
 
 
 def kernel_files() -> list[Path]:
+    """List the source files that hold compiled code."""
     package = Path(__file__).parent.parent
     return sorted([*package.glob("kernels/*.py"), *package.rglob("*_kernels.py")])
 
@@ -31,7 +32,7 @@ def _source_digest() -> bytes:
 
 
 class _CheckedFiles(IndexDataCacheFile):
-    """Each entry carries its key and a checksum, since wrong machine code would crash the process."""
+    """Cache files whose entries carry their key and a checksum, since wrong machine code would crash."""
 
     def save(self, key: Any, data: Any) -> None:
         payload = dumps((key, data))
@@ -52,13 +53,18 @@ class _CheckedFiles(IndexDataCacheFile):
 
 
 class KernelCache(FunctionCache):
-    def __init__(self, function: Any) -> None:
+    """A kernel's disk cache, which goes stale when the source of any kernel changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _source_digest()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own first imports all that it could compile, which takes longer than a small prediction."""
+        """Load compiled code, or return None if the cache has none.
+
+        Numba's own method first imports all that it could compile, which takes longer than a small prediction.
+        """
         rtsys.initialize(context)
         compiled = self._load_overload(signature, context)
         if compiled is None:
@@ -71,7 +77,7 @@ class KernelCache(FunctionCache):
 
 
 def awaits_first_use(kernel: Any) -> bool:
-    """Whether it has a cache, and has been compiled neither there nor in this process."""
+    """Say whether a kernel has a cache, and has been compiled neither there nor in this process."""
     cache = kernel._cache
     return not kernel.overloads and isinstance(cache, KernelCache) and not cache._cache_file._load_index()
 
@@ -84,16 +90,16 @@ if numba.config.DISABLE_JIT:
 unsigned: Any = np.uint64
 
 
-def _compiler(**options: bool) -> Any:
-    """On first use, without the GIL. NaN and infinity keep their meaning."""
-    return numba.njit(
-        nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"}, **options
-    )
+# Knuth's multiplicative hashing uses 2**64 over the golden ratio.
+GOLDEN_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+# Compile on first use, to run without the GIL. With only these fast-math flags, NaN and infinity keep their meaning.
+_compile = partial(numba.njit, nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache its machine code on disk."""
-    compiled = _compiler()(function)
+    compiled = _compile(function)
     with suppress(RuntimeError):  # no writable folder: compile again in each process
         compiled._cache = KernelCache(function)
     return compiled
@@ -101,4 +107,4 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function for other kernels alone to call, which spares compiling a way in from Python."""
-    return _compiler(no_cpython_wrapper=True)(function)
+    return _compile(function, no_cpython_wrapper=True)

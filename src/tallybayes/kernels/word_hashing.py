@@ -13,16 +13,15 @@ from numba import types
 from numba.extending import intrinsic
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.jit import helper, kernel, unsigned
-from tallybayes.kernels.lanes import prefetch
+from tallybayes.kernels.jit import GOLDEN_MULTIPLIER, helper, kernel, unsigned
+from tallybayes.kernels.lanes import emit_address, prefetch
 
 SLACK = 8
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LONG = np.uint64(0xFF << 56)
 
 
 class HashTable(NamedTuple):
-    """Open addressing with linear probing. Word w is letters[bounds[w]:bounds[w + 1]]."""
+    """A table of words, by open addressing with linear probing. Word w is letters[bounds[w]:bounds[w + 1]]."""
 
     slots: Array  # (a power of two, 2): a key and its word's number, or a key of 0 if free
     letters: Array  # (n_bytes,)
@@ -31,18 +30,17 @@ class HashTable(NamedTuple):
 
 @intrinsic
 def eight_bytes(_: Any, array: Any, position: Any) -> Any:
-    """The bytes from a position on, as one unsigned integer."""
+    """Load eight bytes from a position on, as one unsigned integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.load(builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(64).as_pointer()), align=1)
+        return builder.load(emit_address(context, builder, signature, args, ir.IntType(64)), align=1)
 
     return types.uint64(array, types.intp), emit
 
 
 @kernel
 def make_keys(text: Array, spans: Array) -> Array:
-    """Hash keys of shape (n_spans,), none of them 0.
+    """Return a hash key for each span, which is never 0.
 
     A span of up to 7 bytes is its own key, with its length in the top byte. A longer one is hashed, and marked there.
     """
@@ -53,17 +51,17 @@ def make_keys(text: Array, spans: Array) -> Array:
             keys[i] = eight_bytes(text, start) & ((unsigned(1) << unsigned(8 * size)) - unsigned(1))
             keys[i] |= unsigned(size + 1) << unsigned(56)
         else:
-            mixed = (eight_bytes(text, start + size - 8) + unsigned(size)) * _MIXER
+            mixed = (eight_bytes(text, start + size - 8) + unsigned(size)) * GOLDEN_MULTIPLIER
             for at in range(start, start + size - 8, 8):
-                mixed = (mixed ^ (mixed >> unsigned(29)) ^ eight_bytes(text, at)) * _MIXER
+                mixed = (mixed ^ (mixed >> unsigned(29)) ^ eight_bytes(text, at)) * GOLDEN_MULTIPLIER
             keys[i] = mixed >> unsigned(8) | _LONG
     return keys
 
 
 @helper
-def _home(key: int, shift: int) -> int:
-    """The slot where probing for a key starts."""
-    return ((key ^ (key >> unsigned(31))) * _MIXER) >> unsigned(shift)
+def _home_slot(key: int, shift: int) -> int:
+    """Return the slot where probing for a key starts."""
+    return ((key ^ (key >> unsigned(31))) * GOLDEN_MULTIPLIER) >> unsigned(shift)
 
 
 @kernel
@@ -79,10 +77,10 @@ def find_words(
     mask = unsigned(len(slots) - 1)
     shift = 64 - int(np.log2(len(slots)) + 0.5)
     for i in range(unsigned(first), unsigned(len(keys))):
-        prefetch(slots, unsigned(2) * _home(keys[min(i + unsigned(8), unsigned(len(keys) - 1))], shift))
+        prefetch(slots, unsigned(2) * _home_slot(keys[min(i + unsigned(8), unsigned(len(keys) - 1))], shift))
         key = keys[i]
         start, size = spans[i, 0], spans[i, 1] - spans[i, 0]
-        slot = _home(key, shift)
+        slot = _home_slot(key, shift)
         while slots[slot, 0]:
             if slots[slot, 0] == key:
                 if size < 8:
@@ -118,7 +116,7 @@ def place_keys(keys: Array, numbers: Array, slots: Array) -> None:
     shift = 64 - int(np.log2(len(slots)) + 0.5)
     for i in range(len(keys)):
         if keys[i]:
-            slot = _home(keys[i], shift)
+            slot = _home_slot(keys[i], shift)
             while slots[slot, 0]:
                 slot = (slot + unsigned(1)) & mask
             slots[slot, 0], slots[slot, 1] = keys[i], numbers[i]
@@ -157,7 +155,7 @@ def add_lines(
 
 @kernel
 def to_unit_length(counts: Array, starts: Array, words: Array, idf: Array) -> tuple[Array, Array, Array]:
-    """TF-IDF of CSR lines: (1 + log count) * idf, scaled to unit Euclidean length. `idf` is (n_words,).
+    """Weigh CSR lines by TF-IDF, (1 + log count) * idf, at unit Euclidean length. `idf` is (n_words,).
 
     Returns CSR values, starts and words, without the words whose idf is 0.
     """
@@ -191,7 +189,7 @@ def add_word_totals(values: Array, starts: Array, words: Array, weights: Array, 
 
 @kernel
 def transpose_lines(values: Array, starts: Array, words: Array, n_words: int) -> tuple[Array, Array, Array]:
-    """CSR values, starts and places with a line for each word, whose places are the given lines."""
+    """Transpose CSR lines. Return values, starts and places with a line for each word."""
     new_starts = np.zeros(n_words + 2, np.int64)
     for word in words:
         new_starts[unsigned(word + 2)] += 1

@@ -1,29 +1,34 @@
 """Tell which library made an object, without importing any of them, and bring other libraries' frames to polars."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _FRAMES = ("pandas", "polars", "pyarrow")
 _READ_AS_THEY_ARE = (*_FRAMES, "numpy", "scipy", "dask", "dask_expr", "tallybayes")
 
 
 def library_of(thing: Any) -> str:
-    """The frame library, if any."""
+    """Return "pandas", "polars" or "pyarrow" if that library made the object, and otherwise ""."""
     return _first_package(thing, _FRAMES)
 
 
 def _first_package(thing: Any, packages: tuple[str, ...]) -> str:
-    cls: Any = type(thing)
+    """Return the first of these packages that defines an object's class or one of its bases, or "" if none does."""
+    cls: Any = type(thing)  # mypy does not take a type for hashable
     return _first_package_of_class(cls, packages)
 
 
 @lru_cache(256)
-def _first_package_of_class(cls: Any, packages: tuple[str, ...]) -> str:
+def _first_package_of_class(cls: type, packages: tuple[str, ...]) -> str:
     found = (base.__module__.partition(".")[0] for base in cls.__mro__)
     return next((package for package in found if package in packages), "")
 
 
 def is_lazy(thing: Any) -> bool:
+    """Say whether this is a polars LazyFrame."""
     return library_of(thing) == "polars" and hasattr(type(thing), "collect_batches")
 
 
@@ -41,12 +46,12 @@ def is_dask(thing: Any) -> bool:
 
 
 def unwrapped(thing: Any) -> Any:
-    """The frame or column inside a narwhals one."""
+    """Return the frame or column inside a narwhals one, and anything else as it is."""
     return thing.to_native() if _first_package(thing, ("narwhals",)) else thing
 
 
 def native(thing: Any) -> Any:
-    """A frame or column of any library as one that the adapters read, with its names. Anything else as it is."""
+    """Convert a frame or column of any library to one that the adapters read. Return anything else as it is."""
     if type(thing).__module__ == "builtins":
         return thing
     thing = unwrapped(thing)
@@ -71,11 +76,10 @@ def with_seconds_for_intervals(relation: Any) -> Any:
         return relation
     names = ('"' + name.replace('"', '""') + '"' for name in relation.columns)
     pairs = zip(names, types, strict=True)
-    return relation.project(
-        ", ".join(f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs)
-    )
+    selected = [f"epoch({name}) AS {name}" if kind == "INTERVAL" else name for name, kind in pairs]
+    return relation.project(", ".join(selected))
 
 
-def cells_of(frame: Any, name: str) -> Any:
-    """A column of a polars frame, without its name: polars' methods would take "*" or "^a$" for a pattern."""
+def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """Return a column of a polars frame without its name, since polars would take "*" or "^a$" for a pattern."""
     return frame.get_column(name).alias("")

@@ -7,6 +7,7 @@ word here. A piece that would be a whole word is left out.
 import numpy as np
 
 from tallybayes.base.arrays import Array
+from tallybayes.encoding.text.token_kernels import Units
 from tallybayes.kernels.jit import kernel, unsigned
 from tallybayes.kernels.word_hashing import SLACK
 
@@ -17,7 +18,7 @@ _HYPHEN, _SPACE = ord("-"), ord(" ")
 
 @kernel
 def add_pieces(
-    units: tuple[Array, Array, Array, Array], spans: Array, offsets: Array, shortest: int, longest: int
+    units: Units, spans: Array, offsets: Array, shortest: int, longest: int
 ) -> tuple[Array, Array, Array, Array]:
     """Follow each document's `spans` (n_spans, 2) with its pieces. `units` are the result of `split_documents`.
 
@@ -83,7 +84,7 @@ def add_pieces(
 
 @kernel
 def token_kinds(text: Array, spans: Array, has_pieces: bool) -> Array:
-    """For each of `spans` (n_spans, 2): WORD, PHRASE if it has a space, or FIRST_PIECE plus its length less 1."""
+    """Return each span's kind: WORD, PHRASE if it has a space, or FIRST_PIECE plus a piece's length less 1."""
     kinds = np.empty(len(spans), np.uint8)
     for span in range(len(spans)):
         start, stop = spans[span, 0], spans[span, 1]
