@@ -1,1 +1,1 @@
-"""From tallies to scorers: one file for each likelihood or structure."""
+"""The models, which turn tallies into scorers. Each likelihood or structure has a file of its own."""

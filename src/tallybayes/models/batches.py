@@ -27,6 +27,7 @@ class Tallied(NamedTuple):
 
 
 def tally_source(source: Source[Labelled], schema: Schema, plan: Plan, n_jobs: int | None) -> Tallied:
+    """Tally every batch of a source under a plan, and add up the results."""
     return source.total(partial(_tally_batch, schema, plan, n_jobs), _add_batches)
 
 
@@ -46,13 +47,16 @@ _FEW_COPIES = 0.01  # a share of the rows that could change no column's kind
 
 
 def identity_of(schema: Schema, others: Sequence[Name] = ()) -> Identity:
-    """Documents and counts of words do not agree by chance."""
+    """Say which columns identify a row when copies are sought, and which of those may agree by chance.
+
+    Documents and counts of words do not agree by chance.
+    """
     columns = list(dict.fromkeys([*schema.used, *others]))
     return Identity(columns, [] if schema.keeps_sparse else [name for name in columns if name not in schema.texts])
 
 
 def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -> Schema:
-    """What each column is, whatever the weights and copies: a key is still a key where every row comes twice."""
+    """Infer the schema without weights or copies of rows, so that a key is still a key if every row comes twice."""
     data = data if data.given_weights is None else replace(data, given_weights=None)
     schema, sample = infer(data), data.planning_sample
     if schema.takes_documents:
@@ -67,7 +71,7 @@ def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -
 def tuning_rows(
     source: Source[Labelled], first: Labelled, schema: Schema, limits: SampleLimits, others: Sequence[Name]
 ) -> tuple[Labelled, float]:
-    """The sample, and the weight that counts as one row. It has the used columns and some `others`.
+    """Return the sample to tune on, with the used columns and some `others`, and the weight that counts as one row.
 
     `first` is what the source gave for planning. Unless that is all its rows, this takes a pass over them.
     """
@@ -75,9 +79,9 @@ def tuning_rows(
     if first.is_whole:
         distinct = DistinctRows.of(first, identity, limits.rows)
     else:
-        distinct = source.total(partial(_of_batch, schema, identity, limits.rows, first.n_jobs), add)
+        distinct = source.total(partial(_sample_batch, schema, identity, limits.rows, first.n_jobs), add)
     return distinct.sample(limits.scores, is_measured=not (schema.keeps_sparse or schema.takes_documents))
 
 
-def _of_batch(schema: Schema, identity: Identity, size: int, n_jobs: int | None, batch: Labelled) -> DistinctRows:
+def _sample_batch(schema: Schema, identity: Identity, size: int, n_jobs: int | None, batch: Labelled) -> DistinctRows:
     return DistinctRows.of(batch.viewed(schema.align).on_threads(n_jobs), identity, size).detached()

@@ -1,4 +1,4 @@
-"""AdaBoost (SAMME) over any model.
+"""AdaBoost over any model, in the multi-class form SAMME (Zhu, Zou, Rosset and Hastie, 2009).
 
 1. Fit the base model, give it a vote by its weighted error, raise the weights of its mistakes, and repeat.
 2. Cross-validate that, all folds in step, and choose the number of rounds by the held-out error.
@@ -15,7 +15,7 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import watch
-from tallybayes.models.plan import Likelihood, Plan, scores_of, tally
+from tallybayes.models.plan import Likelihood, Plan, score_rows, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import fit_weights, mean_log_loss
 from tallybayes.scoring.scorers import Sum, Vote
@@ -34,18 +34,20 @@ _PATIENCE = 8  # rounds without a gain
 
 @stored("boosted_member")
 class Member:
+    """One round's model, and the weight of its vote."""
+
     plan: Plan
     settings: Settings
     tallies: Tallies
     weight: float
 
     def scorer(self) -> Sum:
-        return self.plan.scorer(self.settings.weighted(self.tallies), self.settings)
+        return self.plan.scorer(self.settings.apply_class_weights(self.tallies), self.settings)
 
 
 @stored("boosted_plan")
 class Boosted(Plan):
-    """`vote_scale` times the weighted votes, plus `base_scale` times the first member's own scores.
+    """An ensemble that scores `vote_scale` times its weighted votes, plus `base_scale` times its first member.
 
     Each member was tallied under row weights of its own, so there is nothing to add later rows to.
     """
@@ -75,13 +77,21 @@ class Base(NamedTuple):
     keeps_plan: bool
 
     def scores(self, scorer: Sum, data: Labelled) -> Array:
-        return scores_of(scorer, data, keeps_codes=self.keeps_plan)
+        return score_rows(scorer, data, keeps_codes=self.keeps_plan)
 
 
-def rounds(data: Labelled, base: Base) -> Iterator[tuple[Member, Sum]]:
-    """Members with their scorers, until one is perfect or no better than chance.
+class _Choice(NamedTuple):
+    """A number of rounds, with the scales of the vote shares and of the base model's scores."""
 
-    Weights keep their sum, as smoothing needs.
+    n_rounds: int = 1
+    vote_scale: float = 0.0
+    base_scale: float = 1.0
+
+
+def run_rounds(data: Labelled, base: Base) -> Iterator[tuple[Member, Sum]]:
+    """Yield each round's member with its scorer, until one is perfect or no better than chance.
+
+    The row weights keep their sum, so that smoothing has the same strength in every round.
     """
     weights, n_classes = data.weights, len(data.classes)
     for number in count():
@@ -102,34 +112,32 @@ def rounds(data: Labelled, base: Base) -> Iterator[tuple[Member, Sum]]:
 
 
 def boost(data: Labelled, base: Base, max_rounds: int) -> Boosted:
-    """As many rounds as help on held-out rows, which also set the two scales."""
-    n_rounds, vote_scale, base_scale = 1, 0.0, 1.0
-    if max_rounds > 1 and len(data.classes) > 1:
-        n_rounds, vote_scale, base_scale = _cross_validate(data.planning_sample, base, max_rounds)
-    members = tuple(member for member, _ in watch(islice(rounds(data, base), n_rounds), "Boosting", n_rounds))
+    """Boost the base model for as many rounds as help on held-out rows, which also set the two scales."""
+    can_boost = max_rounds > 1 and len(data.classes) > 1
+    choice = _cross_validate(data.planning_sample, base, max_rounds) if can_boost else _Choice()
+    n_rounds, vote_scale, base_scale = choice
+    members = tuple(member for member, _ in watch(islice(run_rounds(data, base), n_rounds), "Boosting", n_rounds))
     if len(members) == 1 and vote_scale:
         # A plan of one member is that member as it is, so a tempered one gets a second that has no vote.
         members += (replace(members[0], weight=0.0),)
     return Boosted(members, vote_scale / sum(member.weight for member in members), base_scale)
 
 
-def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> tuple[int, float, float]:
-    """The best number of rounds, and its scales for the vote shares and the base model."""
+def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> _Choice:
+    """Choose the number of rounds by the held-out error, and fit its scales to the held-out log loss."""
     folds = deal_folds(data.labels)
     n_folds = min(N_FOLDS, len(folds), -(-N_FOLDS * _HELD_OUT_ROWS // len(folds)))
     tests = [np.flatnonzero(folds == fold) for fold in range(n_folds)]
-    by_fold = [
-        _staged(base, data.take(np.flatnonzero(folds != fold)), data.take(test)) for fold, test in enumerate(tests)
-    ]
+    splits = ((data.take(np.flatnonzero(folds != fold)), data.take(test)) for fold, test in enumerate(tests))
+    by_fold = [_staged_scores(base, train, test) for train, test in splits]
     held = data.take(np.concatenate(tests))
     weights = held.weights / held.weights.mean()
     stages = (np.concatenate(stage, axis=1) for stage in zip(*by_fold, strict=True))
     if len(folds) < _MIN_ROWS:
         (vote_scale,), _ = fit_weights(next(stages)[:1], held.labels, weights, with_offsets=False)
-        return 1, float(vote_scale), _TIE_BREAKING_SCALE
+        return _Choice(1, float(vote_scale), _TIE_BREAKING_SCALE)
 
-    best = 1, 0.0, 1.0
-    best_error, scales = np.inf, None
+    best, best_error, scales = _Choice(), np.inf, None
     for n_rounds, stage in enumerate(watch(islice(stages, max_rounds), "Choosing the rounds", max_rounds), 1):
         scales, _ = fit_weights(stage, held.labels, weights, with_offsets=False, start=scales)
         (votes, first), (vote_scale, base_scale) = stage, scales
@@ -138,20 +146,22 @@ def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> tuple[int, f
         if n_rounds == 1:
             gain = mean_log_loss(first, held.labels, weights) - mean_log_loss(scores, held.labels, weights)
             if gain > _MIN_TEMPERING_GAIN or len(folds) < _MIN_ROWS_UNTEMPERED:
-                best = 1, float(vote_scale), float(base_scale)
+                best = _Choice(1, float(vote_scale), float(base_scale))
             best_error = error - np.sqrt(error) / 2  # noise alone gives small gains
         elif error < best_error:
-            best = n_rounds, float(vote_scale), float(base_scale)
-            best_error = error
-        if n_rounds - best[0] >= _PATIENCE or best_error <= 0:
+            best, best_error = _Choice(n_rounds, float(vote_scale), float(base_scale)), error
+        if n_rounds - best.n_rounds >= _PATIENCE or best_error <= 0:
             break
     return best
 
 
-def _staged(base: Base, train: Labelled, held: Labelled) -> Iterator[Array]:
-    """After each round, the vote shares and the first member's scores, as (2, n_rows, n_classes). The last repeats."""
+def _staged_scores(base: Base, train: Labelled, held: Labelled) -> Iterator[Array]:
+    """Yield the `held` rows' vote shares and the first member's scores after each round, as (2, n_rows, n_classes).
+
+    Once boosting stops, the last stage repeats, so that all folds stay in step.
+    """
     first, votes, total = None, np.zeros((len(held.labels), len(held.classes))), 0.0
-    for member, scorer in rounds(train, base):
+    for member, scorer in run_rounds(train, base):
         scores = base.scores(scorer, held)
         first = scores if first is None else first
         votes[np.arange(len(votes)), scores.argmax(axis=1)] += member.weight

@@ -18,9 +18,11 @@ class Offsets:
     values: Array
 
     def places(self, classes: Array) -> Array:
+        """Return the index of each of these classes among those that have an offset, or -1."""
         return places_among(self.classes, classes)
 
     def of(self, classes: Array) -> Array:
+        """Return the offset of each of these classes."""
         return np.append(self.values, 0.0)[self.places(classes)]
 
     def drop_classes(self, gone: list[object]) -> Offsets:
@@ -35,7 +37,7 @@ def find_kept_classes(classes: Array, gone: list[object]) -> Array:
 
 
 def places_among(known: Array, classes: Array) -> Array:
-    """The place of each of the `classes` among the `known` ones, or -1."""
+    """Return the index of each of the `classes` among the `known` ones, or -1."""
     by_label = {label: place for place, label in enumerate(known.tolist())}
     return np.array([by_label.get(label, -1) for label in classes.tolist()], np.intp)
 
@@ -52,12 +54,14 @@ def shortfalls(class_counts: Array, is_late: Array) -> Array:
 
 @stored("calibration")
 class Calibration:
+    """Temperature scaling with an offset for each class: scores become scores / temperature + offsets."""
+
     temperature: float
     offsets: Offsets
 
     @classmethod
     def of(cls, scores: Array, labels: Array, weights: Array, classes: Array, log_prior: Array) -> Calibration:
-        """From held-out log `scores` (n_rows, n_classes).
+        """Fit a calibration to held-out log `scores` of shape (n_rows, n_classes).
 
         Only the evidence is tempered, so few rows leave the model near its prior and not near even odds.
         """
@@ -65,5 +69,6 @@ class Calibration:
         (scale,), offsets = fit_weights((scores - log_prior)[None], labels, weights, base=log_prior)
         return cls(float(1 / scale), Offsets(classes, offsets + (1 - scale) * log_prior))
 
-    def applied_to(self, scorer: Sum, classes: Array) -> Sum:
+    def wrap_scorer(self, scorer: Sum, classes: Array) -> Sum:
+        """Wrap a scorer in one that gives the calibrated scores."""
         return Sum(self.offsets.of(classes), [scorer], 1 / self.temperature)

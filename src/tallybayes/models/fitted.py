@@ -34,11 +34,12 @@ _CALIBRATION_SCORES = 2**22
 
 @stored("fitted")
 class Fitted:
-    """While the plan may yet be made again, `plan_rows` is how many rows it has seen. A fixed plan has None.
+    """A fitted model: its schema, plan, settings and tallies, from which the scorer is derived on first use.
 
-    `lacks_counts` says that some rows were added under an earlier plan, and are not in all of this one's counts.
-    `n_rows` is how many rows the model has learned, whatever they weigh; older files do not say. When it reaches
-    `outgrown_at`, the user is told that a new plan would be better.
+    `plan_rows` is how many rows a provisional plan was made on, or None if the plan is fixed. `lacks_counts` says that
+    some rows were added under an earlier plan, and are not in all of this one's counts. `n_rows` is how many rows the
+    model has learned, whatever they weigh; older files do not say. When it reaches `outgrown_at`, the user is told that
+    a new plan would be better.
     """
 
     schema: Schema
@@ -61,19 +62,21 @@ class Fitted:
 
     @cached_property
     def weighted(self) -> Tallies:
-        return self.settings.weighted(self.tallies)
+        """The tallies with the class weights applied."""
+        return self.settings.apply_class_weights(self.tallies)
 
     @cached_property
     def counted(self) -> Tallies:
-        """As numbers of rows, which is what smoothing is measured in."""
-        return self._in_rows(self.weighted)
+        """The tallies with the class weights applied, as numbers of rows, which is the unit of smoothing."""
+        return self._divide_by_unit(self.weighted)
 
     @property
     def in_rows(self) -> Tallies:
         """The tallies as numbers of rows, before any class weights."""
-        return self._in_rows(self.tallies)
+        return self._divide_by_unit(self.tallies)
 
-    def _in_rows(self, tallies: Tallies) -> Tallies:
+    def _divide_by_unit(self, tallies: Tallies) -> Tallies:
+        """Divide tallies by the weight that counts as one row."""
         unit = self.schema.weight_unit
         return tallies if unit == 1 else tallies.weighted(np.full(len(tallies.classes), 1 / unit))
 
@@ -83,11 +86,12 @@ class Fitted:
 
     @cached_property
     def scorer(self) -> Sum:
+        """The tree of terms that scores rows, with any calibration applied."""
         scorer = self.plan.scorer(self.counted, self.settings)
-        return self.calibration.applied_to(scorer, self.tallies.classes) if self.calibration else scorer
+        return self.calibration.wrap_scorer(scorer, self.tallies.classes) if self.calibration else scorer
 
     def positive(self, label: Any = None) -> int | None:
-        """The place of the class that rows are ranked by. Of more than two, there is none unless it is named."""
+        """Return the index of the class that rows are ranked by, or None if there are over two and none is named."""
         classes = self.tallies.classes.tolist()
         if label is None and self.schema.positive in classes:  # a shard may lack it
             label = self.schema.positive
@@ -105,20 +109,21 @@ class Fitted:
         return replace(self, schema=replace(self.schema, usual_positive=classes.tolist()[self.positive() or 0]))
 
     def planned_on(self, n_rows: int, room: int) -> Fitted:
-        """Mark the plan as provisional: made on so many rows, and good for `room` times as many."""
+        """Mark the plan as provisional: it was made on `n_rows` rows, and is good for `room` times as many."""
         return replace(self, plan_rows=n_rows, outgrown_at=(self.n_rows or 0) + (room - 1) * n_rows)
 
     def with_positive(self, label: Any) -> Fitted:
+        """Return a model whose positive class is this label."""
         place = positive_place(self.tallies.classes, self.tallies.class_counts, label)
         return replace(self, schema=replace(self.schema, positive=self.tallies.classes.tolist()[place or 0]))
 
     def calibrated(self, data: Labelled) -> Fitted:
+        """Return a model with a temperature and class offsets fitted to these rows. Its plan is then fixed."""
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
         given = self.as_classes(data.classes).tolist()
         if unknown := [label for label in given if label not in places]:
-            raise ValueError(
-                f"The label {unknown[0]!r} is not a class of the model. Add its rows with partial_fit first."
-            )
+            label = unknown[0]
+            raise ValueError(f"The label {label!r} is not a class of the model. Add its rows with partial_fit first.")
         sample = data.sample(_CALIBRATION_SCORES // len(places))
         labels = np.array([places[label] for label in given])[sample.labels]
         scores = replace(self, calibration=None).score(sample.table, outputs.log_probabilities, data.n_jobs)
@@ -126,26 +131,20 @@ class Fitted:
         return replace(self, calibration=calibration, plan_rows=None)
 
     def levels(self) -> dict[Name, list[Any]]:
-        """The values seen in each categorical column."""
+        """Return the values seen in each categorical column."""
         return self.scorer.levels()
 
     def merged(self, other: Fitted) -> Fitted:
-        difference = (
-            self.schema.difference(other.schema)
-            or first_difference(self.plan, other.plan)
-            or first_difference(self.calibration, other.calibration, "calibration")
-        )
-        if difference:
+        """Return the model of both models' rows. Raise a ValueError unless they have the same plan."""
+        difference = self.schema.difference(other.schema) or first_difference(self.plan, other.plan)
+        if difference := difference or first_difference(self.calibration, other.calibration, "calibration"):
             raise ValueError(
                 f"These models have different plans and cannot be merged: {difference}. "
                 f"Fit one under the other's plan, with fit_shard or with train and {option('plan_from')}."
             )
         own, theirs = self.pinned().schema, other.pinned().schema
-        unset = {
-            name: getattr(theirs, name)
-            for name in ("positive", "usual_positive", "weight")
-            if getattr(own, name) is None
-        }
+        names = "positive", "usual_positive", "weight"
+        unset = {name: getattr(theirs, name) for name in names if getattr(own, name) is None}
         return replace(
             self,
             schema=replace(own.joined(theirs), **unset),
@@ -157,12 +156,13 @@ class Fitted:
         )
 
     def decayed(self, factor: float) -> Fitted:
-        tallies = forgetting.decayed(self.plan, self.tallies, factor, self.schema.weight_unit)
+        """Return a model in which every row so far weighs `factor` times as much."""
+        tallies = forgetting.decay_tallies(self.plan, self.tallies, factor, self.schema.weight_unit)
         return replace(self, tallies=tallies, has_decayed=True)
 
     def without(self, removed: Tallies) -> Fitted:
-        """As if some rows had never been added under this plan."""
-        plan, tallies, gone = forgetting.unlearned(self.plan, self.tallies, removed)
+        """Subtract the tallies of some rows, as if those had never been added under this plan."""
+        plan, tallies, gone = forgetting.unlearn_tallies(self.plan, self.tallies, removed)
         if calibration := self.calibration:
             calibration = replace(calibration, offsets=calibration.offsets.drop_classes(gone.classes))
         lost = [name for name in ("positive", "usual_positive") if getattr(self.schema, name) in gone.classes]
@@ -170,7 +170,7 @@ class Fitted:
         return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
 
     def as_classes(self, labels: Array) -> Array:
-        """Labels as this model spells them."""
+        """Convert labels to the type in which this model spells its classes."""
         return in_type_of(self.tallies.classes, labels)
 
     def adopted(self, tallies: Tallies) -> Tallies:
@@ -180,7 +180,7 @@ class Fitted:
         return tallies.relabelled(self.as_classes(tallies.classes))
 
     def costs(self, costs: Any) -> Costs:
-        """From {true_class: {action: cost}}, where text may spell a class as a file would."""
+        """Make a cost matrix from {true_class: {action: cost}}, where text may spell a class as a file would."""
         return Costs.of(with_class_keys(costs, self.tallies.classes), self.tallies.classes)
 
     def table(self, X: Any) -> Table:
@@ -189,8 +189,8 @@ class Fitted:
             return self.schema.align(self.schema.table_of(X))
         return open_rows(X, purpose := Purpose(self)).in_order().tables(purpose).collected().table
 
-    def _enough_for(self, table: Table) -> Fitted:
-        """The least whose scorer will do for these rows."""
+    def _excerpt_for(self, table: Table) -> Fitted:
+        """Return a model cut down to what these rows touch, or this one if an excerpt is not worthwhile."""
         tallies = make_excerpt(table, self.plan, self.tallies, self.settings)
         return self if tallies is None else replace(self, tallies=tallies)
 
@@ -210,7 +210,7 @@ class Fitted:
     def score_table(self, table: Table, output: outputs.Output, n_jobs: int | None = None) -> Array:
         """Return a row of `output` for each row of a table; or for `best_class`, a label."""
         classes, is_label, table = self.tallies.classes, output is outputs.best_class, self.schema.align(table)
-        enough = self if "scorer" in vars(self) else self._enough_for(table)
+        enough = self if "scorer" in vars(self) else self._excerpt_for(table)
         scorer, log_prior = enough.scorer, enough.log_prior
         result: Array = np.empty(table.n_rows, np.intp) if is_label else np.empty((table.n_rows, len(log_prior)))
 

@@ -16,11 +16,8 @@ from tallybayes.models.text.classic import MultinomialWords
 from tallybayes.tables.table import Name, Names, compact
 
 
-def _binned(columns: Names, binner: Binner) -> list[Likelihood]:
-    return [Categorical(tuple(binner.sample.for_each(binner.bins, columns)))]
-
-
-def _dates(columns: Names, binner: Binner) -> list[Likelihood]:
+def _plan_dates(columns: Names, binner: Binner) -> list[Likelihood]:
+    """Model each date by a trend, and by its month, weekday and hour."""
     return [Trend(columns), Categorical(tuple(part for name in columns for part in Calendar.all_of(name)))]
 
 
@@ -32,15 +29,15 @@ KINDS: dict[str, Callable[[Names, Binner], list[Likelihood]]] = {
     "poisson": lambda columns, _: [Poisson(columns)],
     "lognormal": lambda columns, _: [Lognormal(columns)],
     "kde": lambda columns, binner: [Density.fit(columns, binner.sample)],
-    "binned": _binned,
-    "date": _dates,
+    "binned": lambda columns, binner: [Categorical(tuple(binner.sample.for_each(binner.bins, columns)))],
+    "date": _plan_dates,
     "text": lambda columns, _: [MultinomialWords(Tokenizer((name,))) for name in columns],
     "ignore": lambda columns, _: [],
 }
 
 
 def plan_mixed(kinds: Mapping[Name, str], binner: Binner) -> Naive:
-    """Naive Bayes over columns of these kinds. Columns of one kind share their likelihoods."""
+    """Plan naive Bayes over columns of these kinds. Columns of one kind share their likelihoods."""
     likelihoods = []
     for kind, plan in KINDS.items():
         if columns := [name for name in sorted(kinds) if kinds[name] == kind]:

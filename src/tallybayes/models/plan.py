@@ -31,7 +31,7 @@ class Gone(NamedTuple):
 
 
 class Likelihood[T: Tally = Any](ABC):
-    """P(some columns | class): the statistics to collect, and the formula that turns them into a term."""
+    """A model of P(some columns | class): the statistics to collect, and the formula that makes them a term."""
 
     is_binary: ClassVar[bool] = False  # whether a row adds at most its own weight to each count
     can_grow: ClassVar[bool] = False  # whether a later plan can take over its counts
@@ -71,7 +71,7 @@ class CodedLikelihood[F: BaseFeature = AnyFeature, T: CodedTally = CodedTally](L
 
 
 class Plan(ABC):
-    """What is decided before tallying. Tallies made under equal plans add."""
+    """The decisions that are made before tallying. Tallies that were made under equal plans can be added."""
 
     n_unlabelled: int = 0  # how many documents without labels it was made from
 
@@ -105,10 +105,11 @@ class Plan(ABC):
 
 
 def tally(plan: Plan, data: Labelled) -> Tallies:
+    """Collect the statistics that a plan asks for from these rows, in threads."""
     check_inherits(plan, Plan)
     likelihoods = plan.list_likelihoods()
 
-    def work(chunks: Sequence[Labelled]) -> tuple[Any, ...]:
+    def work(chunks: Sequence[Labelled]) -> tuple[Array, *tuple[Any, ...]]:
         class_counts = np.zeros(len(data.classes))
         for chunk in chunks:
             sum_weights(chunk.labels, chunk.weights, class_counts)
@@ -121,13 +122,14 @@ def tally(plan: Plan, data: Labelled) -> Tallies:
     return Tallies(data.classes, class_counts, tuple(parts))
 
 
-def scores_of(scorer: Sum, data: Labelled, *, keeps_codes: bool = False) -> Array:
-    """Log scores, rows by classes. With `keeps_codes`, the rows remember what was read, for a later pass."""
+def score_rows(scorer: Sum, data: Labelled, *, keeps_codes: bool = False) -> Array:
+    """Return log scores, rows by classes. With `keeps_codes`, the rows keep what was read, for a later pass."""
 
     def work(chunks: Sequence[Labelled]) -> Array:
         scores = np.concatenate([scorer.scores(chunk.table)[:, : scorer.n_classes] for chunk in chunks])
-        for chunk in () if keeps_codes else chunks:
-            chunk.table.memo.clear()
+        if not keeps_codes:
+            for chunk in chunks:
+                chunk.table.memo.clear()
         return scores
 
     return np.concatenate(data.in_threads(work))

@@ -1,6 +1,6 @@
 """The parameters that act after tallying, and so may change between batches."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -14,10 +14,11 @@ from tallybayes.tallies.tallies import Tallies
 
 @stored("settings")
 class Settings:
-    """`alpha` is a number, an array in the plan's column order, or None for the model's own smoothing.
+    """The parameters that turn tallies into a scorer.
 
-    `min_count` and `max_features` choose words, `norm` is for the complement models, `min_categories` is one number or
-    one for each column, and the last two are AODE's `min_count` and `weighted`.
+    `alpha` is a number, an array in the plan's column order, or None for the model's own smoothing. `min_count` and
+    `max_features` choose words, `norm` is for the complement models, `min_categories` is one number or one for each
+    column, and the last two are AODE's `min_count` and `weighted`.
     """
 
     alpha: Any = None
@@ -33,29 +34,32 @@ class Settings:
     weighs_parents: bool = False
 
     @property
-    def added(self) -> Any:
-        """What a likelihood that has no smoothing of its own adds to each count."""
+    def pseudo_count(self) -> Any:
+        """The number that a likelihood without smoothing of its own adds to each count."""
         return 1.0 if self.alpha is None else self.alpha
 
     def check_classes(self, classes: Array) -> None:
+        """Raise a ValueError if the given priors are not one for each class."""
         if self.class_prior is not None and len(self.class_prior) != len(classes):
             raise ValueError(
                 f"Number of priors must match number of classes: there are {len(self.class_prior)} priors "
                 f"and {len(classes)} classes. If some classes come later, give partial_fit all of them as classes=."
             )
 
-    def weighted(self, tallies: Tallies) -> Tallies:
-        """Class weights apply here, not to the rows, so that "balanced" sees all batches together."""
+    def apply_class_weights(self, tallies: Tallies) -> Tallies:
+        """Apply the class weights to tallies, not to rows, so that "balanced" sees all batches together."""
         if self.class_weight is None:
             return tallies
         return tallies.weighted(self.class_factors(tallies.classes, tallies.class_counts))
 
     def class_factors(self, classes: Array, counts: Array) -> Array:
+        """Return each class's weight under `class_weight`."""
         if isinstance(self.class_weight, str):
             return counts.sum() / np.count_nonzero(counts) / np.where(counts > 0, counts, np.inf)
         return np.array([(self.class_weight or {}).get(label, 1.0) for label in classes.tolist()])
 
     def prior(self, class_counts: Array) -> Array:
+        """Return P(class): the given prior, or else the classes' shares, which are even without `fit_prior`."""
         if self.class_prior is not None:
             return self.class_prior
         if not class_counts.any():
@@ -65,13 +69,15 @@ class Settings:
 
 
 def check_number(name: str, value: Any, *, low: float = 0, whole: bool = False) -> Any:
+    """Return a parameter as a float, or with `whole` an int. Refuse it unless it is finite and at least `low`."""
     is_number = isinstance(value, int | np.integer if whole else Real) and not isinstance(value, bool)
     if not (is_number and low <= value < np.inf):
-        raise ValueError(f"{name} must be a {'whole ' * whole}number of at least {low}, not {value!r}.")
+        raise ValueError(f"{name} must be a {'whole number' if whole else 'number'} of at least {low}, not {value!r}.")
     return int(value) if whole else float(value)
 
 
 def check_numbers(name: str, values: Any) -> Array:
+    """Return a parameter as a vector. Refuse it unless it is a list of finite, non-negative numbers."""
     try:
         array = np.array(values, np.float64)
     except TypeError, ValueError:
@@ -81,7 +87,8 @@ def check_numbers(name: str, values: Any) -> Array:
     return array
 
 
-def check_choice(name: str, value: Any, choices: Any) -> Any:
+def check_choice(name: str, value: Any, choices: Collection[object]) -> Any:
+    """Return a parameter, or refuse it if it is not one of the choices."""
     if not any(isinstance(value, str | bool | np.bool_ | None) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
@@ -92,6 +99,7 @@ def check_flag(name: str, value: Any) -> bool:
 
 
 def check_prior(name: str, values: Any) -> Array | None:
+    """Return given class priors as a vector, or None. Refuse them if they are all 0."""
     if values is None:
         return None
     prior = check_numbers(name, values)
@@ -101,15 +109,15 @@ def check_prior(name: str, values: Any) -> Array | None:
 
 
 def check_class_weight(value: Any) -> dict[Any, float] | str | None:
-    if not isinstance(value, Mapping):
-        if value is not None and not (isinstance(value, str) and value == "balanced"):
-            raise ValueError(f"class_weight must be None, 'balanced' or a dict by label, not {value!r}.")
-        return value
-    return {label: check_number(f"class_weight[{label!r}]", weight) for label, weight in value.items()}
+    if isinstance(value, Mapping):
+        return {label: check_number(f"class_weight[{label!r}]", weight) for label, weight in value.items()}
+    if value is not None and not (isinstance(value, str) and value == "balanced"):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict by label, not {value!r}.")
+    return value
 
 
 def floor_alpha(alpha: Any) -> Any:
-    """What scikit-learn's force_alpha=False asks for."""
+    """Raise an alpha below 1e-10 to that, with a warning, as scikit-learn's force_alpha=False does."""
     if np.min(alpha) >= 1e-10:
         return alpha
     warn("alpha too small: using 1e-10. Pass force_alpha=True to keep it.")

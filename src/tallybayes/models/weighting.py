@@ -12,7 +12,7 @@ _OFFSET_PRECISION = 4.0  # a deviation of half a nat
 _UNLABELLED_ROWS = 4.0  # a pseudo-count of rows whose class is random
 
 _MANY_CLASSES = 512
-_LEAST = 1e-9  # weight
+_LEAST = 1e-9  # the smallest weight
 _MAX_STEPS, _TOLERANCE = 60, 0.05  # of Newton's method; the second in nats over all the rows
 
 
@@ -27,7 +27,7 @@ def fit_weights(
     with_offsets: bool = True,
     start: Array | None = None,
 ) -> tuple[Array, Array]:
-    """Positive weights w and class offsets b, so that softmax(base + w · evidence + b) best fits the labels.
+    """Return positive weights w and class offsets b, so that softmax(base + w · evidence + b) best fits the labels.
 
     `evidence` is (n_sources, n_rows, n_classes), and `base` broadcasts to (n_rows, n_classes). Two things keep a fit
     on few rows modest. Normal priors hold w near `centres` and b near 0, so a source that says little on these rows
@@ -35,7 +35,7 @@ def fit_weights(
     all right do not call for certainty.
     """
     n_sources, n_rows, n_classes = evidence.shape
-    evidence = _below_best(evidence.transpose(0, 2, 1), axis=1)  # with rows last, every inner loop is long
+    evidence = _subtract_best(evidence.transpose(0, 2, 1), axis=1)  # with rows last, every inner loop is long
     flat, base = evidence.reshape(n_sources, -1), np.broadcast_to(base, (n_rows, n_classes)).T.copy()
     total = max(row_weights.sum(), n_rows)
     row_weights = row_weights * (total / row_weights.sum())
@@ -56,7 +56,10 @@ def fit_weights(
         return loss + precisions @ (point - means) ** 2 / 2, odds / totals
 
     def newton_step(point: Array, probabilities: Array) -> tuple[Array, float]:
-        """And twice the loss that it should save. The offsets are eliminated first, since they have no bounds."""
+        """Return the Newton step within the bounds, and twice the loss that it should save.
+
+        The offsets are eliminated first, since they have no bounds.
+        """
         expected = probabilities * row_weights
         row_means = np.einsum("scr,cr->sr", evidence, probabilities)
         centred = evidence - row_means[:, None]
@@ -92,7 +95,7 @@ def _solve_offsets(probabilities: Array, expected: Array, right: Array) -> Array
 
 
 def _bounded_minimum(hessian: Array, gradient: Array, least: Array) -> Array:
-    """Of a quadratic, by Lawson and Hanson's active sets, from a start at 0."""
+    """Minimise a quadratic over the points at or above `least`, from 0, by Lawson and Hanson's active-set method."""
     point, is_free = np.zeros(len(least)), (least < 0) | (gradient < 0)
     for _ in range(3 * len(least)):
         step = np.zeros(len(least))
@@ -111,14 +114,14 @@ def _bounded_minimum(hessian: Array, gradient: Array, least: Array) -> Array:
 
 
 def mean_log_loss(scores: Array, labels: Array, row_weights: Array) -> float:
-    """Of log `scores` (n_rows, n_classes)."""
-    evidence = _below_best(scores, axis=1)
+    """Return the weighted mean log loss of log `scores` (n_rows, n_classes)."""
+    evidence = _subtract_best(scores, axis=1)
     losses = np.log(np.exp(evidence).sum(axis=1)) - evidence[np.arange(len(labels)), labels]
     return float(np.average(losses, weights=row_weights))
 
 
-def _below_best(scores: Array, axis: int) -> Array:
-    """Finite scores, with 0 for each row's best class."""
+def _subtract_best(scores: Array, axis: int) -> Array:
+    """Subtract each row's best score, and replace what is then not finite."""
     scores = np.array(scores, np.float64, order="C")
     with np.errstate(invalid="ignore"):
         scores -= scores.max(axis=axis, keepdims=True)

@@ -10,18 +10,11 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
 from tallybayes.kernels.lanes import padded, padded_empty, padded_width
-from tallybayes.models.auto.chain_kernels import (
-    CellCounts,
-    ChainCells,
-    CodedRows,
-    count_split,
-    leave_one_out,
-    screen,
-    split_cells,
-)
+from tallybayes.models.auto import chain_kernels
+from tallybayes.models.auto.chain_kernels import CellCounts, ChainCells, CodedRows
 from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER
-from tallybayes.models.auto.model import Chains, kernel_smoothed, smoothed_prior
+from tallybayes.models.auto.model import Chains, smooth_bins, smoothed_prior
 from tallybayes.models.auto.newton_kernels import ErrorDraw, TermScores
 from tallybayes.models.auto.passes import Passes
 from tallybayes.models.weighting import FAR
@@ -41,7 +34,7 @@ class Extension(NamedTuple):
 
 
 class CandidateScores:
-    """Numbered terms: chains of features, and ready-made scores. Only this class writes their arrays.
+    """The held-out scores of numbered terms, which are chains of features or ready-made. Only this class writes them.
 
     Others read them through `passes`. There is room for two chains of each feature alone, `n_interactions` longer
     ones and `n_ready_made` other terms. Memory that no term uses is never touched.
@@ -87,18 +80,22 @@ class CandidateScores:
 
     @property
     def spare_cells(self) -> int:
+        """The number of cells that are left for new terms."""
         return len(self._scores.values) - int(self._scores.starts[self._n_terms])
 
     def recode(self, feature: int, values: Array) -> None:
-        """Cut these values of the sample's rows, in place of a projection's own."""
+        """Code a projection's feature from these values of the sample's rows, in place of its own."""
         projected, codes = self.features[feature], self.rows.codes[feature]
         assert isinstance(projected, Projected)
         codes[:] = (codes > 0) * (np.searchsorted(projected.edges, values[self._sample_rows]) + 1)
 
     def add_scores(self, scores: Array, *, of_sample: bool = False) -> int:
-        """A new term from held-out scores of shape (n_rows, n_classes or more), or those `of_sample`'s own rows."""
+        """Add a term from held-out scores of shape (n_rows, n_classes or more), and return its number.
+
+        The rows are those of the holdout, or with `of_sample` those of the sample.
+        """
         values, starts, cells, corrections = self._scores
-        (term,) = self._numbered(1)
+        (term,) = self._reserve_terms(1)
         cells[term] = np.arange(len(scores))[self._sample_rows if of_sample else EVERY_ROW]
         corrections[term] = 0
         starts[term + 1] = starts[term] + len(scores)
@@ -107,8 +104,8 @@ class CandidateScores:
         return term
 
     def add_chains(self, extensions: Sequence[Extension]) -> Array:
-        """The new terms."""
-        terms, starts = self._numbered(len(extensions)), self._scores.starts
+        """Count and score a new term for each extension, and return their numbers."""
+        terms, starts = self._reserve_terms(len(extensions)), self._scores.starts
         parents = np.array([extension.parent for extension in extensions], np.int64)
         features = np.array([extension.feature for extension in extensions], np.int64)
         self.table_sizes[terms] = self.table_sizes[parents] * self.rows.sizes[features]
@@ -117,7 +114,7 @@ class CandidateScores:
             self.scopes[term] = (*self.scopes[extension.parent], extension.feature)
         if extensions:
             cost = len(terms) * self.n_rows
-            split = partial(split_cells, rows=self.rows, cells=self._scores.cells, n_cells=self.n_cells)
+            split = partial(chain_kernels.split_cells, rows=self.rows, cells=self._scores.cells, n_cells=self.n_cells)
             self.passes.in_threads(split, np.stack([terms, parents, features], axis=1), 2 * cost)
             starts[terms + 1] = starts[terms[0]] + self.n_cells[terms].cumsum()
             assert self.spare_cells >= 0
@@ -125,7 +122,7 @@ class CandidateScores:
         return terms
 
     def score_statistics(self, parents: Array, features: Array, shrinkage: float, draw: ErrorDraw) -> Array:
-        """Each extension's gain on the drawn errors, in standard errors. No term is added.
+        """Return each extension's gain on the drawn errors, in standard errors, without adding a term.
 
         `features` has a row for each parent, padded with -1. The result has its shape, with -inf for the padding.
         """
@@ -135,14 +132,15 @@ class CandidateScores:
 
         def work(run: range) -> None:
             span = slice(run.start, run.stop)
-            screen(parents[span], features[span], shrinkage, rows, self._scores, self._chains, draw, statistics[span])
+            tries = parents[span], features[span], shrinkage
+            chain_kernels.screen(*tries, rows, self._scores, self._chains, draw, statistics[span])
 
         cost = (self.n_rows + 2 * len(draw.rows)) * int((features >= 0).sum())
         self.passes.in_threads(work, range(len(parents)), cost)
         return statistics
 
     def look_independent(self, features: list[int]) -> bool:
-        """Whether their codes correlate within classes no more than by chance."""
+        """Say whether these features' codes correlate within classes no more than by chance, by a chi-square test."""
         rows = np.flatnonzero(self._scores.cells[ROOT] == 0)
         rows = rows[np.random.default_rng(0).permutation(len(rows))[: HYPER.rows_for_independence]]
         labels = self.rows.labels[rows]
@@ -155,27 +153,31 @@ class CandidateScores:
         chi_square = squares.sum() * (len(rows) - len(set(labels.tolist())))
         return bool(chi_square < 1.1 * len(first) + 3 * np.sqrt(2 * len(first)))
 
-    def _numbered(self, n_terms: int) -> Array:
-        """The numbers of some new terms."""
+    def _reserve_terms(self, n_terms: int) -> Array:
+        """Reserve and return the numbers of some new terms."""
         self._n_terms += n_terms
         return np.arange(self._n_terms - n_terms, self._n_terms)
 
     def _score_chains(self, terms: Array) -> None:
+        """Count the cells of these terms, and write their leave-one-out scores."""
         extensions = (self.extensions[term] for term in terms.tolist())
         parents, features, shrinkages, bandwidths = map(np.array, zip(*extensions, strict=True))
         starts = np.append(0, self.n_cells[terms].cumsum())
+        # Take the terms in runs of about 2**16 counts, which stay in the cache.
         for run in np.split(np.arange(len(terms)), np.flatnonzero(np.diff(starts[:-1] * self.n_classes >> 16)) + 1):
-            bounds = starts[run[0] : run[-1] + 2] - starts[run[0]]  # so few cells stay in the cache
+            bounds = starts[run[0] : run[-1] + 2] - starts[run[0]]
             found = CellCounts(bounds, np.zeros((bounds[-1], self.n_classes)), np.empty(bounds[-1], np.int32))
-            count_split(terms[run], self._scores.cells, self.rows, found)
+            chain_kernels.count_split(terms[run], self._scores.cells, self.rows, found)
             for place in np.flatnonzero(bandwidths[run]).tolist():
                 cells = slice(bounds[place], bounds[place + 1])
                 self._smooth(found.counts[cells], found.examples[cells], features[run[place]], bandwidths[run[place]])
-            leave_one_out(terms[run], parents[run], shrinkages[run], self.rows, self._scores, self._chains, found)
+            batch = terms[run], parents[run], shrinkages[run]
+            chain_kernels.leave_one_out(*batch, self.rows, self._scores, self._chains, found)
 
     def _smooth(self, counts: Array, examples: Array, feature: int, bandwidth: float) -> None:
+        """Smooth a binned feature's `counts` in place, block by block. `examples` has a row from each cell."""
         if isinstance(bins := self.features[feature], Bins | Projected):
             blocks, codes = self._scores.cells[ROOT, examples], self.rows.codes[feature, examples]
             for block in range(self.n_blocks):
                 cells = np.flatnonzero(blocks == block)
-                counts[cells] = kernel_smoothed(counts[cells], codes[cells], bins, bandwidth)
+                counts[cells] = smooth_bins(counts[cells], codes[cells], bins, bandwidth)

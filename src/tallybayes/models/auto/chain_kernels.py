@@ -29,7 +29,7 @@ class CodedRows(NamedTuple):
 
 
 class ChainCells(NamedTuple):
-    """What a longer chain needs of its parent. Terms and cells are numbered as in `TermScores`."""
+    """The statistics that a longer chain needs of its parent. Terms and cells are numbered as in `TermScores`."""
 
     n_cells: Array  # (n_terms,): those that have rows
     shares: Array  # (cells of all terms, n_classes, 2): class shares without one row of [0] another class, [1] this one
@@ -37,7 +37,7 @@ class ChainCells(NamedTuple):
 
 
 class CellCounts(NamedTuple):
-    """Some terms' cells, end to end."""
+    """The class counts in some terms' cells, end to end."""
 
     bounds: Array  # (n_terms + 1,)
     counts: Array  # (n_cells, n_classes)
@@ -46,25 +46,28 @@ class CellCounts(NamedTuple):
 
 @helper
 def _lift(count: Any, scale: Any) -> Any:
-    """share / parent_share, times a constant that is the same for every class. `scale` is 1 / its pseudo-count."""
+    """Return share / parent_share, times a constant that all classes share. `scale` is 1 / the class's pseudo-count."""
     return np.float32(1) + (count if count > np.float32(0) else np.float32(0)) * scale
 
 
 @helper
 def evidence(count: float, shrinkage: float, parent_share: float) -> float:
-    """log(share / parent_share), plus a constant that is the same for every class."""
+    """Return log(share / parent_share), plus a constant that is the same for every class."""
     return math.log(_lift(count, 1 / (shrinkage * parent_share))) if count > 0 else 0.0
 
 
 @helper
 def _own_share(shares: Array, slopes: Array, cell: Any, label: int, weight: float) -> Any:
-    """Of a row's class, without that row. Taking out another weight than its own would betray its label."""
+    """Return the share of a row's class in a cell, without that row.
+
+    Exactly the row's own weight is taken out, since any other would betray its label.
+    """
     return max(shares[cell, label, 0] - weight * slopes[cell], 1e-5 * shares[cell, label, 0])
 
 
 @helper
 def _quick_log(x: float) -> Any:
-    """The logarithm to about six digits, in a form that vectorises."""
+    """Return the logarithm to about six digits, in a form that vectorises."""
     bits = np.float32(x).view(np.int32)
     twos = np.int32(bits - 0x3F3504F3) >> 23  # so that the rest lies between the roots of 1/2 and 2
     rest = np.int32(bits - (twos << 23)).view(np.float32)
@@ -74,31 +77,24 @@ def _quick_log(x: float) -> Any:
 
 
 @kernel
-def all_chain_values(
+def fill_chain_values(
     keys: Array, counts: Array, tables: tuple[Array, Array, Array, Array, Array], prior: Array, values: Array
 ) -> None:
-    """`chain_values` for each table of a layout. Table t has the cells bounds[t] to bounds[t + 1]."""
+    """Run `_fill_table` on each table of a layout. Table t has the cells bounds[t] to bounds[t + 1]."""
     bounds, offsets, strides, shrinkages, weights = tables
     for table in range(len(weights)):
         start, stop = bounds[table], bounds[table + 1]
         own = keys[start:stop], offsets[table], counts[start:stop], strides[table]
-        chain_values(*own, prior, shrinkages[table], weights[table], values[start:stop])
+        _fill_table(*own, prior, shrinkages[table], weights[table], values[start:stop])
 
 
 @helper
-def chain_values(
-    keys: Array,
-    offset: int,
-    counts: Array,
-    strides: Array,
-    prior: Array,
-    shrinkage: float,
-    weight: float,
-    values: Array,
+def _fill_table(
+    keys: Array, first: int, counts: Array, strides: Array, prior: Array, shrinkage: float, weight: float, values: Array
 ) -> None:
     """Fill the zeroed `values` (cells, padded classes) with one table's weighted evidence.
 
-    `counts` (cells, n_classes) are those at the rising `keys` of a table that starts at `offset` and has these
+    `counts` (cells, n_classes) are those at the rising `keys` of a table that starts at key `first` and has these
     `strides`, which end in zeros. Cells with a code 0 stay 0.
     """
     n_classes = prior.size
@@ -110,14 +106,14 @@ def chain_values(
     ends = np.empty(last + 1, np.int64)
     is_known = np.empty(last + 1, np.bool_)
     for depth in range(last + 1):
-        starts[depth], ends[depth], is_known[depth] = offset, 0, True
+        starts[depth], ends[depth], is_known[depth] = first, 0, True
     for c in range(n_classes):
         shares[0, c] = prior[c]
     for cell in range(keys.size):
         for depth in range(1, last + 1):
             if keys[cell] < ends[depth]:
                 continue
-            starts[depth] = keys[cell] - (keys[cell] - offset) % strides[depth - 1]
+            starts[depth] = keys[cell] - (keys[cell] - first) % strides[depth - 1]
             ends[depth] = starts[depth] + strides[depth - 1]
             is_known[depth] = is_known[depth - 1] and starts[depth] > starts[depth - 1]
             for c in range(n_classes):

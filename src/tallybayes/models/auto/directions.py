@@ -20,17 +20,21 @@ _STEPS_PER_DEVIATION = 16
 
 
 class Direction(NamedTuple):
-    """One that has seen the labels flatters its own rows. Its `held_out` values have not seen those of their fold."""
+    """A projection, with held-out values on the sample if it was fitted to the labels.
+
+    Such a projection flatters its own rows, so each `held_out` value is made without the labels of its fold.
+    """
 
     projection: Projection
     held_out: Array | None
 
 
 def choose_directions(columns: Sequence[Name], sample: Labelled, folds: Array) -> list[Direction]:
+    """Return projections of these columns, each over just the columns that have a real part in it."""
     if len(columns) < 2:
         return []
     values = np.array(sample.table.numbers(compact(columns)).T, np.float64, order="C")
-    lows, highs, centres, deviations = np.array([_summary(column) for column in values]).T
+    lows, highs, centres, deviations = np.array([_clip_and_measure(column) for column in values]).T
     varies = np.flatnonzero(deviations > 0)
     if len(varies) < 2:
         return []
@@ -38,7 +42,7 @@ def choose_directions(columns: Sequence[Name], sample: Labelled, folds: Array) -
     standard = np.nan_to_num((np.clip(values[varies], lows, highs) - centres) / deviations, copy=False)
 
     found = []
-    for direction, held_out in _directions(standard, sample, folds):
+    for direction, held_out in _find_loadings(standard, sample, folds):
         order = np.argsort(-np.abs(direction).round(9), kind="stable")
         scale = np.sign(direction[order[0]]) / np.sqrt((direction**2).sum())
         direction = direction * scale
@@ -51,8 +55,11 @@ def choose_directions(columns: Sequence[Name], sample: Labelled, folds: Array) -
     return found
 
 
-def _summary(column: Array) -> tuple[float, float, float, float]:
-    """Bounds that keep outliers from steering, and the mean and deviation within them. 0 marks a useless column."""
+def _clip_and_measure(column: Array) -> tuple[float, float, float, float]:
+    """Return a low and a high bound that cut off outliers, and the mean and deviation within them.
+
+    A useless column gets zeros.
+    """
     known = np.sort(column[column == column])
     if len(known) < len(column) / 2 or np.abs(known[[0, -1]]).max() > 1e100:
         return 0, 0, 0, 0
@@ -68,8 +75,11 @@ def _summary(column: Array) -> tuple[float, float, float, float]:
     return mean - below * step, mean + above * step, mean, deviation
 
 
-def _directions(standard: Array, sample: Labelled, folds: Array) -> list[tuple[Array, Array | None]]:
-    """Each with any held-out values. `standard` is (n_columns, n_rows), with mean 0 and variance 1."""
+def _find_loadings(standard: Array, sample: Labelled, folds: Array) -> list[tuple[Array, Array | None]]:
+    """Return each direction's loadings with any held-out values.
+
+    `standard` is (n_columns, n_rows), with mean 0 and variance 1.
+    """
     n_columns, n_rows = standard.shape
     some = slice(None, None, -(-n_rows * n_columns**2 // _MAX_PRODUCTS))
     class_rows = np.bincount(sample.labels)
@@ -82,6 +92,7 @@ def _directions(standard: Array, sample: Labelled, folds: Array) -> list[tuple[A
     directions: list[tuple[Array, Array | None]] = [(component, None) for component in components]
     rows_per_loading = min(n_rows, sample.weights.sum()) / n_columns
     if rows_per_loading >= HYPER.min_rows_per_loading:
+        # Fisher's linear discriminants are the leading eigenvectors of `between`, once `within` is whitened.
         ridge = (HYPER.discriminant_ridge + n_columns / n_rows) * np.eye(n_columns)
         whitening = np.linalg.inv(np.linalg.cholesky(within + ridge))
         ratios, whitened = np.linalg.eigh(whitening @ between @ whitening.T)
@@ -97,20 +108,21 @@ def _directions(standard: Array, sample: Labelled, folds: Array) -> list[tuple[A
 
     first, second = np.triu_indices(n_columns, 1)
     strengths = np.abs(correlations[first, second]).round(9)
-    for pair in np.argsort(-strengths, kind="stable")[: HYPER.n_differences * (n_columns > 2)]:
+    n_differences = HYPER.n_differences if n_columns > 2 else 0
+    for pair in np.argsort(-strengths, kind="stable")[:n_differences]:
         if HYPER.min_correlation < strengths[pair]:
             difference = np.zeros(n_columns)
             difference[[first[pair], second[pair]]] = 1, -np.sign(correlations[first[pair], second[pair]])
             directions.append((difference, None))
 
     def varies(direction: Array) -> bool:
-        """Where one column repeats another, their difference holds only rounding errors."""
+        """Say whether a direction holds more than rounding errors, unlike the difference of two equal columns."""
         return _mean_products(np.einsum("c,cr->r", direction, standard[:, some])[None]).item() > 1e-8
 
     return [(direction, held_out) for direction, held_out in directions if varies(direction)]
 
 
 def _mean_products(rows: Array) -> Array:
-    """Not through BLAS, whose sums depend on its threads."""
+    """Return the mean product of each pair of rows. It avoids BLAS, whose sums depend on its threads."""
     rows = np.ascontiguousarray(rows)
     return np.einsum("ar,br->ab", rows, rows) / rows.shape[1]

@@ -37,41 +37,42 @@ class CandidateEncoding(NamedTuple):
 
     @property
     def selection_penalty(self) -> float:
-        """Of its single terms, in standard errors."""
+        """The extra L1 penalty on its single terms, in standard errors."""
         if self.is_on_trial:
             return HYPER.trial_penalty
         return HYPER.projection_penalty if isinstance(self.feature, Projected) else HYPER.column_penalty
 
     @property
     def source(self) -> str:
-        """The same for all encodings of one column or projection, of which a chain has one."""
+        """A key that all encodings of one column or projection share. A chain has only one of them."""
         return f"{self.projection}" if isinstance(self.feature, Projected) else f":{name_of(self.feature)}"
 
 
 def candidate_encodings(
     kinds: Mapping[Name, str], sample: Labelled, guessed: Collection[Name], time: Name | None
 ) -> list[CandidateEncoding]:
-    """A column whose kind was `guessed` is also tried as categories, if its values repeat."""
+    """Return the encodings of every column. One whose kind was `guessed` may also be tried as categories."""
     levels = categorical_levels(sample, kinds)
 
-    def of_column(name: Name) -> list[CandidateEncoding]:
+    def encode_column(name: Name) -> list[CandidateEncoding]:
         if name == time:  # later rows are in none of its bins
-            return _of_cycles(sample, name) if kinds[name] == "date" else []
+            return _encode_cycles(sample, name) if kinds[name] == "date" else []
         if kinds[name] == "text":
-            return list(_of_text(sample, name)) if name in guessed else []
+            return list(_encode_text(sample, name)) if name in guessed else []
         if name in levels:
-            return list(_of_categories(sample, name, levels[name]))
+            return list(_encode_categories(sample, name, levels[name]))
         if kinds[name] == "ordinal":
-            return list(_of_ordinal(sample, name))
+            return list(_encode_ordinal(sample, name))
         if kinds[name] == "date":
-            return [*_of_times(sample, name), *_of_cycles(sample, name)]
-        return list(_of_numbers(sample, name, is_guessed=name in guessed))
+            return [*_encode_times(sample, name), *_encode_cycles(sample, name)]
+        return list(_encode_numbers(sample, name, is_guessed=name in guessed))
 
     names = sorted(name for name, kind in kinds.items() if kind != "ignore")
-    return list(chain.from_iterable(sample.for_each(of_column, names)))
+    return list(chain.from_iterable(sample.for_each(encode_column, names)))
 
 
 def projected_encodings(directions: list[Direction], sample: Labelled) -> list[CandidateEncoding]:
+    """Return for each projection fine, smoothed bins that stand alone, and coarse ones for interactions."""
     if not directions:
         return []
     projections = [direction.projection for direction in directions]
@@ -79,7 +80,7 @@ def projected_encodings(directions: list[Direction], sample: Labelled) -> list[C
     # Rounded, so that no edge parts sums that differ only in their last digits, which other engines would not share.
     values = Projector(projections).values(sample.table).round(9)
 
-    def of_projection(number: int) -> list[CandidateEncoding]:
+    def encode_projection(number: int) -> list[CandidateEncoding]:
         histogram = Histogram.of_numbers(sample, values[:, number])
 
         def cut(cuts: Array) -> CandidateEncoding:
@@ -88,25 +89,28 @@ def projected_encodings(directions: list[Direction], sample: Labelled) -> list[C
 
         fine = histogram.quantile_cuts(HYPER.fine_bins)
         best = histogram.best_cut(histogram.quantile_cuts(8 * HYPER.fine_bins))
-        coarse = _distinct([best, *map(histogram.quantile_cuts, HYPER.projected_bins)])
+        coarse = _distinct_cuts([best, *map(histogram.quantile_cuts, HYPER.projected_bins)])
         smooth = cut(np.union1d(fine, best))._replace(bandwidths=(_bandwidth(fine),), can_interact=False)
         return [smooth, *(cut(cuts)._replace(stands_alone=False) for cuts in coarse)] if len(fine) else []
 
-    return list(chain.from_iterable(sample.for_each(of_projection, range(len(projections)))))
+    return list(chain.from_iterable(sample.for_each(encode_projection, range(len(projections)))))
 
 
 def _has_gaps(sample: Labelled, name: Name) -> bool:
+    """Say whether a column has enough missing cells for them to get a code of their own."""
     return count_missing(sample.table.column(name)) >= HYPER.min_missing_rows
 
 
-def _of_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterator[CandidateEncoding]:
-    has_gaps = _has_gaps(sample, name)
-    yield CandidateEncoding(Categories(name, has_gaps), is_main=True, can_lead=not are_periods(levels))  # as for times
+def _encode_categories(sample: Labelled, name: Name, levels: list[object]) -> Iterator[CandidateEncoding]:
+    """Yield a column's categories and, if they are many, a version with the rare ones pooled."""
+    # Periods such as 2024-07 lead no chain, since later rows have new ones.
+    yield CandidateEncoding(Categories(name, _has_gaps(sample, name)), is_main=True, can_lead=not are_periods(levels))
     if len(levels) > 2 * HYPER.pooled_levels:
         yield CandidateEncoding(pooled(sample, name, levels, HYPER.pooled_levels), stands_alone=False)
 
 
-def _of_ordinal(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+def _encode_ordinal(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+    """Yield a bin for each level and, if there are enough levels, a smoothed version and a split at the median."""
     histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
     if len(histogram.values) < 2:  # one bin would never tell later values apart
         yield CandidateEncoding(Categories(name, has_gaps), is_main=True)
@@ -119,14 +123,16 @@ def _of_ordinal(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
         yield CandidateEncoding(halves, stands_alone=False)
 
 
-def _of_text(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+def _encode_text(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+    """Yield a text column as categories, if its texts are short and repeat."""
     cells = as_cells(sample.table.column(name))
     texts = {value for value in cells.values if isinstance(value, str)}
     if 1.5 * len(texts) <= len(sample.labels) and sum(map(len, texts)) <= HYPER.max_name_length * len(texts):
         yield CandidateEncoding(Categories(name), is_on_trial=True)
 
 
-def _of_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[CandidateEncoding]:
+def _encode_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[CandidateEncoding]:
+    """Yield a number's fine bins and several coarse ones, and its values as categories if they may be codes."""
     histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
     supervised = histogram.mdl_cuts()
     has_few_values = 2 < len(histogram.values) <= HYPER.fine_bins  # whose quantiles would give each value a bin
@@ -137,24 +143,24 @@ def _of_numbers(sample: Labelled, name: Name, *, is_guessed: bool) -> Iterator[C
     bins = Bins(name, histogram.edges(fine), has_gaps)
     yield CandidateEncoding(bins, bandwidths, is_main=True, can_interact=can_interact, is_number=True)
     coarse = map(histogram.quantile_cuts, HYPER.coarse_bins)
-    for cuts in _distinct([supervised, histogram.best_cut(supervised), *coarse]):
+    for cuts in _distinct_cuts([supervised, histogram.best_cut(supervised), *coarse]):
         if not (can_interact and np.array_equal(cuts, fine)):
             yield CandidateEncoding(Bins(name, histogram.edges(cuts), has_gaps), stands_alone=cuts is supervised)
-    may_be_codes = (
-        max(len(fine) + 1, HYPER.fine_bins) < len(histogram.values) <= len(sample.labels) / HYPER.min_rows_per_code
-    )
+    n_values = len(histogram.values)
+    may_be_codes = max(len(fine) + 1, HYPER.fine_bins) < n_values <= len(sample.labels) / HYPER.min_rows_per_code
     if is_guessed and may_be_codes and not has_long_numbers(histogram.values):
         yield CandidateEncoding(Categories(name, has_gaps), is_on_trial=True)
 
 
-def _of_times(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
-    """Later times get a bin of their own, which gives no evidence until it has rows.
+def _encode_times(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:
+    """Yield a date's bins at several widths, each with a last bin for later times.
 
-    Nothing follows such a bin in a chain: the evidence of the rest would go with it.
+    That bin gives no evidence until it has rows. Nothing follows it in a chain, since the evidence of the rest would go
+    with it.
     """
     histogram, has_gaps = Histogram.of(sample, name), _has_gaps(sample, name)
     by_size = map(histogram.quantile_cuts, (HYPER.fine_bins, *HYPER.coarse_bins))
-    for number, cuts in enumerate(_distinct([*by_size, histogram.mdl_cuts()]) or [np.zeros(0, int)]):
+    for number, cuts in enumerate(_distinct_cuts([*by_size, histogram.mdl_cuts()]) or [np.zeros(0, int)]):
         edges = np.concatenate([histogram.edges(cuts), _round_end(histogram.values)])
         yield CandidateEncoding(Bins(name, edges, has_gaps), is_main=number == 0, can_lead=False)
 
@@ -167,14 +173,14 @@ def _round_end(times: Array) -> Array:
     return (np.floor(times[-1:] / step + 0.5) + 0.5) * step + step / 1024
 
 
-def _of_cycles(sample: Labelled, name: Name) -> list[CandidateEncoding]:
-    """A month may be as new as a later time, so nothing follows it either."""
+def _encode_cycles(sample: Labelled, name: Name) -> list[CandidateEncoding]:
+    """Return a date's calendar cycles. A month may be as new as a later time, so nothing follows it in a chain."""
     cycles = varying_cycles(sample, name)
     return [CandidateEncoding(cycle, is_main=True, can_lead=cycle.cycle != "month") for cycle in cycles]
 
 
-def _distinct(cuts: list[Array]) -> list[Array]:
-    """The first of each that is not empty."""
+def _distinct_cuts(cuts: list[Array]) -> list[Array]:
+    """Return the sets of cuts that are not empty, without repeats."""
     firsts: dict[tuple[int, ...], Array] = {}
     for each in filter(len, cuts):
         firsts.setdefault(tuple(each.tolist()), each)
@@ -182,4 +188,5 @@ def _distinct(cuts: list[Array]) -> list[Array]:
 
 
 def _bandwidth(cuts: Array) -> float:
+    """Return the kernel's bandwidth in bins, which grows with their number."""
     return max(HYPER.bandwidth * (len(cuts) + 1) / HYPER.fine_bins, HYPER.min_bandwidth)

@@ -27,8 +27,8 @@ plan_auto(Request(dict.fromkeys("ab", "categorical"), (), 2, None, None, 1), row
 
 
 @contextmanager
-def compiling_search(n_jobs: int | None, meanwhile: Callable[[], object]) -> Iterator[None]:
-    """Start that process if it is needed. At the end of the block, do something `meanwhile`, and then wait for it."""
+def compile_search_aside(n_jobs: int | None, meanwhile: Callable[[], object]) -> Iterator[None]:
+    """Start a second process to compile the search, if one is needed. After the block, call `meanwhile` and wait."""
     helper = None
     if awaits_first_use(screen) and thread_count(n_jobs) > 1 and sys.executable and not hasattr(sys, "frozen"):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

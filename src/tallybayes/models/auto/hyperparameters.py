@@ -72,7 +72,7 @@ class Hyperparameters(NamedTuple):
     chance_penalty: float = 1.5  # in standard errors, for the weakest
     chance_statistic: float = 4.0  # a chain with this score statistic pays half of that
     chance_power: float = 4.0  # how sharply that falls for larger statistics
-    column_penalty: float = 0.25  # what a single column's term pays, likewise
+    column_penalty: float = 0.25  # in standard errors, which a single column's term pays
     projection_penalty: float = 0.8  # more, since projections repeat what the columns say
     optimism: float = 1.1  # in nats for each weight: a stage of the search that gains less is undone
     noisy_optimism: float = 1.0  # more, times the unexplained share

@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.base.arrays import Array, log
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
-from tallybayes.models.auto.chain_kernels import all_chain_values
+from tallybayes.models.auto.chain_kernels import fill_chain_values
 from tallybayes.models.calibration import Offsets, shortfalls
 from tallybayes.models.plan import CodedLikelihood, Gone, Likelihood, Plan
 from tallybayes.models.settings import Settings
@@ -27,20 +27,21 @@ _EXCERPT_COST = 2**16  # in counts, whose evidence takes as long to derive
 _ROWS_AT_ONCE = 2**17  # adding sparse counts costs as much as counting this many rows
 
 
-def kernel_smoothed(counts: Array, codes: Array, feature: Bins | Projected, bandwidth: float) -> Array:
-    """Counts (len(codes), n_classes) under a Gaussian kernel: each bin takes a share of its neighbours' rows."""
+def smooth_bins(counts: Array, codes: Array, feature: Bins | Projected, bandwidth: float) -> Array:
+    """Smooth counts (len(codes), n_classes) with a Gaussian kernel: each bin takes a share of its neighbours' rows."""
     kernel = _gaussian_kernel(len(feature.edges) + 1, bandwidth)
     return np.einsum("ab,bc->ac", kernel.take(codes, axis=0).take(codes, axis=1), counts)
 
 
 @lru_cache(256)
 def _gaussian_kernel(n_bins: int, bandwidth: float) -> Array:
-    """By code. Those for an unknown and for a missing cell have no neighbour."""
+    """Return the kernel's weight for each pair of codes. The unknown code and the missing one have no neighbours."""
     places = np.array([-1e6, *range(1, n_bins + 1), 1e6])
     return np.exp(-0.5 * ((places[:, None] - places) / bandwidth) ** 2)
 
 
 def smoothed_prior(class_counts: Array, pseudo_count: float) -> Array:
+    """Return the classes' shares after adding a pseudo-count to each."""
     return (class_counts + pseudo_count) / (class_counts + pseudo_count).sum()
 
 
@@ -59,9 +60,8 @@ class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
         coder = Codes.seen_in(self.features, [chunk.table for chunk in chunks])
 
         def count(run: Sequence[Labelled]) -> SparseCounts:
-            codes, labels, weights = (
-                np.concatenate(parts, axis=-1) for parts in zip(*read_each(coder.encode, run), strict=True)
-            )
+            by_field = zip(*read_each(coder.encode, run), strict=True)
+            codes, labels, weights = (np.concatenate(parts, axis=-1) for parts in by_field)
             return SparseCounts.of(codes, labels, weights, coder.levels, self.scopes, len(run[0].classes))
 
         n_at_once = max(_ROWS_AT_ONCE // max(len(chunks[0].labels), 1), 1)
@@ -76,30 +76,27 @@ class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
         layout, prior = tally.layout, smoothed_prior(class_counts, self.prior_count)
         if tally.cells.shape[1] != len(prior) or len(tally.scopes) != len(self.weights):
             raise ValueError("The counts do not fit their terms.")
-        smoothed = {
-            index: feature
-            for index in np.flatnonzero(self.bandwidths).tolist()
-            if isinstance(feature := self.features[self.scopes[index, 0]], Bins | Projected)
-        }
+        firsts = {index: self.features[self.scopes[index, 0]] for index in np.flatnonzero(self.bandwidths).tolist()}
+        smoothed = {index: feature for index, feature in firsts.items() if isinstance(feature, Bins | Projected)}
         if smoothed:  # a bin without rows has its neighbours' evidence
             keys = np.concatenate([np.arange(layout.offsets[i] + 1, layout.offsets[i + 1]) for i in smoothed])
             tally = tally.with_cells(keys)
         term = SparseLookup(Codes.of(self.features, tally.levels), layout, tally.keys, tally.cells)
         counts = tally.cells.copy() if smoothed else tally.cells
         if self.lacks_first_rows:
-            counts, own = _with_uncounted(counts, tally.cells[term.cells(0)[1]].sum(axis=0), class_counts)
+            counts, own = _fill_uncounted(counts, tally.cells[term.cells(0)[1]].sum(axis=0), class_counts)
             prior = smoothed_prior(own, self.prior_count)
         for index, feature in smoothed.items():
             keys, cells = term.cells(index)
             codes = keys - layout.offsets[index]
-            counts[cells] = kernel_smoothed(counts[cells], codes, feature, self.bandwidths[index])
+            counts[cells] = smooth_bins(counts[cells], codes, feature, self.bandwidths[index])
         tables = term.bounds, layout.offsets, layout.strides, self.shrinkages, self.weights
-        all_chain_values(tally.keys, counts, tables, prior, term.values)
+        fill_chain_values(tally.keys, counts, tables, prior, term.values)
         return term
 
 
-def _with_uncounted(cells: Array, counted: Array, class_counts: Array) -> tuple[Array, Array]:
-    """Make up each class to half its rows, spread as all the counted rows are. Last come the classes' new totals.
+def _fill_uncounted(cells: Array, counted: Array, class_counts: Array) -> tuple[Array, Array]:
+    """Fill each class up to half its rows, spread as all the counted rows are. Return the cells and class totals.
 
     A table that has seen little of a class then says little of it, where it would otherwise rule it out.
     """
@@ -107,8 +104,8 @@ def _with_uncounted(cells: Array, counted: Array, class_counts: Array) -> tuple[
     return cells + cells.sum(axis=1, keepdims=True) * (lacking / max(counted.sum(), 1e-300)), counted + lacking
 
 
-def _leads_over(is_late: Array, term: SparseLookup, tally: SparseCounts) -> Array:
-    """Give the mean by which these tables score a row of another class above each late class."""
+def _mean_leads(is_late: Array, term: SparseLookup, tally: SparseCounts) -> Array:
+    """Return the mean by which these tables score a row of another class above each late class."""
     values = term.values[np.searchsorted(term.keys, tally.keys), : len(is_late)]
     rows = tally.cells[:, ~is_late]
     leads = (rows * values[:, ~is_late]).sum() - np.einsum("k,kc->c", rows.sum(axis=1), values[:, is_late])
@@ -134,7 +131,7 @@ class Weighted(Plan):
         return self.likelihoods
 
     def allows_excerpts(self, classes: Array) -> bool:
-        """Refuse them while a late class is lifted, since its offset depends on all the counts."""
+        """Refuse excerpts while a late class is lifted, since its offset depends on all the counts."""
         return not (self.late_lift and (self.offsets.places(classes) < 0).any())
 
     @property
@@ -154,7 +151,7 @@ class Weighted(Plan):
                 term = likelihood.term_for(tallies.classes, tally, counts, settings)
                 terms.append(term if weight == 1 else Sum(np.zeros(len(counts)), [term], weight))
                 if lifts and isinstance(term, SparseLookup):
-                    leads += weight * _leads_over(is_late, term, tally)
+                    leads += weight * _mean_leads(is_late, term, tally)
         if lifts:
             offsets[is_late] = np.clip(self.late_lift * leads, 0, self.most_lift * shortfalls(counts, is_late))
         return Sum(log(settings.prior(counts)) + offsets, terms)

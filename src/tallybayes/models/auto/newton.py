@@ -13,15 +13,11 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.kernels.lanes import padded
+from tallybayes.models.auto import newton_kernels as kernels
+from tallybayes.models.auto.candidates import CandidateScores
+from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
-from tallybayes.models.auto.newton_kernels import (
-    ErrorDraw,
-    backward_elimination,
-    coordinate_descent,
-    log_loss,
-    systematic_sample,
-)
-from tallybayes.models.auto.passes import Passes
+from tallybayes.models.auto.newton_kernels import ErrorDraw
 from tallybayes.scoring import outputs
 
 
@@ -33,6 +29,8 @@ class _Predictions(NamedTuple):
 
 
 class Snapshot(NamedTuple):
+    """A state of the solver, to compare with others and to go back to."""
+
     weights: Array
     offsets: Array
     predictions: _Predictions
@@ -40,24 +38,25 @@ class Snapshot(NamedTuple):
 
 
 class NewtonSolver:
-    """The terms' `weights` and the classes' `offsets`, with the predictions that they give. Only it writes them."""
+    """A fit in progress: the terms' `weights`, the classes' `offsets` and their predictions. Only it writes them."""
 
-    def __init__(
-        self, passes: Passes, row_weights: Array, start: Array, max_terms: int, offset_penalty: Penalty
-    ) -> None:
+    def __init__(self, candidates: CandidateScores, holdout: Holdout) -> None:
+        max_terms = candidates.max_terms
         self.weights = np.zeros(max_terms)
-        self.offsets = np.zeros(passes.n_classes)
+        self.offsets = np.zeros(candidates.n_classes)
         self.spreads = np.zeros(max_terms)  # of each term's scores, where the errors are
         self._freedoms = np.zeros(max_terms)
-        self._passes = passes
-        self._offset_penalty = offset_penalty
-        self._row_weights = row_weights
+        self._passes = candidates.passes
+        self._offset_penalty = HYPER.offset_penalty if holdout.left_out else HYPER.fixed_offset_penalty
+        self._row_weights = holdout.judged
         self._penalties = np.zeros((max_terms, len(Penalty._fields)))
         self._selection_penalties = np.zeros(max_terms)
         self._design_effects = np.ones(max_terms)
         self._doubts = np.ones(max_terms)
         self._rng = np.random.default_rng(0)
-        self._predictions = self._predict(start)
+        # Held-out groups and times have class shares of their own, which say nothing of the next ones.
+        log_priors = padded(np.log(holdout.class_shares(holdout.judged, candidates.prior)))
+        self._predictions = self._predict(log_priors[holdout.blocks])
         self._prior_errors = self.expected_errors + 1e-9
 
     @property
@@ -77,16 +76,20 @@ class NewtonSolver:
         selection_penalty: Array | float = 0.0,
         design_effect: Array | float = 1.0,
     ) -> None:
-        """The selection penalty is more L1, in standard errors, that does not loosen on a clean table.
+        """Set the penalty on these terms' weights.
 
-        Rows that are not independent multiply a term's variance by its design effect.
+        The selection penalty is more L1, in standard errors, that does not loosen on a clean table. Rows that are not
+        independent multiply a term's variance by its design effect.
         """
         self._design_effects[terms] = design_effect
         self._penalties[terms] = penalty
         self._selection_penalties[terms] = selection_penalty
 
     def doubt(self, terms: Array, doubts: Array) -> None:
-        """From 0 to 1, how well each may be chance. A sure term is not muted because the rest of its table is noise."""
+        """Penalise each term by its doubt, from 0 to 1, that it was found by chance.
+
+        A term without doubt is not muted because the rest of the data is noise.
+        """
         self._doubts[terms] = doubts
         self._selection_penalties[terms] += HYPER.chance_penalty * doubts
 
@@ -97,15 +100,16 @@ class NewtonSolver:
     def restore(self, snapshot: Snapshot) -> None:
         self.weights, self.offsets, self._predictions = snapshot.weights.copy(), snapshot.offsets, snapshot.predictions
 
-    def loss_with(self, change: Array) -> float:
-        """The loss if these scores, of shape (n_rows, padded classes), were added."""
+    def trial_loss(self, change: Array) -> float:
+        """Return the loss if these scores, of shape (n_rows, padded classes), were added."""
         return self._predict(self._predictions.scores + change).loss
 
     def draw_errors(self, size: int) -> ErrorDraw:
+        """Draw up to about `size` pairs of a row and a wrong class, in proportion to their probability."""
         return self._draw(self._predictions.wrong_probabilities, size)
 
     def refit(self, terms: Array, n_steps: int = HYPER.newton_steps) -> None:
-        """Newton steps on these terms and the offsets, under one estimate of the Hessian."""
+        """Take Newton steps on these terms' weights and the offsets, under one estimate of the Hessian."""
         passes, n_terms = self._passes, len(terms)
         hessian = passes.gram(self._hessian_factor(terms))
         standard_errors = np.sqrt(hessian.diagonal())  # of the gradient
@@ -123,20 +127,18 @@ class NewtonSolver:
             before = objective(self._predictions, point)
             gradient = self._gradient(terms) + l1 + l2 * (point - centre)
             target = point.copy()
-            coordinate_descent(hessian, gradient, target, n_terms, HYPER.max_sweeps, HYPER.sweep_tolerance)
+            kernels.coordinate_descent(hessian, gradient, target, n_terms, HYPER.max_sweeps, HYPER.sweep_tolerance)
             step = target - point
             change = passes.weighted_sum(terms, step[:n_terms]) + padded(step[n_terms:])
             for _ in range(HYPER.max_halvings):
                 predictions = self._predict(self._predictions.scores + change)
                 if objective(predictions, point + step) <= before:
-                    self._predictions = predictions
-                    point = point + step
+                    self._predictions, point = predictions, point + step
                     break
                 change, step = change / 2, step / 2
             if before - objective(self._predictions, point) < HYPER.newton_tolerance:
                 break
-        self.weights[terms] = point[:n_terms]
-        self.offsets = point[n_terms:]
+        self.weights[terms], self.offsets = point[:n_terms], point[n_terms:]
 
     def prune(self, terms: Array, costs: Array, sizes: Array) -> None:
         """Drop the terms whose loss, once the others have made up for it, is less than their `costs`.
@@ -147,7 +149,7 @@ class NewtonSolver:
         hessian = self._passes.gram(self._hessian_factor(terms))
         np.fill_diagonal(hessian, HYPER.hessian_damping * hessian.diagonal() + self._current_penalties(terms)[1])
         weights = np.concatenate([self.weights[terms], self.offsets])
-        backward_elimination(hessian, weights, costs, sizes)
+        kernels.backward_elimination(hessian, weights, costs, sizes)
         step = np.maximum(weights[:n_terms], 0) - self.weights[terms]
         if step.any():
             change = self._passes.weighted_sum(terms, step) + padded(weights[n_terms:] - self.offsets)
@@ -156,14 +158,13 @@ class NewtonSolver:
             self.refit(np.flatnonzero(self.weights))
 
     def is_harmful(self, terms: Array, weight: float) -> Array:
-        """Whether the loss would fall if each term, which counts with this weight, were taken away alone."""
+        """Say for each term whether the loss would fall if it alone, counting with this weight, were taken away."""
         hessian_diagonal = (self._hessian_factor(terms)[: len(terms)] ** 2).sum(axis=1)
         return self._gradient(terms)[: len(terms)] > weight * hessian_diagonal / 2
 
     def _current_penalties(self, terms: Array) -> tuple[Array, Array, Array]:
-        """The L1 and L2 strengths and the centres, for the terms and then the offsets."""
-        n_terms = len(terms)
-        unexplained = self.unexplained
+        """Return the L1 strengths, the L2 strengths and the centres, each for the terms and then the offsets."""
+        n_terms, unexplained = len(terms), self.unexplained
         l1, l2, centre = np.concatenate([self._penalties[terms], [self._offset_penalty] * len(self.offsets)]).T
         l1 *= 1 + HYPER.l1_growth * unexplained**2
         l1[:n_terms] += self._selection_penalties[terms]
@@ -180,16 +181,18 @@ class NewtonSolver:
         outputs.probabilities(scores, np.zeros(n_classes), probabilities)
         of_wrong_classes = np.zeros(scores.shape)
         of_labels = np.empty(n_rows)
-        loss = log_loss(probabilities, self._passes.labels, self._row_weights, of_wrong_classes, of_labels)
+        loss = kernels.log_loss(probabilities, self._passes.labels, self._row_weights, of_wrong_classes, of_labels)
         return _Predictions(scores, loss, of_wrong_classes, of_labels)
 
     def _gradient(self, terms: Array) -> Array:
+        """Return the log loss's gradient in these terms' weights and then the offsets."""
         label_residuals = (self._predictions.label_probabilities - 1) * self._row_weights
         residuals = padded(self._predictions.wrong_probabilities)
         residuals[np.arange(len(residuals)), self._passes.labels] = label_residuals
         return self._passes.gradient(terms, residuals, label_residuals)
 
     def _hessian_factor(self, terms: Array) -> Array:
+        """Return a factor F from a fresh draw of errors, such that F Fᵀ estimates the Hessian."""
         # The Hessian sums over pairs of classes, by the product of their probabilities. Only pairs with the label are
         # drawn, so these are also charged for the pairs of two wrong classes.
         of_labels = self._predictions.label_probabilities
@@ -199,7 +202,7 @@ class NewtonSolver:
         return self._passes.hessian_factor(terms, draw)
 
     def _draw(self, sampling_weights: Array, size: int) -> ErrorDraw:
-        """About `size` entries at most, of an array of shape (n_rows, padded classes)."""
-        entries, weights = systematic_sample(sampling_weights.ravel(), size, self._rng.random())
+        """Draw up to about `size` entries, in proportion to `sampling_weights` (n_rows, padded classes)."""
+        entries, weights = kernels.systematic_sample(sampling_weights.ravel(), size, self._rng.random())
         rows, classes = np.divmod(entries, sampling_weights.shape[1])
         return ErrorDraw(rows, classes, weights)

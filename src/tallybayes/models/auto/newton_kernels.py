@@ -1,6 +1,7 @@
 """The inner loops of Newton's method for the weights of leave-one-out terms.
 
-The passes over rows take four terms at once, which share the loads of a row's scores.
+The passes over rows take four terms at once, which share the loads of a row's scores. Arrays are cleared by loops,
+which compile faster than `np.zeros`.
 """
 
 from typing import NamedTuple
@@ -14,7 +15,10 @@ from tallybayes.kernels.lanes import LANES, add_scaled, add_times, load, store
 
 
 class TermScores(NamedTuple):
-    """Term t scores row r with values[starts[t] + cells[t, r]], plus corrections[t, r] for the row's label."""
+    """The held-out scores of all candidate terms, stored by cell.
+
+    Term t scores row r with values[starts[t] + cells[t, r]], plus corrections[t, r] for the row's label.
+    """
 
     values: Array  # (cells of all terms, padded classes)
     starts: Array  # (n_terms + 1,)
@@ -68,7 +72,7 @@ def add_terms(
 
 @kernel
 def term_gradients(term_scores: TermScores, terms: Array, residuals: Array, label_residuals: Array) -> Array:
-    """The log loss's gradient in the weight of each of `terms`.
+    """Return the log loss's gradient in the weight of each of `terms`.
 
     `residuals` (n_rows, padded classes) is its gradient in the scores, and `label_residuals` (n_rows,) holds that
     array's entry at each row's label.
@@ -144,7 +148,7 @@ def fill_gram(factor: Array, start: int, step: int, gram: Array) -> None:
 def log_loss(
     probabilities: Array, labels: Array, weights: Array, wrong_probabilities: Array, label_probabilities: Array
 ) -> float:
-    """The weighted sum of the rows' log losses, from `probabilities` (n_rows, n_classes).
+    """Return the weighted sum of the rows' log losses, from `probabilities` (n_rows, n_classes).
 
     Also fills in `label_probabilities` (n_rows,), and the weighted `wrong_probabilities` (n_rows, padded classes).
     """
@@ -181,7 +185,7 @@ def coordinate_descent(
 
 @helper
 def _eliminate(matrix: Array, pivot: int) -> None:
-    """One step of Gauss-Jordan inversion, in place. The same step on the inverse takes that coordinate out of it."""
+    """Take one step of Gauss-Jordan inversion, in place. On an inverse, the step takes that coordinate out."""
     scale = 1 / matrix[pivot, pivot]
     for j in range(len(matrix)):
         matrix[pivot, j] *= scale
@@ -229,7 +233,7 @@ def backward_elimination(hessian: Array, point: Array, costs: Array, sizes: Arra
 
 @kernel
 def systematic_sample(weights: Array, size: int, start: float) -> tuple[Array, Array]:
-    """About `size` indices at most into `weights` (n,), in proportion to them, and a sampling weight for each.
+    """Draw up to about `size` indices in proportion to `weights` (n,), and return them with their sampling weights.
 
     An entry is taken whenever the running sum passes a `size`-th of the total, so large ones are taken for sure.
     `start` is a random number from 0 to 1.

@@ -16,7 +16,6 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import watch
 from tallybayes.encoding.features import Categories
-from tallybayes.kernels.lanes import padded
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
 from tallybayes.models.auto.encodings import CandidateEncoding
@@ -34,24 +33,22 @@ class Room(NamedTuple):
 
 
 class Search:
-    """Features are numbered as `encodings` are. `n_ready_made` makes room for so many calls of `add_scores`."""
+    """One run of the search. Features are numbered as `encodings` are.
+
+    `n_ready_made` makes room for that many calls of `add_scores`.
+    """
 
     def __init__(
         self, encodings: Sequence[CandidateEncoding], sample: Labelled, holdout: Holdout, n_ready_made: int = 0
     ) -> None:
         self.encodings = encodings
         features = [encoding.feature for encoding in encodings]
-        candidates = CandidateScores(
-            features, sample, holdout, HYPER.n_rounds * HYPER.terms_per_round, n_ready_made + 1
-        )
+        n_interactions = HYPER.n_rounds * HYPER.terms_per_round
+        self.candidates = candidates = CandidateScores(features, sample, holdout, n_interactions, n_ready_made + 1)
         for feature, encoding in enumerate(encodings):
             if encoding.held_out is not None:
                 candidates.recode(feature, encoding.held_out)
-        self.candidates = candidates
-        # Held-out groups and times have class shares of their own, which say nothing of the next ones.
-        start = padded(np.log(holdout.class_shares(holdout.judged, candidates.prior)))[holdout.blocks]
-        offset_penalty = HYPER.offset_penalty if holdout.left_out else HYPER.fixed_offset_penalty
-        self.solver = NewtonSolver(candidates.passes, holdout.judged, start, candidates.max_terms, offset_penalty)
+        self.solver = NewtonSolver(candidates, holdout)
         gini = max(1 - (candidates.prior**2).sum(), 1e-3)  # 0.5 for two even classes
         self._shrinkage = float(HYPER.shrinkage * (0.5 / gini) ** HYPER.imbalance_power)
         self._rng = np.random.default_rng(0)
@@ -69,14 +66,17 @@ class Search:
         self._last_features = np.zeros(candidates.max_terms, np.int64)
 
     def add_scores(self, scores: Array, penalty: Penalty, selection_penalty: float = 0.0) -> int:
-        """A term from held-out scores of the sample's rows."""
+        """Add a term from held-out scores of the sample's rows, and return its number."""
         term = self.candidates.add_scores(scores, of_sample=True)
         self.solver.penalise(term, penalty, selection_penalty)
         return term
 
     def run(self, ready_made: list[int], gaussian: int | None, max_order: int, n_rounds: int, room: Room) -> Array:
-        """Every term's final weight. `ready_made` are the terms from `add_scores`, perhaps with a `gaussian` one."""
-        extensions = self._singles()
+        """Search, and return every term's final weight.
+
+        `ready_made` are the terms from `add_scores`, and `gaussian` is the Gaussian among them, if there is one.
+        """
+        extensions = self._single_extensions()
         penalties = np.array([self.encodings[extension.feature].selection_penalty for extension in extensions])
         singles = self._add_chains(extensions, HYPER.single_penalty, penalties).tolist()
         feature_of = {term: self.candidates.extensions[term].feature for term in singles}
@@ -92,17 +92,15 @@ class Search:
             self.solver.refit(base_terms)
         fits.append(self.solver.snapshot())
         has_weight = {feature for term, feature in feature_of.items() if self.solver.weights[term]}
-        self._can_interact &= np.array(
-            [not each.is_on_trial or index in has_weight for index, each in enumerate(self.encodings)], bool
-        )
+        is_proven = [not each.is_on_trial or index in has_weight for index, each in enumerate(self.encodings)]
+        self._can_interact &= np.array(is_proven, bool)
         if max_order > 1 and self._can_interact.any():
             starts = {feature: term for term, feature in reversed(feature_of.items()) if self._can_interact[feature]}
             self._grow(np.array(list(starts.values()), int), base_terms, max_order, n_rounds)
             fits.append(self.solver.snapshot())
-        is_naive = self.candidates.look_independent(list(last_singles))
-        optimism = HYPER.optimism_if_independent
-        if not is_naive:
-            optimism = HYPER.optimism + HYPER.noisy_optimism * self.solver.unexplained
+        optimism = HYPER.optimism + HYPER.noisy_optimism * self.solver.unexplained
+        if self.candidates.look_independent(list(last_singles)):
+            optimism = HYPER.optimism_if_independent
         self.solver.restore(min(fits, key=lambda fit: self._expected_loss(fit, optimism)))
         self._prune(room)
 
@@ -113,24 +111,23 @@ class Search:
         return weights
 
     def _add_naive(self, mains: dict[int, int], gaussian: int | None) -> tuple[int, Array]:
-        """Many weak columns can say much together though none earns a weight alone, so they also share one.
+        """Add the sum of the columns' main terms as one term, and return its number and its members.
 
-        `mains` has each column's term, by feature. The Gaussian stands for the numbers if it beats their bins.
-        Returns the term of their sum, and its members.
+        Many weak columns can say much together though none earns a weight alone, so they also share one. `mains` has
+        each column's term, by feature. The Gaussian stands for the numbers if it beats their bins.
         """
         choices = [list(mains.values())]
         if gaussian is not None:
-            choices.append(
-                [gaussian, *(term for feature, term in mains.items() if not self.encodings[feature].is_number)]
-            )
+            others = [term for feature, term in mains.items() if not self.encodings[feature].is_number]
+            choices.append([gaussian, *others])
         sums = [self.candidates.passes.weighted_sum(np.array(terms, int), np.ones(len(terms))) for terms in choices]
-        best = int(np.argmin([self.solver.loss_with(HYPER.naive_penalty.centre * scores) for scores in sums]))
+        best = int(np.argmin([self.solver.trial_loss(HYPER.naive_penalty.centre * scores) for scores in sums]))
         term = self.candidates.add_scores(sums[best])
         self.solver.penalise(term, HYPER.naive_penalty)
         return term, np.array(choices[best], int)
 
     def score_statistics(self, parents: Array, features: Array) -> Array:
-        """`CandidateScores.score_statistics`, on a fresh draw of the errors that are left."""
+        """Return the score statistic of each parent with each of its features, on a fresh draw of the errors."""
         n_draws = HYPER.min_screening_draws + int(HYPER.screening_draws_per_error * self.solver.expected_errors)
         draw = self.solver.draw_errors(min(n_draws, HYPER.max_screening_draws))
         statistics = self.candidates.score_statistics(parents, features, self._chain_shrinkage, draw)
@@ -138,11 +135,12 @@ class Search:
 
     @property
     def _chain_shrinkage(self) -> float:
-        """Where little is left unexplained, a few rows that agree are good evidence."""
+        """The pseudo-count of a new chain, which is smaller on clean data, where a few rows are good evidence."""
         noise = min(self.solver.unexplained / HYPER.noisy_share, 1.0)
         return self._shrinkage * max(noise**HYPER.shrinkage_power, HYPER.min_shrinkage_share)
 
-    def _singles(self) -> list[Extension]:
+    def _single_extensions(self) -> list[Extension]:
+        """List the chains of one feature: one for each bandwidth, and a more shrunken one for many categories."""
         singles = []
         for feature, encoding in enumerate(self.encodings):
             for bandwidth in encoding.bandwidths:
@@ -152,14 +150,14 @@ class Search:
         return singles
 
     def _grow(self, starts: Array, base_terms: Array, max_order: int, n_rounds: int) -> None:
-        """The rounds of the search. `starts` are the single terms that chains begin with."""
+        """Add and refit longer chains, round by round, until they gain little. Chains begin with the terms `starts`."""
         solver = self.solver
         is_live = np.zeros(len(self._orders), bool)
         losses = [self._expected_loss(solver.snapshot())]
         for round_number in watch(range(1, n_rounds + 1), "Searching for interactions", n_rounds):
             extensible = np.flatnonzero(is_live & (self._orders > 1) & (self._orders < max_order))
             parents = np.concatenate([starts, extensible])
-            parents = self._by_priority(parents[self._can_lead[self._last_features[parents]]])
+            parents = self._rank_parents(parents[self._can_lead[self._last_features[parents]]])
             extensions, statistics = self._best_extensions(parents, is_first_round=round_number == 1)
             if not extensions:
                 break
@@ -177,11 +175,11 @@ class Search:
         solver.refit(np.flatnonzero(solver.weights))
 
     def _expected_loss(self, fit: Snapshot, optimism: float = HYPER.optimism) -> float:
-        """On new rows, which have not helped to choose its weights."""
+        """Estimate a fit's loss on new rows, by charging for each degree of freedom as AIC does."""
         return fit.predictions.loss + optimism * fit.degrees_of_freedom
 
     def _prune(self, room: Room) -> None:
-        """A table must save more loss than its size costs, and all must fit in the room."""
+        """Drop the tables that save less loss than their size costs, and then more until the rest fit in the room."""
         terms = np.flatnonzero(self.solver.weights)
         n_cells = self.candidates.n_cells[terms] / self.candidates.n_blocks * (self._orders[terms] > 0)
         costs = (HYPER.term_cost + HYPER.cell_cost * n_cells) * self.solver.unexplained * (self._orders[terms] > 0)
@@ -193,6 +191,7 @@ class Search:
     def _add_chains(
         self, extensions: Sequence[Extension], penalty: Penalty, selection_penalties: Array | float = 0.0
     ) -> Array:
+        """Add these chains with their penalties, both scaled for grouped rows, and return their numbers."""
         effects = self.candidates.design_effects[[extension.feature for extension in extensions]]
         pairs = zip(extensions, effects.tolist(), strict=True)
         scaled = [extension._replace(shrinkage=extension.shrinkage * effect) for extension, effect in pairs]
@@ -205,8 +204,11 @@ class Search:
         self.solver.penalise(terms, penalty, selection_penalties, effects)
         return terms
 
-    def _by_priority(self, parents: Array) -> Array:
-        """Those that carry most evidence and have been tried least come first. A single stands for its column."""
+    def _rank_parents(self, parents: Array) -> Array:
+        """Sort the parents that are worth splitting: those with most evidence and fewest tries come first.
+
+        A single term has the evidence of its whole column.
+        """
         effects = self.solver.weights * self.solver.spreads * (self._orders > 0)
         last_columns = self._columns[self._last_features]
         by_column = np.bincount(last_columns, effects) / HYPER.single_priority_divisor
@@ -214,15 +216,14 @@ class Search:
         evidence = np.where(self._orders[parents] > 1, effects[parents], by_column[last_columns[parents]])
         priorities = (HYPER.base_priority + evidence) / (1 + self._times_tried[parents])
         priorities *= self._rng.uniform(HYPER.min_priority_jitter, 1, len(parents))
-        # Or the many encodings of a few numbers would leave no turn for a category that has just one.
+        # Discount a column's later encodings, or those of a few numbers would leave no turn for a category.
         is_single, columns = self._orders[parents] == 1, last_columns[parents]
-        n_ahead = (
-            is_single[:, None] & is_single & (columns[:, None] == columns) & (priorities[:, None] < priorities)
-        ).sum(axis=1)
+        are_siblings = is_single[:, None] & is_single & (columns[:, None] == columns)
+        n_ahead = (are_siblings & (priorities[:, None] < priorities)).sum(axis=1)
         return parents[np.argsort(-priorities / (1 + HYPER.sibling_discount * n_ahead))]
 
     def _random_extensions(self, parents: Array, n_tries: int, tries_per_parent: int) -> tuple[Array, Array]:
-        """The first parents, and for each a random row of the features that could extend it, padded with -1."""
+        """Return the first parents, and for each a random row of the features that could extend it, padded with -1."""
         candidates = self.candidates
         n_keys = candidates.n_cells[parents, None] * candidates.rows.sizes
         fits = self._can_interact & (n_keys * candidates.n_classes <= HYPER.max_screened_entries)
@@ -237,16 +238,15 @@ class Search:
         return parents[:n_parents], np.where(np.take_along_axis(fits, features, axis=1), features, -1)
 
     def _best_extensions(self, parents: Array, *, is_first_round: bool) -> tuple[list[Extension], Array]:
-        """New chains, at most one for each set of columns, and their score statistics."""
+        """Screen random extensions, and return the best, at most one for each set of columns, with their statistics."""
         n_tries = HYPER.first_tries_per_round if is_first_round else HYPER.tries_per_round
         tries_per_parent = HYPER.first_tries_per_parent if is_first_round else HYPER.tries_per_parent
         parents, features = self._random_extensions(parents, n_tries, tries_per_parent)
         self._times_tried[parents] += 1
         statistics = self.score_statistics(parents, features)
-        n_cells = np.minimum(
-            self.candidates.n_cells[parents, None] * self.candidates.rows.sizes[features], self.candidates.n_rows
-        )
-        statistics -= np.sqrt(n_cells * self.candidates.n_classes / self.candidates.n_blocks / HYPER.entries_per_error)
+        candidates = self.candidates
+        n_cells = np.minimum(candidates.n_cells[parents, None] * candidates.rows.sizes[features], candidates.n_rows)
+        statistics -= np.sqrt(n_cells * candidates.n_classes / candidates.n_blocks / HYPER.entries_per_error)
         np.put_along_axis(statistics, statistics.argsort(axis=1)[:, : -HYPER.terms_per_parent], -np.inf, axis=1)
         # A pair that says nothing may yet lead to a third column, as in a parity.
         passed = np.nonzero(statistics > (-np.inf if is_first_round else HYPER.min_statistic))

@@ -16,7 +16,7 @@ import numpy as np
 from tallybayes.base.arrays import Array, log
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
-from tallybayes.models.dependence.structure import Structure, Tables, best_first, n_nodes, naive_tables
+from tallybayes.models.dependence.structure import Structure, Tables, n_nodes, naive_tables, rank_scores
 from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
@@ -26,6 +26,8 @@ BETAS = (0.0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.
 
 @stored("correlated")
 class Correlated(Structure):
+    """A structure that adds `beta` times every pair's log correlation to naive Bayes."""
+
     beta: float
     shrinkage: float = field(default=20.0, kw_only=True)
 
@@ -44,7 +46,7 @@ class Correlated(Structure):
 
 
 def _log_ratios(pairs: PairCounts, smoothing: Smoothing) -> Tables:
-    """log r_jp for each pair of features j < p; 0 if either is missing."""
+    """Return the table of log r_jp for each pair of features j < p, with 0 where either is missing."""
     features = ChildAxis(pairs.sizes, pairs.marginals)
     marginals = features.conditional(pairs.marginals, smoothing)
     n_classes = marginals.shape[1]
@@ -52,10 +54,10 @@ def _log_ratios(pairs: PairCounts, smoothing: Smoothing) -> Tables:
     for p in range(1, pairs.n_features):
         earlier_codes = slice(0, pairs.starts[p])
         p_codes = slice(pairs.starts[p], pairs.starts[p] + pairs.sizes[p])
-        counts = pairs.with_parent(p)[earlier_codes]
+        counts = pairs.joint_counts(p)[earlier_codes]
         earlier = ChildAxis(pairs.sizes[:p], counts)
         totals = earlier.totals(counts[:, 1:].sum(axis=1, keepdims=True))
-        n_cells = earlier.per_code(earlier.n_seen * features.n_seen[p], 3)
+        n_cells = earlier.repeat_per_code(earlier.n_seen * features.n_seen[p], 3)
         independent = marginals[earlier_codes, None] * marginals[p_codes]
         joint = smoothing.estimate(counts, totals, n_cells, independent)
         applies = features.seen[earlier_codes, None, None] & features.seen[p_codes, None] & (independent > 0)
@@ -67,7 +69,7 @@ def _log_ratios(pairs: PairCounts, smoothing: Smoothing) -> Tables:
 
 
 def beta_losses(scorer: LeaveOneOutScorer) -> Array:
-    """The leave-one-out loss at each of BETAS."""
+    """Return the leave-one-out loss at each of BETAS."""
     smoothing = Smoothing(scorer.alpha, Correlated.shrinkage)
     naive = scorer.prior_scores(smoothing) + scorer.scores(partial(naive_tables, scorer.pairs), smoothing)
     log_ratios = scorer.scores(partial(_log_ratios, scorer.pairs), smoothing)
@@ -79,4 +81,5 @@ def beta_losses(scorer: LeaveOneOutScorer) -> Array:
 
 
 def select_beta(scorer: LeaveOneOutScorer) -> float:
-    return BETAS[best_first(-beta_losses(scorer))[0]] if scorer.n_nodes > 1 else 0.0
+    """Return the beta with the least leave-one-out loss."""
+    return BETAS[rank_scores(-beta_losses(scorer))[0]] if scorer.n_nodes > 1 else 0.0

@@ -17,8 +17,8 @@ import numpy as np
 from tallybayes.base.arrays import Array, log
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
-from tallybayes.models.frequencies import ChildAxis, Pick, Smoothing, along, every_cell, margin, with_sums
+from tallybayes.models.dependence.structure import Structure, Tables, map_tables, rank_scores
+from tallybayes.models.frequencies import ChildAxis, Pick, Smoothing, align_to_axis, every_cell, fill_unknown, margin
 from tallybayes.models.weighting import FAR
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
@@ -32,6 +32,8 @@ _KEPT_SCORES = 2**22
 
 @stored("groups")
 class Groups(Structure):
+    """A structure with one joint table for each group of features."""
+
     groups: tuple[Group, ...]
     shrinkage: float = field(default=20.0, kw_only=True)
 
@@ -39,74 +41,74 @@ class Groups(Structure):
         return as_scopes(self.groups)
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        return table_by_table(joint, counts, smoothing)
+        return map_tables(joint, counts, smoothing)
 
 
 def joint(table: Array, smoothing: Smoothing, pick: Pick = every_cell) -> Array:
-    """log P(members | class), from the rows that observe them all, summed over any that are missing or unseen."""
+    """Return log P(members | class) from the rows that observe them all, summed over any that are missing or unseen."""
     axes, n_classes = range(table.ndim - 1), table.shape[-1]
     margins = np.concatenate([margin(table, axis) for axis in axes])
     members = ChildAxis(np.array(table.shape[:-1]), margins)
     spans = [slice(start, start + size) for start, size in zip(members.starts.tolist(), table.shape, strict=False)]
 
     def product(by_code: Array) -> Array:
-        """Of each cell's members."""
-        return reduce(np.multiply, (pick(along(by_code[span], axis, table.ndim)) for axis, span in enumerate(spans)))
+        """Multiply, for each cell, the values of its members' codes."""
+        factors = (pick(align_to_axis(by_code[span], axis, table.ndim)) for axis, span in enumerate(spans))
+        return reduce(np.multiply, factors)
 
-    def apart(left_out: int) -> Array:
+    def factorise(left_out: Array | int) -> Array:
+        """Return each cell's probability if the members were independent."""
         marginals = members.conditional(margins, smoothing._replace(left_out=left_out))
         return product(np.where(members.seen[:, None], marginals, 1))
 
     left_out = smoothing.left_out
-    independent = np.where(left_out, apart(1), apart(0)) if np.ndim(left_out) else apart(left_out)
+    independent = np.where(left_out, factorise(1), factorise(0)) if np.ndim(left_out) else factorise(left_out)
     if len(axes) == 1 or not members.n_seen.all():
         return log(independent)
     is_unknown = {axis: ~members.seen[span] for axis, span in enumerate(spans)}
     complete = table.copy()
     for axis, mask in is_unknown.items():
         complete.swapaxes(0, axis)[mask] = 0
-    complete = with_sums(complete, is_unknown)
+    complete = fill_unknown(complete, is_unknown)
     totals = complete.reshape(-1, n_classes)[0]  # where all are missing
     smoothing = smoothing._replace(left_out=left_out * product(members.seen))  # others were never counted
     extra = 0.0
     if smoothing.alpha:  # a cell that stands for several gets the alpha of each
-        extra = smoothing.alpha * (product(np.where(members.seen, 1.0, members.per_code(members.n_seen, 1))) - 1)
+        extra = smoothing.alpha * (product(np.where(members.seen, 1.0, members.repeat_per_code(members.n_seen, 1))) - 1)
     return log(smoothing.estimate(pick(complete) + extra, totals, members.n_seen.prod(dtype=float), independent))
 
 
 def search_groups(scorer: LeaveOneOutScorer) -> tuple[Group, ...]:
-    """The groups that the greedy search ends with."""
+    """Join and drop features greedily by leave-one-out loss, and return the groups that are left."""
     smoothing = Smoothing(scorer.alpha, Groups.shrinkage)
 
     @lru_cache(max(_KEPT_SCORES // (len(scorer.labels) * scorer.n_classes), 1))
-    def scores_of(group: Group) -> Array:
+    def group_scores(group: Group) -> Array:
         (scores,) = scorer.table_scores(group, lambda *arguments: [joint(*arguments)], smoothing)
         return np.maximum(scores(), -FAR)
 
     groups: list[Group] = [(feature,) for feature in range(scorer.n_nodes)]
-    total = sum(map(scores_of, groups), scorer.prior_scores(smoothing))
+    total = sum(map(group_scores, groups), scorer.prior_scores(smoothing))
     loss = scorer.rms_loss(total)
     tried: set[Group] = set()
 
     def try_replacing(old: list[Group], new: list[Group]) -> None:
+        """Replace the `old` groups with the `new` ones, if that lowers the loss."""
         nonlocal total, loss
-        trial = total + sum(map(scores_of, new)) - sum(map(scores_of, old))
+        trial = total + sum(map(group_scores, new)) - sum(map(group_scores, old))
         if (trial_loss := scorer.rms_loss(trial)) < loss - 1e-12:
             total, loss = trial, trial_loss
             groups[:] = [group for group in groups if group not in old] + new
 
     first, second = np.triu_indices(scorer.n_nodes, 1)
-    for edge in best_first(scorer.pairs.information[first, second])[: _TRIES_PER_FEATURE * scorer.n_nodes]:
+    for edge in rank_scores(scorer.pairs.information[first, second])[: _TRIES_PER_FEATURE * scorer.n_nodes]:
         pair = [group for group in groups if first[edge] in group or second[edge] in group]
-        joined = tuple(sorted(pair[0] + pair[-1]))
-        if (
-            len(pair) == 2
-            and joined not in tried
-            and scorer.sizes[list(joined)].prod() * scorer.n_classes <= _SEARCH_ENTRIES
-        ):
-            tried.add(joined)
-            try_replacing(pair, [joined])
-    for feature in best_first(-scorer.pairs.information.diagonal()).tolist():
+        union = tuple(sorted(pair[0] + pair[-1]))
+        n_entries = scorer.sizes[list(union)].prod() * scorer.n_classes
+        if len(pair) == 2 and union not in tried and n_entries <= _SEARCH_ENTRIES:
+            tried.add(union)
+            try_replacing(pair, [union])
+    for feature in rank_scores(-scorer.pairs.information.diagonal()).tolist():
         group = next(group for group in groups if feature in group)
         rest = tuple(member for member in group if member != feature)
         if rest or len(groups) > 1:

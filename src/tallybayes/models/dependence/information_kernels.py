@@ -10,7 +10,7 @@ from tallybayes.kernels.jit import helper, kernel
 
 @helper
 def _information(table: Array) -> tuple[float, float]:
-    """A two-way table's total, and that total times the mutual information of its axes."""
+    """Return a two-way table's total, and that total times the mutual information of its axes."""
     row_sums, column_sums = np.zeros(table.shape[0]), np.zeros(table.shape[1])
     total, nats = 0.0, 0.0
     for a in range(row_sums.size):

@@ -15,10 +15,10 @@ from tallybayes.base.threads import map_in_threads
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature
 from tallybayes.kernels.cells import add_lookups, add_true_class_lookups
-from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.lanes import padded, padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.softmax import start_scores
-from tallybayes.models.dependence.pairs import PairCounts, check_pairs_fit, pair_scopes
+from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
 from tallybayes.models.dependence.structure import Tables, n_nodes
 from tallybayes.models.frequencies import Pick, Smoothing, every_cell
 from tallybayes.scoring import outputs
@@ -49,32 +49,32 @@ class LeaveOneOutScorer:
     def codes(self) -> Array:
         return self.coder.encode(self.sample.table)
 
-    def count(self, scopes: Array) -> Counts:
-        return Counts.of([(self.codes, self.labels, self.weights)], self.coder.levels, scopes, self.n_classes)
-
     def check_pairs_fit(self) -> None:
-        check_pairs_fit(self.coder.sizes[: self.n_nodes], self.n_classes)
+        """Refuse features whose pair tables would take too much memory."""
+        Layout.check_size(float(self.sizes[: self.n_nodes].sum()) ** 2, padded_width(self.n_classes))
 
     @cached_property
     def pairs(self) -> PairCounts:
+        """The sample's counts for every pair of nodes."""
         self.check_pairs_fit()
-        scopes = pair_scopes(self.n_nodes)
-        cells = self.map(lambda batch: self.count(batch).cells, np.array_split(scopes, min(8, len(scopes))))
-        return PairCounts(Counts(tuple(self.coder.levels), scopes, np.concatenate(cells)))
+        scopes, rows = pair_scopes(self.n_nodes), [(self.codes, self.labels, self.weights)]
+        count = partial(Counts.of, rows, self.coder.levels, n_classes=self.n_classes)
+        batches = self.map(count, np.array_split(scopes, min(8, len(scopes))))
+        return PairCounts(Counts(tuple(self.coder.levels), scopes, np.concatenate([each.cells for each in batches])))
 
     def map[Item, Result](self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """`work` on each item, in threads if the sample is large."""
+        """Call `work` on each item, in threads if the sample is large."""
         return map_in_threads(work, items, self.sample.n_jobs if self.codes.size > 50_000 else 1)
 
     def prior_scores(self, smoothing: Smoothing) -> Array:
-        """Each row's log prior, from the other rows."""
+        """Return each row's log prior, estimated from the other rows."""
         scores = start_scores(padded(smoothing.log_prior(self.class_counts)), len(self.labels))
         held_out = smoothing._replace(left_out=1).log_prior(self.class_counts)
         scores[np.arange(len(scores)), self.labels] = held_out[self.labels]
         return scores
 
     def scores(self, derive: Callable[[Smoothing], Tables], smoothing: Smoothing) -> Array:
-        """Each row's log-likelihoods under the tables that `derive` would make from the other rows."""
+        """Return each row's log-likelihoods under the tables that `derive` would make from the other rows."""
         full = derive(smoothing)
         held_out = derive(smoothing._replace(left_out=1))
         addressing = Layout(self.sizes, full.scopes).addressing
@@ -87,56 +87,58 @@ class LeaveOneOutScorer:
         return scores
 
     def table_scores(self, scope: Sequence[int], formula: Formula, smoothing: Smoothing) -> list[Callable[[], Array]]:
-        """`scores` under each table that a `formula` makes from the counts of some features.
+        """Return a function that gives leave-one-out scores, for each table that `formula` makes of a scope's counts.
 
         Where there are more cells than rows, only the rows' own cells are derived.
         """
         shape, codes = (*self.sizes[list(scope)].tolist(), self.n_classes), self.codes[list(scope)]
 
         @cache
-        def cells_in(lengths: tuple[int, ...]) -> Array:
+        def row_cells(lengths: tuple[int, ...]) -> Array:
+            """Return each row's flat cell in a table with axes of these lengths. An axis of length 1 is ignored."""
             axes = [axis for axis, length in enumerate(lengths) if length > 1] or [0]
             earlier = (*lengths[: axes[-1]], *[1] * (len(lengths) - axes[-1]))
             last = codes[axes[-1]].astype(np.intp) * (lengths[axes[-1]] > 1)
-            return cells_in(earlier) * lengths[axes[-1]] + last if len(axes) > 1 else last
+            return row_cells(earlier) * lengths[axes[-1]] + last if len(axes) > 1 else last
 
         def pick(table: Array) -> Array:
-            return table.reshape(-1, table.shape[-1]).take(cells_in(table.shape[:-1]), axis=0)
+            return table.reshape(-1, table.shape[-1]).take(row_cells(table.shape[:-1]), axis=0)
 
-        def looked_up(full: Array, held_out: Array) -> Array:
+        def look_up(full: Array, held_out: Array) -> Array:
+            """Read each row's true class from the `held_out` table, and its other classes from the `full` one."""
             scores = pick(padded(full.reshape(-1, self.n_classes)).reshape(*full.shape[:-1], -1))
-            entries = cells_in(full.shape[:-1]) * self.n_classes + self.labels
+            entries = row_cells(full.shape[:-1]) * self.n_classes + self.labels
             scores.put(self._true_class_cells(scores.shape[1]), held_out.take(entries))
             return scores
 
-        counts = np.bincount(cells_in(shape[:-1]) * self.n_classes + self.labels, self.weights, math.prod(shape))
+        counts = np.bincount(row_cells(shape[:-1]) * self.n_classes + self.labels, self.weights, math.prod(shape))
         counts = counts.reshape(shape)
         if len(self.labels) * self.n_classes < max(counts.size, _FEW_SCORES):
-            return [partial(padded, rows) for rows in formula(counts, smoothing._replace(left_out=self._members), pick)]
+            return [partial(padded, rows) for rows in formula(counts, smoothing._replace(left_out=self._one_hot), pick)]
         both = (formula(counts, smoothing._replace(left_out=left_out), every_cell) for left_out in (0, 1))
-        return [partial(looked_up, *tables) for tables in zip(*both, strict=True)]
+        return [partial(look_up, *tables) for tables in zip(*both, strict=True)]
 
     @cached_property
-    def _members(self) -> Array:
-        """Rows by classes, with 1 at each row's own."""
+    def _one_hot(self) -> Array:
+        """The one-hot labels: rows by classes, with 1 at each row's own class."""
         return 1.0 * (self.labels[:, None] == np.arange(self.n_classes))
 
     def _true_class_cells(self, width: int) -> Array:
-        """The flat index of each row's true class in an array of shape (n_rows, width)."""
+        """Return the flat index of each row's true class in an array of shape (n_rows, width)."""
         return np.arange(0, len(self.labels) * width, width) + self.labels
 
     def true_class_probabilities(self, scores: Array) -> Array:
-        """P(true class | row), of shape (n_rows,)."""
+        """Return P(true class | row), of shape (n_rows,)."""
         probabilities = np.empty((len(scores), self.n_classes))
         outputs.probabilities(scores, np.zeros(self.n_classes), probabilities)
         return probabilities.take(self._true_class_cells(self.n_classes))
 
     def log_loss(self, scores: Array) -> float:
-        """The weighted mean of -log P(true class)."""
+        """Return the weighted mean of -log P(true class)."""
         logs = np.log(np.maximum(self.true_class_probabilities(scores), CLIP))
         return float(-(self.weights * logs).sum() / self.class_counts.sum())
 
     def rms_loss(self, scores: Array) -> float:
-        """The weighted root mean square of 1 - P(true class), as in selective KDB."""
+        """Return the weighted root mean square of 1 - P(true class), which is the loss of selective KDB."""
         squares = (1 - self.true_class_probabilities(scores)) ** 2
         return float(np.sqrt((self.weights * squares).sum() / self.class_counts.sum()))

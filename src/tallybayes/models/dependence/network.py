@@ -26,7 +26,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.limits import MAX_TABLE_BYTES
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.structure import Structure, Tables, best_first, table_by_table
+from tallybayes.models.dependence.structure import Structure, Tables, map_tables, rank_scores
 from tallybayes.models.frequencies import ChildAxis, Pick, Smoothing
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import Counts
@@ -48,34 +48,34 @@ class Network(Structure):
         return as_scopes(self.families)
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        return table_by_table(_conditional, counts, smoothing)
+        return map_tables(_log_conditional, counts, smoothing)
 
 
-def _conditional(table: Array, smoothing: Smoothing) -> Array:
-    """log P(child | parents, class)."""
+def _log_conditional(table: Array, smoothing: Smoothing) -> Array:
+    """Return log P(child | parents, class) from one family's counts."""
     return ChildAxis(np.array([len(table)]), table).log_conditional(table, smoothing)
 
 
-def _by_depth(table: Array, smoothing: Smoothing, pick: Pick) -> list[Array]:
-    """The same with no parent, the first one, the first two, and so on."""
+def _nested_conditionals(table: Array, smoothing: Smoothing, pick: Pick) -> list[Array]:
+    """Return log P(child | class) given no parent, the first one, the first two, and so on."""
     child = ChildAxis(np.array([len(table)]), table)
-    return [child.evidence(probabilities, table.ndim, pick) for probabilities in child.by_depth(table, smoothing, pick)]
+    return [child.evidence(each, table.ndim, pick) for each in child.conditionals_by_depth(table, smoothing, pick)]
 
 
 def chow_liu(scorer: LeaveOneOutScorer, *, prune: bool) -> tuple[Family, ...]:
-    """TAN's families. With `prune`, an edge must pay its BIC penalty, so the tree may become a forest."""
+    """Return TAN's families: the Chow-Liu tree. With `prune`, only the edges that pay their BIC penalty stay."""
     information = scorer.pairs.information
     edge_weights = information - _bic_penalties(scorer) if prune else information
     neighbours = _maximum_spanning_forest(edge_weights, only_positive=prune)
-    return _direct_edges(neighbours, roots=best_first(information.diagonal()).tolist())
+    return _direct_edges(neighbours, roots=rank_scores(information.diagonal()).tolist())
 
 
 def _maximum_spanning_forest(weights: Array, *, only_positive: bool) -> list[list[int]]:
-    """Each node's neighbours, by Kruskal's algorithm on symmetric `weights` (n_nodes, n_nodes)."""
+    """Return each node's neighbours, by Kruskal's algorithm on symmetric `weights` (n_nodes, n_nodes)."""
     first, second = np.triu_indices(len(weights), 1)
     components = np.arange(len(weights))
     neighbours: list[list[int]] = [[] for _ in components]
-    for edge in best_first(weights[first, second]):
+    for edge in rank_scores(weights[first, second]):
         i, j = int(first[edge]), int(second[edge])
         if components[i] != components[j] and not (only_positive and weights[i, j] <= 0):
             components[components == components[j]] = components[i]
@@ -97,23 +97,23 @@ def _direct_edges(neighbours: list[list[int]], roots: list[int]) -> tuple[Family
 
 
 def _bic_penalties(scorer: LeaveOneOutScorer) -> Array:
-    """The BIC penalty of each edge, (n_nodes, n_nodes), in nats per row."""
+    """Return the BIC penalty of each edge, (n_nodes, n_nodes), in nats per row."""
     n_rows = scorer.class_counts.sum()
     degrees = np.maximum(scorer.pairs.sizes - 2, 0)  # a size includes the missing code
     return scorer.n_classes * np.outer(degrees, degrees) * np.log(max(n_rows, 1)) / (2 * n_rows)
 
 
 def ranked_families(scorer: LeaveOneOutScorer, k: int, max_entries: int | None = None) -> list[Family]:
-    """KDB's families in rank order. A child gets fewer than k parents if its table would pass `max_entries`."""
+    """Return KDB's families in rank order. A child gets fewer than k parents if its table would pass `max_entries`."""
     information = scorer.pairs.information
     max_entries = max_entries or MAX_TABLE_BYTES // 32 // scorer.n_nodes
-    order = best_first(information.diagonal()).tolist()
+    order = rank_scores(information.diagonal()).tolist()
     families = []
     for rank, child in enumerate(order):
         earlier = np.sort(order[:rank]).astype(int)
         family = [child]
         entries = scorer.sizes[child] * scorer.n_classes
-        for parent in earlier[best_first(information[child, earlier])][:k].tolist():
+        for parent in earlier[rank_scores(information[child, earlier])][:k].tolist():
             entries *= scorer.sizes[parent]
             if entries > max_entries and len(family) > 1:
                 break
@@ -123,15 +123,15 @@ def ranked_families(scorer: LeaveOneOutScorer, k: int, max_entries: int | None =
 
 
 def select_kdb(scorer: LeaveOneOutScorer) -> tuple[Family, ...]:
-    """Selective KDB's families."""
+    """Return selective KDB's families: as many features and parents as give the least leave-one-out loss."""
     families = ranked_families(scorer, MAX_PARENTS, min(_SEARCH_ENTRIES, 2**23 // scorer.n_nodes))
     losses = prefix_losses(scorer, families)
-    last, k = divmod(int(best_first(-losses.ravel())[0]), losses.shape[1])
+    last, k = divmod(int(rank_scores(-losses.ravel())[0]), losses.shape[1])
     return tuple(family[: k + 1] for family in families[: last + 1])
 
 
 def prefix_losses(scorer: LeaveOneOutScorer, families: Sequence[Family]) -> Array:
-    """At [b, k], the leave-one-out loss of the families up to b, each cut to k parents."""
+    """Return a matrix that holds at [b, k] the leave-one-out loss of the families up to b, each cut to k parents."""
     smoothing = Smoothing(scorer.alpha, Network.shrinkage)
     depths = range(max(map(len, families)))
     totals = [scorer.prior_scores(smoothing) for _ in depths]
@@ -140,5 +140,5 @@ def prefix_losses(scorer: LeaveOneOutScorer, families: Sequence[Family]) -> Arra
         totals[k] += by_depth[min(k, len(by_depth) - 1)]()
         return scorer.rms_loss(totals[k])
 
-    by_family = (scorer.table_scores(family, _by_depth, smoothing) for family in families)
+    by_family = (scorer.table_scores(family, _nested_conditionals, smoothing) for family in families)
     return np.array([scorer.map(partial(loss, by_depth), depths) for by_depth in by_family])

@@ -22,11 +22,11 @@ MAX_LEVELS = 100
 
 
 def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
-    """Features in the order of their columns' names, then the categories behind the pooled ones."""
+    """Return features in the order of their columns' names, and then the categories behind the pooled ones."""
     sample = binner.sample
     levels = categorical_levels(sample, kinds)
 
-    def nodes_of(name: Name) -> list[Feature]:
+    def plan_column(name: Name) -> list[Feature]:
         if kinds[name] == "ordinal":
             return [OrderedLevels(name)]
         if name in levels:
@@ -35,7 +35,7 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
         return [binner.bins(name, for_pairs=True), *(varying_cycles(sample, name) if kinds[name] == "date" else ())]
 
     names = sorted(name for name, kind in kinds.items() if kind in DISCRETE_KINDS)
-    nodes = list(chain.from_iterable(sample.for_each(nodes_of, names)))
+    nodes = list(chain.from_iterable(sample.for_each(plan_column, names)))
     return nodes + [Categories(node.column) for node in nodes if isinstance(node, Pooled)]
 
 

@@ -5,20 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.lanes import padded_width
-from tallybayes.kernels.layout import Layout
 from tallybayes.models.dependence.information_kernels import pair_information
 from tallybayes.models.frequencies import ChildAxis
 from tallybayes.tallies.counts import Counts
 
 
 def pair_scopes(n_features: int) -> Array:
-    """The scopes (j, p) for each feature p and each j up to and including p."""
+    """Return the scopes (j, p) for each feature p and each j up to and including p."""
     return np.stack(np.tril_indices(n_features)[::-1], axis=1).astype(np.int32)
-
-
-def check_pairs_fit(sizes: list[int], n_classes: int) -> None:
-    Layout.check_size(float(sum(sizes)) ** 2, padded_width(n_classes))
 
 
 class PairCounts:
@@ -32,8 +26,8 @@ class PairCounts:
         self._features = np.arange(self.n_features).repeat(self.sizes)
         self._codes = np.arange(len(self._features)) - self.starts[self._features]
 
-    def with_parent(self, parent: int) -> Array:
-        """Every feature's counts jointly with one parent, of shape (n_codes, the parent's size, n_classes)."""
+    def joint_counts(self, parent: int) -> Array:
+        """Return every feature's counts jointly with one parent, of shape (n_codes, the parent's size, n_classes)."""
         low, high = np.minimum(self._features, parent), np.maximum(self._features, parent)
         offsets = self.counts.layout.offsets[high * (high + 1) // 2 + low]
         is_later = self._features > parent
@@ -44,7 +38,7 @@ class PairCounts:
         return self.counts.cells.take(cells, axis=0)
 
     def marginal(self, feature: int) -> Array:
-        """One feature's counts, of shape (its size, n_classes)."""
+        """Return one feature's counts, of shape (its size, n_classes)."""
         return self.counts.table(feature * (feature + 3) // 2).sum(axis=1)
 
     @cached_property

@@ -35,29 +35,31 @@ class Tables(NamedTuple):
 
 
 def n_nodes(features: Sequence[Feature]) -> int:
-    """How many of the features are nodes of the structure. After them come the categories behind each pooled one."""
+    """Count the features that are nodes of the structure. After them come the categories behind each pooled one."""
     return len(features) - sum(isinstance(feature, Pooled) for feature in features)
 
 
 @record
 class Structure(CodedLikelihood[Feature, Counts]):
-    """Which features depend on which. A subclass names the tables to count, and turns them into log-probabilities."""
+    """A graph of which features depend on which. A subclass names its tables, and derives their log-probabilities."""
 
     shrinkage: float = field(kw_only=True)  # pseudo-count of the coarser estimate, when no alpha is given
 
     @property
     def names(self) -> list[Name]:
+        """The names of the nodes."""
         return [name_of(feature) for feature in self.features[: n_nodes(self.features)]]
 
     def in_use(self) -> list[Feature]:
+        """Return the features that some table spans."""
         return [self.features[index] for index in np.unique(self.scopes()) if index >= 0]
 
     @abstractmethod
     def scopes(self) -> Array:
-        """The features of each table to count, of shape (n_tables, n_axes)."""
+        """Return the features of each table to count, of shape (n_tables, n_axes)."""
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        """The tables whose cells add up to log P(features | class)."""
+        """Derive the tables whose cells add up to log P(features | class)."""
         raise missing_hook(self, "tables", "score rows")
 
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
@@ -70,16 +72,17 @@ class Structure(CodedLikelihood[Feature, Counts]):
 
 
 def lookup(coder: Codes, tables: Tables) -> Lookup:
+    """Make the term that adds a cell from each of the tables."""
     return Lookup(coder, Layout(coder.sizes, tables.scopes), tables.values, tables.counts)
 
 
 def naive_tables(pairs: PairCounts, smoothing: Smoothing) -> Tables:
-    """log P(x_j | class) for every feature."""
+    """Return the table of log P(x_j | class) for every feature."""
     values = ChildAxis(pairs.sizes, pairs.marginals).log_conditional(pairs.marginals, smoothing)
     return Tables(single_scopes(pairs.n_features), values, pairs.marginals)
 
 
-def table_by_table(formula: Callable[[Array, Smoothing], Array], counts: Counts, smoothing: Smoothing) -> Tables:
+def map_tables(formula: Callable[[Array, Smoothing], Array], counts: Counts, smoothing: Smoothing) -> Tables:
     """Apply a formula from counts to log-probabilities to each table in turn."""
     values = np.empty_like(counts.cells)
     for index in range(len(counts.scopes)):
@@ -87,8 +90,8 @@ def table_by_table(formula: Callable[[Array, Smoothing], Array], counts: Counts,
     return Tables(counts.scopes, values, counts.cells)
 
 
-def best_first(scores: Array) -> Array:
-    """Indices by falling score. Scores within 1e-12 tie, and a tie goes to the lower index."""
+def rank_scores(scores: Array) -> Array:
+    """Return indices by falling score. Scores within 1e-12 tie, and a tie goes to the lower index."""
     order = np.argsort(-scores, kind="stable")
     ranks = np.concatenate([[0], np.cumsum(np.diff(scores[order]) < -1e-12)])[: len(order)]
     return order[np.lexsort((order, ranks))]

@@ -17,7 +17,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.ordinal import for_scoring
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
-from tallybayes.models.dependence.structure import Structure, Tables, best_first, lookup, n_nodes, naive_tables
+from tallybayes.models.dependence.structure import Structure, Tables, lookup, n_nodes, naive_tables, rank_scores
 from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Mixture, Sum
@@ -27,13 +27,14 @@ from tallybayes.tallies.counts import Counts
 
 
 def _scopes(n_features: int, parent: int) -> Array:
+    """Return the scope of each feature with the parent."""
     return np.stack([np.arange(n_features), np.full(n_features, parent)], axis=1).astype(np.int32)
 
 
 def spode_tables(
     counts: Array, sizes: Array, parent: int, smoothing: Smoothing, applies: Array | None = None
 ) -> Tables:
-    """log P(x_j | class, parent) for every feature, from `counts` of shape (n_codes, the parent's size, n_classes).
+    """Return log P(x_j | class, parent) for every feature, from `counts` (n_codes, the parent's size, n_classes).
 
     The table of the parent with itself holds log P(parent | class), or -inf for its codes where `applies` is false.
     """
@@ -69,20 +70,21 @@ class SuperParent(Structure):
 
 
 def parent_losses(scorer: LeaveOneOutScorer) -> Array:
-    """The leave-one-out log loss of the SPODE with each feature as its parent."""
+    """Return the leave-one-out log loss of the SPODE with each feature as its parent."""
     pairs = scorer.pairs
     smoothing = Smoothing(scorer.alpha, SuperParent.shrinkage)
     prior = scorer.prior_scores(smoothing)
 
     def loss(parent: int) -> float:
-        derive = partial(spode_tables, pairs.with_parent(parent), pairs.sizes, parent)
+        derive = partial(spode_tables, pairs.joint_counts(parent), pairs.sizes, parent)
         return scorer.log_loss(prior + scorer.scores(derive, smoothing))
 
     return np.array(scorer.map(loss, range(scorer.n_nodes)))
 
 
 def select_parent(scorer: LeaveOneOutScorer) -> int:
-    return int(best_first(-parent_losses(scorer))[0])
+    """Return the super-parent with the least leave-one-out log loss."""
+    return int(rank_scores(-parent_losses(scorer))[0])
 
 
 @stored("aode")
@@ -103,26 +105,26 @@ class AveragedSuperParents(Structure):
         members = []
         for parent in np.flatnonzero(weights).tolist():
             applies = _frequent_codes(pairs.marginal(parent).sum(axis=1), settings.min_parent_count)
-            member_smoothing = _with_backoff(smoothing, pairs, parent) if settings.alpha is None else smoothing
-            tables = spode_tables(pairs.with_parent(parent), pairs.sizes, parent, member_smoothing, applies)
+            member_smoothing = _add_backoff(smoothing, pairs, parent) if settings.alpha is None else smoothing
+            tables = spode_tables(pairs.joint_counts(parent), pairs.sizes, parent, member_smoothing, applies)
             members.append(Sum(log_prior + np.log(weights[parent]), [lookup(coder, tables)]))
         return Mixture(members, Sum(log_prior, [lookup(coder, naive_tables(pairs, smoothing))]))
 
 
 def _member_weights(pairs: PairCounts, *, by_information: bool) -> Array:
-    """Weights that sum to 1: in proportion to I(parent; class) if asked for and if there is any, or else equal."""
+    """Return weights that sum to 1: in proportion to I(parent; class) if asked for and if there is any, or equal."""
     if by_information and (information := pairs.information.diagonal()).sum() > 1e-12:
         return information / information.sum()
     return np.full(pairs.n_features, 1 / pairs.n_features)
 
 
 def _frequent_codes(frequencies: Array, min_count: float) -> Array:
-    """Which codes of a parent pass the frequency limit. Up to 1, that means seen at all, however light the rows."""
+    """Mark a parent's codes that pass the frequency limit. A limit up to 1 passes all seen, however light the rows."""
     is_frequent = frequencies >= min_count if min_count > 1 else frequencies > 0
     is_frequent[0] = False  # missing
     return is_frequent
 
 
-def _with_backoff(smoothing: Smoothing, pairs: PairCounts, parent: int) -> Smoothing:
+def _add_backoff(smoothing: Smoothing, pairs: PairCounts, parent: int) -> Smoothing:
     """Back off where a dependence may be chance, or the noise in useless members would drown a useful one."""
     return smoothing._replace(backoff_weights=(pairs.backoff_weights.diagonal(), pairs.backoff_weights[parent]))

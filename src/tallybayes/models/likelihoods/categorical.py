@@ -28,24 +28,24 @@ def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[La
 
 @stored("categorical")
 class Categorical(CodedLikelihood[Feature, Counts]):
+    """Independent coded features, each with a table of additively smoothed frequencies."""
+
     def tally(self, chunks: Sequence[Labelled]) -> Counts:
         scopes = single_scopes(len(self.features))
-        columns = [
-            feature.column for feature in self.features if isinstance(feature, Categories) and not feature.codes_missing
-        ]
+        columns = [each.column for each in self.features if isinstance(each, Categories) and not each.codes_missing]
         if len(columns) == len(scopes) and (found := count_small_whole_numbers(chunks, compact(columns))):
-            levels, cells = found
+            levels, cells = found  # small whole numbers are counted in one pass, without being coded
             return Counts(tuple(levels), scopes, cells)
         return count_tables(self.features, scopes, chunks)
 
     def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
-        """log P(code | class), of shape (n_cells, n_classes). A code that no training row had gives no evidence."""
+        """Return log P(code | class), of shape (n_cells, n_classes), with 0 for a code that no training row had."""
         axis = ChildAxis(tally.layout.sizes, tally.cells)
         n_levels = self.n_levels(tally, axis.n_seen, settings)
-        return axis.log_conditional(tally.cells, Smoothing(settings.added), n_levels)
+        return axis.log_conditional(tally.cells, Smoothing(settings.pseudo_count), n_levels)
 
     def n_levels(self, tally: Counts, n_seen: Array, settings: Settings) -> Array:
-        """How many levels each feature is smoothed over."""
+        """Return the number of levels that each feature is smoothed over."""
         return n_seen
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
@@ -55,7 +55,7 @@ class Categorical(CodedLikelihood[Feature, Counts]):
 
 @stored("ordinal")
 class Ordinal(Categorical):
-    """As scikit-learn does, smooth whole numbers over every code from 0 up, and over at least `min_categories`."""
+    """Whole numbers that are smoothed as in scikit-learn: over every code from 0 up, and at least `min_categories`."""
 
     def n_levels(self, tally: Counts, n_seen: Array, settings: Settings) -> Array:
         ranges = [levels[-1] + 1.0 if are_codes(levels) else 0 for levels in tally.levels]  # type: ignore[index]
@@ -63,5 +63,5 @@ class Ordinal(Categorical):
 
 
 def are_codes(levels: Levels) -> bool:
-    """Whether the levels are ordinal codes: whole numbers or booleans, none negative."""
+    """Say whether the levels are ordinal codes: whole numbers or booleans, none negative."""
     return isinstance(levels, list) and set(map(type, levels)) in ({int}, {bool}) and levels[0] >= 0

@@ -21,9 +21,12 @@ _TINY = 1e-290  # the inverse of a smaller variance could overflow
 
 @stored("gaussian")
 class Gaussian(Likelihood[Moments]):
+    """Independent numbers, each with a normal distribution in each class."""
+
     columns: Names
 
     def source(self) -> Numbers:
+        """Return the input that reads and transforms the columns."""
         return Numbers(self.columns)
 
     def forget(self, gone: Gone, left: Moments, removed: Moments) -> Self:
@@ -52,7 +55,7 @@ class Lognormal(Gaussian):
 
 
 def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Array]:
-    """Means and variances (n_classes, n_columns), and the floor under each column's variances (n_columns,).
+    """Return means and variances (n_classes, n_columns), and the floor under each column's variances (n_columns,).
 
     The floor is a share of the spread within classes: the spread between them is signal, not noise.
     A class that never saw the column takes the distribution of all classes together.
@@ -71,8 +74,8 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
     return means, variances, floors
 
 
-def shrunk(moments: Moments, shrinkage: float) -> Moments:
-    """With so many rows of the variance of all classes together in each class's own."""
+def shrink_variances(moments: Moments, shrinkage: float) -> Moments:
+    """Shrink each class's variance towards the pooled one, by the pseudo-count `shrinkage`."""
     if not shrinkage:
         return moments
     variances = (moments.squares + shrinkage * moments.pooled().variances()) / (moments.weights + shrinkage)
@@ -80,18 +83,17 @@ def shrunk(moments: Moments, shrinkage: float) -> Moments:
 
 
 def around(means: Array, deviations: Array, shares: Array) -> list[tuple[Array, Array]]:
-    """Typical values for explanations: three for each class, which have the moments of its normal distribution."""
+    """Return weighted values that stand for each class's normal distribution: its three Gauss-Hermite points."""
     steps = (-(3**0.5), 1 / 6), (0, 2 / 3), (3**0.5, 1 / 6)
-    return [
-        (x, share * part) for step, part in steps for x, share in zip(means + step * deviations, shares, strict=True)
-    ]
+    values = ((means + step * deviations, part) for step, part in steps)
+    return [(x, share * part) for by_class, part in values for x, share in zip(by_class, shares, strict=True)]
 
 
 def normal_term(
     source: Numbers, moments: Moments, class_counts: Array, var_smoothing: float, shrinkage: float = 0.0
 ) -> Term:
-    """The normal log-density, -(x - mean)² / (2 variance) - log(2π variance) / 2."""
-    means, variances, _ = estimate(shrunk(moments, shrinkage), var_smoothing)
+    """Make the term of the normal log-density, -(x - mean)² / (2 variance) - log(2π variance) / 2."""
+    means, variances, _ = estimate(shrink_variances(moments, shrinkage), var_smoothing)
     is_constant = variances.min(axis=0) <= _TINY  # such a column gives no evidence
     variances[:, is_constant] = 1.0
     weights = -0.5 / variances
@@ -106,15 +108,20 @@ def normal_term(
 
 @stored("trend")
 class Trend(Gaussian):
+    """A Gaussian whose values are clipped when they are scored.
+
+    Later dates mostly lie past every training date, where normal tails would decide on noise alone.
+    """
+
     reach: float = 2.5  # in standard deviations: values further from every class's mean are clipped
     shrinkage: float = 0.0  # pseudo-count of the variance of all classes together, in each class's own
 
     def term(self, tally: Moments, class_counts: Array, settings: Settings) -> Term:
-        source = self.clipped(shrunk(tally, self.shrinkage), settings)
+        source = self.clipped_source(shrink_variances(tally, self.shrinkage), settings)
         return normal_term(source, tally, class_counts, settings.var_smoothing, self.shrinkage)
 
-    def clipped(self, tally: Moments, settings: Settings) -> Clipped:
-        """Later dates mostly lie past every training date, where normal tails would decide on noise alone."""
+    def clipped_source(self, tally: Moments, settings: Settings) -> Clipped:
+        """Return the input that clips each column to the range that some class reaches."""
         means, variances, _ = estimate(tally, settings.var_smoothing)
         reach = self.reach * np.sqrt(variances)
         return Clipped(self.columns, (means - reach).min(axis=0), (means + reach).max(axis=0))
@@ -122,18 +129,19 @@ class Trend(Gaussian):
 
 @stored("bounded_trend")
 class BoundedTrend(Trend):
-    """Its bounds are planned, and values are tallied within them too, so that outliers do not stretch a class."""
+    """A trend with planned bounds. Values are clipped before tallying too, so that outliers do not stretch a class."""
 
     lows: Array = field(kw_only=True)
     highs: Array = field(kw_only=True)
 
     @classmethod
-    def planned(cls, trend: Trend, sample: Labelled) -> BoundedTrend:
-        bounds = trend.clipped(trend.tally([sample]), Settings())
+    def from_sample(cls, trend: Trend, sample: Labelled) -> BoundedTrend:
+        """Fix a trend's bounds where they lie for this sample."""
+        bounds = trend.clipped_source(trend.tally([sample]), Settings())
         return cls(trend.columns, trend.reach, trend.shrinkage, lows=bounds.low, highs=bounds.high)
 
     def source(self) -> Clipped:
         return Clipped(self.columns, self.lows, self.highs)
 
-    def clipped(self, tally: Moments, settings: Settings) -> Clipped:
+    def clipped_source(self, tally: Moments, settings: Settings) -> Clipped:
         return self.source()

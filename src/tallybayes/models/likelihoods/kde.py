@@ -17,13 +17,14 @@ _POINTS = 128
 
 @stored("kde")
 class Density(Categorical):
-    """Each feature's bins lie around the points of its grid."""
+    """A kernel density estimate for each column. Each feature's bins lie around the points of its grid."""
 
     grids: tuple[Array, ...]
     bandwidth_factor: float = 0.9  # of Silverman's rule
 
     @classmethod
     def fit(cls, columns: Names, sample: Labelled) -> Density:
+        """Choose each column's grid from the sample."""
         grids = tuple(_grid(Histogram.of(sample, name)) for name in columns)
         bins = (Bins(name, midpoints(grid[:-1], grid[1:])) for name, grid in zip(columns, grids, strict=True))
         return cls(tuple(bins), grids)
@@ -33,13 +34,13 @@ class Density(Categorical):
         for index, grid in enumerate(self.grids):
             counts = tally.table(index)[1:]
             if len(grid) > 1 and counts.any():
-                densities = _log_densities(grid, counts, settings.added, self.bandwidth_factor)
+                densities = _log_densities(grid, counts, settings.pseudo_count, self.bandwidth_factor)
                 tally.layout.table(values, index)[1:] = densities
         return values
 
 
 def _grid(histogram: Histogram) -> Array:
-    """Quantiles, for detail where the rows are, with even steps across the gaps and past both ends."""
+    """Choose grid points: quantiles, for detail where the rows are, and even steps across gaps and past both ends."""
     values = histogram.values
     if len(values) < 2:
         return np.zeros(1)
@@ -58,7 +59,7 @@ def _grid(histogram: Histogram) -> Array:
 
 
 def _log_densities(grid: Array, counts: Array, alpha: float, factor: float) -> Array:
-    """Log-densities from `counts`, both (n_points, n_classes), with a pseudo-count alpha of the pooled density."""
+    """Return log-densities from `counts`, both (n_points, n_classes), with a pseudo-count of the pooled density."""
     span = grid[-1] - grid[0]
     points = (grid - grid[0]) / span
     pooled_counts = counts.sum(axis=1)
@@ -74,7 +75,7 @@ def _log_densities(grid: Array, counts: Array, alpha: float, factor: float) -> A
 
 
 def _bandwidth(points: Array, weights: Array) -> float:
-    """Silverman's rule without its factor, or 0 without any spread."""
+    """Return the bandwidth by Silverman's rule of thumb without its factor, or 0 if there is no spread."""
     if np.count_nonzero(weights) < 2:
         return 0.0
     total = weights.sum()

@@ -23,13 +23,17 @@ _SMALL_BIN_COST = 12.0
 
 
 class Limits(NamedTuple):
+    """The most bins that a column may have, and the least weight of rows in each."""
+
     max_bins: int
     min_rows: float
 
 
 class Partition(NamedTuple):
+    """A way to join neighbouring fine bins, and what it gains."""
+
     gain: float  # in log likelihood, less the bins' cost
-    starts: list[int]  # of every bin but the first
+    starts: list[int]  # the fine bin at which each bin but the first starts
 
 
 def _x_log_x(counts: Array) -> Array:
@@ -41,14 +45,15 @@ def best_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Par
 
     Where the least size of a bin leaves just one, a smaller bin is split off if it is beyond doubt, as a rare flag is.
     """
-    best = _within_limits(counts, limits, sign, cost)
+    best = _optimal_partition(counts, limits, sign, cost)
     if best.starts or limits.max_bins < 2:
         return best
-    small = _within_limits(counts, Limits(2, 0), sign, _SMALL_BIN_COST)
+    small = _optimal_partition(counts, Limits(2, 0), sign, _SMALL_BIN_COST)
     return small._replace(gain=small.gain + 2 * (_SMALL_BIN_COST - cost)) if small.starts else best
 
 
-def _within_limits(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
+def _optimal_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
+    """Find the partition with the greatest penalised likelihood within the limits, by dynamic programming."""
     running = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
     spans = np.maximum(running - running[:, None], 0)  # [i, j] has the fine bins from i up to j
     rows = spans.sum(axis=2)
@@ -77,8 +82,8 @@ def _within_limits(counts: Array, limits: Limits, sign: int, cost: float) -> Par
     return best
 
 
-def partition_of_numbers(counts: Array, limits: Limits, sign: int) -> Partition:
-    """Without a sign, rates still go one way unless the rows clearly say otherwise."""
+def partition_numbers(counts: Array, limits: Limits, sign: int) -> Partition:
+    """Partition a number's fine bins. Without a sign, rates still go one way unless the rows clearly say otherwise."""
     if sign:
         return best_partition(counts, limits, sign, MONOTONE_COST)
     free = best_partition(counts, limits, 0, FREE_COST)
@@ -98,7 +103,7 @@ _EDGE_DIGITS = 12
 
 
 class Request(NamedTuple):
-    """What the user asks for. An entry of `bins` is the most bins, or their edges, or groups of values."""
+    """The user's options for a scorecard. An entry of `bins` is the most bins, or their edges, or groups of values."""
 
     kinds: Mapping[Name, str]
     monotone: Mapping[Name, int]
@@ -109,15 +114,18 @@ class Request(NamedTuple):
     max_columns: int | None
 
 
-class Binned(NamedTuple):
+class BinnedColumn(NamedTuple):
+    """A column's bins, and where the sample's rows fall in them."""
+
     column: Intervals | Groups
-    bins: Array  # of the sample's rows
-    held_out: Array | None  # the same, where those have seen too much of the labels
-    is_given: bool
-    doubt: str | None  # of what the user has asked for
+    bins: Array  # the bin of each of the sample's rows
+    held_out: Array | None  # each row's bin as the other folds would choose it, where `bins` would overfit
+    is_given: bool  # whether the user gave the bins
+    doubt: str | None  # a warning about what the user has asked for
 
 
-def bin_column(name: Name, request: Request, sample: Labelled) -> Binned:
+def bin_column(name: Name, request: Request, sample: Labelled) -> BinnedColumn:
+    """Choose a column's bins, unless they are given, and put the sample's rows in them."""
     given = request.bins.get(name, request.max_bins)
     limits = Limits(given, request.min_bin_share * sample.weights.sum()) if isinstance(given, int) else None
     column: Intervals | Groups
@@ -127,34 +135,33 @@ def bin_column(name: Name, request: Request, sample: Labelled) -> Binned:
         codes, levels = coder.encode(sample.table)[0], coder.levels[0]
         assert isinstance(levels, list)
         if limits is None:
-            column, doubt = _given_groups(name, given, levels[:-1], is_text=sample.table.types.get(name) == "string")
+            column, doubt = _match_groups(name, given, levels[:-1], is_text=sample.table.types.get(name) == "string")
         else:
-            column, held_out = _groups(name, levels[:-1], codes, sample, limits)
+            column, held_out = _choose_groups(name, levels[:-1], codes, sample, limits)
     else:
         special, sign = request.special_codes.get(name, np.zeros(0)), request.monotone.get(name, 0)
-        histogram = _ordinary(Histogram.of(sample, name), special)
-        edges = given if limits is None else _edges(histogram, limits, sign)
-        doubt = _doubt_of_sign(name, histogram, sign, sample.classes)
+        histogram = Histogram.of(sample, name)
+        is_ordinary = ~np.isin(histogram.values, special)
+        histogram = Histogram(histogram.values[is_ordinary], histogram.counts[is_ordinary])
+        edges = given if limits is None else _choose_edges(histogram, limits, sign)
+        doubt = _sign_warning(name, histogram, sign, sample.classes)
         column = Intervals(name, edges, special, sign)
         coder = Codes.seen_in([column.feature], [sample.table])
         codes = coder.encode(sample.table)[0]
-    return Binned(column, column.bins_of_codes(coder.levels[0])[codes], held_out, limits is None, doubt)
+    return BinnedColumn(column, column.bins_of_codes(coder.levels[0])[codes], held_out, limits is None, doubt)
 
 
-def _ordinary(histogram: Histogram, special: Array) -> Histogram:
-    is_ordinary = ~np.isin(histogram.values, special)
-    return Histogram(histogram.values[is_ordinary], histogram.counts[is_ordinary])
+def _sign_warning(name: Name, histogram: Histogram, sign: int, classes: Array) -> str | None:
+    """Return a warning if the rows clearly contradict a monotone sign, or else None.
 
-
-def _doubt_of_sign(name: Name, histogram: Histogram, sign: int, classes: Array) -> str | None:
-    """With labels such as bad and good, a sign is easily meant for the other class."""
+    With labels such as bad and good, a sign is easily meant for the other class.
+    """
     if not sign or len(classes) != 2 or len(histogram.values) < 2:
         return None
     counts = np.add.reduceat(histogram.counts, [0, *histogram.quantile_cuts(_FINE_BINS) + 1])
-    flat, given, opposite = (
-        best_partition(counts, Limits(size, 0.05 * counts.sum()), way, MONOTONE_COST).gain
-        for size, way in ((1, sign), (2, sign), (2, -sign))
-    )
+    min_rows = 0.05 * counts.sum()
+    flat = best_partition(counts, Limits(1, min_rows), sign, MONOTONE_COST).gain
+    given, opposite = (best_partition(counts, Limits(2, min_rows), way, MONOTONE_COST).gain for way in (sign, -sign))
     if opposite - flat < _CLEAR_GAIN + 4 * (given - flat):
         return None
     return (
@@ -163,38 +170,43 @@ def _doubt_of_sign(name: Name, histogram: Histogram, sign: int, classes: Array) 
     )
 
 
-def _given_groups(name: Name, given: list[list[Any]], levels: list[Any], *, is_text: bool) -> tuple[Groups, str | None]:
-    """Values are matched as at prediction. One that no row has may yet come, or be a slip."""
+def _match_groups(name: Name, given: list[list[Any]], levels: list[Any], *, is_text: bool) -> tuple[Groups, str | None]:
+    """Match the user's groups to levels as prediction would, and return them with any warning.
+
+    A value that no row has gets a warning and no error: it may be a slip, or may yet come.
+    """
     known, aliases = set(levels), codes_by_alias(levels) if is_text else {}
 
-    def level_of(value: Any) -> Any:
+    def match_level(value: Any) -> Any:
         level = to_text(value) if is_text else to_exact_number(value)
         code = is_text and level not in known and aliases.get(alias_key(str(level)))
         return levels[code - 1] if code else level
 
-    groups = [list(map(level_of, group)) for group in given]
+    groups = [list(map(match_level, group)) for group in given]
     unknown = [level for group in groups for level in group if level not in known]
     doubt = f"The bins of column {name!r} name {unknown[:5]}, which no row has." if unknown else None
     return Groups(name, groups, len(groups)), doubt
 
 
-def _edges(histogram: Histogram, limits: Limits, sign: int) -> Array:
+def _choose_edges(histogram: Histogram, limits: Limits, sign: int) -> Array:
+    """Choose the edges of a number's bins, with few digits where that moves no row."""
     values, counts = histogram.values, histogram.counts
     if len(values) < 2:
         return np.zeros(0)
     cuts = histogram.quantile_cuts(_FINE_BINS)
-    cuts = cuts[np.array(partition_of_numbers(np.add.reduceat(counts, [0, *cuts + 1]), limits, sign).starts, int) - 1]
+    cuts = cuts[np.array(partition_numbers(np.add.reduceat(counts, [0, *cuts + 1]), limits, sign).starts, int) - 1]
     exact = histogram.edges(cuts)
     short = np.array([float(f"{edge:.{_EDGE_DIGITS}g}") for edge in exact.tolist()])  # for people to read
     return np.where((values[cuts] < short) & (short < values[cuts + 1]), short, exact)
 
 
-def _groups(
+def _choose_groups(
     name: Name, levels: list[Any], codes: Array, sample: Labelled, limits: Limits
 ) -> tuple[Groups, Array | None]:
-    """Levels are sorted by their rates, and then binned as numbers are. The rare ones go as one.
+    """Group a column's levels by sorting them by class rate and binning them as numbers. The rare ones go as one.
 
-    Many levels fit their own rows well by chance. So with them comes each row's bin as the other folds would sort it.
+    Many levels fit their own rows well by chance. For such a column, also return each row's bin as the other folds
+    would sort it.
     """
     rows = np.bincount(codes, sample.weights, len(levels) + 2)[1:-1].round(7)
     common = np.argsort(-rows, kind="stable")[:_MAX_LEVELS]
@@ -204,10 +216,11 @@ def _groups(
     places = np.full(len(levels) + 2, len(common))  # of each code. After the rare levels come missing cells
     places[common + 1], places[-1] = np.arange(len(common)), len(common) + 1
     places = places[codes]
-    counts = by_class(places, len(common) + 2, sample)[: len(common) + (len(common) < len(levels))]
+    counts = count_by_class(places, len(common) + 2, sample)[: len(common) + (len(common) < len(levels))]
     prior = counts.sum(axis=0) / counts.sum()
 
     def leanings(counts: Array) -> Array:
+        """Return how far each level's smoothed class shares lie from the prior."""
         return (counts + _LEVEL_SHRINKAGE * prior) / (counts.sum(axis=-1, keepdims=True) + _LEVEL_SHRINKAGE) - prior
 
     spread = np.einsum("l,la,lb->ab", counts.sum(axis=1), leanings(counts), leanings(counts))
@@ -223,14 +236,14 @@ def _groups(
     if len(counts) <= _FEW_LEVELS:
         return column, None
     folds, size = deal_folds(sample.labels), len(common) + 2
-    by_fold = by_class(folds * size + places, N_FOLDS * size, sample).reshape(N_FOLDS, size, -1)
-    held_out = np.searchsorted(
-        keys[order][starts], (leanings(by_fold.sum(axis=0) - by_fold) @ direction).round(9), "right"
-    )
+    by_fold = count_by_class(folds * size + places, N_FOLDS * size, sample).reshape(N_FOLDS, size, -1)
+    held_out_keys = (leanings(by_fold.sum(axis=0) - by_fold) @ direction).round(9)
+    held_out = np.searchsorted(keys[order][starts], held_out_keys, "right")
     held_out[:, -1] = column.n_bins - 2
     return column, held_out[folds, places]
 
 
-def by_class(codes: Array, size: int, sample: Labelled) -> Array:
+def count_by_class(codes: Array, size: int, sample: Labelled) -> Array:
+    """Count the sample's rows in a table of `size` codes by classes."""
     n_classes = len(sample.classes)
     return np.bincount(codes * np.int64(n_classes) + sample.labels, sample.weights, size * n_classes).reshape(size, -1)

@@ -44,11 +44,12 @@ class Intervals:
 
     @cached_property
     def feature(self) -> Bins:
-        """A special value is an interval that holds nothing else."""
+        """The feature to count, in which a special value is an interval that holds nothing else."""
         just_below = np.minimum(np.nextafter(self.special, -np.inf), self.special - 1e-90)
         return Bins(self.column, np.unique(np.concatenate([self.edges, self.special, just_below])), True)
 
     def bins_of_codes(self, levels: Any) -> Array:
+        """Return the bin of each of the feature's codes."""
         tops = np.append(self.feature.edges, np.inf)
         bins = np.searchsorted(self.edges, tops)
         bins[np.searchsorted(tops, self.special)] = len(self.edges) + 1 + np.arange(len(self.special))
@@ -77,13 +78,14 @@ class Groups:
         return replace(self, groups=Pooled(self.column, self.groups).drop_levels(levels).groups)
 
     def bins_of_codes(self, levels: Any) -> Array:
+        """Return the bin of each of the feature's codes, given the `levels` that they stand for."""
         bins = {value: place for place, group in enumerate(self.groups) for value in group} | {None: self.n_bins - 2}
         return np.array([self.n_bins - 1, *(bins.get(level, self.rest) for level in levels)])
 
 
 @stored("scorecard_plan")
 class Scorecard(Plan):
-    """log score(c) = log P(c) + offset(c) + the sum over columns of weight * log(P(c | bin) / P(c))."""
+    """A plan that scores log P(c) + offset(c) + the sum over columns of weight * log(P(c | bin) / P(c))."""
 
     columns: tuple[Intervals | Groups, ...]
     weights: Array
@@ -107,7 +109,10 @@ class Scorecard(Plan):
         return replace(self, columns=tuple(columns))
 
     def by_bin(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:
-        """One column's bin for each code, and its bins' counts and unweighted evidence, both by class."""
+        """Return one column's bin for each code, and its bins' counts and unweighted evidence, both by class.
+
+        Isotonic regression keeps the rates of a monotone column in order, whatever rows have been added.
+        """
         column, (tally,) = self.columns[index], tallies.parts
         bins, counts = column.bins_of_codes(tally.levels[index]), np.zeros((column.n_bins, len(tallies.classes)))
         np.add.at(counts, bins, tally.table(index))
@@ -135,4 +140,5 @@ class Scorecard(Plan):
 
 
 def too_many_classes(classes: Array) -> ValueError:
+    """Make the error for a monotone sign with more than two classes."""
     return ValueError(f"A monotone sign needs two classes, but there are {len(classes)}: {classes[:10].tolist()}.")

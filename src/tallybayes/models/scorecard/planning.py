@@ -7,14 +7,13 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import warn
 from tallybayes.encoding.features import Categories
-from tallybayes.kernels.lanes import padded
 from tallybayes.models.auto.candidates import ROOT, CandidateScores, Extension
 from tallybayes.models.auto.holdout import Holdout
 from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import smoothed_prior
 from tallybayes.models.auto.newton import NewtonSolver
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.scorecard.binning import Binned, Request, bin_column, by_class
+from tallybayes.models.scorecard.binning import BinnedColumn, Request, bin_column, count_by_class
 from tallybayes.models.scorecard.model import Scorecard, too_many_classes
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Matrix
@@ -27,6 +26,7 @@ _N_FITS = 3
 
 
 def plan_scorecard(request: Request, sample: Labelled) -> Scorecard:
+    """Bin every column, weigh the most telling ones together, and keep those that earn a weight or were given."""
     if len(sample.classes) > 2 and any(request.monotone.values()):
         raise too_many_classes(sample.classes)
     class_counts = np.bincount(sample.labels, sample.weights)
@@ -36,28 +36,29 @@ def plan_scorecard(request: Request, sample: Labelled) -> Scorecard:
     binned = sample.for_each(lambda name: bin_column(name, request, sample), names)
     for doubt in filter(None, (each.doubt for each in binned)):
         warn(doubt)
-    gains = [np.inf if each.is_given else _gain(each.bins, sample) for each in binned]
+    gains = [np.inf if each.is_given else _chi_square(each.bins, sample) for each in binned]
     is_tuned = len(sample.labels) >= HYPER.min_rows and len(sample.classes) > 1
     room = max(request.max_columns or _MAX_CANDIDATES, _MAX_CANDIDATES * is_tuned, gains.count(np.inf))
-    binned = [
-        binned[index] for index in np.sort(np.argsort(np.negative(gains), kind="stable")[:room]) if gains[index] > 0
-    ]
+    best = np.sort(np.argsort(np.negative(gains), kind="stable")[:room])
+    binned = [binned[index] for index in best if gains[index] > 0]
     weights, offsets = np.full(len(binned), max(len(binned), 1) ** -HYPER.naive_tempering), np.zeros(len(class_counts))
     if is_tuned and binned:
-        weights, offsets = _weights(binned, sample, shrinkage, request.max_columns)
+        weights, offsets = _fit_weights(binned, sample, shrinkage, request.max_columns)
     kept = [index for index, each in enumerate(binned) if weights[index] or each.is_given]
     return Scorecard(tuple(binned[i].column for i in kept), weights[kept], Offsets(sample.classes, offsets), shrinkage)
 
 
-def _gain(bins: Array, sample: Labelled) -> float:
-    """The chi-square statistic of bins and classes."""
-    counts = by_class(bins, bins.max() + 1, sample)
+def _chi_square(bins: Array, sample: Labelled) -> float:
+    """Return Pearson's chi-square statistic of bins and classes."""
+    counts = count_by_class(bins, bins.max() + 1, sample)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     return round(float(((counts - expected) ** 2 / np.maximum(expected, 1e-300)).sum()), 7)
 
 
-def _weights(binned: list[Binned], sample: Labelled, shrinkage: float, max_columns: int | None) -> tuple[Array, Array]:
-    """Each column's weight, which is 0 for those that the others can stand in for; and the classes' offsets."""
+def _fit_weights(
+    binned: list[BinnedColumn], sample: Labelled, shrinkage: float, max_columns: int | None
+) -> tuple[Array, Array]:
+    """Fit the columns' weights and the classes' offsets. A column that the others can stand in for gets 0."""
     numbers = range(len(binned))
     coded = replace(sample, table=Matrix(np.stack([each.bins for each in binned], axis=1).astype(np.float64), numbers))
     holdout = Holdout.of(coded)
@@ -65,10 +66,9 @@ def _weights(binned: list[Binned], sample: Labelled, shrinkage: float, max_colum
     terms = candidates.add_chains([Extension(ROOT, number, shrinkage) for number in numbers])
     for number, each in enumerate(binned):
         if each.held_out is not None:
-            counts = by_class(each.bins, each.column.n_bins, sample)
+            counts = count_by_class(each.bins, each.column.n_bins, sample)
             terms[number] = candidates.add_scores(np.log(counts / candidates.prior + shrinkage)[each.held_out])
-    start = padded(np.log(candidates.prior)[None])[holdout.blocks]
-    solver = NewtonSolver(candidates.passes, holdout.judged, start, candidates.max_terms, HYPER.offset_penalty)
+    solver = NewtonSolver(candidates, holdout)
     solver.penalise(terms, _PENALTY)
     for _ in range(_N_FITS):
         solver.refit(terms)

@@ -27,10 +27,12 @@ Weigh = Callable[[Array], Array]  # from some words' numbers to their weights, c
 
 @stored("multinomial_words")
 class MultinomialWords(Likelihood[WordCounts]):
+    """Multinomial naive Bayes on the tokens of documents, and the base class of the other text likelihoods."""
+
     tokenizer: Tokenizer
 
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
-        """What a training document adds to its class."""
+        """Return what each training document adds to its class's counts."""
         return documents
 
     def tally(self, chunks: Sequence[Labelled]) -> WordCounts:
@@ -44,6 +46,7 @@ class MultinomialWords(Likelihood[WordCounts]):
             sums.append(counted.grouped(chunk.labels, chunk.weights, n_classes, lexicon.n_words))
             if len(occurrences) < lexicon.n_words:
                 occurrences = np.concatenate([occurrences, np.zeros(lexicon.n_words)])
+            # Without a transform, the sums by class give the words' occurrences more cheaply than the documents do.
             raw, weights = (sums[-1], np.ones(n_classes)) if counted is documents else (documents, chunk.weights)
             add_word_totals(*raw, weights, occurrences)
             if is_missing is not None:
@@ -69,14 +72,16 @@ class MultinomialWords(Likelihood[WordCounts]):
         return tally.excerpt(self.tokenizer.split(table).spans)
 
     def scores_words_apart(self, settings: Settings) -> bool:
-        """Whether a word's weights need only its own counts and the totals, so that an excerpt can stand for all."""
+        """Say whether a word's weights need only its own counts and the totals, so that an excerpt will do."""
         return keeps_every_word(settings) and not settings.norm
 
     def weights(self, table: WordTable, settings: Settings) -> Weigh:
-        return lambda words: multinomial_weights(table.counts(words), table.totals, settings.added, table.n_kept)
+        """Return a function from some words' numbers to their weights, classes by words."""
+        return lambda words: multinomial_weights(table.counts(words), table.totals, settings.pseudo_count, table.n_kept)
 
 
 def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) -> WordScores:
+    """Make the term that adds each word's weights, which are 0 for a word that is not kept."""
     if table.n_classes != len(constant):
         raise ValueError("The word counts do not fit the classes.")
 
@@ -88,13 +93,14 @@ def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) ->
 
 
 def sum_over_words(table: WordTable, weigh: Weigh) -> Array:
+    """Return each class's sum of the finite weights of all kept words, of shape (n_classes, 1)."""
     blocks = in_blocks(np.flatnonzero(table.is_kept), table.n_classes)
     return np.sum([finite_sums(weigh(words)) for words in blocks], axis=0)
 
 
 @stored("idf")
 class Idf:
-    """log(documents / documents with the word). A later word takes the largest."""
+    """The inverse document frequencies, log(documents / documents with the word). A later word takes the largest."""
 
     vocabulary: Vocabulary
     weights: Array
@@ -109,7 +115,10 @@ class Idf:
 
 @stored("complement_words")
 class ComplementWords(MultinomialWords):
-    """Rennie's transforms apply to training documents only, in the order of the fields."""
+    """Complement naive Bayes on tokens (Rennie, Shih, Teevan and Karger, 2003).
+
+    Its transforms apply to training documents only, in the order of the fields.
+    """
 
     sublinear_tf: bool = False
     idf: Idf | None = None
@@ -117,6 +126,7 @@ class ComplementWords(MultinomialWords):
 
     @property
     def tallies_counts(self) -> bool:
+        """Whether the tally holds plain counts, with no transform."""
         return not (self.sublinear_tf or self.idf or self.length_norm)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
@@ -144,7 +154,7 @@ class ComplementWords(MultinomialWords):
 
     def weights(self, table: WordTable, settings: Settings) -> Weigh:
         def plain(words: Array) -> Array:
-            return complement_weights(table.counts(words), table.totals, settings.added, table.n_kept)
+            return complement_weights(table.counts(words), table.totals, settings.pseudo_count, table.n_kept)
 
         if not settings.norm:
             return plain
@@ -154,6 +164,8 @@ class ComplementWords(MultinomialWords):
 
 @stored("bernoulli_words")
 class BernoulliWords(MultinomialWords):
+    """Bernoulli naive Bayes on tokens, in which a word's absence from a document is evidence too."""
+
     is_binary = True
 
     def scores_words_apart(self, settings: Settings) -> bool:
@@ -166,7 +178,8 @@ class BernoulliWords(MultinomialWords):
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
         table, vocabulary = WordTable.of(tally, settings)
         observed = np.maximum(class_counts - tally.missing, 0)[:, None]
-        alpha = max(settings.added, 1e-30)  # a present word takes back its absence, which must be finite for that
+        # A present word takes back its absence, whose log must be finite for that.
+        alpha = max(settings.pseudo_count, 1e-30)
 
         def present_and_absent(words: Array) -> tuple[Array, Array]:
             return bernoulli_weights(table.counts(words), observed, alpha)

@@ -18,21 +18,25 @@ _LEAST_GAINED = 2**13  # tokens that may have gains, however many the classes
 _MANY_ROWS = 2000
 
 
-def most_gained(n_classes: int) -> int:
+def max_gain_words(n_classes: int) -> int:
+    """Return the most tokens that may have gains, given the number of classes."""
     return max(_MOST_WEIGHTS // n_classes, _LEAST_GAINED)
 
 
-def words_to_gain(documents: Lines, n_words: int, data: Labelled) -> Array:
-    """A word of one document would only learn its label. Among many documents, those of two add only time."""
+def choose_gain_words(documents: Lines, n_words: int, data: Labelled) -> Array:
+    """Return the words that get gains: those in enough documents, and of them only the commonest if there are many.
+
+    A word of one document would only learn its label. Among many documents, those of two add only time.
+    """
     frequencies = documents._replace(values=EACH_ONCE).totals(n_words)
     words = np.flatnonzero(frequencies > 1 + (len(data.labels) > _MANY_ROWS))
-    if len(words) <= (most := most_gained(len(data.classes))):
+    if len(words) <= (most := max_gain_words(len(data.classes))):
         return words
     return np.sort(words[np.argsort(-frequencies[words], kind="stable")[:most]])
 
 
-def tf_idf_over(words: Array, documents: Lines, table: WordTable, n_rows: float) -> Lines:
-    """The documents over these words alone, numbered by their place."""
+def restricted_tf_idf(words: Array, documents: Lines, table: WordTable, n_rows: float) -> Lines:
+    """Return the documents' tf-idf over these words alone, which are numbered by their place."""
     idf, places = np.zeros(len(table.is_kept)), np.zeros(len(table.is_kept), np.intp)
     idf[words] = smoothed_idf(table.word_totals[words], n_rows, TunedWords.idf_power)
     places[words] = np.arange(len(words))
@@ -42,28 +46,31 @@ def tf_idf_over(words: Array, documents: Lines, table: WordTable, n_rows: float)
 
 
 class Svm:
-    """After NBSVM, it sees each of some `words` times the root of its largest log-ratio in a `table` of counts."""
+    """One-against-the-rest linear SVMs in training, after NBSVM (Wang and Manning, 2012).
+
+    They see the tf-idf of each of some `words`, times the root of its largest log-ratio in a `table` of counts.
+    """
 
     def __init__(
         self, documents: Lines, data: Labelled, words: Array, table: WordTable, n_rows: float, alpha: float
     ) -> None:
-        self._documents = tf_idf_over(words, documents, table, n_rows)
+        self._documents = restricted_tf_idf(words, documents, table, n_rows)
         self._scales = np.sqrt(_largest_log_ratios(table, words, alpha))
         scale_words(self._documents.values, self._documents.words, self._scales)
         self._labels, self._ridges = data.labels, 0.5 / _COST / np.maximum(data.weights / data.weights.mean(), 1e-12)
         self._duals = np.zeros((len(data.labels), len(data.classes)), np.float32)
         self._weights = padded_zeros(len(words), len(data.classes))
-        self._shuffled = np.random.default_rng(0).permutation
+        self._shuffle = np.random.default_rng(0).permutation
 
     def learn(self, *epochs: Array) -> Array:
-        """Go on from where it is, through each set of rows in turn. Returns the gains, words by padded classes."""
-        order = np.concatenate(list(map(self._shuffled, epochs)))
+        """Train further on each set of rows in turn, and return the gains, words by padded classes."""
+        order = np.concatenate(list(map(self._shuffle, epochs)))
         dual_coordinate_descent(self._documents, self._labels, self._ridges, order, self._duals, self._weights)
         return self._weights * self._scales[:, None]
 
 
 def _largest_log_ratios(table: WordTable, words: Array, alpha: float) -> Array:
-    """For each word, of its rate in a class that has it against its rate in the other classes; or else 1."""
+    """Return each word's largest log-ratio of its rate in a class to that in the others, or 1 if it has no counts."""
     smoothing = alpha * table.n_kept
     factors = (table.totals.sum() - table.totals[:, 0] + smoothing) / np.maximum(table.totals[:, 0] + smoothing, 1e-300)
     is_counted, largest = table.is_kept[words], np.full(len(words), np.e)

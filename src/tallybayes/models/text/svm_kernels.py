@@ -24,7 +24,7 @@ def dual_coordinate_descent(
     are 1 / (2 C), for each row's cost C.
     """
     values, starts, words = documents
-    width = weights.shape[1]
+    width, last_lane = weights.shape[1], weights.shape[1] - LANES
     scores = np.zeros(width)  # a row's scores, and then its steps
     for row in order:
         first, last = unsigned(starts[row]), unsigned(starts[row + 1])
@@ -35,11 +35,7 @@ def dual_coordinate_descent(
         for lane in range(width):
             scores[lane] = 0.0
         for p in range(0, width, 4 * LANES):  # past the end, the last lanes repeat
-            q, r, s = (
-                min(p + LANES, width - LANES),
-                min(p + 2 * LANES, width - LANES),
-                min(p + 3 * LANES, width - LANES),
-            )
+            q, r, s = min(p + LANES, last_lane), min(p + 2 * LANES, last_lane), min(p + 3 * LANES, last_lane)
             a = b = c = d = load(scores, p)
             for entry in range(first, last):
                 x, at = values[entry], words[entry] * width

@@ -12,7 +12,10 @@ from tallybayes.tallies.word_counts import Lines, WordCounts, WordExcerpt, WordS
 
 
 class WordTable:
-    """`totals` (n_classes, 1) and `n_kept` are over all the words that are kept. The others count for nothing."""
+    """The counts of words by class, of which only the kept words count.
+
+    `totals` (n_classes, 1) and `n_kept` are over all the words that are kept, also where the table is an excerpt.
+    """
 
     def __init__(
         self, by_word: Callable[[], Lines], totals: Array, word_totals: Array, is_kept: Array, n_kept: int
@@ -22,7 +25,7 @@ class WordTable:
 
     @classmethod
     def of_lines(cls, lines: Lines, n_words: int, is_kept: Array | None = None) -> WordTable:
-        """From a line for each class. By default, the words that have counts are kept."""
+        """Make a table from a line of counts for each class. By default, the words that have counts are kept."""
         kept = lines if is_kept is None else lines._replace(values=lines.values * is_kept.take(lines.words))
         word_totals = kept.totals(n_words)
         is_kept = word_totals > 0 if is_kept is None else is_kept
@@ -30,9 +33,10 @@ class WordTable:
 
     @classmethod
     def of(cls, tally: WordCounts | WordExcerpt, settings: Settings) -> tuple[WordTable, Vocabulary]:
+        """Make the table of a tally or an excerpt, and return it with the vocabulary that numbers its words."""
         if isinstance(tally, WordCounts):
             shard = tally.whole
-            return cls.of_lines(shard.lines, len(shard.vocabulary), _is_kept(shard, settings)), shard.vocabulary
+            return cls.of_lines(shard.lines, len(shard.vocabulary), _mark_kept_words(shard, settings)), shard.vocabulary
         (n_words, n_classes), counts = tally.counts.shape, tally.counts
         classes = np.tile(np.arange(n_classes, dtype=np.int32), n_words)
         lines = Lines(counts.ravel(), np.arange(n_words + 1) * n_classes, classes)
@@ -41,10 +45,11 @@ class WordTable:
 
     @cached_property
     def by_word(self) -> Lines:
+        """The counts, with a line for each word."""
         return self._by_word()
 
     def counts(self, words: Array) -> Array:
-        """Classes by words."""
+        """Return these words' counts, classes by words."""
         return self.by_word.dense(words, self.n_classes).T
 
 
@@ -52,7 +57,8 @@ def keeps_every_word(settings: Settings) -> bool:
     return settings.min_count <= 1 and settings.max_features is None
 
 
-def _is_kept(shard: WordShard, settings: Settings) -> Array:
+def _mark_kept_words(shard: WordShard, settings: Settings) -> Array:
+    """Mark the words that pass `min_count` and `max_features`."""
     is_kept = shard.occurrences >= (settings.min_count if settings.min_count > 1 else 0)
     if settings.max_features is not None and is_kept.sum() > settings.max_features:
         least = np.partition(shard.occurrences, -settings.max_features)[-settings.max_features]

@@ -19,19 +19,25 @@ _NEW_WORDS = 0.12  # English has a share of about 0.05, and Korean 0.4
 
 
 def with_pairs(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
-    """Pairs of words join in, unless documents are long and many: there they cost most and add least."""
+    """Return a tokenizer that counts pairs of words too, unless documents are long and many.
+
+    There, pairs cost most and add least.
+    """
     length = _mean_length(tokenizer, data.sample(64))
     return replace(tokenizer, ngrams=2 if length <= _LONG or length * len(data.labels) <= 2 * _FEW_WORDS else 1)
 
 
 def with_pieces(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
-    """Pieces take several times as long, so they join in only where whole words leave a document little evidence."""
+    """Return a tokenizer that counts pieces of words too, if whole words leave a document little evidence.
+
+    Pieces are character n-grams, and take several times as long.
+    """
     n_rows = len(data.labels)
     if tokenizer.function is not None or n_rows < _LEAST_ROWS:
         return tokenizer
     if _mean_length(tokenizer, data.sample(64)) > max(2 * _LONG, _FEW_WORDS / n_rows):
         return tokenizer
-    words, offsets, *_ = _words_of(tokenizer, data.sample(512))
+    words, offsets, *_ = _split_words(tokenizer, data.sample(512))
     length = offsets[-1] / (len(offsets) - 1)
     numbers = Lexicon().add(words)
     if (np.bincount(numbers) == 1).sum() <= _CLOSED * len(numbers):
@@ -41,15 +47,16 @@ def with_pieces(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
     return tokenizer
 
 
-def _words_of(tokenizer: Tokenizer, sample: Labelled) -> Tokens:
+def _split_words(tokenizer: Tokenizer, sample: Labelled) -> Tokens:
     return replace(tokenizer, ngrams=1, char_ngrams=None).split(sample.table)
 
 
 def _mean_length(tokenizer: Tokenizer, sample: Labelled) -> float:
-    return _words_of(tokenizer, sample).offsets[-1] / len(sample.labels)
+    """Return the mean number of words in a document."""
+    return _split_words(tokenizer, sample).offsets[-1] / len(sample.labels)
 
 
 def _new_word_share(tokenizer: Tokenizer, data: Labelled, some_words: Spans) -> float:
-    """Good and Turing's estimate for a new document: the share of words that only their own document has."""
+    """Return the Good-Turing estimate of a new document's unseen words: the share that only one document has."""
     vocabulary, documents = read_corpus(tokenizer, data)
     return np.mean(documents._replace(values=EACH_ONCE).totals(len(vocabulary))[vocabulary.find(some_words)] == 1)

@@ -25,7 +25,7 @@ from tallybayes.tallies.word_counts import WordCounts
 
 
 class Estimates(NamedTuple):
-    """Weights of some words, classes by words."""
+    """Three estimates of some words' weights from their counts, each classes by words."""
 
     multinomial: Array
     complement: Array
@@ -34,24 +34,26 @@ class Estimates(NamedTuple):
     @classmethod
     def of(cls, table: WordTable, words: Array, alpha: float, sharpening: float) -> Estimates:
         counts = table.counts(words)
-        return cls(
-            multinomial_weights(counts, table.totals, alpha, table.n_kept),
-            complement_weights(counts, table.totals, alpha, table.n_kept),
-            multinomial_weights(counts, table.totals, alpha / sharpening, table.n_kept),
-        )
+        multinomial = multinomial_weights(counts, table.totals, alpha, table.n_kept)
+        complement = complement_weights(counts, table.totals, alpha, table.n_kept)
+        return cls(multinomial, complement, multinomial_weights(counts, table.totals, alpha / sharpening, table.n_kept))
 
-    def blended(self, weights: Array) -> Array:
-        """`weights` is words by estimates."""
+    def blend(self, weights: Array) -> Array:
+        """Return the weighted sum of the estimates. `weights` is words by estimates."""
         return reduce(np.add, map(np.multiply, self, weights.T, strict=True))
 
 
 def smoothed_idf(frequencies: Array, n_rows: float, power: float) -> Array:
+    """Return scikit-learn's smoothed inverse document frequencies, raised to a power."""
     return (np.log((1 + n_rows) / (1 + np.minimum(frequencies, n_rows))) + 1) ** power
 
 
 @stored("blend")
 class Blend:
-    """`weights` has a row for each kind of token, with a column for each of the `Estimates`."""
+    """The weights of the estimates and of the gains, and an offset for each class.
+
+    `weights` has a row for each kind of token, with a column for each of the `Estimates`.
+    """
 
     weights: Array
     gain_weight: float
@@ -60,7 +62,7 @@ class Blend:
 
 @stored("svm_gains")
 class Gains:
-    """What the SVM made of the words that it saw: `values` is those words by `classes`."""
+    """The SVM's weights for the words that it saw. `values` is those words by classes."""
 
     vocabulary: Vocabulary
     values: Array
@@ -69,7 +71,10 @@ class Gains:
 
 @stored("tuned_words")
 class TunedWords(BernoulliWords):
-    """`tuned` was chosen with the gains on `n_rows` rows of `classes`, and `plain` without them."""
+    """The default text likelihood, which blends estimates from document counts with an SVM's gains.
+
+    The blend `tuned` was chosen with the gains on `n_rows` rows of `classes`, and `plain` without them.
+    """
 
     alpha: float
     classes: Array
@@ -95,7 +100,7 @@ class TunedWords(BernoulliWords):
         return replace(self, classes=self.classes[kept], plain=plain, tuned=tuned, gains=gains)
 
     def term_for(self, classes: Array, tally: WordCounts, class_counts: Array, settings: Settings) -> Term:
-        """The gains know only the rows of the plan, and fade as those are outgrown.
+        """Derive the term, moving from the tuned blend to the plain one as the rows outgrow those that the gains saw.
 
         A class that has come since stands to the mean of the others as it does without the gains. Its few counts
         already hold it back, so its lower prior is made up, and it gains by its own words as an SVM's class would.
@@ -103,7 +108,8 @@ class TunedWords(BernoulliWords):
         table, vocabulary = WordTable.of(tally, settings)
         places = places_among(self.classes, classes)
         is_late = places < 0
-        trust = min(1.0, 2 * self.n_rows / max(min(class_counts.sum(), 2 * self.enough_rows), 1)) * (sum(~is_late) > 1)
+        n_total = class_counts.sum()
+        trust = min(1.0, 2 * self.n_rows / max(min(n_total, 2 * self.enough_rows), 1)) if sum(~is_late) > 1 else 0.0
         weights = trust * self.tuned.weights + (1 - trust) * self.plain.weights
         offsets = np.append(trust * self.tuned.offsets + (1 - trust) * self.plain.offsets, 0)[places]
         if trust and is_late.any():
@@ -111,14 +117,14 @@ class TunedWords(BernoulliWords):
             offsets[is_late] = offsets[~is_late].mean() + (log_prior[~is_late].mean() - log_prior[is_late]) / 2
             offsets[is_late] += shortfalls(class_counts, is_late) / 2 if self.late_gain else 0
 
-        sureness = min(max(class_counts.sum(), self.n_rows) / self.rows_to_be_sure, 1) if self.rows_to_be_sure else 1
+        sureness = min(max(n_total, self.n_rows) / self.rows_to_be_sure, 1) if self.rows_to_be_sure else 1
         if sureness < 1:
             offsets = sureness * offsets + (sureness - 1) * np.log(np.maximum(settings.prior(class_counts), 1e-300))
 
         def weigh(words: Array) -> Array:
             estimates, spans = Estimates.of(table, words, self.alpha, self.sharpening), vocabulary.spans(words)
             kinds = np.minimum(self.tokenizer.kinds(spans), len(weights) - 1)
-            blended = estimates.blended(weights[kinds])
+            blended = estimates.blend(weights[kinds])
             rows = self.gains.vocabulary.find(spans)
             if trust and len(gained := np.flatnonzero(rows < len(self.gains.vocabulary))):
                 gains = trust * self.tuned.gain_weight * self.gains.values[rows[gained]].T[places].astype(float)
@@ -126,7 +132,7 @@ class TunedWords(BernoulliWords):
                     gains *= estimates.multinomial[:, gained] + estimates.complement[:, gained]
                 blended[:, gained] += gains
             if trust and is_late.any():
-                plain = estimates.blended(self.plain.weights[kinds])
+                plain = estimates.blend(self.plain.weights[kinds])
                 blended[is_late] = plain[is_late] + (blended - plain)[~is_late].mean(axis=0)
                 n_rows = class_counts[is_late, None]
                 centroids = table.counts(words)[is_late] / (n_rows + 2) * idf[words] / max(length, 1e-300)
@@ -134,6 +140,6 @@ class TunedWords(BernoulliWords):
                 blended[is_late] += trust * self.tuned.gain_weight * self.late_gain * centroids / fading
             return blended if sureness == 1 else sureness * blended
 
-        idf = smoothed_idf(table.word_totals, class_counts.sum(), self.idf_power) * table.is_kept
-        length = np.sqrt((table.word_totals * idf**2).sum() / max(class_counts.sum(), 1e-300))
+        idf = smoothed_idf(table.word_totals, n_total, self.idf_power) * table.is_kept
+        length = np.sqrt((table.word_totals * idf**2).sum() / max(n_total, 1e-300))
         return word_term(TfIdf(self.tokenizer, vocabulary, idf, length), table, weigh, offsets)

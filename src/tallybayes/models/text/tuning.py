@@ -6,9 +6,10 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from tallybayes.encoding.text.piece_kernels import FIRST_PIECE
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.lanes import padded, padded_zeros
-from tallybayes.models.text.svm import Svm, tf_idf_over, words_to_gain
+from tallybayes.models.text.svm import Svm, choose_gain_words, restricted_tf_idf
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords
 from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights, mean_log_loss
@@ -39,18 +40,27 @@ _LEAST_WEIGHT = 0.1  # of the sharp estimate, so that words which come later hav
 
 
 def _most_held_out(n_classes: int) -> int:
+    """Return the most held-out rows that are worth scoring."""
     return max(_HELD_OUT_SCORES // n_classes, _HELD_OUT_ROWS)
 
 
 def held_out_rows(data: Labelled) -> list[Array]:
-    """Just enough folds to fit the blend."""
+    """Return the rows of just enough folds to fit the blend."""
     folds, n_rows = deal_folds(data.labels), len(data.labels)
     n_folds = min(N_FOLDS, -(-N_FOLDS * _HELD_OUT_ROWS // n_rows), n_rows)
     return [np.flatnonzero(folds == fold)[: _most_held_out(len(data.classes))] for fold in range(n_folds)]
 
 
+class _Blends(NamedTuple):
+    """The blends without and with the gains, and the number of rows that the model needs to be sure."""
+
+    plain: Blend
+    tuned: Blend
+    rows_to_be_sure: float
+
+
 class Tuning:
-    """The `model`, and given each row's fold, their held-out `scores`."""
+    """One tuning of the default text model. It gives the `model` and, given each row's fold, held-out `scores`."""
 
     def __init__(self, tokenizer: Tokenizer, data: Labelled, alpha: float, folds: Array | None = None) -> None:
         self.data = data
@@ -68,34 +78,31 @@ class Tuning:
         self.n_kinds = FIRST_PIECE + (tokenizer.char_ngrams or (0, 0))[1]
         tests = held_out_rows(data) if folds is None else [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
 
-        self.gained = words_to_gain(self.documents, self.n_words, data)
+        self.gained = choose_gain_words(self.documents, self.n_words, data)
 
         n_jobs = data.n_jobs if len(self.documents.words) > 20_000 else 1
-        tasks: list[Any] = [partial(self._fold, tests[0]), *(partial(self._fold_scores, test) for test in tests[1:])]
+        tasks: list[Any] = [partial(self._learn_fold, tests[0])]
+        tasks += [partial(self._fold_scores, test) for test in tests[1:]]
         (score_first, svm), *others = map_in_threads(call, tasks, n_jobs)
+        # The first fold's SVM goes on to learn all the rows, while another thread scores that fold and fits the blends.
         tasks = [lambda: self._fit_blends(tests, [score_first(), *others]), partial(self._final_gains, svm, tests[0])]
         blends, gains = map_in_threads(call, tasks, n_jobs)
-        self.model = TunedWords(
-            tokenizer,
-            self.alpha,
-            data.classes,
-            float(data.weights.sum()),
-            blends[0],
-            blends[1],
-            gains,
-            late_gain=_LATE_GAIN,
-            rows_to_be_sure=blends[2] if folds is None else 0.0,  # given folds, the caller weighs the model
-        )
+        n_rows = float(data.weights.sum())
+        model = TunedWords(tokenizer, self.alpha, data.classes, n_rows, blends.plain, blends.tuned, gains)
+        rows_to_be_sure = blends.rows_to_be_sure if folds is None else 0.0  # given folds, the caller weighs the model
+        self.model = replace(model, late_gain=_LATE_GAIN, rows_to_be_sure=rows_to_be_sure)
 
     def _final_gains(self, svm: Svm, unseen: Array) -> Gains:
+        """Train a fold's SVM on its `unseen` rows and then on all rows, and return its gains."""
         values = svm.learn(unseen, np.arange(len(self.data.labels)))
         return Gains(self.vocabulary.subset(self.gained), values[:, : self.n_classes].astype(np.float32))
 
-    def _fit_blends(self, tests: list[Array], by_fold: list[Array]) -> tuple[Blend, Blend, float]:
-        """`plain` takes over as the counts grow, so it stays near multinomial naive Bayes.
+    def _fit_blends(self, tests: list[Array], by_fold: list[Array]) -> _Blends:
+        """Fit both blends to the folds' held-out scores.
 
-        Where held-out rows say little, `tuned` stays near the prior; but a handful share no words, and say nothing.
-        The model is then unsure, unless they do say something. Last come the rows that it needs to be sure.
+        `plain` takes over as the counts grow, so it stays near multinomial naive Bayes. Where held-out rows say little,
+        `tuned` stays near the prior. But a handful of documents share no words and say nothing, so with few the model
+        is made unsure, by as much as the held-out rows leave unexplained.
         """
         rows, evidence = np.concatenate(tests), np.concatenate(by_fold, axis=1)
         some = slice(None, None, max(len(rows) // _most_held_out(self.n_classes), 1))
@@ -106,15 +113,16 @@ class Tuning:
         if len(self.scores):
             self.scores[rows] = scores + tuned.offsets
         if not centre:
-            return plain, tuned, 0.0
+            return _Blends(plain, tuned, 0.0)
         unexplained = mean_log_loss(scores, self.data.labels[rows], self.data.weights[rows]) / np.log(self.n_classes)
-        return plain, tuned, _FEW_ROWS * float(min(unexplained, 1)) ** 2
+        return _Blends(plain, tuned, _FEW_ROWS * float(min(unexplained, 1)) ** 2)
 
     def _fold_scores(self, test: Array) -> Array:
-        return self._fold(test)[0]()
+        """Learn from all but these rows, and return their held-out scores."""
+        return self._learn_fold(test)[0]()
 
-    def _fold(self, test: Array) -> tuple[Callable[[], Array], Svm]:
-        """What will score these rows, and the SVM that has learned the others."""
+    def _learn_fold(self, test: Array) -> tuple[Callable[[], Array], Svm]:
+        """Learn from all but these rows. Return a function that scores them, and the SVM."""
         weights = self.data.weights.copy()
         weights[test] = 0
         presences = self.documents._replace(values=EACH_ONCE)
@@ -124,17 +132,18 @@ class Tuning:
         return partial(self._held_out_scores, test, table, weights.sum(), svm.learn(rows, rows)), svm
 
     def _held_out_scores(self, test: Array, table: WordTable, n_rows: float, gains: Array) -> Array:
-        """Of shape (n_sources, len(test), n_classes).
+        """Return each source's scores of the `test` rows, of shape (n_sources, len(test), n_classes).
 
         The sources are the multinomial estimate, the two others for each kind of token, and then the gains.
         """
         documents = self.documents.take(test)
         words = np.flatnonzero(np.bincount(documents.words, minlength=self.n_words) * table.is_kept)
-        by_word = tf_idf_over(words, documents, table, n_rows).transposed(len(words) + 1)
+        by_word = restricted_tf_idf(words, documents, table, n_rows).transposed(len(words) + 1)
         evidence = padded_zeros((2 * self.n_kinds + 2) * len(test), self.n_classes)
         evidence = evidence.reshape(-1, len(test), evidence.shape[1])
 
-        def documents_over(places: Array) -> Block:
+        def document_block(places: Array) -> Block:
+            """Return the test documents as a sparse block over the words at these places."""
             values, starts, rows = by_word.take(places)
             return Block(values, Pattern(starts, rows, False, (len(test), len(places))))
 
@@ -142,16 +151,19 @@ class Tuning:
         for kind in np.unique(kinds).tolist():
             for places in in_blocks(np.flatnonzero(kinds == kind), self.n_classes):
                 estimates = Estimates.of(table, words[places], self.alpha, TunedWords.sharpening)
-                block = documents_over(places)
+                block = document_block(places)
                 for estimate, source in zip(estimates, (0, 2 * kind + 1, 2 * kind + 2), strict=True):
                     add_product(block, padded(estimate.T), evidence[source])
         places = np.full(self.n_words, len(words))  # which is an empty line
         places[words] = np.arange(len(words))
-        add_product(documents_over(places[self.gained]), gains, evidence[-1])
+        add_product(document_block(places[self.gained]), gains, evidence[-1])
         return evidence[..., : self.n_classes]
 
     def _fit_blend(self, rows: Array, evidence: Array, *, multinomial_centre: float) -> tuple[Blend, Array]:
-        """The best blend of these sources, and each one's weight. Other sources' priors centre on 0."""
+        """Fit a blend of these sources, and return it with each source's weight.
+
+        The prior on the multinomial estimate's weight centres on `multinomial_centre`, and the others on 0.
+        """
         labels, weights = self.data.labels, self.data.weights
         n_plain = 1 + 2 * self.n_kinds
         least = np.zeros(len(evidence))
@@ -160,8 +172,7 @@ class Tuning:
         log_prior = np.log(np.bincount(labels, weights) / weights.sum())
         sources = np.concatenate([evidence, np.broadcast_to(log_prior, (1, *evidence.shape[1:]))])
         centres = np.zeros(len(sources))
-        centres[0] = multinomial_centre
-        centres[-1] = 1
+        centres[0], centres[-1] = multinomial_centre, 1
         base = np.einsum("s,src->rc", least, evidence)
         precision = WEIGHT_PRECISION + _FEW_ROWS / len(rows)
         relative = weights[rows] / weights.mean()
