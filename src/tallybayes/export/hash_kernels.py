@@ -1,4 +1,7 @@
-"""A perfect hash of a sparse table's keys, in arithmetic that any SQL engine has: hash and displace."""
+"""A perfect hash of a sparse table's keys, in arithmetic that any SQL engine has.
+
+The method is hash and displace (Belazzougui, Botelho and Dietzfelbinger, 2009).
+"""
 
 from typing import NamedTuple
 
@@ -12,14 +15,18 @@ _SPARE_SLOTS = 0.1
 
 
 class PerfectHash(NamedTuple):
-    """A key's slot is (key + displacements[key % len(displacements)] * (key % (n_slots - 1) + 1)) % n_slots."""
+    """A hash function that gives each of a fixed set of keys a slot of its own.
+
+    A key's slot is (key + displacements[key % len(displacements)] * (key % (n_slots - 1) + 1)) % n_slots.
+    """
 
     displacements: Array
     n_slots: int
-    slots: Array  # of the keys that it was made for
+    slots: Array  # the slot of each key that the hash was made for
 
     @classmethod
     def of(cls, keys: Array) -> PerfectHash:
+        """Find a perfect hash of these distinct keys, and add slots until one exists."""
         n_buckets = _next_prime(len(keys) // _KEYS_PER_BUCKET)
         buckets = keys % n_buckets
         sizes = np.bincount(buckets, minlength=n_buckets)
@@ -40,7 +47,10 @@ def _next_prime(number: int) -> int:
 
 @kernel
 def displace(keys: Array, buckets: Array, order: Array, is_taken: Array, displacements: Array, slots: Array) -> bool:
-    """Give each bucket, in `order`, the least displacement that puts all its keys in free slots, if all have one."""
+    """Give each bucket, in `order`, the least displacement that puts all its keys in free slots.
+
+    This fills `displacements` and `slots`. Return False if some bucket has no such displacement.
+    """
     n_slots, first = is_taken.size, 0
     while first < keys.size:
         bucket, placed, displacement = buckets[order[first]], first, 0

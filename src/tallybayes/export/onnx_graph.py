@@ -3,13 +3,13 @@
 ONNX can neither trim text nor fold its case. So the cells that miss an exact lookup are matched with RE2 patterns.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partialmethod
+from functools import partial, partialmethod
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, listed_aliases, other_widths
 from tallybayes.tables.cell import BLANKS, NO_BREAK_SPACES
@@ -17,32 +17,36 @@ from tallybayes.tables.cell import BLANKS, NO_BREAK_SPACES
 
 @dataclass(frozen=True)
 class Tensor:
+    """A value in a graph, which adds nodes through Python's arithmetic and comparisons."""
+
     graph: Graph
     name: str
 
-    def _with(self, operator: str, other: Any) -> Tensor:
+    def _apply(self, operator: str, other: Any) -> Tensor:
         return self.graph.op(operator, self, other)
 
-    __add__, __sub__ = partialmethod(_with, "Add"), partialmethod(_with, "Sub")
-    __mul__, __truediv__ = partialmethod(_with, "Mul"), partialmethod(_with, "Div")
-    __matmul__ = partialmethod(_with, "MatMul")
-    __lt__, __gt__ = partialmethod(_with, "Less"), partialmethod(_with, "Greater")
+    __add__, __sub__ = partialmethod(_apply, "Add"), partialmethod(_apply, "Sub")
+    __mul__, __truediv__ = partialmethod(_apply, "Mul"), partialmethod(_apply, "Div")
+    __matmul__ = partialmethod(_apply, "MatMul")
+    __lt__, __gt__ = partialmethod(_apply, "Less"), partialmethod(_apply, "Greater")
 
 
 class Graph:
-    """Values that are not tensors become constants. Inner names start with `prefix`, which no input does."""
+    """The nodes and constants of a graph. Their names start with `prefix`, which no input's name does."""
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
 
     def op(self, operator: str, *inputs: Any, output: str | None = None, **attributes: Any) -> Tensor:
+        """Add a node, and return its output. Inputs that are not tensors become constants."""
         names, output = [self._name_of(value) for value in inputs], output or f"{self.prefix}n{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return Tensor(self, output)
 
     def _name_of(self, value: Any) -> str:
+        """Return a tensor's name, or store any other value as a constant and return that one's name."""
         if isinstance(value, Tensor):
             return value.name
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"{self.prefix}c{len(self.constants)}"))
@@ -53,32 +57,37 @@ _UNKNOWN = -1
 _PATTERN_CHARACTERS = 5_000  # well within the memory that RE2 allows a pattern
 
 
+def encode_labels(column: Tensor, keys: Sequence[str | float], codes: Sequence[int], default: int) -> Tensor:
+    """Look up each cell among the keys, and give its integer code or the default."""
+    encode = partial(column.graph.op, "LabelEncoder", domain="ai.onnx.ml", values_int64s=codes, default_int64=default)
+    if isinstance(keys[0], str):
+        return encode(column, keys_strings=keys)
+    return encode(column, keys_tensor=numpy_helper.from_array(np.array(keys, float)))
+
+
 def category_codes(column: Tensor, levels: list[str], gaps: dict[str, int], *, is_tidied: bool) -> Tensor:
     """Code a column from 1 up for the levels, and 0 for an unseen value. `gaps` has each missing marker's code."""
     op, exact = column.graph.op, gaps | exact_spellings(levels, is_tidied=is_tidied)
-    keys, values = list(exact), list(exact.values())
-    codes = op(
-        "LabelEncoder", column, domain="ai.onnx.ml", keys_strings=keys, values_int64s=values, default_int64=_UNKNOWN
-    )
+    codes = encode_labels(column, list(exact), list(exact.values()), _UNKNOWN)
     places = op("Transpose", op("NonZero", op("Equal", codes, _UNKNOWN)))
     strays = op("GatherND", column, places)
-    found = _matched(strays, listed_aliases(levels, _lowered), _in_any_width, flags="(?i)")
+    found = _match_patterns(strays, listed_aliases(levels, _lower), _any_width_pattern, flags="(?i)")
     if is_tidied:  # a padded cell is matched with its case first, since "AB" and "ab" may both be levels
         aliases = codes_by_alias(levels)
         cased = {text: code for text, code in exact.items() if text in gaps or alias_key(text) not in aliases}
-        trimmed = _matched(strays, cased, _as_tidied, flags="")
+        trimmed = _match_patterns(strays, cased, _tidied_pattern, flags="")
         found = op("Where", trimmed > _UNKNOWN, trimmed, found)
     return op("ScatterND", codes, places, op("Max", found, 0))
 
 
-def _matched(cells: Tensor, codes: dict[str, int], pattern_of: Callable[[str], str], flags: str) -> Tensor:
+def _match_patterns(cells: Tensor, codes: dict[str, int], pattern_of: Callable[[str], str], flags: str) -> Tensor:
     """Give the code of the text that each cell holds between blanks, or `_UNKNOWN`.
 
     `pattern_of` spells one letter. A pattern says only yes or no, so each tests one bit of a text's place.
     """
-    op, padding = cells.graph.op, _any_of(BLANKS) + "*"
+    op, padding = cells.graph.op, _character_class(BLANKS) + "*"
     found = op("Expand", _UNKNOWN, op("Shape", cells))
-    for group in _groups(codes):
+    for group in _split_for_patterns(codes):
         listed = sorted(set(group.values()))
         places = {code: place for place, code in enumerate(listed, 1)}
         place = op("Expand", 0, op("Shape", cells))
@@ -90,7 +99,8 @@ def _matched(cells: Tensor, codes: dict[str, int], pattern_of: Callable[[str], s
     return found
 
 
-def _groups(codes: dict[str, int]) -> Iterator[dict[str, int]]:
+def _split_for_patterns(codes: dict[str, int]) -> Iterator[dict[str, int]]:
+    """Split the texts into groups that are each short enough for one pattern."""
     group, size = dict[str, int](), 0
     for text, code in codes.items():
         if group and size + len(text) > _PATTERN_CHARACTERS:
@@ -101,18 +111,21 @@ def _groups(codes: dict[str, int]) -> Iterator[dict[str, int]]:
         yield group
 
 
-def _lowered(text: str) -> str:
+def _lower(text: str) -> str:
     """Lower each letter that has a single small form, as those are the cases that RE2 takes for the same."""
     return "".join(letter.lower() if len(letter.lower()) == 1 else letter for letter in text)
 
 
-def _in_any_width(letter: str) -> str:
-    return _any_of(letter + other_widths(letter))
+def _any_width_pattern(letter: str) -> str:
+    """Return a pattern for a letter in its full-width and half-width forms."""
+    return _character_class(letter + other_widths(letter))
 
 
-def _as_tidied(letter: str) -> str:
-    return _any_of(" " + NO_BREAK_SPACES if letter == " " else letter)
+def _tidied_pattern(letter: str) -> str:
+    """Return a pattern for a letter, in which a space also matches the no-break spaces."""
+    return _character_class(" " + NO_BREAK_SPACES if letter == " " else letter)
 
 
-def _any_of(letters: str) -> str:
+def _character_class(letters: str) -> str:
+    """Return a pattern that matches any one of these characters."""
     return "[" + "".join(each if each.isalnum() else rf"\x{{{ord(each):x}}}" for each in letters) + "]"
