@@ -10,13 +10,17 @@ from tallybayes.base.arrays import Array
 
 
 class Costs(NamedTuple):
-    """`matrix` is true classes by actions. Actions that are classes come first, in their order; the rest by name."""
+    """The cost of each action for each true class. `matrix` is true classes by actions.
+
+    Actions that are classes come first, in the classes' order, and the others follow by name.
+    """
 
     actions: Array
     matrix: Array
 
     @classmethod
     def of(cls, costs: Mapping[Any, Mapping[Any, float]], classes: Array) -> Costs:
+        """Check the user's {true_class: {action: cost}}, and arrange it as a matrix."""
         if not (isinstance(costs, Mapping) and all(isinstance(row, Mapping) and row for row in costs.values())):
             raise ValueError("costs must be a dict of dicts, keyed by label: {true_class: {action: cost}}.")
         labels = classes.tolist()
@@ -39,5 +43,6 @@ class Costs(NamedTuple):
         return cls(np.fromiter(actions, object) if others else np.array(actions, classes.dtype), matrix)
 
     def choose(self, probabilities: Array) -> Array:
-        """Each row's action, by its place. Measured from each class's worst cost, 0-1 loss involves no rounding."""
+        """Return the place of the action with the least expected cost for each row."""
+        # Measured from each class's worst cost, 0-1 loss involves no rounding.
         return (probabilities @ (self.matrix - self.matrix.max(axis=1, keepdims=True))).argmin(axis=1)

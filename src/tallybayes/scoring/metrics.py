@@ -15,20 +15,22 @@ RANKING_MEASURES = ("auc", "average_precision", "ks", "top_3_accuracy")
 
 
 class Metrics:
-    """`labels` starts as the model's classes, and grows by any others that the truth holds.
+    """Running totals of how well probabilities match the true classes. Those of two sets of rows add.
 
-    `positive` is the place of the class to rank the rows by, if there is one.
+    `labels` starts as the model's classes, and grows by any others that the truth holds. `positive` is the place of the
+    class to rank the rows by, if there is one.
     """
 
     def __init__(self, classes: list[Any], costs: Costs | None = None, positive: int | None = None) -> None:
         self.labels, self.n_classes = list(classes), len(classes)
         self.ranking = Ranking(len(classes), positive)
         self.confusion = np.zeros((len(classes), len(classes)), np.int64)  # true by predicted
-        self.reliability = np.zeros((3, _BINS))  # by the top probability: rows, its sum, and hits
+        self.reliability = np.zeros((3, _BINS))  # by bin of confidence: weight, summed confidence, and hits
         self.costs = costs
-        self._surprise = self._squares = self._spent = self._in_top = 0.0
+        self._sums = dict.fromkeys(("log_loss", "squared_error", "cost", "in_top"), 0.0)  # weighted, over the rows
 
     def place(self, label: Any) -> int:
+        """Return a label's place among the labels, after adding it if it is new."""
         if label not in self.labels:
             if self.costs:
                 raise ValueError(f"The label {label!r} is not a class of the model, so it has no costs.")
@@ -37,12 +39,13 @@ class Metrics:
         return self.labels.index(label)
 
     def add(self, truth: Array, probabilities: Array, weights: Array | None = None) -> None:
-        """`truth` holds places among the labels, and `probabilities` has a column for each."""
+        """Add a batch of rows. `truth` holds places among the labels, and `probabilities` has a column for each."""
         if weights is None:
             weights = np.ones(len(truth), np.int64)
         given = probabilities[np.arange(len(truth)), truth]
-        self._surprise -= (weights * np.log(np.maximum(given, CLIP))).sum()
-        self._squares += (weights * (np.einsum("rc,rc->r", probabilities, probabilities) - 2 * given + 1)).sum()
+        self._sums["log_loss"] -= (weights * np.log(np.maximum(given, CLIP))).sum()
+        squared_errors = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * given + 1
+        self._sums["squared_error"] += (weights * squared_errors).sum()
         called = probabilities.argmax(axis=1)
         confidence = probabilities[np.arange(len(truth)), called]
         self.confusion = self.confusion.astype(np.result_type(self.confusion, weights), copy=False)
@@ -53,37 +56,37 @@ class Metrics:
         if self.n_classes > 2:  # ties go to the later class, as in scikit-learn
             known, given = probabilities[:, : self.n_classes], given[:, None]
             is_ahead = (known > given) | ((known == given) & (np.arange(self.n_classes) > truth[:, None]))
-            self._in_top += weights[(is_ahead.sum(axis=1) < _TOP) & (truth < self.n_classes)].sum()
+            self._sums["in_top"] += weights[(is_ahead.sum(axis=1) < _TOP) & (truth < self.n_classes)].sum()
         if self.costs:
-            self._spent += (weights * self.costs.matrix[truth, self.costs.choose(probabilities)]).sum()
+            self._sums["cost"] += (weights * self.costs.matrix[truth, self.costs.choose(probabilities)]).sum()
 
     def __add__(self, other: Metrics) -> Metrics:
         total = Metrics(self.labels, self.costs)
         total.n_classes, total.ranking = self.n_classes, self.ranking + other.ranking
-        total._in_top = self._in_top + other._in_top
+        total._sums = {name: own + other._sums[name] for name, own in self._sums.items()}
         places = [total.place(label) for label in other.labels]
         total.confusion = total.confusion.astype(np.result_type(self.confusion, other.confusion))
         total.confusion[: len(self.labels), : len(self.labels)] = self.confusion
         total.confusion[np.ix_(places, places)] += other.confusion
         total.reliability = self.reliability + other.reliability
-        total._surprise = self._surprise + other._surprise
-        total._squares = self._squares + other._squares
-        total._spent = self._spent + other._spent
         return total
 
     def _mean_costs(self, costs: Costs) -> dict[str, float | None]:
-        """Acting on the most probable class has a cost only if every class is an action."""
+        """Return the mean cost of the chosen actions, and that of acting on the most probable class.
+
+        The second is None unless every class is an action.
+        """
         n_classes, naive = len(self.labels), None
         if costs.actions[:n_classes].tolist() == self.labels:
             naive = (self.confusion * costs.matrix[:, :n_classes]).sum() / self.n_rows
-        return {"mean_cost": float(self._spent / self.n_rows), "mean_cost_most_probable": naive}
+        return {"mean_cost": float(self._sums["cost"] / self.n_rows), "mean_cost_most_probable": naive}
 
     def _ranking_summary(self) -> dict[str, Any]:
-        """A measure that does not apply is None."""
+        """Return the measures of ranking, their intervals and the gains. A measure that does not apply is None."""
         (estimates, gains), positive = self.ranking.measures(), self.ranking.positive
         if self.n_classes > 2:
             n_rows = self.n_rows**2 / self.ranking.squared_weights
-            estimates["top_3_accuracy"] = Estimate.of_share(min(float(self._in_top / self.n_rows), 1), n_rows)
+            estimates["top_3_accuracy"] = Estimate.of_share(min(float(self._sums["in_top"] / self.n_rows), 1), n_rows)
         return {
             "positive": None if positive is None else str(self.labels[positive]),
             **{name: estimates[name].value if name in estimates else None for name in RANKING_MEASURES},
@@ -93,28 +96,27 @@ class Metrics:
 
     @property
     def n_rows(self) -> float:
-        """Or their total weight."""
+        """The number of rows, or their total weight."""
         return self.confusion.sum().item()
 
     def summary(self) -> dict[str, Any]:
+        """Return every measure by name, as plain Python values."""
         hits = self.confusion.diagonal()
         support, called = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
-        scores = {
-            "precision": ratio(hits, called),
-            "recall": ratio(hits, support),
-            "f1": ratio(2 * hits, support + called),
-        }
+        precision, recall, f1 = ratio(hits, called), ratio(hits, support), ratio(2 * hits, support + called)
+        scores = {"precision": precision, "recall": recall, "f1": f1}
 
         def mean(weights: Array) -> dict[str, Any]:
+            """Average each score over the classes, with these weights."""
             means = {name: float(np.average(values, weights=weights)) for name, values in scores.items()}
             return means | {"support": self.n_rows}
 
         return {
             "rows": self.n_rows,
             "accuracy": float(hits.sum() / self.n_rows),
-            "log_loss": float(self._surprise / self.n_rows),
+            "log_loss": float(self._sums["log_loss"] / self.n_rows),
             # As in scikit-learn, two classes count once.
-            "brier_score": float(self._squares / self.n_rows / (2 if len(self.labels) == 2 else 1)),
+            "brier_score": float(self._sums["squared_error"] / self.n_rows / (2 if len(self.labels) == 2 else 1)),
             "calibration_error": float(np.abs(self.reliability[1] - self.reliability[2]).sum() / self.n_rows),
             **self._ranking_summary(),
             **(self._mean_costs(self.costs) if self.costs else {}),

@@ -13,20 +13,20 @@ Output = Callable[[Array, Array, Array], None]
 
 
 def joint(scores: Array, log_prior: Array, out: Array) -> None:
-    """Unnormalised log scores, (n_rows, n_classes)."""
+    """Write the unnormalised log scores, (n_rows, n_classes)."""
     out[:] = scores[:, : len(log_prior)]
 
 
 def probabilities(scores: Array, log_prior: Array, out: Array) -> None:
-    """The softmax of the scores, (n_rows, n_classes)."""
+    """Write the softmax of the scores, (n_rows, n_classes)."""
     softmax(scores, log_prior, out, False)
 
 
 def log_probabilities(scores: Array, log_prior: Array, out: Array) -> None:
-    """The log-softmax, (n_rows, n_classes)."""
+    """Write the log-softmax of the scores, (n_rows, n_classes)."""
     softmax(scores, log_prior, out, True)
 
 
 def best_class(scores: Array, log_prior: Array, out: Array) -> None:
-    """The index of each row's best class, (n_rows,)."""
+    """Write the index of each row's best class, (n_rows,)."""
     first_best(scores, log_prior, out)

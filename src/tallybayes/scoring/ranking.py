@@ -1,6 +1,6 @@
 """How well probabilities put one class's rows before the others, summed a batch at a time in flat memory."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,17 @@ _DECILES = 10
 
 
 class Estimate(NamedTuple):
+    """A measure between 0 and 1, with its sampling variance."""
+
     value: float
     variance: float
-    n_rows: float  # independent ones, of the rarer side
+    n_rows: float  # the effective number of rows on the rarer side
 
     def interval(self) -> list[float]:
-        """Normal on the logit scale, so that it stays between 0 and 1. At those ends the variance is 0: Wilson's."""
+        """Return a 95% confidence interval, which is normal on the logit scale so that it stays between 0 and 1.
+
+        At 0 and 1 the variance is 0, so Wilson's score interval is used there.
+        """
         if not 1e-12 < self.value < 1 - 1e-12:
             room = float(_Z**2 / (self.n_rows + _Z**2))
             return [1 - room, 1.0] if self.value > 0.5 else [0.0, room]
@@ -29,6 +34,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of_share(cls, share: float, n_rows: float) -> Estimate:
+        """Return a share of some rows, with its binomial variance."""
         return cls(share, share * (1 - share) / n_rows, n_rows)
 
 
@@ -41,17 +47,21 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, scores: Array, is_hit: Array, weights: Array) -> Curve:
+        """Make an unsorted curve with an entry for each row."""
         return cls(scores, weights * is_hit * 1.0, weights * ~is_hit * 1.0)
 
     def ranked(self) -> Curve:
-        """Each score once, from the highest down. The measures below need this order."""
+        """Sort the scores from the highest down, and merge equal ones. The measures below need this order."""
         order = np.argsort(-self.scores)
         scores = self.scores[order]
         starts = np.flatnonzero(np.diff(scores, prepend=np.inf))
         return Curve(scores[starts], *(np.add.reduceat(each[order], starts) for each in (self.hits, self.misses)))
 
-    def thinned(self, size: int) -> Curve:
-        """Neighbours share their middle score, unless one has many rows or a large part of a rare class."""
+    def thin(self, size: int) -> Curve:
+        """Merge runs of neighbours under their middle score, to leave at most about `size` entries.
+
+        An entry that has many rows, or a large part of a rare class, stays apart.
+        """
         if len(self.scores) <= size:
             return self
         shares = (self.hits / (self.hits.sum() or 1) + self.misses / (self.misses.sum() or 1)) * (size / 4)
@@ -61,7 +71,10 @@ class Curve(NamedTuple):
         return Curve(self.scores[middles], np.add.reduceat(self.hits, starts), np.add.reduceat(self.misses, starts))
 
     def auc(self, n_hits: float, n_misses: float) -> Estimate:
-        """With DeLong's variance, for so many independent rows of each side."""
+        """Return the area under the ROC curve, with the variance of DeLong, DeLong and Clarke-Pearson (1988).
+
+        `n_hits` and `n_misses` are the numbers of independent rows on each side.
+        """
         hits, misses = self.hits / self.hits.sum(), self.misses / self.misses.sum()
         misses_below, hits_above = 1 - misses.cumsum() + misses / 2, hits.cumsum() - hits / 2
         auc = (hits * misses_below).sum()
@@ -70,6 +83,7 @@ class Curve(NamedTuple):
         return Estimate(float(np.clip(auc.round(14), 0, 1)), float(variance), min(n_hits, n_misses))
 
     def precision_recall(self) -> tuple[Array, Array]:
+        """Return the precision and the recall with each score as the threshold."""
         found = self.hits.cumsum()
         return found / np.maximum(found + self.misses.cumsum(), 1e-300), found / found[-1]
 
@@ -77,7 +91,7 @@ class Curve(NamedTuple):
         return min(float((self.hits * self.precision_recall()[0]).sum() / self.hits.sum()), 1.0)
 
     def ks(self, n_hits: float, n_misses: float) -> Estimate:
-        """The largest gap between the shares of hits and of misses above a score."""
+        """Return the Kolmogorov-Smirnov statistic: the widest gap between the hits' and the misses' distributions."""
         hits, misses = (each.cumsum() / each.sum() for each in (self.hits, self.misses))
         widest = np.abs(hits - misses).argmax()
         hit, miss = min(hits[widest], 1), min(misses[widest], 1)
@@ -85,16 +99,19 @@ class Curve(NamedTuple):
         return Estimate(float(abs(hit - miss)), float(variance), min(n_hits, n_misses))
 
     def in_parts(self, n_parts: int) -> tuple[float, Array, Array]:
-        """Equal parts from the top: their weight, hits, and mean scores. Tied rows are shared out."""
+        """Cut the rows into parts of equal weight, from the top score down. Tied rows are shared out.
+
+        Return the weight of one part, each part's hits, and each part's mean score.
+        """
         rows = self.hits + self.misses
         running = np.append(0, rows.cumsum())
         ends = np.linspace(0, running[-1], n_parts + 1)
-        hits, scores = (
-            np.diff(np.interp(ends, running, np.append(0, each.cumsum()))) for each in (self.hits, rows * self.scores)
-        )
+        hits = np.diff(np.interp(ends, running, np.append(0, self.hits.cumsum())))
+        scores = np.diff(np.interp(ends, running, np.append(0, (rows * self.scores).cumsum())))
         return float(ends[1]), hits, scores / ends[1]
 
     def gains(self) -> list[dict[str, float]]:
+        """Return the gains table, with a line for each decile from the top score down."""
         rows, hits, probabilities = self.in_parts(_DECILES)
         shares = hits / hits.sum()
         columns = {
@@ -121,40 +138,40 @@ class Ranking:
         self._most_rows = max(_HELD_SCORES // len(self._classes), _MIN_HELD_ROWS)
 
     def add(self, truth: Array, probabilities: Array, weights: Array) -> None:
+        """Add a batch of rows, given the places of their true classes."""
         self._squares += np.bincount(np.minimum(truth, len(self._squares) - 1), weights**2, len(self._squares))
         self._batches.append((probabilities.T[self._classes], truth, weights))
-        self._keep_small()
+        self._thin_if_large()
 
     def __add__(self, other: Ranking) -> Ranking:
         total = Ranking(len(self._squares) - 1, self.positive)
         total._batches, total._thinned = self._batches + other._batches, self._thinned + other._thinned
         total._squares = self._squares + other._squares
-        total._keep_small()
+        total._thin_if_large()
         return total
 
-    def _keep_small(self) -> None:
+    def _thin_if_large(self) -> None:
+        """Replace the held rows by one thinned curve for each class, once they are too many."""
         size = self._most_rows // _THINNING
         if sum(len(truth) for _, truth, _ in self._batches) + size * len(self._thinned) > self._most_rows:
-            self._batches, self._thinned = [], [[self.curve(c).thinned(size) for c in self._classes]]
+            self._batches, self._thinned = [], [[self.curve(c).thin(size) for c in self._classes]]
 
     def curve(self, c: int) -> Curve:
+        """Return the sorted curve of class c against the rest."""
         place = self._classes.index(c)
         parts = [Curve.of(scores[place], truth == c, weights) for scores, truth, weights in self._batches]
         parts += [curves[place] for curves in self._thinned]
         return Curve(*map(np.concatenate, zip(*parts, strict=True))).ranked()
 
-    def _effective_rows(self, c: int, curve: Curve) -> tuple[float, float]:
-        """Kish's numbers of hits and of misses."""
-        squares = self._squares[c], np.delete(self._squares, c).sum()
-        return curve.hits.sum() ** 2 / squares[0], curve.misses.sum() ** 2 / squares[1]
-
-    def measures(self) -> tuple[dict[str, Estimate], list[dict[str, Any]]]:
-        """The estimates by name, and the gains by decile. It takes rows of two classes to have any."""
+    def measures(self) -> tuple[dict[str, Estimate], list[dict[str, float]]]:
+        """Return the estimates by name, and the gains by decile. Both are empty until two classes have rows."""
         aucs = []
         for c in self._classes:
-            if self._squares[c] and np.delete(self._squares, c).any():
+            hit_squares, miss_squares = self._squares[c], np.delete(self._squares, c).sum()
+            if hit_squares and miss_squares:
                 curve = self.curve(c)
-                n_hits, n_misses = self._effective_rows(c, curve)
+                # Weighted rows count as Kish's effective sample size: (Σ w)² / Σ w².
+                n_hits, n_misses = curve.hits.sum() ** 2 / hit_squares, curve.misses.sum() ** 2 / miss_squares
                 aucs.append(curve.auc(n_hits, n_misses))
         if not aucs:
             return {}, []
@@ -167,4 +184,5 @@ class Ranking:
 
     @property
     def squared_weights(self) -> float:
+        """The sum of the squares of the rows' weights."""
         return float(self._squares.sum())

@@ -46,7 +46,7 @@ class Sum(Nested):
         self._start = padded(intercept / scale)
 
     def scores(self, rows: Rows) -> Array:
-        """Log scores, rows by padded classes."""
+        """Return the log scores, rows by padded classes."""
         scores = start_scores(self._start, rows.n_rows)
         for term in self.terms:
             term.add_to(scores, rows)
@@ -57,7 +57,10 @@ class Sum(Nested):
 
 
 class Mixture(Nested):
-    """The log of the sum of the members' exponentials. A member scores -inf where it does not apply."""
+    """The log of the sum of the members' exponentials.
+
+    A member scores -inf where it does not apply. A row to which none applies gets the scores of the `fallback`.
+    """
 
     def __init__(self, members: Sequence[Sum], fallback: Sum) -> None:
         super().__init__([*members, fallback], fallback.n_classes)
@@ -74,16 +77,15 @@ class Mixture(Nested):
         scores += mixed
 
     def shares(self, rows: Rows) -> Array:
-        """Shape (n_members + 1, n_rows): each member's share of each row's posterior, and last the fallback's."""
-        totals = np.array(
-            [np.logaddexp.reduce(member.scores(rows)[:, : self.n_classes], axis=1) for member in self.members]
-        )
+        """Return each member's share of each row's posterior, and last the fallback's: (n_members + 1, n_rows)."""
+        by_member = (member.scores(rows)[:, : self.n_classes] for member in self.members)
+        totals = np.array([np.logaddexp.reduce(scores, axis=1) for scores in by_member])
         totals = np.vstack([totals, np.where(np.isinf(totals).all(axis=0), 0, -np.inf)])
         return np.exp(totals - np.logaddexp.reduce(totals))
 
 
 class Vote(Nested):
-    """Each member adds its weight to the class that it scores highest; a tie goes to the first."""
+    """A weighted vote: each member adds its weight to the class that it scores highest. A tie goes to the first."""
 
     def __init__(self, members: Sequence[Sum], weights: Array) -> None:
         super().__init__(members, members[0].n_classes)
@@ -95,7 +97,7 @@ class Vote(Nested):
             scores[every_row, member.scores(rows)[:, : self.n_classes].argmax(axis=1)] += weight
 
     def shares(self, rows: Rows) -> Array:
-        """Shape (n_members, n_rows): each member's share of the vote."""
+        """Return each member's share of the vote, repeated for each row: (n_members, n_rows)."""
         return np.repeat(self.weights[:, None] / self.weights.sum(), rows.n_rows, axis=1)
 
 

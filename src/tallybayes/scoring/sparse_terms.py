@@ -12,11 +12,16 @@ from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.sparse_cells import KeyIndex, add_sparse_lookups, fill_index, shape_index
 from tallybayes.scoring.terms import CodeInput, Lookup, Rows, Term, add_product
 
+type ByWord = Callable[[Array], Array]  # from word numbers to something about each of those words
+
+DENSE_ENTRIES = 2**23  # words times classes, up to which all weights are derived once and kept
+_BLOCK_ENTRIES = 2**16
+
 
 class SparseLookup(Lookup):
-    """Only the cells at the rising `keys` are held, and all others give 0. Table t has bounds[t] to bounds[t + 1].
+    """A lookup that holds only the cells at the rising `keys`. All other cells give 0.
 
-    `values` starts as zeros, for its maker to fill.
+    Table t has the held cells from bounds[t] to bounds[t + 1]. `values` starts as zeros, for the term's maker to fill.
     """
 
     def __init__(self, source: CodeInput, layout: Layout, keys: Array, counts: Array) -> None:
@@ -25,7 +30,7 @@ class SparseLookup(Lookup):
         self.source, self.layout, self.keys, self.counts = source, layout, keys, counts
         self.n_classes = counts.shape[1]
         self.bounds = np.searchsorted(keys, layout.offsets)
-        self._zeros_and_values = padded_zeros(1 + len(keys), self.n_classes)
+        self._zeros_and_values = padded_zeros(1 + len(keys), self.n_classes)  # row 0 is for cells that are not held
         self.values = self._zeros_and_values[1:]
         self.cost = len(layout.scopes) * (1 + self.values.shape[1] // 4)
 
@@ -48,13 +53,8 @@ class SparseLookup(Lookup):
 
     def _add_tables(self, tables: slice, scores: Array, rows: Rows) -> None:
         members, strides, (slots, shapes) = self.layout.members[tables], self.layout.strides[tables], self._index
-        add_sparse_lookups(
-            self.source.read(rows), members, strides, slots, shapes[tables], self._zeros_and_values, scores
-        )
-
-
-DENSE_ENTRIES = 2**23
-_BLOCK_ENTRIES = 2**16
+        codes = self.source.read(rows)
+        add_sparse_lookups(codes, members, strides, slots, shapes[tables], self._zeros_and_values, scores)
 
 
 def in_blocks(words: Array, n_classes: int) -> list[Array]:
@@ -72,23 +72,14 @@ class WordScores(Term):
 
     are_counts = True  # or else the frequencies have been reweighted
 
-    def __init__(
-        self,
-        source: Any,
-        weigh: Callable[[Array], Array],
-        constant: Array,
-        frequencies: Array,
-        counts: Callable[[Array], Array],
-    ) -> None:
-        self.counts = counts
+    def __init__(self, source: Any, weigh: ByWord, constant: Array, frequencies: Array, counts: ByWord) -> None:
         self.source, self.columns = source, source.columns
-        self.weigh = weigh
-        self.constant = padded(constant)
+        self.weigh, self.constant = weigh, padded(constant)
+        self.frequencies, self.counts = frequencies, counts
         self.n_words, self.n_classes = len(source.vocabulary), len(constant)
-        self.frequencies = frequencies
 
     def weights(self, words: Array) -> Array:
-        """Padded rows for sorted words, with one more row of 0 for the unknown word."""
+        """Derive the padded weights of some sorted words, with a last row of zeros for the unknown word."""
         table = padded_zeros(len(words) + 1, self.n_classes)
         done = 0
         for block in in_blocks(words, self.n_classes):
@@ -98,6 +89,7 @@ class WordScores(Term):
 
     @cached_property
     def _table(self) -> Array:
+        """The weights of every word, for a vocabulary small enough to keep them all."""
         return self.weights(np.arange(self.n_words))
 
     def add_words(self, lines: Any, scores: Array) -> None:

@@ -25,6 +25,8 @@ class Rows(Protocol):
 
     n_rows: int
 
+    def take(self, rows: slice) -> Rows: ...
+
 
 class NumberInput(ABC):
     """Reads some columns as a block of numbers."""
@@ -53,7 +55,7 @@ class CodeInput(Protocol):
     def __hash__(self) -> int: ...
 
     def read(self, rows: Any) -> Array:
-        """Codes, features by rows."""
+        """Return the codes, features by rows."""
 
 
 class Term(ABC):
@@ -85,27 +87,28 @@ Typical = Callable[[], Iterable[tuple[Array, Array]]]
 def add_product(
     block: Block, weights: Array, scores: Array, threshold: float | None = None, *, checks: bool = False
 ) -> int:
-    """scores += block @ weights, where `weights` is (n_columns, padded classes). Returns the number of rows done.
+    """Add block @ weights to the scores, and return the number of rows done.
 
-    See `kernels.products` for the `threshold` and the `checks`, which a CSC matrix does not take.
+    `weights` is (n_columns, padded classes). See `kernels.products` for the `threshold` and the `checks`, which a CSC
+    matrix does not take.
     """
     values, pattern, _ = block
     if pattern is None:
-        return add_linear_dense(values, threshold, checks, weights, scores, *_spans(scores.shape[1], 3 * LANES))
+        return add_linear_dense(values, threshold, checks, weights, scores, *_split_lanes(scores.shape[1], 3 * LANES))
     entries = values, pattern.starts, pattern.indices
     if pattern.by_row:
-        return add_linear_csr(*entries, threshold, checks, weights, scores, *_spans(scores.shape[1], 6 * LANES))
+        return add_linear_csr(*entries, threshold, checks, weights, scores, *_split_lanes(scores.shape[1], 6 * LANES))
     add_linear_csc(*entries, weights, scores)
     return len(scores)
 
 
-def _spans(width: int, most: int) -> tuple[Span | None, Span]:
-    """The most lanes whose sums fit in the registers, if there are more than that; and the rest."""
+def _split_lanes(width: int, most: int) -> tuple[Span | None, Span]:
+    """Split `width` lanes into a repeated span of the `most` that fit in registers, or None, and a last span."""
     return SPANS[most] if width > most else None, SPANS[width % most or most]
 
 
-def _classes_of(n_rows: int, first: Array, *others: Array | None) -> int:
-    """The number of classes in some weights, after checking that all are (n_rows, n_classes)."""
+def _count_classes(n_rows: int, first: Array, *others: Array | None) -> int:
+    """Return the number of classes in some weights, after checking that all are (n_rows, n_classes)."""
     if any(array is not None and array.shape != (n_rows, first.shape[-1]) for array in (first, *others)):
         raise ValueError("The weights do not fit their input.")
     return first.shape[1]
@@ -136,7 +139,7 @@ class Affine:
         self.add_constants(scores, block)
 
     def add_unchecked(self, scores: Array, block: Block, threshold: float | None) -> int:
-        """Check and add in one pass, up to any row with a missing or wrong value. Returns the number of rows done."""
+        """Check and add in one pass, up to a row with a missing or wrong value. Return the number of rows done."""
         n_done = add_product(block, self.weights, scores, threshold, checks=True)
         if self.base is not None:
             add_to_rows(self.base, scores[:n_done])
@@ -144,7 +147,7 @@ class Affine:
 
 
 class Linear(Term):
-    """x * `present` for each column, plus (1 - x) * `absent` if given, plus `constants` if given.
+    """A term that adds x * `present` for each column, plus (1 - x) * `absent` and `constants` if they are given.
 
     Weights are columns by classes. They may be infinite, and then 0 times infinity is 0.
     """
@@ -158,34 +161,35 @@ class Linear(Term):
         constants: Array | None = None,
     ) -> None:
         check_inherits(source, NumberInput)
-        self.n_classes = _classes_of(len(source.columns), present, absent, constants)
+        self.n_classes = _count_classes(len(source.columns), present, absent, constants)
         self.source, self.columns, self.typical = source, source.columns, typical
         self.present, self.absent, self.constants = present, absent, constants
         self.infinite: list[tuple[float, Affine]] = []
         if not (np.isfinite(present).all() and (absent is None or np.isfinite(absent).all())):
             # Count the infinite weights that a row touches apart from the finite ones.
             for limit in (np.inf, -np.inf):
-                hits = _affine(1.0 * (present == limit), None if absent is None else 1.0 * (absent == limit))
+                hits = _as_affine(1.0 * (present == limit), None if absent is None else 1.0 * (absent == limit))
                 self.infinite.append((limit, hits))
             present = np.where(np.isinf(present), 0, present)
             absent = None if absent is None else np.where(np.isinf(absent), 0, absent)
-        self.finite = _affine(present, absent, constants)
+        self.finite = _as_affine(present, absent, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
         found = None if self.infinite else self.source.as_counts(rows)
         n_done = self.finite.add_unchecked(scores, *found) if found and found[0].is_by_row else 0
         if n_done == len(scores):
             return
-        block, done = self.source.read(rows), scores[:n_done].copy()
+        if n_done:  # the one pass stopped at a missing or wrong value, so the other rows go the general way
+            scores, rows = scores[n_done:], rows.take(slice(n_done, rows.n_rows))
+        block = self.source.read(rows)
         self.finite.add_to(scores, block)
-        scores[:n_done] = done
         for limit, affine in self.infinite:
             hits = np.zeros_like(scores)
             affine.add_to(hits, block)
             scores[(hits > 0) & (scores > -np.inf)] = limit
 
     def evidence(self, columns: Array, x: Array) -> Array:
-        """What each of these cells adds, by class."""
+        """Return what each cell adds to each class, given the cells' column numbers and their values `x`."""
         x, total = x[:, None].astype(np.float64), np.zeros((len(x), self.n_classes))
         for amounts, weights in ((x, self.present), (1 - x, self.absent), (x == x, self.constants)):
             if weights is not None:
@@ -193,17 +197,18 @@ class Linear(Term):
         return total
 
 
-def _affine(present: Array, absent: Array | None, constants: Array | None = None) -> Affine:
+def _as_affine(present: Array, absent: Array | None, constants: Array | None = None) -> Affine:
+    """Rewrite x * present + (1 - x) * absent + constants as one weight and one constant."""
     if absent is None:
         return Affine(present, constants)
     return Affine(present - absent, absent if constants is None else absent + constants)
 
 
 class Quadratic(Term):
-    """constant + weight * (x - centre)² for each column; all three are columns by classes."""
+    """A term that adds constant + weight * (x - centre)² for each column. All three are columns by classes."""
 
     def __init__(self, source: NumberInput, typical: Typical, centres: Array, weights: Array, constants: Array) -> None:
-        self.n_classes = _classes_of(len(source.columns), centres, weights, constants)
+        self.n_classes = _count_classes(len(source.columns), centres, weights, constants)
         self.source, self.columns, self.typical = source, source.columns, typical
         self.centres, self.weights, self.constants = padded(centres), weights, constants
         self.affine = Affine(weights, constants)
@@ -217,17 +222,17 @@ class Quadratic(Term):
             self._add_sparse(scores, block, block.pattern)
 
     def evidence(self, columns: Array, x: Array) -> Array:
-        """What each of these cells adds, by class."""
+        """Return what each cell adds to each class, given the cells' column numbers and their values `x`."""
         with np.errstate(over="ignore", invalid="ignore"):
             squares = (x[:, None] - self.centres[columns, : self.n_classes]) ** 2
             return np.where((x == x)[:, None], self.constants[columns] + self.weights[columns] * squares, 0)
 
     @cached_property
     def _expanded(self) -> tuple[Array, Affine, Array]:
-        """The form for sparse input, where implicit zeros must cost nothing.
+        """The term with its squares multiplied out, so that the implicit zeros of sparse input cost nothing.
 
-        Returns the columns whose centres are far from 0, which stay dense because expanding their squares would lose
-        digits; and for the others, the affine part and the weights of x².
+        It has three parts: the columns whose centres are far from 0, which stay dense because expanding them would lose
+        digits; the affine part of the other columns; and their weights of x².
         """
         at_zero = self.affine.weights * self.centres**2
         far = (np.abs(at_zero) > 1e3).any(axis=1, keepdims=True)
@@ -235,6 +240,7 @@ class Quadratic(Term):
         return np.flatnonzero(far), Affine(-2 * near * self.centres, near * self.centres**2), padded(near)
 
     def _add_sparse(self, scores: Array, block: Block, pattern: Pattern) -> None:
+        """Add the squares of a sparse block, without making it dense."""
         far, linear, near = self._expanded
         linear.add_to(scores, block)
         add_product(Block(np.square(block.known().values, dtype=np.float64), pattern), near, scores)
@@ -244,39 +250,35 @@ class Quadratic(Term):
 
 
 class Lookup(Term):
-    """One value for each class from each table of a layout. `values` and their `counts` are cells by classes.
+    """A term that adds the row's cell from each table of a layout. `values` and their `counts` are cells by classes.
 
     Code 0, a missing or unseen value, has cells of its own, which hold 0 or whatever the model backs off to.
     """
 
-    def __init__(
-        self, source: CodeInput, layout: Layout, values: Array, counts: Array, *, is_padded: bool = False
-    ) -> None:
+    def __init__(self, source: CodeInput, layout: Layout, values: Array, counts: Array) -> None:
         if layout.sizes.tolist() != source.sizes:
             raise ValueError("The tables do not fit their features.")
-        self.n_classes = _classes_of(layout.n_cells, counts)
-        self.source, self.layout, self.counts = source, layout, counts
-        self.values = values if is_padded else padded(values)
+        self.n_classes = _count_classes(layout.n_cells, counts)
+        self.source, self.layout, self.values, self.counts = source, layout, padded(values), counts
         if self.values.shape != (layout.n_cells, padded_width(self.n_classes)):
             raise ValueError("The values do not fit their counts.")
         self.cost = len(layout.scopes) * self.values.shape[1] // 4
 
     def add_to(self, scores: Array, rows: Rows) -> None:
-        layout = self.layout
-        add_lookups(self.source.read(rows), layout.members, layout.strides, layout.offsets, self.values, scores)
+        add_lookups(self.source.read(rows), *self.layout.addressing, self.values, scores)
 
     def levels(self) -> dict[str | int, list[Any]]:
         pairs = zip(self.source.features, self.source.levels, strict=True)
         return {feature.column: levels for feature, levels in pairs if isinstance(levels, list)}
 
     def by_table(self, rows: Rows) -> Iterator[Array]:
-        """Each table's padded scores."""
-        layout, codes = self.layout, self.source.read(rows)
-        for members, strides, offset in zip(layout.members, layout.strides, layout.offsets, strict=False):
+        """Yield the padded scores that each table gives these rows."""
+        codes = self.source.read(rows)
+        for members, strides, offset in zip(*self.layout.addressing, strict=False):
             yield self.values[offset + strides @ codes[members]]
 
     def cells(self, index: int) -> tuple[Array, slice]:
-        """The cells that one table holds: their keys in the layout, and their rows of `values` and `counts`."""
+        """Return the cells that one table holds: their keys in the layout, and their rows of `values` and `counts`."""
         start, stop = self.layout.offsets[index : index + 2]
         return np.arange(start, stop), slice(start, stop)
 

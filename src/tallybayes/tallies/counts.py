@@ -20,7 +20,7 @@ Levels = list[Any] | int
 
 
 def n_codes(levels: Levels) -> int:
-    """Code 0 is a missing value, and the levels follow."""
+    """Return the number of a feature's codes: 0 for a missing value, and then one for each level."""
     return 1 + (levels if isinstance(levels, int) else len(levels))
 
 
@@ -33,14 +33,14 @@ class CodedTally(Tally, ABC):
 
     @abstractmethod
     def code_counts(self, feature: int) -> Array | None:
-        """Give a feature's own table of codes by classes, if some table has it."""
+        """Return a feature's own table of codes by classes, or None if no table has the feature."""
 
     @abstractmethod
     def regrouped(self, levels: tuple[Levels, ...]) -> Self:
         """Keep just these of the levels, and count the rows of the others as missing."""
 
     def pruned(self, levels: tuple[Levels, ...], least: float) -> Self:
-        """Keep just these of the levels. What little the others had counts as missing."""
+        """Keep just these of the levels after a decay. The little weight that the others had counts as missing."""
         return self.regrouped(levels)
 
     def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
@@ -67,13 +67,9 @@ class Counts(CodedTally):
 
     @classmethod
     def of(
-        cls,
-        blocks: Iterable[tuple[Array, Array, Array]],
-        levels: Sequence[Levels],
-        scopes: Array,
-        n_classes: int,
+        cls, blocks: Iterable[tuple[Array, Array, Array]], levels: Sequence[Levels], scopes: Array, n_classes: int
     ) -> Counts:
-        """Tally (codes, labels, weights) triples."""
+        """Count the rows of some (codes, labels, weights) blocks."""
         counts = cls._empty(tuple(levels), scopes, n_classes)
         for codes, labels, weights in blocks:
             count_cells(codes, counts.layout.addressing, labels, weights, counts.cells)
@@ -93,12 +89,13 @@ class Counts(CodedTally):
         return layout
 
     def table(self, index: int) -> Array:
+        """Return a view of one table, with an axis for each of its features and one for the classes."""
         return self.layout.table(self.cells, index)
 
     def __add__(self, other: Counts) -> Counts:
         if self.levels == other.levels:
             return Counts(self.levels, self.scopes, self.cells + other.cells)
-        levels = joined_levels(self.levels, other.levels)
+        levels = join_levels(self.levels, other.levels)
         total = self._empty(levels, self.scopes, self.cells.shape[1])
         for part in (self, other):
             recoding = recoding_to(levels, part.levels)
@@ -116,7 +113,7 @@ class Counts(CodedTally):
         return None
 
     def regrouped(self, levels: tuple[Levels, ...]) -> Counts:
-        return self if levels == self.levels else self._recoded(levels, recoding_to(levels, self.levels))
+        return self if levels == self.levels else self._recode(levels, recoding_to(levels, self.levels))
 
     def binned(self, bins: Mapping[int, Array]) -> Counts:
         """Count some features by bins. `bins` gives, for each of them, the bin of each level, from 0 up."""
@@ -125,9 +122,10 @@ class Counts(CodedTally):
         if sizes == list(map(n_codes, levels)):
             return Counts(levels, self.scopes, self.cells, self.layout)
         codes = [np.append(0, bins[index] + 1) if index in bins else np.arange(n) for index, n in enumerate(sizes)]
-        return self._recoded(levels, Recoding(np.array(sizes, np.int64), np.concatenate(codes)))
+        return self._recode(levels, Recoding(np.array(sizes, np.int64), np.concatenate(codes)))
 
-    def _recoded(self, levels: tuple[Levels, ...], recoding: Recoding) -> Counts:
+    def _recode(self, levels: tuple[Levels, ...], recoding: Recoding) -> Counts:
+        """Add each cell to the one that has its new codes, in tables over these levels."""
         counts = self._empty(levels, self.scopes, self.cells.shape[1])
         add_recoded(self.cells, self.layout.addressing, recoding, counts.layout.addressing, counts.cells)
         return counts
@@ -137,7 +135,8 @@ class Counts(CodedTally):
         return Counts(self.levels, self.scopes, self.cells.take(sources, axis=1) * factors)
 
 
-def joined_levels(left: Sequence[Levels], right: Sequence[Levels]) -> tuple[Levels, ...]:
+def join_levels(left: Sequence[Levels], right: Sequence[Levels]) -> tuple[Levels, ...]:
+    """Return the union of each feature's levels in two tallies."""
     return tuple(
         a if isinstance(a, int) or isinstance(b, int) or a == b else _union(a, b)
         for a, b in zip(left, right, strict=True)
@@ -145,18 +144,21 @@ def joined_levels(left: Sequence[Levels], right: Sequence[Levels]) -> tuple[Leve
 
 
 def recoding_to(new: Sequence[Levels], old: Sequence[Levels]) -> Recoding:
-    new_codes = np.concatenate([_recode(a, b) for a, b in zip(old, new, strict=True)])
+    """Map each feature's codes under its `old` levels to those under its `new` ones."""
+    new_codes = np.concatenate([_new_codes(a, b) for a, b in zip(old, new, strict=True)])
     return Recoding(np.array(list(map(n_codes, old)), np.int64), new_codes)
 
 
 def _union(left: list[Any], right: list[Any]) -> list[Any]:
+    """Return the sorted levels of both lists, with None last, and without those that only round another to float32."""
     if len(levels := dict.fromkeys(left + right)) == len(left):
         return left
     last = [None] * (None in levels)
     return without_twins(sorted(level for level in levels if level is not None)) + last
 
 
-def _recode(old: Levels, new: Levels) -> Array:
+def _new_codes(old: Levels, new: Levels) -> Array:
+    """Return the new code of each old code of one feature. A level that is gone gets 0."""
     if isinstance(old, int) or isinstance(new, int) or old is new:
         return np.arange(n_codes(old))
     codes = codes_by_value(new)

@@ -14,7 +14,7 @@ from tallybayes.tallies.tallies import NeverAdded, Tally, check_at_most, remaind
 
 @stored("moments")
 class Moments(Tally):
-    """The weight observed, its mean, and its sum of squared deviations; all (n_classes, n_columns)."""
+    """The weight of the observed cells, their mean and their sum of squared deviations, all (n_classes, n_columns)."""
 
     weights: Array
     means: Array
@@ -22,7 +22,10 @@ class Moments(Tally):
 
     @classmethod
     def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> Moments:
-        """Tally (block, labels, weights) triples."""
+        """Tally the rows of some (block, labels, weights) triples.
+
+        The sums are taken about an origin within the data, so that a large mean does not cost the variance its digits.
+        """
         sums = ShiftedSums(*np.zeros((4, *shape)))
         sparse_rows, sparse_missing = np.zeros(shape[0]), np.zeros(shape)
         for block, labels, weights in blocks:
@@ -46,6 +49,7 @@ class Moments(Tally):
             return result + cls(zeros, np.zeros(shape), np.zeros(shape))
 
     def __add__(self, other: Moments) -> Moments:
+        """Merge means and variances (Chan, Golub and LeVeque, 1979)."""
         weights = self.weights + other.weights
         share = ratio(other.weights, weights)
         delta = other.means - self.means
@@ -53,6 +57,7 @@ class Moments(Tally):
         return Moments(weights, means, self.squares + other.squares + self.weights * share * delta * delta)
 
     def __sub__(self, other: Moments) -> Moments:
+        """Undo a merge, and refuse if the rows cannot have been added, or if rounding leaves no usable variance."""
         weights = remainder(self.weights - other.weights, self.weights + other.weights)
         delta, share = self.means - other.means, ratio(other.weights, weights) * (weights > 0)
         means = (self.means + share * delta) * (weights > 0)
@@ -60,6 +65,7 @@ class Moments(Tally):
         # What rounding alone may leave: of the squares themselves, and of the means that they were measured from.
         size = np.abs(self.means) + np.sqrt(self.variances())
         noise = 1e-15 * (1 + share) * (self.squares + size * np.sqrt(self.weights * self.squares)) * (other.weights > 0)
+        # Rows that empty a class must have its mean.
         is_unlike = (weights == 0) & (other.weights > 0) & (np.abs(delta) > 1e-6 * size)
         if (is_unlike | (squares < -1e6 * noise - 1e-20 * other.weights * size**2)).any():
             raise NeverAdded("a variance would fall below 0")
@@ -80,8 +86,8 @@ class Moments(Tally):
     def finish_decay(self, factor: float, least: float) -> Moments:
         return self
 
-    def added_at(self, places: Array, n_classes: int, other: Moments) -> Moments:
-        """Pools only the classes at `places`: it costs too much to spend on the others."""
+    def add_at(self, places: Array, n_classes: int, other: Moments) -> Moments:
+        """Merge only the classes at `places`, since merging the others with nothing would be slow."""
         pooled = self.by_class(places, np.ones(len(places))) + other
         total = Moments(self.weights.copy(), self.means.copy(), self.squares.copy())
         total.weights[places], total.means[places], total.squares[places] = pooled.weights, pooled.means, pooled.squares
@@ -92,7 +98,8 @@ class Moments(Tally):
         return Moments(self.weights[sources] * scale, self.means[sources], self.squares[sources] * scale)
 
     def pooled(self) -> Moments:
-        """The moments of all classes together, as one class."""
+        """Return the moments of all classes together, as one class."""
+        # Measuring from the heaviest class's mean keeps the mean of a constant column exact.
         anchor = np.take_along_axis(self.means, self.weights.argmax(axis=0)[None], axis=0)
         weight = self.weights.sum(axis=0, keepdims=True)
         mean = anchor + ratio((self.weights * (self.means - anchor)).sum(axis=0, keepdims=True), weight)
@@ -100,4 +107,5 @@ class Moments(Tally):
         return Moments(weight, mean, squares)
 
     def variances(self) -> Array:
+        """Return the maximum-likelihood variances, which are 0 where nothing was observed."""
         return ratio(self.squares, self.weights)

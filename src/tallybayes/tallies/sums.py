@@ -13,14 +13,17 @@ from tallybayes.tallies.tallies import ROUNDING, Tally, check_at_most, count_lim
 
 @stored("sums")
 class Sums(Tally):
-    """`totals` is (n_classes, n_columns). So is `missing`, the weight of missing cells; or it is one column of 0."""
+    """Each column's weighted sum in `totals`, and the weight of its `missing` cells, both (n_classes, n_columns).
+
+    While no cell is missing, `missing` is a single column of zeros.
+    """
 
     totals: Array
     missing: Array
 
     @classmethod
     def of(cls, blocks: Iterable[tuple[Block, Array, Array]], shape: tuple[int, int]) -> Sums:
-        """Tally (block, labels, weights) triples."""
+        """Tally the rows of some (block, labels, weights) triples."""
         totals, missing = np.zeros(shape), np.zeros((shape[0], 1))
         for block, labels, weights in blocks:
             add_sums(block.known(), labels, weights, totals)
@@ -33,18 +36,18 @@ class Sums(Tally):
     def of_unchecked(
         cls, blocks: Iterable[tuple[tuple[Block, float | None] | None, Array, Array]], shape: tuple[int, int]
     ) -> Sums | None:
-        """Tally and validate blocks, each with its threshold, in one pass. None at a missing or wrong value."""
+        """Check and tally blocks, each with its threshold, in one pass. Return None at a missing or wrong value."""
         totals = np.zeros(shape)
-        is_valid = all(
-            found and add_sums(found[0], labels, weights, totals, found[1]) for found, labels, weights in blocks
-        )
-        return cls(totals, np.zeros((shape[0], 1))) if is_valid else None
+        for found, labels, weights in blocks:
+            if not (found and add_sums(found[0], labels, weights, totals, found[1])):
+                return None
+        return cls(totals, np.zeros((shape[0], 1)))
 
     def __add__(self, other: Sums) -> Sums:
         return Sums(self.totals + other.totals, self.missing + other.missing)
 
     def __sub__(self, other: Sums) -> Sums:
-        """Totals may be negative, in a likelihood of the user's own."""
+        """Subtract sums. A negative result is refused, unless the totals were signed, as in a user's own likelihood."""
         totals = self.totals - other.totals
         totals[np.abs(totals) <= ROUNDING * np.abs(self.totals)] = 0
         if (self.totals >= 0).all() and (other.totals >= 0).all():
@@ -58,19 +61,19 @@ class Sums(Tally):
         return self
 
     def __iadd__(self, other: Sums) -> Sums:
-        """Saves a third copy of a large model. Only for a tally that nothing else holds."""
+        """Add in place, which saves a third copy of a large model. Nothing else may hold this tally."""
         return Sums(np.add(self.totals, other.totals, out=self.totals), self.missing + other.missing)
 
     def by_class(self, sources: Array, factors: Array) -> Sums:
         return Sums(self.totals[sources] * factors[:, None], self.missing[sources] * factors[:, None])
 
     def observed(self, class_counts: Array) -> Array:
-        """The weight of the cells that are not missing."""
+        """Return the weight of the cells that are not missing."""
         return np.maximum(class_counts[:, None] - self.missing, 0)
 
 
 def add_sums(block: Block, labels: Array, weights: Array, totals: Array, threshold: float | None = None) -> bool:
-    """Add a dense or sparse block's rows to `totals` (n_classes, n_columns). Returns whether they were valid."""
+    """Add a dense or sparse block's rows to `totals` (n_classes, n_columns), and return whether they were valid."""
     if (pattern := block.pattern) is None:
         return sum_dense(block.values, threshold, labels, weights, totals)
     return sum_sparse(block.values, pattern, threshold, labels, weights, totals)

@@ -9,10 +9,12 @@ from tallybayes.base.interface import missing_hook
 from tallybayes.base.limits import check_class_count
 from tallybayes.stored import stored
 
-ROUNDING = 1e-11  # of the numbers that a difference comes from
+ROUNDING = 1e-11  # the error allowed in a difference, relative to the numbers that it comes from
 
 
 class NeverAdded(ValueError):
+    """The error for unlearning rows that the model does not hold. `sign` says what gave them away."""
+
     def __init__(self, sign: str) -> None:
         super().__init__(
             f"Some of these rows were never added, or had another label, or weigh less, as after a decay: {sign}. "
@@ -21,7 +23,10 @@ class NeverAdded(ValueError):
 
 
 def remainder(difference: Array, total: Array) -> Array:
-    """Of two counts, given their difference and their sum: exactly 0 where they are equal but for rounding."""
+    """Return the difference of two counts, made exactly 0 where it is within the rounding error of their `total`.
+
+    Raise `NeverAdded` if it is further below 0 than that.
+    """
     tolerance = ROUNDING * np.abs(total)
     if (difference < -tolerance).any():
         raise NeverAdded("a count would fall below 0")
@@ -48,15 +53,15 @@ class Tally:
     """
 
     def __add__(self, other: Self) -> Self:
-        """The tally of both sets of rows. The classes must be the same."""
+        """Return the tally of both sets of rows. The classes must be the same."""
         raise missing_hook(self, "__add__", "add rows")
 
     def by_class(self, sources: Array, factors: Array) -> Self:
-        """The tally whose class c is this one's class sources[c], with its weights times factors[c]."""
+        """Return the tally whose class c is this one's class sources[c], with its weights times factors[c]."""
         raise missing_hook(self, "by_class", "reweigh or reorder its classes")
 
     def __sub__(self, other: Self) -> Self:
-        """The tally without some of its rows. It raises `NeverAdded` if it can tell that they are not among them."""
+        """Return the tally without some of its rows. Raise `NeverAdded` if they are plainly not among them."""
         raise missing_hook(self, "__sub__", "unlearn rows")
 
     def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
@@ -70,13 +75,13 @@ class Tally:
         """Scale whatever `by_class` has left unscaled, and drop the entries that now weigh no more than `least`."""
         raise missing_hook(self, "finish_decay", "decay")
 
-    def added_at(self, places: Array, n_classes: int, other: Self) -> Self:
-        """The sum with a tally that has only some of this one's `n_classes` classes: those at `places`."""
+    def add_at(self, places: Array, n_classes: int, other: Self) -> Self:
+        """Return the sum with a tally that has only some of this one's `n_classes` classes: those at `places`."""
         return self + other.by_class(*scatter_classes(places, n_classes))
 
 
 def scatter_classes(places: Array, n_classes: int) -> tuple[Array, Array]:
-    """The arguments of `by_class` that move the classes to these places, and leave the others empty."""
+    """Return the arguments of `by_class` that move the classes to these places, and leave the others empty."""
     sources, factors = np.zeros(n_classes, np.intp), np.zeros(n_classes)
     sources[places] = np.arange(len(places))
     factors[places] = 1.0
@@ -97,45 +102,46 @@ class Tallies:
         places = np.searchsorted(classes, other.classes)
         class_counts = left.class_counts + np.bincount(places, other.class_counts, len(classes))
         parts = [
-            part + added if len(places) == len(classes) else part.added_at(places, len(classes), added)
+            part + added if len(places) == len(classes) else part.add_at(places, len(classes), added)
             for part, added in zip(left.parts, other.parts, strict=True)
         ]
         return Tallies(classes, class_counts, tuple(parts))
 
     def with_classes(self, classes: Array) -> Tallies:
-        """The same tallies over a sorted superset of the classes."""
+        """Return the same tallies over a sorted superset of the classes."""
         if len(classes) == len(self.classes):
             return self
-        return self._by_class(classes, *scatter_classes(np.searchsorted(classes, self.classes), len(classes)))
+        return self._map_classes(classes, *scatter_classes(np.searchsorted(classes, self.classes), len(classes)))
 
     def with_room_for(self, labels: Array | None) -> Tallies:
         """Add any of these classes that the tallies lack, without rows."""
         return self if labels is None else self.with_classes(join_classes(self.classes, labels))
 
     def relabelled(self, labels: Array) -> Tallies:
-        """The same tallies with a new label for each class, which may sort differently."""
+        """Give each class a new label, and sort the classes again."""
         if labels is self.classes:
             return self
         order = np.argsort(labels)
-        return self._by_class(labels[order], order, np.ones(len(order)))
+        return self._map_classes(labels[order], order, np.ones(len(order)))
 
     def of_classes(self, places: Array) -> Tallies:
-        """Of just these classes."""
+        """Return the tallies of just the classes at these places."""
         if len(places) == len(self.classes):
             return self
-        return self._by_class(self.classes[places], places, np.ones(len(places)))
+        return self._map_classes(self.classes[places], places, np.ones(len(places)))
 
     def weighted(self, factors: Array) -> Tallies:
-        """As if each row's weight had been multiplied by its class's factor."""
-        return self._by_class(self.classes, np.arange(len(factors)), factors)
+        """Return the tallies as if each row's weight had been multiplied by its class's factor."""
+        return self._map_classes(self.classes, np.arange(len(factors)), factors)
 
-    def _by_class(self, classes: Array, sources: Array, factors: Array) -> Tallies:
+    def _map_classes(self, classes: Array, sources: Array, factors: Array) -> Tallies:
+        """Apply `Tally.by_class` to every part and to the class counts, and label the result with `classes`."""
         parts = tuple(part.by_class(sources, factors) for part in self.parts)
         return Tallies(classes, self.class_counts[sources] * factors, parts)
 
 
 def join_classes(left: Array, right: Array) -> Array:
-    """The sorted union of two sorted arrays of labels."""
+    """Return the sorted union of two sorted arrays of labels."""
     if left is right or np.array_equal(left, right):
         return left
     check_same_type(left, right)
@@ -146,6 +152,7 @@ def join_classes(left: Array, right: Array) -> Array:
 
 
 def check_same_type(left: Array, right: Array) -> None:
+    """Refuse two arrays of labels if one holds strings and the other numbers."""
     (a,), (b,) = left[:1].tolist(), right[:1].tolist()
     if isinstance(a, str) != isinstance(b, str):
         raise ValueError(f"The labels mix strings and numbers, such as {a!r} and {b!r}. Use one type.")

@@ -1,4 +1,4 @@
-"""A fraction and its float32 rounding are one category, since the same column often comes in both precisions."""
+"""Twins: a fraction and its float32 rounding, which are one category, since a column often comes in both precisions."""
 
 from collections import Counter
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 
 
 def float32_twins(levels: list[Any]) -> dict[float, float]:
-    """For each fraction among the levels, its value in the other precision, unless several levels share that."""
+    """Map the twin of each fraction among the levels to that level. A twin of several levels is left out."""
     fractions = tuple(level for level in levels if type(level) is float)
     return _twins_of(fractions) if fractions else {}
 
@@ -28,12 +28,12 @@ def _twins_of(levels: tuple[float, ...]) -> dict[float, float]:
 
 
 def without_twins(levels: list[Any]) -> list[Any]:
-    """The levels, without those that are only another's rounding to float32."""
+    """Return the levels, without those that are only another's rounding to float32."""
     roundings = {twin for twin in float32_twins(levels) if float(np.float32(twin)) == twin}
     return [level for level in levels if level not in roundings] if roundings else levels
 
 
 def codes_by_value(levels: list[Any]) -> dict[Any, int]:
-    """The code of each level, from 1 up, and of each twin that is not a level itself."""
+    """Return the code of each level, from 1 up, and of each twin that is not a level itself."""
     codes = {level: code for code, level in enumerate(levels, 1)}
     return {twin: codes[level] for twin, level in float32_twins(levels).items()} | codes

@@ -14,25 +14,24 @@ from tallybayes.stored import stored
 
 
 class Spans(NamedTuple):
-    """Rows of (start, stop) in a buffer of UTF-8 bytes."""
+    """Pieces of text: each row of `spans` is a (start, stop) in `text`, a buffer of UTF-8 bytes."""
 
     text: Array
     spans: Array
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Spans:
-        """With a space between each and the next."""
+        """Encode the texts into one buffer, with a space between each and the next."""
         parts = list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
         sizes = np.fromiter(map(len, parts), np.int64, len(parts))
         stops = np.cumsum(sizes + 1) - 1
-        return cls(
-            np.frombuffer(bytearray(b" ".join(parts) + bytes(SLACK)), np.uint8), np.stack([stops - sizes, stops], 1)
-        )
+        text = np.frombuffer(bytearray(b" ".join(parts) + bytes(SLACK)), np.uint8)
+        return cls(text, np.stack([stops - sizes, stops], 1))
 
 
 @stored("vocabulary")
 class Vocabulary:
-    """Word w is letters[bounds[w]:bounds[w + 1]]."""
+    """A fixed list of distinct words. Word w is the UTF-8 bytes letters[bounds[w]:bounds[w + 1]]."""
 
     letters: Array
     bounds: Array
@@ -41,9 +40,8 @@ class Vocabulary:
     def __post_init__(self, known_slots: Array | None) -> None:
         letters, bounds = self.letters, self.bounds
         is_typed = letters.dtype == np.uint8 and bounds.dtype == np.int64 and letters.ndim == bounds.ndim == 1
-        if not (
-            is_typed and bounds[0] == 0 and bounds[-1] + SLACK <= len(letters) and (bounds[1:] >= bounds[:-1]).all()
-        ):
+        is_within = is_typed and bounds[0] == 0 and bounds[-1] + SLACK <= len(letters)
+        if not (is_within and (bounds[1:] >= bounds[:-1]).all()):
             raise ValueError("The vocabulary's bounds do not fit its letters.")
         if known_slots is not None:
             object.__setattr__(self, "hash_table", HashTable(known_slots, letters, bounds))
@@ -55,17 +53,18 @@ class Vocabulary:
         return {"letters": self.letters, "bounds": self.bounds}
 
     def words(self, numbers: Array | None = None) -> list[str]:
+        """Return the words with these numbers, or all words, as strings."""
         view = self.letters.data
         return [str(view[start:stop], "utf-8", "surrogatepass") for start, stop in self.spans(numbers).spans.tolist()]
 
     def spans(self, numbers: Array | None = None) -> Spans:
-        """The bytes of these words, or of all."""
+        """Return the bytes of the words with these numbers, or of all words."""
         if numbers is None:
             return Spans(self.letters, np.stack([self.bounds[:-1], self.bounds[1:]], axis=1))
         return _spans(self.letters, self.bounds, numbers)
 
     def subset(self, numbers: Array) -> Vocabulary:
-        """These words alone, numbered by their place."""
+        """Return a vocabulary of just these words, numbered in the order given."""
         bounds, entries = entries_of(self.bounds, numbers)
         return Vocabulary(np.concatenate([self.letters[entries], np.zeros(SLACK, np.uint8)]), bounds)
 
@@ -76,14 +75,14 @@ class Vocabulary:
         return HashTable(slots, self.letters, self.bounds)
 
     def find(self, found: Spans) -> Array:
-        """Each span's number, or len(self) for an unknown word."""
+        """Return the number of each span's word, or len(self) for an unknown word."""
         numbers = np.empty(len(found.spans), np.int32)
         find_words(*found, make_keys(*found), 0, numbers, self.hash_table, len(self), False)
         return numbers
 
 
 def entries_of(starts: Array, lines: Array) -> tuple[Array, Array]:
-    """For some lines of a CSR matrix: their own starts, and the places of their entries."""
+    """Select some lines of a CSR matrix: return their new starts, and the old places of their entries."""
     firsts = starts[lines]
     sizes = starts[lines + 1] - firsts
     new_starts = np.concatenate([[0], sizes.cumsum()])
@@ -95,7 +94,7 @@ def _spans(letters: Array, bounds: Array, numbers: Array) -> Spans:
 
 
 def _empty_slots(n_words: int) -> Array:
-    """The slots of a hash table: a power of two, which these words fill to about two thirds at most."""
+    """Make the slots of a hash table: a power of two, which these words fill to about two thirds at most."""
     return np.zeros((1 << max(3 * n_words // 2, 8).bit_length(), 2), np.uint64)
 
 
@@ -109,7 +108,7 @@ class Lexicon:
         self._needs_room = True  # so that `start` is copied before it is changed
 
     def add(self, found: Spans) -> Array:
-        """Each span's number. A new word gets the next one."""
+        """Return the number of each span's word. A new word gets the next free number."""
         keys = make_keys(*found)
         numbers = np.empty(len(keys), np.int32)
         done = 0
@@ -121,6 +120,7 @@ class Lexicon:
         return numbers
 
     def spans(self, numbers: Array) -> Spans:
+        """Return the bytes of the words with these numbers."""
         return _spans(self._table.letters, self._table.bounds, numbers)
 
     def _grow(self, n_waiting: int, next_size: int) -> None:
@@ -140,7 +140,7 @@ class Lexicon:
         self._table = HashTable(slots, letters, bounds)
 
     def finish(self) -> Vocabulary:
-        """The words so far. The vocabulary shares this lexicon's slots, so add no more."""
+        """Return the words so far as a vocabulary. It shares this lexicon's slots, so add no more words afterwards."""
         bounds = self._table.bounds[: self.n_words + 1].copy()
         letters = np.concatenate([self._table.letters[: bounds[-1]], np.zeros(SLACK, np.uint8)])
         return Vocabulary(letters, bounds, self._table.slots)

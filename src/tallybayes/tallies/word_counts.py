@@ -30,11 +30,12 @@ class Lines(NamedTuple):
 
     @classmethod
     def stacked(cls, parts: Sequence[Lines]) -> Lines:
+        """Join matrices one below another."""
         if len(parts) == 1:
             return parts[0]
         sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        values, words = (np.concatenate([part[field] for part in parts]) for field in (0, 2))
-        return cls(values, sizes.cumsum(), words)
+        values, _, words = zip(*parts, strict=True)
+        return cls(np.concatenate(values), sizes.cumsum(), np.concatenate(words))
 
     @property
     def n_lines(self) -> int:
@@ -45,16 +46,17 @@ class Lines(NamedTuple):
         return per_line.repeat(np.diff(self.starts))
 
     def take(self, lines: Array) -> Lines:
+        """Return the lines with these numbers."""
         starts, entries = entries_of(self.starts, lines)
         return Lines(self.values[entries] if len(self.values) else EACH_ONCE, starts, self.words[entries])
 
     def distinct(self, n_words: int) -> Lines:
-        """Each word once in its line, with its total. Words from `n_words` up are dropped."""
+        """List each word once in its line, with its total. Words from `n_words` up are dropped."""
         every = np.arange(len(self.starts))
         return Lines(*add_lines(*self, every[:-1], every, np.ones(self.n_lines), n_words))
 
     def grouped(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> Lines:
-        """The weighted sum of the lines of each group. Lines of weight 0 are left out."""
+        """Return a line for each group, with the weighted sum of its lines. Lines of weight 0 are left out."""
         order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")  # small types sort fastest
         order = order if weights.all() else order[weights[order] > 0]
         bounds = np.searchsorted(groups[order], np.arange(n_groups + 1))
@@ -66,21 +68,23 @@ class Lines(NamedTuple):
         return result
 
     def totals(self, n_words: int) -> Array:
-        """Of each word, over all the lines."""
+        """Return each word's total over all the lines."""
         result = np.zeros(n_words)
         add_word_totals(*self, np.ones(self.n_lines), result)
         return result
 
     def transposed(self, n_words: int) -> Lines:
+        """Return the matrix with a line for each word."""
         return Lines(*transpose_lines(*self, n_words))
 
     def dense(self, lines: Array, n_words: int) -> Array:
-        """Some of the lines, as an array of shape (len(lines), n_words)."""
+        """Return some of the lines as an array of shape (len(lines), n_words)."""
         result = np.zeros((len(lines), n_words))
         gather_lines(*self, lines, result)
         return result
 
     def block(self, n_words: int) -> Block:
+        """Return the matrix as a sparse block that kernels read."""
         values = self.values if len(self.values) else ones(len(self.words))
         return Block(values, Pattern(self.starts, self.words, True, (self.n_lines, n_words)))
 
@@ -100,6 +104,7 @@ class WordShard:
 
     @cached_property
     def by_word(self) -> Lines:
+        """The counts with a line for each word, and a column for each class."""
         return self.lines.transposed(len(self.vocabulary))
 
     @cached_property
@@ -108,6 +113,7 @@ class WordShard:
 
     @cached_property
     def lines(self) -> Lines:
+        """The counts with a line for each class, once they are checked against the vocabulary."""
         n_words = len(self.vocabulary)
         fits = len(self.values) == len(self.words) and len(self.occurrences) == n_words
         if not (fits and is_sound(self.starts, self.words, n_words)):
@@ -132,7 +138,7 @@ class WordShard:
         return left.keeping(occurrences > 0)
 
     def keeping(self, is_kept: Array) -> WordShard:
-        """Just some of the words, and no entries of 0."""
+        """Keep just the marked words, and drop the entries that are 0."""
         entries = is_kept[self.words] & (self.values > 0)
         if is_kept.all() and entries.all():
             return self
@@ -152,7 +158,11 @@ class WordShard:
 
 @stored("word_counts")
 class WordCounts(Tally):
-    """Shards of falling size, so that adding a batch costs about the batch; and each class's missing documents."""
+    """Each class's word counts, and the weight of its `missing` documents.
+
+    The counts are the sum of shards of falling size. A new shard merges only with those that are not much larger, so
+    adding a batch costs about as much as the batch.
+    """
 
     shards: tuple[WordShard, ...]
     missing: Array
@@ -174,23 +184,25 @@ class WordCounts(Tally):
 
     @cached_property
     def n_words(self) -> int:
+        """The number of distinct words. Adding a small batch carries it forward, which spares summing the shards."""
         return len(self.whole.vocabulary)
 
     def __add__(self, other: WordCounts) -> WordCounts:
         shards, added = self._fewest_shards.copy(), other.whole
-        n_words = self.n_words if len(shards) == 1 else vars(self).get("n_words")
-        is_new = (
-            None if n_words is None or len(added.words) > _SMALL_BATCH else ~_is_known(added.vocabulary.spans(), shards)
-        )
+        n_words = self.n_words if len(shards) == 1 else vars(self).get("n_words")  # only if it is cheap to know
+        if len(added.words) > _SMALL_BATCH:
+            n_words = None
+        elif n_words is not None:
+            spans = added.vocabulary.spans()
+            is_new = np.all([shard.vocabulary.find(spans) == len(shard.vocabulary) for shard in shards], axis=0)
+            n_words += int(is_new.sum())
         shards.append(added)
         while len(shards) > 1 and len(shards[-2].words) <= 2 * len(shards[-1].words):
             shards[-2:] = [shards[-2] + shards[-1]]
         total = WordCounts(tuple(shards), self.missing + other.missing)
-        return total if n_words is None or is_new is None else total._of_size(n_words + int(is_new.sum()))
-
-    def _of_size(self, n_words: int) -> WordCounts:
-        object.__setattr__(self, "n_words", n_words)
-        return self
+        if n_words is not None:
+            object.__setattr__(total, "n_words", n_words)
+        return total
 
     def __sub__(self, other: WordCounts) -> WordCounts:
         missing = remainder(self.missing - other.missing, self.missing + other.missing)
@@ -215,7 +227,7 @@ class WordCounts(Tally):
         return WordCounts(shards, self.missing[sources] * factors)
 
     def excerpt(self, spans: Spans) -> WordExcerpt:
-        """Of the known words among these. It costs about their number, and leaves the shards apart."""
+        """Return the counts of the known words among these. The shards stay apart, so a few words cost little."""
         lexicon = Lexicon()
         lexicon.add(spans)
         asked = lexicon.finish()
@@ -230,13 +242,9 @@ class WordCounts(Tally):
         return WordExcerpt(asked.subset(np.flatnonzero(is_known)), counts[is_known], totals, self.n_words)
 
 
-def _is_known(spans: Spans, shards: list[WordShard]) -> Array:
-    return np.any([shard.vocabulary.find(spans) < len(shard.vocabulary) for shard in shards], axis=0)
-
-
 @dataclass(frozen=True, eq=False)
 class WordExcerpt(Tally):
-    """The `counts` of a few words, words by classes; and over all `n_words`, each class's total."""
+    """The `counts` of a few words, words by classes, and each class's total over all `n_words` words."""
 
     vocabulary: Vocabulary
     counts: Array
