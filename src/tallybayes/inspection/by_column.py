@@ -9,16 +9,14 @@ import polars as pl
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.threads import map_in_threads
-from tallybayes.inspection.evidence import INTERCEPT, JOIN, Contrast, by_class, column_label
-from tallybayes.inspection.explanation import explain, long_frame
+from tallybayes.inspection.evidence import INTERCEPT, JOIN, Contrast, class_scores, column_label
+from tallybayes.inspection.explanation import Items, explain, long_frame, sparse_items
 from tallybayes.inspection.shapley import Owner, ShapleyValues
 from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.tables.cell import encodable, to_text
 from tallybayes.tables.column import Cells, as_cells
 from tallybayes.tables.table import Sparse, Table
-
-Bar = tuple[str, str | None, float]  # a term, its value, and its log-odds
 
 _VALUES_AT_ONCE = 2**20
 _CHARACTERS_AT_ONCE = 2**20
@@ -27,19 +25,18 @@ _DIGITS = 6
 _LARGE = 1e4  # from which two decimals are enough
 
 
-class Items(NamedTuple):
-    """What some rows' evidence is made of. `evidence` is items by width."""
+class Bar(NamedTuple):
+    """One line of a row's explanation, as a chart shows it."""
 
-    rows: Array
-    terms: pl.Series
-    values: pl.Series
-    evidence: Array
+    term: str
+    value: str | None
+    log_odds: float
 
 
-def in_chunks[Found](
+def map_chunks[Found](
     fitted: Fitted, table: Table, work: Callable[[ShapleyValues, int], Found], n_jobs: int | None
 ) -> list[Found]:
-    """`work` on each chunk's values and its first row."""
+    """Compute Shapley values chunk by chunk in threads, and return `work` of each chunk's values and first row."""
     n_owners = 1 if isinstance(table, Sparse) else len(fitted.schema.used)
     n_values, n_characters = table.n_rows * n_owners * fitted.scorer.n_classes, table.n_rows * table.reading.text_size
     n_chunks = max(n_values // _VALUES_AT_ONCE, n_characters // _CHARACTERS_AT_ONCE, 1)
@@ -48,10 +45,10 @@ def in_chunks[Found](
         ShapleyValues(fitted, table.take(slice(0, 1)))  # derives once what the threads share
     ends = [table.n_rows * chunk // n_chunks for chunk in range(n_chunks + 1)]
 
-    def of_chunk(chunk: int) -> Found:
+    def work_on(chunk: int) -> Found:
         return work(ShapleyValues(fitted, table.take(slice(ends[chunk], ends[chunk + 1]))), ends[chunk])
 
-    return map_in_threads(of_chunk, range(n_chunks), table.useful_jobs(n_jobs))
+    return map_in_threads(work_on, range(n_chunks), table.useful_jobs(n_jobs))
 
 
 def owner_label(owner: Owner, fitted: Fitted) -> str:
@@ -59,27 +56,28 @@ def owner_label(owner: Owner, fitted: Fitted) -> str:
 
 
 def explain_by_column(fitted: Fitted, X: Any, positive: Any, n_jobs: int | None) -> pl.DataFrame:
-    def frame(found: ShapleyValues, first_row: int) -> pl.DataFrame:
-        rows, terms, values, evidence = items_of(found, is_short=False, with_words=False)
-        return long_frame(fitted, rows + first_row, terms, values, by_class(evidence, fitted, positive))
+    """Return a frame with each column's Shapley value for each row and class."""
 
-    return pl.concat(in_chunks(fitted, fitted.table(X), frame, n_jobs))
+    def frame(found: ShapleyValues, first_row: int) -> pl.DataFrame:
+        items = list_items(found, is_short=False, with_words=False)
+        scores = class_scores(items.evidence, fitted, positive)
+        return long_frame(fitted, items._replace(rows=items.rows + first_row), scores)
+
+    return pl.concat(map_chunks(fitted, fitted.table(X), frame, n_jobs))
 
 
 def as_arrays(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
-    """The keywords of a `shap.Explanation`."""
-    chunks = in_chunks(fitted, table, lambda found, _: found, None)
+    """Return the keyword arguments of a `shap.Explanation` of these rows."""
+    chunks = map_chunks(fitted, table, lambda found, _: found, None)
     if chunks[0].cells:
         raise ValueError("A wide sparse matrix has too many columns for shap. Use the model's explain.")
     owners, place = chunks[0].owners, fitted.positive(positive)
-    values = by_class(np.concatenate([chunk.values for chunk in chunks], axis=1), fitted, positive).swapaxes(0, 1)
-    base = np.tile(by_class(chunks[0].base, fitted, positive), (table.n_rows, 1))
+    values = class_scores(np.concatenate([chunk.values for chunk in chunks], axis=1), fitted, positive).swapaxes(0, 1)
+    base = np.tile(class_scores(chunks[0].base, fitted, positive), (table.n_rows, 1))
     is_number = [not isinstance(each, str) and len(each) == 1 and each[0] not in fitted.schema.types for each in owners]
     data = np.empty(values.shape[:2], float if all(is_number) else object)
     for column, owner in enumerate(owners):
-        data[:, column] = (
-            table.numbers(tuple(owner))[:, 0] if is_number[column] else _cell_texts(table, owner, is_short=False)
-        )
+        data[:, column] = table.numbers(tuple(owner))[:, 0] if is_number[column] else _cell_texts(table, owner)
     classes = slice(None) if place is None else place
     return {
         "values": values[..., classes],
@@ -90,45 +88,42 @@ def as_arrays(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
     }
 
 
-def items_of(found: ShapleyValues, *, is_short: bool, with_words: bool) -> Items:
-    """Row by row, the intercept first. `with_words`, a text gives way to its words."""
-    n_rows, listed = found.table.n_rows, [_cell_items(found, *entries[1:]) for entries in found.cells]
+def list_items(found: ShapleyValues, *, is_short: bool, with_words: bool) -> Items:
+    """List each row's intercept and then its Shapley values, row after row.
+
+    With `is_short`, numbers are spelled with few digits. `with_words` lists a text's words in place of the text.
+    """
+    fitted, table, n_rows = found.fitted, found.table, found.table.n_rows
+    listed = [sparse_items(fitted, table, table.columns, each.rows, each.items, each.evidence) for each in found.cells]
     evidence = np.concatenate([np.broadcast_to(found.base, (1, *found.values.shape[1:])), found.values])
     owners: list[Owner] = [INTERCEPT, *found.owners]
     if with_words and found.words:
         for owner, rows, words, of_words in found.words:
             assert owner is not None
             np.subtract.at(evidence[owners.index(owner)], rows, of_words)
-            terms = pl.repeat(owner_label(owner, found.fitted), len(rows), eager=True)
+            terms = pl.repeat(owner_label(owner, fitted), len(rows), eager=True)
             listed.append(Items(rows, terms, words, of_words))
-        of_texts = np.array([is_text(owner, found.fitted) for owner in owners])
+        of_texts = np.array([is_text(owner, fitted) for owner in owners])
+        # What a text's words leave of its value goes to the intercept.
         evidence[0] += evidence[of_texts].sum(axis=0)
         evidence, owners = evidence[~of_texts], list(compress(owners, ~of_texts))
 
     places = np.tile(np.arange(len(owners)), n_rows)
     rows = np.arange(n_rows).repeat(len(owners))
-    terms = pl.Series([owner_label(owner, found.fitted) for owner in owners]).gather(places)
-    texts = pl.concat([_cell_texts(found.table, owner, is_short=is_short) for owner in owners])
+    terms = pl.Series([owner_label(owner, fitted) for owner in owners]).gather(places)
+    texts = pl.concat([_cell_texts(table, owner, is_short=is_short) for owner in owners])
     by_row = evidence.swapaxes(0, 1).reshape(-1, evidence.shape[2])
     dense = Items(rows, terms, texts.gather(places * n_rows + rows), by_row)
-    return _joined(dense, listed) if listed else dense
+    return _merge_items(dense, listed) if listed else dense
 
 
 def is_text(owner: Owner, fitted: Fitted) -> bool:
-    """Not a column of categories whose words are only read as well."""
+    """Say whether an owner is a column of text, and not one of categories whose words are read as well."""
     return not isinstance(owner, str) and owner[0] in fitted.schema.texts
 
 
-def _cell_items(found: ShapleyValues, rows: Array, positions: Array, evidence: Array) -> Items:
-    table = found.table
-    stored = table.block(table.columns, summed=True).to_scipy().tocsr()
-    terms = [column_label(table.columns[position], found.fitted.schema) for position in positions.tolist()]
-    values = list(map(to_text, stored[rows, positions] if len(rows) else []))
-    return Items(rows, pl.Series(terms, dtype=pl.String), pl.Series(values, dtype=pl.String), evidence)
-
-
-def _joined(dense: Items, listed: list[Items]) -> Items:
-    """Row by row. Where several terms of a model have listed the same item, it has their sum."""
+def _merge_items(dense: Items, listed: list[Items]) -> Items:
+    """Merge the listed items into the dense ones, in order of rows. An item that several terms list is summed."""
     rows, terms, values, evidence = zip(*listed, strict=True)
     keys = pl.DataFrame({"row": np.concatenate(rows), "term": pl.concat(terms), "value": pl.concat(values)})
     firsts = keys.with_row_index().select(pl.col("index").first().over("row", "term", "value")).to_series().to_numpy()
@@ -145,7 +140,8 @@ def _joined(dense: Items, listed: list[Items]) -> Items:
     )
 
 
-def _cell_texts(table: Table, owner: Owner, *, is_short: bool) -> pl.Series:
+def _cell_texts(table: Table, owner: Owner, *, is_short: bool = False) -> pl.Series:
+    """Spell the cells of an owner's column. An owner that is not a single column gets nulls."""
     if isinstance(owner, str) or len(owner) > 1:
         return pl.repeat(None, table.n_rows, dtype=pl.String, eager=True)
     if not isinstance(column := table.column(owner[0]), Cells) and column.dtype.kind == "f":
@@ -156,7 +152,7 @@ def _cell_texts(table: Table, owner: Owner, *, is_short: bool) -> pl.Series:
 
 
 def _number_texts(numbers: Array, *, is_short: bool) -> pl.Series:
-    """Most cells of a measured column differ, so they are spelled all at once."""
+    """Spell a column of floats all at once, which is faster than by distinct value when most cells differ."""
     x = pl.col("x")
     if is_short:
         x = pl.when(x.abs() >= _LARGE).then(x.round(2)).otherwise(x.round_sig_figs(_DIGITS))
@@ -165,28 +161,29 @@ def _number_texts(numbers: Array, *, is_short: bool) -> pl.Series:
 
 
 def short_text(value: Any) -> str | None:
+    """Spell a cell, with a fraction rounded to six digits, or to two decimals if it is large."""
     if isinstance(value, float | np.floating) and np.isfinite(value) and value % 1:
         value = round(float(value), 2) if abs(float(value)) >= _LARGE else float(f"{value:.{_DIGITS}g}")
     return to_text(value)
 
 
 def bars(fitted: Fitted, row: Table, contrast: Contrast, top: int, by: str = "column") -> list[Bar]:
-    """One row's strongest terms and then the rest together, in log-odds of one class against another."""
+    """Return one row's `top` strongest terms and then the rest together, in log-odds of one class against another."""
     if check_choice("by", by, ("column", "term")) == "column":
-        _, terms, values, evidence = items_of(ShapleyValues(fitted, row), is_short=True, with_words=True)
-        scores = by_class(evidence, fitted)
+        _, terms, values, evidence = list_items(ShapleyValues(fitted, row), is_short=True, with_words=True)
+        scores = class_scores(evidence, fitted)
     else:
         frame, n_classes = explain(fitted, row), len(fitted.tallies.classes)
         terms, values = frame["term"][::n_classes], frame["value"][::n_classes]
         scores = frame["score"].to_numpy().reshape(-1, n_classes)
     odds = scores[:, contrast.favoured] - scores[:, contrast.rival]
     order = np.argsort(-np.abs(odds), kind="stable")
-    found = list(zip(terms.gather(order), values.gather(order), odds[order].tolist(), strict=True))
+    found = list(map(Bar, terms.gather(order), values.gather(order), odds[order].tolist(), strict=True))
     if len(found) <= top + 1:
         return found
-    return [*found[:top], (f"({len(found) - top:,} others)", None, float(odds[order[top:]].sum()))]
+    return [*found[:top], Bar(f"({len(found) - top:,} others)", None, float(odds[order[top:]].sum()))]
 
 
 def longest_bar(found: list[Bar]) -> float:
-    """The intercept gets none: with a rare class, it would dwarf the others."""
-    return max((abs(odds) for term, _, odds in found if term != INTERCEPT), default=0) or 1
+    """Return the size of the longest bar but the intercept's, which with a rare class would dwarf the others."""
+    return max((abs(bar.log_odds) for bar in found if bar.term != INTERCEPT), default=0) or 1

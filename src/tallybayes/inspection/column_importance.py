@@ -15,15 +15,16 @@ from scipy.special import ndtri
 
 from tallybayes.base.arrays import Array, ratio
 from tallybayes.encoding.features import Bins, Categories, Projected, Projection
-from tallybayes.inspection.by_column import in_chunks, owner_label
-from tallybayes.inspection.evidence import as_evidence, known, width_of
-from tallybayes.inspection.importance import no_importance, ranked_words
+from tallybayes.inspection.by_column import map_chunks, owner_label
+from tallybayes.inspection.evidence import as_evidence, evidence_width, known
+from tallybayes.inspection.importance import no_importance, rank_words
 from tallybayes.inspection.shapley import NEAR_CENTRE, Owner, ShapleyValues, owner_of, owners_of
 from tallybayes.inspection.table_games import games_of, player_of
 from tallybayes.models.fitted import Fitted, cache_weakly
 from tallybayes.scoring.scorers import Mixture, Vote, walk
 from tallybayes.scoring.sparse_terms import WordScores, in_blocks
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
+from tallybayes.tables.table import Table
 
 _CORRELATION = 0.2  # of two tables' rests, which is about what real models have
 _TYPICAL_LEAD = 3.0  # of a voter's best class, in nats
@@ -31,14 +32,17 @@ _TYPICAL_LEAD = 3.0  # of a voter's best class, in nats
 
 @dataclass
 class _Effects:
-    """On one column or projection."""
+    """What the terms credit to one column or projection: a linear effect, effects by code, and the rests."""
 
-    slope: Array  # (width,): for each standard deviation
+    slope: Array  # (width,): the evidence for each standard deviation of its value
     steps: dict[Any, tuple[Array, Array]] = field(default_factory=dict)  # by feature: its codes' shares and effects
-    rests: list[float] = field(default_factory=list)  # root mean squares
+    rests: list[float] = field(default_factory=list)  # the root mean square of each term's rest
 
-    def along_ranks(self) -> tuple[Array, Array, Array]:
-        """All steps and the slope, over intervals of the sorted rows: their shares, normal scores and effects."""
+    def effects_by_rank(self) -> tuple[Array, Array, Array]:
+        """Add the steps and the slope over intervals of the rows, sorted by this column.
+
+        Return each interval's share of the rows, its normal score, and its total effect.
+        """
         ordered = [(shares.cumsum(), effects) for shares, effects in self.steps.values()]
         ends = np.unique(np.concatenate([np.linspace(0, 1, 17), *(ends for ends, _ in ordered)]).round(12))
         shares, middles = np.diff(ends), (ends[1:] + ends[:-1]) / 2
@@ -50,9 +54,10 @@ class _Effects:
         return shares, scores, effects
 
     def mean_square(self) -> float:
+        """Estimate the mean square of the Shapley values, taking any two rests to have the same correlation."""
         rests, own = np.array(self.rests), (self.slope**2).mean()
         if self.steps:
-            shares, _, effects = self.along_ranks()
+            shares, _, effects = self.effects_by_rank()
             own = shares @ (effects**2).mean(axis=1)
         return own + (1 - _CORRELATION) * (rests**2).sum() + _CORRELATION * rests.sum() ** 2
 
@@ -64,27 +69,27 @@ def _divide(term: Mixture | Vote, share: float) -> Iterable[tuple[Term, float]]:
     return [(member, share / len(term.members)) for member in term.members]
 
 
-class _Estimate:
+class _EffectFinder:
+    """Walks a scorer, and collects the `effects` on each column from the model's own tables."""
+
     def __init__(self, fitted: Fitted) -> None:
-        self.fitted, width = fitted, width_of(fitted.scorer.n_classes)
-        self.effects: dict[Any, _Effects] = defaultdict(lambda: _Effects(np.zeros(width)))
+        width = evidence_width(fitted.scorer.n_classes)
+        self.effects: dict[Owner | Projection, _Effects] = defaultdict(lambda: _Effects(np.zeros(width)))
         for term, share in walk(fitted.scorer, 1.0, _divide):
-            self._visit(term, share)
+            match known(term):
+                case Lookup() as term:
+                    self._visit_tables(term, share)
+                case Linear() | Quadratic() as term:
+                    self._visit_numbers(term, share)
+                case WordScores() as term:
+                    self.effects[owner_of(term)].rests.append(share * _estimate_text_size(fitted, term))
+                case None:
+                    raise no_importance(term)
         for projection in [key for key in self.effects if isinstance(key, Projection)]:
             self._share_out(projection, self.effects.pop(projection))
 
-    def _visit(self, term: Any, share: float) -> None:
-        match known(term):
-            case Lookup():
-                self._visit_tables(term, share)
-            case Linear() | Quadratic():
-                self._visit_numbers(term, share)
-            case WordScores():
-                self.effects[owner_of(term)].rests.append(share * _size_of_documents(self.fitted, term))
-            case None:
-                raise no_importance(term)
-
     def _visit_tables(self, term: Lookup, share: float) -> None:
+        """Split each player's Shapley values in each table into their mean by its own code, and a rest."""
         layout = term.layout
         for index, game in enumerate(games_of(term)):
             values = share * game.values(game.keys)
@@ -103,6 +108,7 @@ class _Estimate:
                 effects.rests.append(float(np.sqrt(game.shares @ (own**2).mean(axis=1))))
 
     def _visit_numbers(self, term: Linear | Quadratic, share: float) -> None:
+        """Split each column's evidence at its typical values into a least-squares slope, and a rest."""
         x, shares = map(np.array, zip(*term.typical(), strict=True))
         every = np.arange(x.shape[1])
         x_centred = x - ratio((shares * x).sum(axis=0), shares.sum(axis=0))
@@ -118,8 +124,8 @@ class _Estimate:
             self.effects[name,].rests.append(rest)
 
     def _share_out(self, projection: Projection, effects: _Effects) -> None:
-        """As `ShapleyValues` does, if the projection and its columns were normal."""
-        shares, scores, along = effects.along_ranks()
+        """Divide a projection's effects among its columns as `ShapleyValues` would for normal distributions."""
+        shares, scores, along = effects.effects_by_rank()
         trend = (shares * scores) @ along
         rest = max(effects.mean_square() - (trend**2).mean(), 0) ** 0.5
         feature, (by_code, _) = max(effects.steps.items(), key=lambda item: len(item[0].edges))
@@ -133,8 +139,11 @@ class _Estimate:
             own.rests.append(float(np.hypot(rest * gain * share**0.5, near * effects.mean_square() ** 0.5)))
 
 
-def _size_of_documents(fitted: Fitted, term: WordScores) -> float:
-    """As if words came independently within a class, and each class used the words that speak for it."""
+def _estimate_text_size(fitted: Fitted, term: WordScores) -> float:
+    """Estimate the standard deviation of a text's evidence, from its variance within and between classes.
+
+    Words are taken to occur independently within a class.
+    """
     rates, within, between = term.frequencies / fitted.counted.class_counts.sum(), 0.0, np.zeros(1)
     prior = np.exp(fitted.log_prior) / np.exp(fitted.log_prior).sum()
     for words in in_blocks(np.flatnonzero(rates), term.n_classes):
@@ -144,43 +153,39 @@ def _size_of_documents(fitted: Fitted, term: WordScores) -> float:
     return float(np.sqrt(within + prior @ ((between - prior @ between) ** 2).mean(axis=1)))
 
 
-def column_sizes(fitted: Fitted, X: Any = None) -> dict[Owner, float]:
-    """For every owner, in order."""
-    return _estimate_sizes(fitted) if X is None else _measured(fitted, fitted.table(X))
-
-
 @cache_weakly
 def _estimate_sizes(fitted: Fitted) -> dict[Owner, float]:
-    effects = _Estimate(fitted).effects
+    """Estimate the root mean square of each owner's Shapley values, from the model alone."""
+    effects = _EffectFinder(fitted).effects
     return {owner: float(effects[owner].mean_square()) ** 0.5 for owner in owners_of(fitted)}
 
 
-def _measured(fitted: Fitted, table: Any) -> dict[Owner, float]:
+def _measure_sizes(fitted: Fitted, table: Table) -> dict[Owner, float]:
+    """Measure the root mean square of each owner's Shapley values over these rows."""
+
     def squares(found: ShapleyValues, _: int) -> Array:
         if found.cells:
             raise ValueError("A wide sparse matrix has too many columns to measure. Leave out X.")
         return (found.values**2).mean(axis=2).sum(axis=1)
 
-    sizes = np.sqrt(sum(in_chunks(fitted, table, squares, None)) / max(table.n_rows, 1))
+    sizes = np.sqrt(sum(map_chunks(fitted, table, squares, None)) / max(table.n_rows, 1))
     return dict(zip(owners_of(fitted), sizes.tolist(), strict=True))
 
 
 def column_importances(fitted: Fitted, X: Any = None) -> pl.DataFrame:
-    """A frame of `term`, `value`, `importance` and `class`, strongest first. The words of texts are listed too."""
-    sizes, schema = column_sizes(fitted, X), fitted.schema
-    columns = pl.DataFrame(
-        {"term": [owner_label(owner, fitted) for owner in sizes], "importance": list(sizes.values())},
-        {"term": pl.String, "importance": pl.Float64},
-    )
-    words = ranked_words(fitted)
-    frame = pl.concat([words, columns[: 0 if len(schema.texts) == len(schema.used) else None]], how="diagonal")
+    """Return a frame of `term`, `value`, `importance` and `class`, strongest first, for columns and words."""
+    sizes = _estimate_sizes(fitted) if X is None else _measure_sizes(fitted, fitted.table(X))
+    frame = rank_words(fitted)
+    if len(fitted.schema.texts) != len(fitted.schema.used):  # a model of text alone lists only its words
+        lines = [(owner_label(owner, fitted), None, size, None) for owner, size in sizes.items()]
+        frame = pl.concat([frame, pl.DataFrame(lines, frame.schema, orient="row")])
     return frame.sort("importance", "term", "value", descending=[True, False, False])
 
 
 def feature_importances(fitted: Fitted) -> Array:
-    """For every column of the training table. They add up to 1, unless all are 0."""
+    """Return the importance of every column of the training table. They add up to 1, unless all are 0."""
     places = {name: place for place, name in enumerate(fitted.schema.columns)}
     found = np.zeros(len(fitted.schema.columns))
-    for owner, size in column_sizes(fitted).items():
+    for owner, size in _estimate_sizes(fitted).items():
         found[[places[name] for name in owner]] += size / len(owner)
     return found / (found.sum() or 1)

@@ -1,8 +1,11 @@
-"""Compare new rows with the training rows, column by column, from what a model has tallied."""
+"""Compare new rows with the training rows, column by column, from what a model has tallied.
+
+A gauge holds what training saw of some columns. Its `add` counts the same in new rows, and its `drifts` compares them.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,12 +24,15 @@ from tallybayes.tables.column import count_missing
 from tallybayes.tables.table import Name, Table
 
 _N_BINS = 10
-_MAX_LEVELS = 20  # and words. The rarer ones count together, or chance alone would make the index large
+_MAX_LEVELS = 20  # levels or words. The rarer ones count together, or chance alone would make the index large
 _LEAST_SHARE = 1e-4
 
 
 class Drift(NamedTuple):
-    """Of one column. What the model cannot tell is None."""
+    """How one column has changed: its stability index, and its shares of missing and unseen values now and in training.
+
+    What the model cannot tell is None.
+    """
 
     psi: float | None = None
     missing: float | None = None
@@ -35,16 +41,8 @@ class Drift(NamedTuple):
     training_unseen: float | None = None
 
 
-class _Gauge(Protocol):
-    """Holds what training saw of some columns, and adds up the same for new rows."""
-
-    def add(self, table: Table) -> None: ...
-
-    def drifts(self, n_rows: int) -> dict[Name, Drift]: ...
-
-
 def stability_index(old: Array, new: Array, n_rows: float) -> Array:
-    """The population stability index along the first axis: Σ (new - old) log(new / old), in shares.
+    """Return the population stability index along the first axis: Σ (new - old) log(new / old), in shares.
 
     No share is less than half a new row, or one stray cell would count as a shift.
     """
@@ -52,32 +50,33 @@ def stability_index(old: Array, new: Array, n_rows: float) -> Array:
     return ((new - old) * np.log(new / old)).sum(axis=0)
 
 
-def _commonest(counts: Array) -> Array:
-    """A group for each of the commonest entries, and one for all the others."""
+def _group_by_rank(counts: Array) -> Array:
+    """Number the entries from the commonest down, and give all those past `_MAX_LEVELS` one last number."""
     return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MAX_LEVELS)
 
 
-def _seen_once(counts: Array) -> float:
-    """Good and Turing's estimate of how much of the next rows, if they are like these, will be new."""
+def _count_singletons(counts: Array) -> float:
+    """Return the weight of the values seen once. By Good-Turing, its share is the chance of a new value."""
     return counts[counts < 1.5].sum()
 
 
 class _CodeGauge:
-    """A column's bins or categories. Counts go: missing, unseen, and then each level."""
+    """A gauge of one column's bins or categories."""
 
     def __init__(self, term: Lookup, feature: int) -> None:
         self.feature, counts = term.source.features[feature], term.rows_by_code(feature)
         self.coder = Codes([self.feature], [term.source.levels[feature]])
-        self.old, self.new = self._in_order(counts, counts[0]), np.zeros(1)
+        self.old, self.new = self._arrange(counts, counts[0]), np.zeros(1)
 
-    def _in_order(self, counts: Array, n_missing: float) -> Array:
+    def _arrange(self, counts: Array, n_missing: float) -> Array:
+        """Put counts by code in this gauge's order: missing, unseen, and then each level."""
         if self.feature.codes_missing:
             return np.concatenate([counts[-1:], counts[:-1]])
         return np.concatenate([[n_missing, counts[0] - n_missing], counts[1:]])
 
     def add(self, table: Table) -> None:
         counts = np.bincount(self.coder.encode(table)[0], minlength=self.coder.sizes[0])
-        self.new = self.new + self._in_order(counts, count_missing(table.column(self.feature.column)))
+        self.new = self.new + self._arrange(counts, count_missing(table.column(self.feature.column)))
 
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
         levels, total = self.old[2:], self.old.sum()
@@ -86,14 +85,14 @@ class _CodeGauge:
             groups = ((sizes.cumsum() - sizes / 2) * _N_BINS // (sizes.sum() or 1)).astype(int)
             groups, unseen = np.concatenate([[0, 0], 1 + groups]), (0.0, 0.0)
         else:
-            groups = np.concatenate([[0, 1 + _MAX_LEVELS], 1 + _commonest(levels)])
-            unseen = self.new[1] / n_rows, _seen_once(levels) / total
+            groups = np.concatenate([[0, 1 + _MAX_LEVELS], 1 + _group_by_rank(levels)])
+            unseen = self.new[1] / n_rows, _count_singletons(levels) / total
         psi = stability_index(np.bincount(groups, self.old), np.bincount(groups, self.new), n_rows)
         return {self.feature.column: Drift(float(psi), self.new[0] / n_rows, self.old[0] / total, *unseen)}
 
 
 class _NumberGauge:
-    """Columns of which a model holds only sums. The index is then that of its own distributions."""
+    """A gauge of columns of which the model holds only sums. It compares the distributions fitted to those."""
 
     def __init__(self, term: Linear | Quadratic) -> None:
         self.term, (x, shares) = term, map(np.array, zip(*term.typical(), strict=True))
@@ -121,13 +120,14 @@ class _NumberGauge:
         shifts = ratio(self.sums, n_known)
         means = self.means + shifts
         if isinstance(self.term, Quadratic):
+            # The index is the symmetric Kullback-Leibler divergence: here of two normal distributions.
             variances = np.maximum(ratio(self.squares, n_known) - shifts**2, 0)
             floor = _LEAST_SHARE * (variances + self.variances + shifts**2) + 1e-300
             old, new = np.maximum(self.variances, floor), np.maximum(variances, floor)
             psi = ((old + shifts**2) / new + (new + shifts**2) / old) / 2 - 1
-        elif self.term.absent is not None:
+        elif self.term.absent is not None:  # of two Bernoulli distributions
             psi = stability_index(np.array([self.means, 1 - self.means]), np.array([means, 1 - means]), n_rows)
-        else:
+        else:  # of two Poisson distributions
             psi = shifts * np.log(np.maximum(means, _LEAST_SHARE) / np.maximum(self.means, _LEAST_SHARE))
         psi = np.where((n_known > 0) & (self.observed > 0), np.maximum(psi, 0), 0)
         psi += stability_index(np.array([old_missing, 1 - old_missing]), np.array([missing, 1 - missing]), n_rows)
@@ -136,7 +136,7 @@ class _NumberGauge:
 
 
 class _WordGauge:
-    """A text's commonest words. Its unseen shares are of words, and not of rows."""
+    """A gauge of a text's commonest words. Its unseen shares are of words, and not of rows."""
 
     def __init__(self, term: WordScores) -> None:
         self.term, self.tokens = term, Words(replace(term.source.tokenizer, char_ngrams=None), term.source.vocabulary)
@@ -146,15 +146,15 @@ class _WordGauge:
         lines, _ = self.tokens.read(table)
         self.n_tokens += len(lines.words)
         self.n_unseen += (lines.words == self.term.n_words).sum()
-        if type(self.term.source) is not Words:  # which has counted documents
+        if type(self.term.source) is not Words:  # the other inputs count a word once in each document
             lines = lines.distinct(self.term.n_words)
         self.new += np.bincount(lines.words, minlength=len(self.new))
 
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
         old = self.term.frequencies * is_whole_word(self.term)
         new = self.new[:-1] * (old > 0)
-        groups = np.append(_commonest(old), _MAX_LEVELS)
-        unseen = self.n_unseen / max(self.n_tokens, 1), _seen_once(old) / (old.sum() or 1)
+        groups = np.append(_group_by_rank(old), _MAX_LEVELS)
+        unseen = self.n_unseen / max(self.n_tokens, 1), _count_singletons(old) / (old.sum() or 1)
         by_group = np.bincount(groups, np.append(old, 0)), np.bincount(groups, np.append(new, self.n_unseen))
         psi = stability_index(*by_group, max(self.n_tokens, 1))
         found = Drift(float(psi), None, None, *unseen) if self.term.are_counts else Drift(unseen=unseen[0])
@@ -166,11 +166,11 @@ def _pick_members(term: Mixture | Vote, share: float) -> list[tuple[Term, float]
     return [(member, share) for member in term.terms[: 1 if isinstance(term, Vote) else None]]
 
 
-def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
-    """For each column the finest that the model has: its words, its bins or categories, or else its sums."""
+def _choose_gauges(fitted: Fitted) -> Iterator[_CodeGauge | _NumberGauge | _WordGauge]:
+    """Yield the finest gauge that the model allows for each column: of words, of codes, or else of sums."""
     scored = filter(known, fitted.scorer.leaves(_pick_members))
-    leaves: list[Any] = [*scored, *fitted.plan.unscored(fitted.counted, fitted.settings)]
-    finest: dict[Name, tuple[Any, Lookup, int]] = {}
+    leaves = [*scored, *fitted.plan.unscored(fitted.counted, fitted.settings)]
+    finest: dict[Name, tuple[tuple[float, bool, int], Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
         if not (indices := np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist()):
             continue
@@ -184,20 +184,20 @@ def _gauges(fitted: Fitted) -> Iterator[_Gauge]:
                     finest[feature.column] = rank, term, index
     others = [leaf for leaf in reversed(leaves) if not isinstance(leaf, Lookup)]  # so that the earliest stays
     by_columns = {(type(leaf), tuple(leaf.columns)): leaf for leaf in others}
-    for term in by_columns.values():
-        if isinstance(term, WordScores) and term.source.columns[0] in fitted.schema.texts:
-            finest.pop(term.source.columns[0], None)
-            yield _WordGauge(term)
-        elif isinstance(term, Linear | Quadratic) and not finest.keys() >= set(term.source.columns):
-            yield _NumberGauge(term)
+    for leaf in by_columns.values():
+        if isinstance(leaf, WordScores) and leaf.columns[0] in fitted.schema.texts:
+            finest.pop(leaf.columns[0], None)
+            yield _WordGauge(leaf)
+        elif isinstance(leaf, Linear | Quadratic) and not finest.keys() >= set(leaf.columns):
+            yield _NumberGauge(leaf)
     yield from (_CodeGauge(term, index) for _, term, index in finest.values())
 
 
 class DriftMeter:
-    """Takes aligned tables one after another."""
+    """Measures the drift of new rows, which it takes as aligned tables, one after another."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self.fitted, self.n_rows, self._gauges = fitted, 0, list(_gauges(fitted))
+        self.fitted, self.n_rows, self._gauges = fitted, 0, list(_choose_gauges(fitted))
         self._n_missing = dict.fromkeys((fitted.schema.kinds and fitted.schema.used) or (), 0)
 
     def add(self, table: Table) -> None:
@@ -209,6 +209,7 @@ class DriftMeter:
                 self._n_missing[name] += count_missing(table.column(name))
 
     def drifts(self) -> dict[Name, Drift]:
+        """Return the drift of each column that the model uses, over all the rows so far."""
         if not self.n_rows:
             raise ValueError("X has no rows to compare.")
         found = dict.fromkeys(self.fitted.schema.used, Drift())
@@ -217,6 +218,7 @@ class DriftMeter:
         return found | {name: found[name]._replace(missing=n / self.n_rows) for name, n in self._n_missing.items()}
 
     def frame(self) -> pl.DataFrame:
+        """Return the drifts as a frame with a line for each column, the largest index first."""
         rows = [(column_label(name, self.fitted.schema), *drift) for name, drift in self.drifts().items()]
         frame = pl.DataFrame(rows, {"column": pl.String} | dict.fromkeys(Drift._fields, pl.Float64), orient="row")
         return frame.sort("psi", descending=True, nulls_last=True, maintain_order=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,67 +20,87 @@ from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.tables.cell import encodable, to_text
 from tallybayes.tables.column import Column, as_cells
-from tallybayes.tables.table import Name, Table
+from tallybayes.tables.table import Name, Names, Table
 
-CERTAIN = 1e4  # stands in for an infinite score, which could not be centred
+CERTAIN_SCORE = 1e4  # stands in for an infinite score, which could not be centred
+
+type Key = str | tuple[str, ...]  # a term of ours, such as the intercept; or the labels of the user's columns
 
 
-Key = str | tuple[str, ...]  # a term of ours, such as the intercept; or the labels of the user's columns
+class Items(NamedTuple):
+    """The lines of an explanation: for each, its row, its term, the text of its value, and a row of `evidence`."""
+
+    rows: Array
+    terms: pl.Series
+    values: pl.Series
+    evidence: Array
 
 
 def explain(fitted: Fitted, X: Any) -> pl.DataFrame:
+    """Return a frame with each term's centred log score for each row and class."""
     return _Explainer(fitted, fitted.table(X)).frame()
 
 
-def long_frame(fitted: Fitted, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
-    """A line for each class of each entry. `scores` is entries by classes."""
+def long_frame(fitted: Fitted, items: Items, scores: Array) -> pl.DataFrame:
+    """Return a frame with a line for each class of each item. `scores` is items by classes."""
     entries, classes = np.divmod(np.arange(scores.size, dtype=np.uint32), np.uint32(scores.shape[1]))
     picks = pl.Series(entries)
-    return pl.DataFrame(
-        {
-            "row": rows.astype(np.int64).repeat(scores.shape[1]),
-            "term": terms.gather(picks),
-            "value": values.gather(picks),
-            "class": pl.Series(fitted.tallies.classes).gather(classes),
-            "score": scores.ravel(),
-        }
-    )
+    columns = {
+        "row": items.rows.astype(np.int64).repeat(scores.shape[1]),
+        "term": items.terms.gather(picks),
+        "value": items.values.gather(picks),
+        "class": pl.Series(fitted.tallies.classes).gather(classes),
+        "score": scores.ravel(),
+    }
+    return pl.DataFrame(columns)
 
 
-def _centred(fitted: Fitted, rows: Array, terms: pl.Series, values: pl.Series, scores: Array) -> pl.DataFrame:
-    return long_frame(fitted, rows, terms, values, scores - scores.mean(axis=1, keepdims=True))
+def sparse_items(fitted: Fitted, table: Table, columns: Names, rows: Array, places: Array, evidence: Array) -> Items:
+    """Make an item of each of some stored cells of a sparse table, given their rows and places among `columns`."""
+    stored = table.block(columns, summed=True).to_scipy().tocsr()
+    terms = [column_label(columns[place], fitted.schema) for place in places.tolist()]
+    values = list(map(to_text, stored[rows, places] if len(rows) else []))
+    return Items(rows, pl.Series(terms, dtype=pl.String), pl.Series(values, dtype=pl.String), evidence)
 
 
 class _Explainer:
-    """`dense` holds a score for every row under each term; `listed` holds entries for words and sparse cells."""
+    """Collects the scores of each term for the rows of a table.
+
+    `dense` holds each term's columns and its score for every row. `listed` holds the items that only some rows have:
+    words, and the stored cells of a sparse matrix.
+    """
 
     def __init__(self, fitted: Fitted, table: Table) -> None:
         self.fitted, self.table, self.n_classes = fitted, table, len(fitted.tallies.classes)
         self.dense: dict[Key, tuple[Sequence[Name | Projection], Array]] = {}
-        self.listed: list[tuple[Array, pl.Series, pl.Series, Array]] = []
+        self.listed: list[Items] = []
         self.is_exact = True
 
     def frame(self) -> pl.DataFrame:
+        """Walk the scorer, and return the explanation, row by row."""
         n_rows = self.table.n_rows
         self._add(INTERCEPT, (), np.zeros(self.n_classes), np.ones(n_rows))
         if n_rows:
             for term, shares in walk(self.fitted.scorer, np.ones(n_rows), self._divide):
                 self._visit(term, shares)
         if not self.is_exact:
-            self._add(REMAINDER, (), self._what_is_left(), np.ones(n_rows))
+            self._add(REMAINDER, (), self._unexplained_scores(), np.ones(n_rows))
         terms = pl.Series([key if isinstance(key, str) else JOIN.join(key) for key in self.dense])
         scores = np.stack([np.broadcast_to(part, (n_rows, self.n_classes)) for _, part in self.dense.values()], axis=1)
         by_term = terms.gather(np.tile(np.arange(len(terms)), n_rows))
         rows = np.arange(n_rows).repeat(len(terms))
-        result = _centred(self.fitted, rows, by_term, self._values(), scores.reshape(-1, self.n_classes))
+        result = self._centred_frame(Items(rows, by_term, self._cell_texts(), scores.reshape(-1, self.n_classes)))
         if not self.listed:
             return result
-        entries = pl.concat(_centred(self.fitted, *entry) for entry in self.listed)
+        entries = pl.concat(map(self._centred_frame, self.listed))
         entries = entries.group_by("row", "term", "value", "class", maintain_order=True).sum()
         return pl.concat([result, entries]).sort("row", maintain_order=True)
 
-    def _values(self) -> pl.Series:
-        """The cells behind each dense term, row after row. A term of several columns lists them."""
+    def _centred_frame(self, items: Items) -> pl.DataFrame:
+        return long_frame(self.fitted, items, items.evidence - items.evidence.mean(axis=1, keepdims=True))
+
+    def _cell_texts(self) -> pl.Series:
+        """Spell the cell behind each dense term, row after row. A term of several columns lists its cells."""
         scopes = [names for names, _ in self.dense.values()]
         columns = {name: place for place, name in enumerate(dict.fromkeys(chain.from_iterable(scopes)))}
         texts: list[str | None] = [None]
@@ -90,6 +110,7 @@ class _Explainer:
             numbers[:, place] = cells.spread(np.arange(len(texts), len(texts) + len(cells.values)))
             texts += (encodable(to_text(value)) for value in cells.values)
         plain = pl.Series(texts, dtype=pl.String)
+        # The second copy of the texts is for cells in a list, where a missing one needs a word.
         in_lists = pl.concat([plain, plain.fill_null("missing")])
         places = as_scopes([[columns[name] for name in names] or [-1] for names in scopes])
         is_listed = (places >= 0) & ((places >= 0).sum(axis=1, keepdims=True) > 1)
@@ -100,52 +121,57 @@ class _Explainer:
         return first
 
     def _cells(self, source: Name | Projection) -> Column:
+        """Return the cells of a column, or the rounded values of a projection."""
         if isinstance(source, Projection):
             return Projector([source]).values(self.table)[:, 0].round(2)
         return self.table.column(source)
 
-    def _what_is_left(self) -> Array:
-        left = np.maximum(self.fitted.score(self.table, outputs.log_probabilities), -CERTAIN)
+    def _unexplained_scores(self) -> Array:
+        """Return what the terms so far leave of each row's log probabilities."""
+        left = np.maximum(self.fitted.score(self.table, outputs.log_probabilities), -CERTAIN_SCORE)
         for _, scores in self.dense.values():
             left -= scores
-        for rows, *_, scores in self.listed:
-            np.subtract.at(left, rows, scores)
+        for items in self.listed:
+            np.subtract.at(left, items.rows, items.evidence)
         return left
 
-    def _finite(self, scores: Array, shares: Array) -> Array:
+    def _share_of(self, scores: Array, shares: Array) -> Array:
+        """Multiply scores by each row's share. An infinite score is capped, which makes the explanation inexact."""
         if not np.isfinite(scores).all():
-            self.is_exact, scores = False, np.nan_to_num(scores, posinf=CERTAIN, neginf=-CERTAIN)
+            self.is_exact, scores = False, np.nan_to_num(scores, posinf=CERTAIN_SCORE, neginf=-CERTAIN_SCORE)
         return scores[..., : self.n_classes] * shares[:, None]
 
     def _add(self, term: Key, names: Sequence[Name | Projection], scores: Array, shares: Array) -> None:
-        self.dense[term] = names, self._finite(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
+        """Add each row's share of some scores to a dense term, which reads the columns or projections in `names`."""
+        self.dense[term] = names, self._share_of(scores, shares) + (self.dense[term][1] if term in self.dense else 0)
 
     def _divide(self, term: Mixture | Vote, shares: Array) -> list[tuple[Term, Array]]:
         """Divide each row among the members, and skip those that have no part in any."""
         members = zip(term.terms, term.shares(self.table), strict=True)
         return [(member, shares * own) for member, own in members if own.any()]
 
-    def _visit(self, term: Any, shares: Array) -> None:
+    def _visit(self, term: Term, shares: Array) -> None:
         """Add what a term itself contributes, times each row's share."""
         match known(term):
-            case Sum():
+            case Sum() as term:
                 self._add(INTERCEPT, (), term.intercept, shares)
             case Mixture() | Vote():
                 self.is_exact = False
-            case Lookup():
+            case Lookup() as term:
                 for index, scores in enumerate(term.by_table(self.table)):
                     features = [term.source.features[feature] for feature in term.layout.scope(index)]
                     labels = feature_labels(features, self.fitted.schema)
                     self._add(tuple(labels), list(labels.values()), scores, shares)
-            case Linear() | Quadratic():
+            case Linear() | Quadratic() as term:
                 self._visit_numbers(term, shares)
-            case WordScores():
+            case WordScores() as term:
                 self._visit_words(term, shares)
             case _:  # of the user's own class, which is not split among its columns
                 key = tuple(column_label(name, self.fitted.schema) for name in term.columns)
                 self._add(key or f"({type(term).__name__})", term.columns, term.scores(self.table), shares)
 
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array) -> None:
+        """Add a dense term for each column, or list the stored cells of a sparse block."""
         block, columns, schema = term.source.read(self.table), term.source.columns, self.fitted.schema
         if block.pattern is None:
             every = np.arange(len(columns))
@@ -153,22 +179,22 @@ class _Explainer:
             for name, column_scores in zip(columns, scores.reshape(len(columns), len(shares), -1), strict=True):
                 self._add((column_label(name, schema),), [name], column_scores, shares)
             return
-        entries, raw = block.to_scipy().tocoo(), self.table.block(columns, summed=True).to_scipy().tocsr()
+        entries = block.to_scipy().tocoo()
         entries.sum_duplicates()
-        scores = term.evidence(entries.col, entries.data)
-        terms = pl.Series([column_label(columns[place], schema) for place in entries.col.tolist()], dtype=pl.String)
-        values = pl.Series(list(map(to_text, raw[entries.row, entries.col] if entries.nnz else [])), dtype=pl.String)
-        self.listed.append((entries.row, terms, values, self._finite(scores, shares[entries.row])))
+        scores = self._share_of(term.evidence(entries.col, entries.data), shares[entries.row])
+        self.listed.append(sparse_items(self.fitted, self.table, columns, entries.row, entries.col, scores))
+        # The cells that are not stored count together: all columns at 0, less the stored ones at 0.
         if (at_zero := term.evidence(np.arange(len(columns)), np.zeros(len(columns)))).any():
-            at_zero = self._finite(at_zero, np.ones(len(columns)))
+            at_zero = self._share_of(at_zero, np.ones(len(columns)))
             zeros = np.tile(at_zero.sum(axis=0), (self.table.n_rows, 1))
             np.subtract.at(zeros, entries.row, at_zero[entries.col])
             self._add(ZEROS, (), zeros, shares)
 
     def _visit_words(self, term: WordScores, shares: Array) -> None:
+        """List each document's words, and add the text's constant as a dense term."""
         rows, words, scores, gets_constant = word_scores(term, self.table)
         label = JOIN.join(column_label(name, self.fitted.schema) for name in term.source.columns)
-        scores = self._finite(scores, shares[rows])
-        self.listed.append((rows, pl.repeat(label, len(rows), eager=True), words, scores))
+        scores = self._share_of(scores, shares[rows])
+        self.listed.append(Items(rows, pl.repeat(label, len(rows), eager=True), words, scores))
         if gets_constant is not None and term.constant.any():
             self._add(f"({label}: baseline)", (), term.constant, shares * gets_constant)

@@ -19,18 +19,19 @@ _SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "imp
 
 
 def ranked_terms(fitted: Fitted) -> pl.DataFrame:
-    """A frame of `term`, `value`, `importance`, `class` and `parts`, strongest first.
+    """Return a frame of `term`, `value`, `importance`, `class` and `parts`, strongest first.
 
     `parts` are the columns of each term, since a name may itself hold the sign that joins them. A term's importance is
     the root mean square of its evidence, over rows and classes.
     """
-    return _ranked(fitted, walk(fitted.scorer, 1.0, _divide))
+    return _rank(fitted, walk(fitted.scorer, 1.0, _divide))
 
 
-def ranked_words(fitted: Fitted) -> pl.DataFrame:
+def rank_words(fitted: Fitted) -> pl.DataFrame:
+    """Return the lines of `ranked_terms` that are words, without `parts`."""
     terms = walk(fitted.scorer, 1.0, _divide)
     others = ((term, share) for term, share in terms if not isinstance(known(term), Lookup | Linear | Quadratic))
-    return _ranked(fitted, others).drop("parts")
+    return _rank(fitted, others).drop("parts")
 
 
 def no_importance(term: Term) -> ValueError:
@@ -44,8 +45,9 @@ def _divide(term: Mixture | Vote, share: float) -> Iterable[tuple[Term, float]]:
     return zip(term.members, share * (weights / weights.sum()), strict=True)
 
 
-def _ranked(fitted: Fitted, shares: Iterable[tuple[Term, float]]) -> pl.DataFrame:
-    parts = (part for term, share in shares for part in _visit(fitted, term, share))
+def _rank(fitted: Fitted, shares: Iterable[tuple[Term, float]]) -> pl.DataFrame:
+    """Sum the importances of these terms, each times its share, by name, and sort them."""
+    parts = (part for term, share in shares for part in _term_importances(fitted, term, share))
     found = pl.concat([pl.DataFrame(schema=_SCHEMA), *parts])
     terms = found.group_by("parts", "value").agg(pl.col("importance").sum(), pl.col("class").first())
     terms = terms.with_columns(pl.Series("class", fitted.tallies.classes).gather(terms["class"]))
@@ -53,38 +55,44 @@ def _ranked(fitted: Fitted, shares: Iterable[tuple[Term, float]]) -> pl.DataFram
     return terms.sort("importance", "term", "value", descending=[True, False, False])
 
 
-def _variances(scores: Array) -> Array:
+def _mean_squares(scores: Array) -> Array:
+    """Return the mean square of the evidence in each row of scores."""
     return (as_evidence(scores) ** 2).mean(axis=1)
 
 
-def _part(parts: Any, squares: Any, share: float, words: Any = None, favoured: Any = None) -> pl.DataFrame:
-    columns = {"parts": parts, "value": words, "importance": share * np.sqrt(squares), "class": favoured}
-    filled = {name: [None] * len(parts) if cells is None else cells for name, cells in columns.items()}
-    return pl.DataFrame(filled, _SCHEMA)
+def _importance_frame(parts: Any, sizes: Array, words: Any = None, favoured: Any = None) -> pl.DataFrame:
+    """Return a line for each term, given its columns' labels. Only words have a spelling and a favoured class."""
+    if words is None:
+        words = favoured = [None] * len(parts)
+    return pl.DataFrame({"parts": parts, "value": words, "importance": sizes, "class": favoured}, _SCHEMA)
 
 
-def _visit(fitted: Fitted, term: Any, share: float) -> Iterator[pl.DataFrame]:
+def _term_importances(fitted: Fitted, term: Term, share: float) -> Iterator[pl.DataFrame]:
+    """Yield frames with the importance of each table, column or word of a term."""
     schema = fitted.schema
     match known(term):
-        case Lookup():
-            yield _of_tables(term, schema, share)
-        case Linear() | Quadratic():
+        case Lookup() as term:
+            yield _table_importances(term, schema, share)
+        case Linear() | Quadratic() as term:
             every = np.arange(len(term.source.columns))
-            squares = np.sum([shares * _variances(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
+            squares = np.sum([shares * _mean_squares(term.evidence(every, x)) for x, shares in term.typical()], axis=0)
             labels = pl.Series([column_label(name, schema) for name in term.columns])
-            yield _part(labels.reshape((-1, 1)).arr.to_list(), squares, share)
-        case WordScores():
+            yield _importance_frame(labels.reshape((-1, 1)).arr.to_list(), share * np.sqrt(squares))
+        case WordScores() as term:
             label = pl.Series([[column_label(name, schema) for name in term.source.columns]])
             frequencies = np.minimum(term.frequencies / fitted.counted.class_counts.sum(), 1)
             for words, spellings, scores in typical_evidence(term):
-                squares = frequencies[words] * _variances(scores)
-                yield _part(label.new_from_index(0, len(words)), squares, share, spellings, scores.argmax(axis=1))
+                sizes = share * np.sqrt(frequencies[words] * _mean_squares(scores))
+                yield _importance_frame(label.new_from_index(0, len(words)), sizes, spellings, scores.argmax(axis=1))
         case None:
             raise no_importance(term)
 
 
-def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
-    """What a column says alone, in whichever table, goes to that column; an interaction keeps what is left."""
+def _table_importances(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
+    """Return the importances of a lookup's columns and of their interactions.
+
+    What a column says alone, in whichever table, goes to that column. An interaction keeps what is left.
+    """
     layout, names, squares = term.layout, [], []
     alone: dict[int, tuple[Array, Array]] = {}
     for index in range(len(layout.scopes)):
@@ -105,4 +113,4 @@ def _of_tables(term: Lookup, schema: Schema, share: float) -> pl.DataFrame:
     for feature, (by_code, means) in alone.items():
         names.append(list(feature_labels([term.source.features[feature]], schema)))
         squares.append(by_code @ ((means - by_code @ means) ** 2).mean(axis=1))
-    return _part(names, squares, share)
+    return _importance_frame(names, share * np.sqrt(squares))

@@ -17,32 +17,36 @@ from tallybayes.tables.cell import encodable, to_text
 
 
 class Scaling(NamedTuple):
-    """`base_odds` to 1 against the positive class score `base_points`, and `pdo` more points double those odds."""
+    """The scale of a scorecard's points.
+
+    Odds of `base_odds` to 1 against the positive class score `base_points`, and `pdo` more points double those odds.
+    """
 
     base_points: float = 600
     base_odds: float = 50
     pdo: float = 20
 
-    def checked(self) -> Scaling:
+    def check(self) -> None:
         check_number(option("base_points"), self.base_points, low=-1e9)
         for name in ("base_odds", "pdo"):
             check_number(option(name), getattr(self, name), low=1e-9)
-        return self
 
     @property
     def per_nat(self) -> float:
+        """The points for one unit of natural log-odds."""
         return self.pdo / math.log(2)
 
     @property
     def at_even_odds(self) -> float:
+        """The points of a row whose two classes are equally probable."""
         return self.base_points - self.per_nat * math.log(self.base_odds)
 
 
 class ColumnPoints(NamedTuple):
-    """The arrays after `bins_of_codes` have an entry for each bin."""
+    """One column of a scorecard. The arrays after `bins_of_codes` have an entry for each bin."""
 
     column: Intervals | Groups
-    levels: Any
+    levels: Any  # the values behind the codes, in a column of groups
     bins_of_codes: Array
     counts: Array  # of the positive class, and of the other
     weights_of_evidence: Array
@@ -50,15 +54,12 @@ class ColumnPoints(NamedTuple):
 
     @property
     def mean_points(self) -> float:
+        """The mean of the column's points over the training rows."""
         return float(np.average(self.points, weights=self.counts.sum(axis=1)))
-
-    def members(self, place: int) -> list[Any]:
-        """The values seen in one group."""
-        return [level for level, own in zip(self.levels, self.bins_of_codes[1:], strict=True) if own == place]
 
 
 class Points(NamedTuple):
-    """A row's points are the sum of its bins'. The intercept is spread evenly over the columns."""
+    """A scorecard in points. A row scores the sum of its bins' points, over which the intercept is spread evenly."""
 
     columns: list[ColumnPoints]
     positive: int
@@ -66,6 +67,7 @@ class Points(NamedTuple):
 
     @staticmethod
     def refusal(fitted: Fitted) -> str | None:
+        """Return the reason why a model has no points, or None if it has them."""
         if not isinstance(fitted.plan, Scorecard):
             return f"Only a scorecard has points. Train one with {option('model', 'scorecard')}."
         if len(fitted.tallies.classes) != 2 or not np.isfinite(fitted.log_prior).all():
@@ -74,6 +76,7 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, fitted: Fitted, scaling: Scaling, positive: Any = None) -> Points:
+        """Work out the points of every bin, with the columns in order of falling information value."""
         if refusal := cls.refusal(fitted):
             raise ValueError(refusal)
         plan, place, scorer = fitted.plan, fitted.positive(positive) or 0, fitted.scorer
@@ -81,7 +84,8 @@ class Points(NamedTuple):
         order, intercept = [place, 1 - place], scorer.intercept
         if fitted.calibration:
             intercept = intercept + scorer.scale * scorer.terms[0].intercept  # type: ignore[attr-defined]
-        share = (scaling.checked().at_even_odds + scaling.per_nat * np.diff(intercept[order])) / len(plan.columns)
+        scaling.check()
+        share = (scaling.at_even_odds + scaling.per_nat * np.diff(intercept[order])) / len(plan.columns)
         columns = []
         for index, (column, weight) in enumerate(zip(plan.columns, plan.weights, strict=True)):
             bins, counts, evidence = plan.by_bin(fitted.counted, index)
@@ -94,16 +98,18 @@ class Points(NamedTuple):
 
 
 def _information_values(column: ColumnPoints) -> Array:
+    """Return each bin's part of the column's information value."""
     return np.diff(ratio(column.counts, column.counts.sum(axis=0)))[:, 0] * column.weights_of_evidence + 0.0
 
 
 def _bin_labels(found: ColumnPoints, is_date: bool) -> list[str | None]:
-    """None for a bin that is not worth a line."""
+    """Return a label for each bin, or None for a bin that is not worth a line."""
     if isinstance(column := found.column, Groups):
         names = [", ".join(str(encodable(to_text(level))) for level in group) for group in column.groups]
-        names += [""] * (column.rest == len(names))
+        if column.rest == len(names):  # the other values have a bin to themselves
+            names.append("")
         n_named = len(column.groups[column.rest]) if column.rest < len(column.groups) else 0
-        if len(found.members(column.rest)) > n_named:
+        if np.count_nonzero(found.bins_of_codes[1:] == column.rest) > n_named:
             names[column.rest] = f"{names[column.rest]}, other".removeprefix(", ")
         last = ["missing", "unseen"] if found.counts[-2].any() else ["missing or unseen", ""]
         return [name or None for name in [*names, *last]]
@@ -113,6 +119,7 @@ def _bin_labels(found: ColumnPoints, is_date: bool) -> list[str | None]:
 
 
 def scorecard_frame(fitted: Fitted, scaling: Scaling, positive: Any) -> pl.DataFrame:
+    """Return the scorecard as a frame with a line for each bin of each column."""
     frames = []
     for found in Points.of(fitted, scaling, positive).columns:
         name, rows = found.column.column, found.counts.sum(axis=1)

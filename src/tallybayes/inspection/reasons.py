@@ -1,19 +1,18 @@
 """Each row's reasons in words: the cells that speak most for a class."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projected
-from tallybayes.inspection.by_column import in_chunks, is_text, items_of, owner_label
+from tallybayes.inspection.by_column import is_text, list_items, map_chunks, owner_label
 from tallybayes.inspection.evidence import INTERCEPT, ZEROS, column_label, known
 from tallybayes.inspection.shapley import Entries, ShapleyValues
 from tallybayes.models.fitted import Fitted
 from tallybayes.scoring.sparse_terms import WordScores
-from tallybayes.scoring.terms import Linear, Lookup, Quadratic
+from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.tables.column import missing_cells
 from tallybayes.tables.table import Name, Sparse, Table
 
@@ -22,16 +21,19 @@ _WORDS = 3  # that stand for a text among other columns
 
 
 def reasons(fitted: Fitted, table: Table, classes: Array, n_reasons: int) -> list[pl.Series]:
-    """For each row's entry of `classes`, strongest first; null past the last cell or word that speaks for it."""
+    """Return `n_reasons` columns that give each row's reasons for its entry of `classes`, strongest first.
+
+    A row has nulls past the last cell or word that speaks for its class.
+    """
     names = [f"reason_{number}" for number in range(1, n_reasons + 1)]
     if not table.n_rows:
         return [pl.Series(name, [], pl.String) for name in names]
 
-    def of_chunk(found: ShapleyValues, first_row: int) -> pl.DataFrame:
-        rows, items, sizes = _candidates(found, classes[first_row : first_row + found.table.n_rows])
+    def pick_reasons(found: ShapleyValues, first_row: int) -> pl.DataFrame:
+        rows, items, sizes = _list_candidates(found, classes[first_row : first_row + found.table.n_rows])
         starts, columns = np.searchsorted(rows, np.arange(found.table.n_rows)), {}
         spelled = pl.concat_str("term", "sign", pl.col("value").fill_null("missing"))
-        for name in names:
+        for name in names:  # take each row's first largest candidate, and then rule it out
             most = np.maximum.reduceat(sizes, starts)
             tied = np.flatnonzero(sizes == most[rows])
             best = tied[np.searchsorted(tied, starts)]
@@ -39,14 +41,17 @@ def reasons(fitted: Fitted, table: Table, classes: Array, n_reasons: int) -> lis
             sizes[best] = 0
         return pl.DataFrame(columns)
 
-    return pl.concat(in_chunks(fitted, table, of_chunk, None)).get_columns()
+    return pl.concat(map_chunks(fitted, table, pick_reasons, None)).get_columns()
 
 
-def _candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFrame, Array]:
-    """Their rows, their words and their sizes. Beside other columns, a text is one reason, told by its best words."""
+def _list_candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFrame, Array]:
+    """List the possible reasons: their rows, a frame of their wording, and their evidence for the class.
+
+    Beside other columns, a text is one reason, which is told by its best words.
+    """
     fitted = found.fitted
     is_only_text = len(fitted.schema.texts) == len(fitted.schema.used)
-    rows, terms, values, evidence = items_of(found, is_short=True, with_words=is_only_text)
+    rows, terms, values, evidence = list_items(found, is_short=True, with_words=is_only_text)
     is_wordy = np.zeros(len(rows), bool)
     for entries in found.words:
         if entries.owner and is_text(entries.owner, fitted):
@@ -56,7 +61,7 @@ def _candidates(found: ShapleyValues, classes: Array) -> tuple[Array, pl.DataFra
                 values = values.scatter(np.flatnonzero(is_own), _best_words(entries, classes))
             elif len(entries.owner) > 1:  # one document, as in mail, whose columns would swamp the word
                 terms = terms.scatter(np.flatnonzero(is_own), "text")
-    sizes = _for_class(evidence, classes[rows]) * ~terms.is_in([INTERCEPT, ZEROS]).to_numpy()
+    sizes = _evidence_for(evidence, classes[rows]) * ~terms.is_in([INTERCEPT, ZEROS]).to_numpy()
     for name, is_unseen in _unseen_cells(fitted, found.table):
         sizes[(terms == column_label(name, fitted.schema)).to_numpy() & is_unseen[rows]] = 0
     signs = pl.Series([" = ", ": "]).gather(is_wordy.astype(np.uint32))
@@ -70,31 +75,33 @@ def _unseen_cells(fitted: Fitted, table: Table) -> Iterator[tuple[Name, Array]]:
     """
     unknown: dict[Name, Array] = {}
     for term in fitted.scorer.leaves():
-        for name, is_unknown in _unknown_to(term, table):
+        for name, is_unknown in _mark_unknown(term, table):
             unknown[name] = unknown.get(name, True) & is_unknown
     for name, is_unknown in unknown.items():
         if is_unknown.any():
             yield name, is_unknown & ~missing_cells(table.column(name))
 
 
-def _unknown_to(term: Any, table: Table) -> Iterator[tuple[Name, Array]]:
+def _mark_unknown(term: Term, table: Table) -> Iterator[tuple[Name, Array]]:
+    """Yield each column that a term reads, with a mark on the cells for which it has no training rows."""
     match known(term):
-        case Lookup():
+        case Lookup() as term:
             codes = term.source.read(table)
             for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():
                 if not isinstance(feature := term.source.features[index], Projected):
                     yield feature.column, (codes[index] == 0) | (term.rows_by_code(index) == 0)[codes[index]]
         case Linear() | Quadratic() | WordScores() if not isinstance(table, Sparse):  # these read any value
-            yield from dict.fromkeys(term.source.columns, np.zeros(table.n_rows, bool)).items()
+            yield from dict.fromkeys(term.columns, np.zeros(table.n_rows, bool)).items()
 
 
-def _for_class(evidence: Array, classes: Array) -> Array:
+def _evidence_for(evidence: Array, classes: Array) -> Array:
+    """Return what each row of evidence says for its entry of `classes`."""
     return evidence[:, 0] * (2 * classes - 1) if evidence.shape[1] == 1 else evidence[np.arange(len(classes)), classes]
 
 
 def _best_words(entries: Entries, classes: Array) -> pl.Series:
-    """For each row. A text can also count against a row by the words that it lacks."""
-    sizes = _for_class(entries.evidence, classes[entries.rows])
+    """Return the few words of each row that speak most for its class. With none, it is the words that it lacks."""
+    sizes = _evidence_for(entries.evidence, classes[entries.rows])
     words = pl.DataFrame({"row": entries.rows, "word": entries.items, "size": sizes}).filter(pl.col("size") > 0)
     words = words.sort("size", descending=True, maintain_order=True)
     best = words.group_by("row").agg(pl.col("word").head(_WORDS).str.join(", "))

@@ -3,7 +3,7 @@
 Shapley values add over the terms of a sum, and each table knows its own training rows, so nothing is sampled.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ import polars as pl
 
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projection
-from tallybayes.inspection.evidence import ZEROS, as_evidence, known, width_of
-from tallybayes.inspection.explanation import CERTAIN
+from tallybayes.inspection.evidence import ZEROS, as_evidence, evidence_width, known
+from tallybayes.inspection.explanation import CERTAIN_SCORE
 from tallybayes.inspection.table_games import games_of, player_of
 from tallybayes.inspection.word_evidence import word_scores
 from tallybayes.models.fitted import Fitted, cache_weakly
@@ -39,9 +39,10 @@ class Entries(NamedTuple):
 
 
 class ShapleyValues:
-    """A row's evidence is `base`, plus its `values` (n_owners, n_rows, width), plus its entries in `cells`.
+    """The Shapley values of a table's rows.
 
-    The entries in `words` are already within the values of their owners.
+    A row's evidence is `base`, plus its `values` (n_owners, n_rows, width), plus its entries in `cells`. The entries in
+    `words` are already within the values of their owners.
     """
 
     def __init__(self, fitted: Fitted, table: Table) -> None:
@@ -51,7 +52,7 @@ class ShapleyValues:
         features = (feature for leaf in leaves if isinstance(leaf, Lookup) for feature in leaf.source.features)
         projections = [each for each in dict.fromkeys(map(player_of, features)) if isinstance(each, Projection)]
         self._places = {key: place for place, key in enumerate([*self.owners, *projections])}
-        width = width_of(fitted.scorer.n_classes)
+        width = evidence_width(fitted.scorer.n_classes)
         self.base, self.values = np.zeros(width), np.zeros((len(self._places), table.n_rows, width))
         self.words: list[Entries] = []
         self.cells: list[Entries] = []
@@ -63,7 +64,7 @@ class ShapleyValues:
                 self._share_out(projection)
         self.values = self.values[: len(self.owners)]
         if table.n_rows and len(self.owners):
-            self._make_add_up()
+            self._spread_remainder()
 
     def _divide_rows(self, term: Mixture | Vote, shares: Array) -> Iterator[tuple[Term, Array]]:
         """Divide each row among the members. A vote ignores how sure a member is, so its lead is divided out."""
@@ -71,31 +72,32 @@ class ShapleyValues:
             yield from zip(term.terms, shares * term.shares(self.table), strict=True)
             return
         for member, weight in zip(term.members, term.weights, strict=True):
-            lead = np.ptp(np.clip(member.scores(self.table)[:, : term.n_classes], -CERTAIN, CERTAIN), axis=1)
-            yield member, shares * weight / (1 + lead)
+            scores = np.clip(member.scores(self.table)[:, : term.n_classes], -CERTAIN_SCORE, CERTAIN_SCORE)
+            yield member, shares * weight / (1 + np.ptp(scores, axis=1))
 
-    def _visit(self, term: Any, shares: Array, base_share: float) -> None:
+    def _visit(self, term: Term, shares: Array, base_share: float) -> None:
         """Add a term's values times each row's share, and its mean times `base_share`."""
         match known(term):
-            case Sum():
+            case Sum() as term:
                 self.base += base_share * as_evidence(term.intercept)
-            case Vote():
+            case Vote() as term:
                 self.base += base_share * term.weights.sum() * as_evidence(np.exp(self.fitted.log_prior))
-            case Lookup():
+            case Lookup() as term:
                 codes = term.source.read(self.table)
                 for game in games_of(term):
                     keys = (each if isinstance(each, Projection) else (each,) for each in game.players)
                     game.add_to(self.values, np.array([self._places[key] for key in keys]), codes, shares)
                     self.base += base_share * game.base
-            case Linear() | Quadratic():
+            case Linear() | Quadratic() as term:
                 self._visit_numbers(term, shares, base_share)
-            case WordScores():
+            case WordScores() as term:
                 self._visit_words(term, shares, base_share)
             case None:  # of the user's own class, whose mean is not known
                 evidence = as_evidence(term.scores(self.table)[:, : term.n_classes])
                 self.values[self._places[owner_of(term)]] += evidence * shares[:, None]
 
     def _visit_numbers(self, term: Linear | Quadratic, shares: Array, base_share: float) -> None:
+        """Credit each column with its evidence less the mean, which is its Shapley value in an additive term."""
         block, columns = term.source.read(self.table), term.source.columns
         every, means = np.arange(len(columns)), _mean_evidence(self.fitted, term)
         self.base += base_share * means.sum(axis=0)
@@ -111,14 +113,16 @@ class ShapleyValues:
         evidence = as_evidence(term.evidence(positions, stored.data)) - means[positions]
         in_table = np.array([self.table.positions[name] for name in columns])[positions]
         self.cells.append(Entries(None, rows, in_table, evidence * shares[rows, None]))
+        # The cells that are not stored count together: all columns at 0, less the stored ones at 0.
         at_zero = as_evidence(term.evidence(every, np.zeros(len(columns)))) - means
         self.values[0] += at_zero.sum(axis=0) * shares[:, None]
         np.subtract.at(self.values[0], rows, at_zero[positions] * shares[rows, None])
 
     def _visit_words(self, term: WordScores, shares: Array, base_share: float) -> None:
+        """Credit a text with the evidence of its words less that of the mean document, and list the words."""
         rows, words, scores, gets_constant = word_scores(term, self.table)
         evidence, owner = as_evidence(scores[:, : term.n_classes]) * shares[rows, None], owner_of(term)
-        self._list(Entries(owner, rows, words, evidence))
+        self._list_words(Entries(owner, rows, words, evidence))
         values, mean = self.values[self._places[owner]], _mean_evidence(self.fitted, term)
         np.add.at(values, rows, evidence)
         if gets_constant is not None:
@@ -128,8 +132,8 @@ class ShapleyValues:
         values -= shares[:, None] * mean
         self.base += base_share * mean
 
-    def _list(self, entries: Entries) -> None:
-        """Where several terms read one text, each of its words is listed once."""
+    def _list_words(self, entries: Entries) -> None:
+        """Record the entries of a text's words. Where several terms read one text, each word's entries are summed."""
         if self.words and (earlier := self.words[-1]).owner == entries.owner:
             rows, words = np.concatenate([earlier.rows, entries.rows]), pl.concat([earlier.items, entries.items])
             keys = rows * (len(rows) + 1) + words.rank("dense").to_numpy()
@@ -140,7 +144,10 @@ class ShapleyValues:
         self.words.append(entries)
 
     def _share_out(self, projection: Projection) -> None:
-        """Among its columns, by what each adds to it. Near its centre that is unsteady, so size counts instead."""
+        """Divide a projection's value among its columns, in proportion to what each adds to the projection.
+
+        Near the projection's centre those proportions are unsteady, so the size of each part counts instead.
+        """
         x = self.table.numbers(projection.columns).astype(np.float64)
         parts = np.nan_to_num((np.clip(x, projection.lows, projection.highs) - projection.centres) * projection.slopes)
         total, sizes = parts.sum(axis=1, keepdims=True), parts**2 + np.multiply(projection.shares, (x == x) + 1e-9)
@@ -148,14 +155,14 @@ class ShapleyValues:
         for name, own in zip(projection.columns, shares.T, strict=True):
             self.values[self._places[name,]] += own[:, None] * self.values[self._places[projection]]
 
-    def _make_add_up(self) -> None:
-        """What a mixture, a vote or an infinite score leaves goes to the columns by their size."""
+    def _spread_remainder(self) -> None:
+        """Spread what a mixture, a vote or an infinite score leaves over the columns, by their values' sizes."""
         scores = self.fitted.score(self.table, outputs.log_probabilities, 1)
-        gaps = as_evidence(np.nan_to_num(scores, neginf=-CERTAIN)) - self.base - self.values.sum(axis=0)
+        gaps = as_evidence(np.nan_to_num(scores, neginf=-CERTAIN_SCORE)) - self.base - self.values.sum(axis=0)
         for entries in self.cells:
             np.subtract.at(gaps, entries.rows, entries.evidence)
         sizes = np.abs(self.values).sum(axis=2, keepdims=True)
-        sizes += ~sizes.any(axis=0)
+        sizes += ~sizes.any(axis=0)  # in equal parts, where all are 0
         self.values += gaps * (sizes / sizes.sum(axis=0))
 
 
@@ -163,24 +170,25 @@ def _divide_base(term: Mixture | Vote, share: float) -> list[tuple[Term, float]]
     """Divide the mean evenly among a mixture's members. A vote has a mean of its own."""
     if isinstance(term, Vote):
         return [(member, 0.0) for member in term.terms]
-    return [(member, share / len(term.members) * (member is not term.fallback)) for member in term.terms]
+    return [(member, 0.0 if member is term.fallback else share / len(term.members)) for member in term.terms]
 
 
 def owner_of(term: Term) -> Owner:
+    """Return the owner of a term that is not split: its columns, or its class's name if it has none."""
     return tuple(term.columns) or f"({type(term).__name__})"
 
 
 def owners_of(fitted: Fitted) -> list[Owner]:
-    """One for each column that the model uses, in their order, and then those that several columns share."""
+    """List an owner for each column that the model uses, in order, and then those that several columns share."""
     wholes = [owner_of(leaf) for leaf in fitted.scorer.leaves() if known(leaf) is None or type(leaf) is WordScores]
     shared = [owner for owner in dict.fromkeys(wholes) if isinstance(owner, str) or len(owner) > 1]
-    only_shared: Sequence[Name] = [name for owner in shared if isinstance(owner, tuple) for name in owner]
+    only_shared = {name for owner in shared if isinstance(owner, tuple) for name in owner}
     return [*((name,) for name in fitted.schema.used if name not in only_shared), *shared]
 
 
 @cache_weakly
 def _mean_evidence(fitted: Fitted, term: Linear | Quadratic | WordScores) -> Array:
-    """Over the training rows: of each column of numbers, or of a whole document."""
+    """Return the mean evidence over the training rows, of each column of numbers or of a whole document."""
     if isinstance(term, WordScores):
         rates = term.frequencies / fitted.counted.class_counts.sum()
         parts = (

@@ -21,11 +21,15 @@ _MAX_VIEWS = 2**28  # of one table: its cells times its coalitions
 
 
 def player_of(feature: AnyFeature) -> Player:
+    """Return the column or the projection that a feature reads."""
     return feature.projection if isinstance(feature, Projected) else feature.column
 
 
 class TableGame:
-    """`keys` and `shares` are those of the cells with training rows, and `base` is their mean evidence."""
+    """One table of a lookup as a cooperative game, with the value of every coalition worked out beforehand.
+
+    `keys` and `shares` are those of the cells with training rows, and `base` is their mean evidence.
+    """
 
     def __init__(self, term: Lookup, table: int) -> None:
         self._layout, self._table = term.layout, table
@@ -45,14 +49,16 @@ class TableGame:
                 "Explain by term, or fit smaller tables."
             )
         views, view_keys = np.empty(shape, np.int32), np.empty(shape[0] * shape[1], np.int64)
-        n_views = number_views(self._parts(keys[matters]), views, view_keys)
+        n_views = number_views(self._split_keys(keys[matters]), views, view_keys)
         self._means = np.zeros((n_views, values.shape[1]))
         add_means(views, shares[matters], values[matters], np.zeros(n_views), self._means)
+        # Index the views' keys as if they were the cells of one sparse table with room for any key.
         bounds, reach, shapes = np.array([0, n_views]), np.array([0, 2**62]), np.empty((1, 3), np.int64)
         self._index = KeyIndex(np.zeros((shape_index(bounds, reach, shapes), 2), np.int64), shapes)
         fill_index(view_keys, bounds, reach, self._index)
 
-    def _parts(self, keys: Array) -> Array:
+    def _split_keys(self, keys: Array) -> Array:
+        """Split each key into the part that each player's axes add to it, keys by players."""
         parts, rest = np.zeros((len(keys), len(self.players)), np.int64), keys - self._layout.offsets[self._table]
         for owner, stride in zip(self._owners, self._strides.tolist(), strict=True):
             below = rest % stride
@@ -61,9 +67,10 @@ class TableGame:
         return parts
 
     def values(self, keys: Array) -> Array:
-        """Shapley values of shape (len(keys), n_players, width). With `base`, they add up to those cells' evidence."""
+        """Return the Shapley values at these cells, (n_keys, n_players, width). They sum to evidence less `base`."""
         found = np.zeros((len(keys), len(self.players), self._means.shape[1]))
-        add_shapley_values(self._parts(keys), self._index, self._means, _coalition_weights(len(self.players)), found)
+        weights = _coalition_weights(len(self.players))
+        add_shapley_values(self._split_keys(keys), self._index, self._means, weights, found)
         return found
 
     def add_to(self, totals: Array, places: Array, codes: Array, shares: Array) -> None:
@@ -75,7 +82,10 @@ class TableGame:
 
 @cache
 def _coalition_weights(n_players: int) -> Array:
-    """Shapley's formula: a coalition counts for each of its members, and against each of the others."""
+    """Return the weight of each coalition's value in each player's Shapley value (Shapley, 1953).
+
+    A coalition counts for each of its members, and against each of the other players.
+    """
     is_member = np.arange(2**n_players)[:, None] >> np.arange(n_players) & 1
     by_others = np.array([1 / (n_players * comb(n_players - 1, size)) for size in range(n_players)])
     return (2 * is_member - 1) * by_others[is_member.sum(axis=1, keepdims=True) - is_member]

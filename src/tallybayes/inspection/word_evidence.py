@@ -1,6 +1,7 @@
-"""A text term in words. A word stands for itself and for its pieces."""
+"""The evidence of a text term, word by word. A word is credited with its own evidence and with that of its pieces."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,42 +17,48 @@ from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary
 from tallybayes.tallies.word_counts import EACH_ONCE, Lines
 
 
-def word_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array, Array | None]:
-    """For each word of each document that gives evidence: its row, itself and its padded scores.
+class WordEntries(NamedTuple):
+    """An entry for each word of each document that gives evidence: its row, its spelling and its padded scores."""
 
-    Last comes who gets the constant.
-    """
-    spans = table.spans(1)  # a word's pieces take far more room than its answer
+    rows: Array
+    words: pl.Series
+    scores: Array
+    gets_constant: Array | None  # marks the documents that get the term's constant
+
+
+def word_scores(term: WordScores, table: Table) -> WordEntries:
+    """Score each word of each document."""
+    spans = table.spans(1)  # in chunks, since a word's pieces take far more room than its scores
     if len(spans) == 1:
-        return _chunk_scores(term, table)
-    rows, spelled, scores, gets_constant = zip(*(_chunk_scores(term, table.take(span)) for span in spans), strict=True)
-    who = None if gets_constant[0] is None else np.concatenate(gets_constant)
-    rows = tuple(own + span.start for own, span in zip(rows, spans, strict=True))
-    return np.concatenate(rows), pl.concat(spelled), np.concatenate(scores), who
+        return _score_chunk(term, table, 0)
+    rows, words, scores, marks = zip(*(_score_chunk(term, table.take(span), span.start) for span in spans), strict=True)
+    gets_constant = None if marks[0] is None else np.concatenate(marks)
+    return WordEntries(np.concatenate(rows), pl.concat(words), np.concatenate(scores), gets_constant)
 
 
-def _chunk_scores(term: WordScores, table: Table) -> tuple[Array, pl.Series, Array, Array | None]:
-    lines, gets_constant = term.source.read(table)
-    lines = lines.distinct(term.n_words)
+def _score_chunk(term: WordScores, chunk: Table, first_row: int) -> WordEntries:
+    lines, gets_constant = term.source.read(chunk)
+    lines, vocabulary = lines.distinct(term.n_words), term.source.vocabulary
     if term.source.tokenizer.char_ngrams:
-        rows, vocabulary, words, parts = _by_owner(term.source.tokenizer.split(table), lines, term.source.vocabulary)
+        rows, vocabulary, words, parts = _group_by_word(term.source.tokenizer.split(chunk), lines, vocabulary)
     else:
-        rows, vocabulary, words = lines.by_line(np.arange(lines.n_lines)), term.source.vocabulary, lines.words
+        rows, words = lines.by_line(np.arange(lines.n_lines)), lines.words
         parts = lines._replace(starts=np.arange(len(words) + 1))
     present, places = np.unique(words, return_inverse=True)
     spelled = pl.Series(list(map(encodable, vocabulary.words(present))), dtype=pl.String).gather(places)
-    return rows, spelled, _scores(term, parts), gets_constant
+    return WordEntries(rows + first_row, spelled, _score_lines(term, parts), gets_constant)
 
 
-def _by_owner(tokens: Tokens, lines: Lines, known: Vocabulary) -> tuple[Array, Vocabulary, Array, Lines]:
+def _group_by_word(tokens: Tokens, lines: Lines, known: Vocabulary) -> tuple[Array, Vocabulary, Array, Lines]:
     """Share each token's value in `lines` among the words that hold it.
 
-    Gives each word's row, the words' vocabulary, each one's number in it, and a line of tokens for each.
+    Return each word's row, a vocabulary of the words, each word's number in it, and a line of tokens for each word.
     """
     assert tokens.owners is not None
     listed = Lines(EACH_ONCE, tokens.offsets, known.find(tokens.spans))
     rows, width = listed.by_line(np.arange(listed.n_lines)), len(known) + 1
     valued = lines.by_line(np.arange(lines.n_lines)) * width + lines.words
+    # A token that occurs several times in a document gives each occurrence an equal part of its value.
     keys, places, counts = np.unique(rows * width + listed.words, return_inverse=True, return_counts=True)
     shares = (np.bincount(np.searchsorted(keys, valued), lines.values, len(keys)) / counts)[places]
 
@@ -63,19 +70,19 @@ def _by_owner(tokens: Tokens, lines: Lines, known: Vocabulary) -> tuple[Array, V
     return rows[counted[firsts]], lexicon.finish(), owners[firsts], parts
 
 
-def _scores(term: WordScores, lines: Lines) -> Array:
+def _score_lines(term: WordScores, lines: Lines) -> Array:
     scores = padded_zeros(lines.n_lines, term.n_classes)
     term.add_words(lines, scores)
     return scores
 
 
 def is_whole_word(term: WordScores) -> Array:
-    """Of each token: whether it is a word or a phrase, and not a piece."""
+    """Mark the tokens of a term's vocabulary that are words or phrases, and not pieces of words."""
     return term.source.tokenizer.kinds(term.source.vocabulary.spans()) < FIRST_PIECE
 
 
 def typical_evidence(term: WordScores) -> Iterator[tuple[Array, list[str], Array]]:
-    """Blocks of the words that count: their numbers, their spellings, and about what one occurrence of each scores."""
+    """Yield blocks of the words in use: their numbers, their spellings, and about what one occurrence scores."""
     tokenizer, vocabulary = term.source.tokenizer, term.source.vocabulary
     for words in in_blocks(np.flatnonzero(term.frequencies * is_whole_word(term)), term.n_classes):
         spellings, scores = vocabulary.words(words), term.weigh(words) * term.source.typical(words)[:, None]
@@ -85,5 +92,6 @@ def typical_evidence(term: WordScores) -> Iterator[tuple[Array, list[str], Array
             cut = np.flatnonzero(is_spaced & (tokenizer.kinds(vocabulary.spans(words)) == WORD))
             spans, offsets = tokenizer.with_their_pieces(vocabulary.subset(words[cut]))
             parts = Lines(EACH_ONCE, offsets, vocabulary.find(spans)).distinct(len(vocabulary))
-            scores[cut] = _scores(term, parts._replace(values=term.source.typical(parts.words)))[:, : term.n_classes]
+            parts = parts._replace(values=term.source.typical(parts.words))
+            scores[cut] = _score_lines(term, parts)[:, : term.n_classes]
         yield words, spellings, scores
