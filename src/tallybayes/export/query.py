@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import partialmethod, reduce
+from functools import cache, partialmethod, reduce
 from itertools import batched
 from typing import Any
 
@@ -20,6 +20,7 @@ _MAX_CHAIN = 32  # strings in one chain of ||
 _MAX_ARGUMENTS = 64
 _MAX_NAME = 48
 _SOURCE = "t"
+_parse_type = cache(exp.DataType.build)
 
 
 class Sql:
@@ -52,7 +53,7 @@ class Sql:
 
     def cast(self, to: str) -> Sql:
         """Cast to a type, which sqlglot translates for the dialect."""
-        return Sql(exp.Cast(this=self.node, to=exp.DataType.build(to)))
+        return Sql(exp.Cast(this=self.node, to=_parse_type(to).copy()))
 
 
 def as_sql(value: Value) -> Sql:
