@@ -1,26 +1,16 @@
-import importlib
 import os
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tallybayes.cli.app import run
+from tests.support.paths import ROOT
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=15, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-ROOT = Path(__file__).parent.parent
-
-
-def import_onnxruntime():
-    """Skip the test on a Python that onnxruntime has no build for. On the others, its absence is a failure."""
-    if sys.version_info >= (3, 15):
-        return pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
-    return importlib.import_module("onnxruntime")
 
 
 @pytest.fixture

@@ -1,30 +1,19 @@
 """Store a model file for each case that has none in the current format, with the answers that it gives.
 
-Run it as `python tests/store_models.py`. Never rewrite a stored model: users have files like it.
+Run it as `python -m tests.store_models`. Never rewrite a stored model: users have files like it.
 """
 
 import json
 import pickle
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cases import CASES, Case, counts, documents, table
 
 import tallybayes as tb
 from tallybayes.persistence.migrations import VERSION
-
-FIXTURES = Path(__file__).parent / "models"
-
-
-def letters(text):
-    """A tokenizer of the user's own."""
-    return [f"<{letter}>" for letter in text.replace(" ", "")]
-
-
-def load(path):
-    return tb.load(path, tokenizer=letters if "tokenizer" in path.stem else None)
+from tests.support.cases import CASES, Case, counts, documents, table
+from tests.support.model_files import FIXTURES, letters, load
 
 
 def visits(rng, y):

@@ -16,6 +16,7 @@ from tallybayes.models.auto.newton_kernels import backward_elimination
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.counts import Counts
 from tallybayes.tallies.sparse_counts import SparseCounts
+from tests.support.datasets import slanted
 
 
 def plain_evidence(X, y, weights, query, scope, shrinkage, prior):
@@ -136,14 +137,6 @@ def test_few_interactions_are_invented_where_there_are_none():
         for order in (None, 1)
     )
     assert ours < singles + 0.005
-
-
-def slanted(n_rows, seed=0):
-    """The class turns on a difference that is small beside each column's spread."""
-    rng = np.random.default_rng(seed)
-    size = rng.normal(size=n_rows)
-    X = pd.DataFrame({name: size + 0.2 * rng.normal(size=n_rows) for name in ("length", "width", "depth")})
-    return X, X["length"] + X["depth"] > 2 * X["width"]
 
 
 def test_projections_follow_a_slanted_boundary():

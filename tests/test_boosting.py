@@ -5,13 +5,7 @@ from sklearn.metrics import log_loss
 from sklearn.naive_bayes import CategoricalNB
 
 import tallybayes as tb
-
-
-def corner_problem(n_rows, seed=0):
-    """The columns repeat each other, which misleads naive Bayes."""
-    rng = np.random.default_rng(seed)
-    X = rng.integers(0, 4, (n_rows, 3))
-    return X[:, [0, 0, 0, 0, 1, 2]], np.digitize(X.sum(axis=1), [4, 6])
+from tests.support.datasets import corner_problem
 
 
 def test_member_weights_equal_plain_samme():

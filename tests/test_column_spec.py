@@ -15,11 +15,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from store_models import FIXTURES
-from test_engines_agree import ENGINES, in_onnx, in_sql
-from test_export import connect
 
 import tallybayes as tb
+from tests.support.engines import ENGINES, connect, in_onnx, in_sql
+from tests.support.model_files import FIXTURES
 
 
 def typed_table():

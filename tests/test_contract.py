@@ -5,7 +5,6 @@ import gc
 import multiprocessing
 import pickle
 import weakref
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,17 +12,18 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from cases import CASES
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.ensemble import VotingClassifier
 
 import tallybayes as tb
+from tests.support.cases import CASES
+from tests.support.checks import assert_same, assert_sound, explained_probabilities
+from tests.support.model_files import stored_bytes
 
 seeds = st.integers(0, 10_000)
 
@@ -38,13 +38,6 @@ def updates(case):
 
 def takes_numbers(case):
     return not case.data()[0].select_dtypes("number").empty
-
-
-def assert_same(left, right, X, other_X=None, tolerance=1e-9):
-    assert_array_equal(left.classes_, right.classes_)
-    assert_allclose(
-        left.predict_proba(X), right.predict_proba(X if other_X is None else other_X), atol=tolerance, rtol=0
-    )
 
 
 @cases(lambda case: updates(case) and not case.has_plan)
@@ -83,12 +76,6 @@ def with_strangers(case, seed):
     X, y = case.data(seed, rows=200)
     X.loc[180:, X.select_dtypes(exclude="number").columns] = "zyzzyva quokka"
     return X, np.where(np.arange(200) >= 190, "xerus", y)
-
-
-def stored_bytes(model, path):
-    model.save(path)
-    with zipfile.ZipFile(path) as archive:
-        return b"".join(map(archive.read, archive.namelist()))
 
 
 @cases(updates)
@@ -283,14 +270,6 @@ def test_missing_cells_and_unseen_categories_give_no_evidence(case):
         assert_allclose(blank, pd.Series(y).value_counts(normalize=True).sort_index(), atol=1e-12)
 
 
-def assert_sound(model, X):
-    probabilities = model.predict_proba(X)
-    assert np.isfinite(probabilities).all()
-    assert_allclose(probabilities.sum(axis=1), 1)
-    assert_allclose(np.exp(model.predict_log_proba(X)), probabilities, atol=1e-12)
-    assert_array_equal(model.predict(X), model.classes_[probabilities.argmax(axis=1)])
-
-
 @cases()
 def test_probabilities_are_sound_on_odd_tables(case):
     X, y = case.data(missing=0)
@@ -414,15 +393,6 @@ def test_fitted_attributes_are_derived_once_and_follow_updates(case):
     names = [name for name in names if name != "columns_" and not np.isscalar(getattr(model, name))]
     assert [name for name in names if getattr(model, name) is not getattr(model, name)] == []
     assert model.fit(*case.data(rows=50)).class_count_.sum() == 50
-
-
-def explained_probabilities(model, X, by="term"):
-    explanation = model.explain(X, by)
-    assert explanation.columns == ["row", "term", "value", "class", "score"]
-    centres = explanation.group_by("row", "term", "value").agg(pl.col("score").sum())["score"]
-    assert_allclose(centres, 0, atol=1e-7)
-    sums = explanation.group_by("row", "class").agg(pl.col("score").sum()).sort("row", "class")["score"]
-    return softmax(sums.to_numpy().reshape(-1, len(model.classes_)), axis=1)
 
 
 @cases(lambda case: case.is_tuned)

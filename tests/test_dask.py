@@ -9,13 +9,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
 from tallybayes.sources.file_glob import Files
 from tallybayes.sources.source import Purpose
+from tests.support.cases import CASES
 
 pytestmark = pytest.mark.xdist_group("dask")
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plain import Plain
 
 import tallybayes as tb
 from tallybayes.encoding.features import Categories
@@ -16,6 +15,7 @@ from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.frequencies import Smoothing
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Reading
+from tests.support.plain import Plain
 
 SIX = ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
 smoothings = pytest.mark.parametrize("alpha", [None, 0.7])

@@ -7,9 +7,10 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, import_onnxruntime
 
 from tallybayes.models import mixed
+from tests.support.engines import import_onnxruntime
+from tests.support.paths import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 

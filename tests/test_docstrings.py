@@ -5,13 +5,13 @@ import inspect
 from typing import Any
 
 import pytest
-from cases import CASES
-from conftest import ROOT
 from docstring_parser import DocstringStyle, parse
 
 import tallybayes as tb
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.updatable import Updatable
+from tests.support.cases import CASES
+from tests.support.paths import ROOT
 
 estimators = pytest.mark.parametrize("name", tb.ESTIMATORS)
 

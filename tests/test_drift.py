@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from test_real_rows import loans
 
 import tallybayes as tb
 from tallybayes.cli.app import run
+from tests.support.datasets import loans
 
 
 def by_column(model, X):

@@ -1,7 +1,6 @@
 """The same cells give the same answer in Python, SQLite, DuckDB, PostgreSQL and ONNX, whatever their type."""
 
 import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
@@ -16,11 +15,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from test_export import connect, onnx_session
 
 import tallybayes as tb
+from tests.support.engines import ENGINES, in_onnx, in_sql
 
-ENGINES = ["sqlite", "duckdb", "postgres"]
 ZONES = ["America/St_Johns", "Asia/Kathmandu", "Australia/Lord_Howe", "Europe/Zurich"]
 EPOCH = datetime(1970, 1, 1)
 
@@ -116,28 +114,6 @@ KINDS = [
     "numbers as text",
     "strings",
 ]
-
-
-def in_sql(model, engine, sql_type, cells):
-    if engine == "sqlite":  # which has no types for times
-        sql_type = {"timestamptz": "text", "timestamp": "text", "date": "text"}.get(sql_type, sql_type)
-        cells = [cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in cells]
-    with closing(connect(engine)) as connection:
-        cursor, mark = connection.cursor(), "%s" if engine == "postgres" else "?"
-        if engine != "sqlite":
-            cursor.execute("SET TIME ZONE 'America/Los_Angeles'")
-        if engine == "postgres":
-            cursor.execute("SET DateStyle = 'German'")
-        cursor.execute(f"CREATE TEMPORARY TABLE t (n integer, x {sql_type})")
-        cursor.executemany(f"INSERT INTO t VALUES ({mark}, {mark})", list(enumerate(cells)))
-        return np.array([row[2:] for row in sorted(cursor.execute(tb.to_sql(model, "t", engine, ["n"])).fetchall())])
-
-
-def in_onnx(model, cells):
-    session = onnx_session(model)
-    is_text = "string" in session.get_inputs()[0].type
-    feed = np.array([cell or "" for cell in cells], object) if is_text else np.array(cells, float)
-    return session.run(["probabilities"], {"x": feed})[0]
 
 
 @pytest.mark.parametrize("engine", [*ENGINES, "onnx"])

@@ -1,80 +1,17 @@
 """Exported models give `predict_proba` in onnxruntime, SQLite, DuckDB and PostgreSQL."""
 
-import os
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import onnx
 import pandas as pd
-import psycopg
 import pytest
-from cases import CASES
-from conftest import import_onnxruntime
-from numpy.testing import assert_allclose
-from test_auto import slanted
-from test_boosting import corner_problem
 
 import tallybayes as tb
-
-TABLE = 'my "table"; --'
-SQL_TYPES = {"f": "double precision", "i": "bigint", "b": "boolean", "M": "timestamp"}
-engines = pytest.mark.parametrize("engine", ["onnx", "sqlite", "duckdb", "postgres"])
-
-
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-def connect(engine):
-    if engine != "postgres":
-        return sqlite3.connect(":memory:") if engine == "sqlite" else duckdb.connect()
-    if not (address := os.environ.get("TALLYBAYES_POSTGRES")):
-        pytest.skip("no PostgreSQL server; set TALLYBAYES_POSTGRES to its connection string")
-    return psycopg.connect(address, options="-c jit=off")
-
-
-def run_sql(model, X, engine):
-    X = X.assign(row=np.arange(len(X)))
-    columns = ", ".join(f"{quoted(name)} {SQL_TYPES.get(dtype.kind, 'text')}" for name, dtype in X.dtypes.items())
-    rows = [
-        [None if pd.isna(cell) else str(cell) if isinstance(cell, pd.Timestamp) else cell for cell in row]
-        for row in X.astype(object).to_numpy()
-    ]
-    marks = ", ".join(["%s" if engine == "postgres" else "?"] * X.shape[1])
-    with closing(connect(engine)) as connection:
-        cursor = connection.cursor()
-        cursor.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
-        cursor.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({marks})", rows)
-        result = sorted(cursor.execute(tb.to_sql(model, TABLE, engine, keep=["row"])).fetchall())
-        assert [each[0] for each in cursor.description] == ["row", "prediction", *(f"p_{c}" for c in model.classes_)]
-    return [row[1] for row in result], np.array([row[2:] for row in result], float)
-
-
-def onnx_session(model):
-    graph = tb.to_onnx(model)
-    onnx.checker.check_model(graph, full_check=True)
-    return import_onnxruntime().InferenceSession(graph.SerializeToString())
-
-
-def run_onnx(model, X):
-    session, feeds = onnx_session(model), {}
-    for name, kind in ((each.name, each.type) for each in session.get_inputs()):
-        column = X if name == "X" else X[name]
-        if name != "X" and column.dtype.kind == "M":
-            column = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
-        feeds[name] = column.to_numpy(float) if "double" in kind else column.fillna("").to_numpy(object)
-    return session.run(["label", "probabilities"], feeds)
-
-
-def assert_exports(model, X, engine):
-    labels, probabilities = run_onnx(model, X) if engine == "onnx" else run_sql(model, X, engine)
-    expected = model.predict_proba(X)
-    assert_allclose(probabilities, expected, atol=1e-8)
-    is_clear = np.sort(expected)[:, -1] > np.sort(expected)[:, -2] + 1e-8
-    assert np.array(labels)[is_clear].tolist() == model.predict(X)[is_clear].tolist()
+from tests.support.cases import CASES
+from tests.support.datasets import corner_problem, slanted
+from tests.support.engines import assert_exports, engines
 
 
 @engines

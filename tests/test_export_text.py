@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from test_export import SQL_TYPES, assert_exports, connect, engines
 
 import tallybayes as tb
+from tests.support.engines import SQL_TYPES, assert_exports, connect, engines
 
 dialects = pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres"])
 models = pytest.mark.parametrize("cls", [tb.MixedNB, tb.ScorecardNB])

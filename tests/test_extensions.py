@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from test_contract import explained_probabilities
 
 import tallybayes as tb
 from tallybayes.encoding.features import Categories
@@ -15,6 +14,7 @@ from tallybayes.models.plan import Likelihood, Plan
 from tallybayes.scoring.terms import Linear, Term
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import Sums
+from tests.support.checks import explained_probabilities
 
 
 class Cubes(Numbers):

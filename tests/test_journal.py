@@ -18,13 +18,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES
-from conftest import ROOT
-from test_contract import assert_same
-from test_process import python
-from test_updates import shops
 
 import tallybayes as tb
+from tests.support.cases import CASES
+from tests.support.checks import assert_same
+from tests.support.datasets import shops
+from tests.support.paths import ROOT
+from tests.support.processes import python
 
 ROWS = shops(400)
 pytestmark = pytest.mark.usefixtures("cli")  # for its scratch folder

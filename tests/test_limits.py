@@ -10,11 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from store_models import FIXTURES, load
-from test_files import FORMS
-from test_model_file import forged
 
 import tallybayes as tb
+from tests.support.model_files import FIXTURES, forged, load
+from tests.support.saved_tables import FORMS
 
 CAPPED = """
 import resource, sys

@@ -13,13 +13,13 @@ import warnings
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
 from tallybayes.io.mail import read_mail
+from tests.support.paths import ROOT
 
 MAIL = ROOT / "examples" / "mail"
 HEAD = b"From: shop@example.com\nSubject: hello\n"

@@ -7,15 +7,14 @@ import zipfile
 
 import numpy as np
 import pytest
-from cases import CASES
 from numpy.testing import assert_allclose
 from scipy.special import softmax
-from store_models import FIXTURES, letters, load
 
 import tallybayes as tb
-from tallybayes.persistence.archive import _digest
 from tallybayes.persistence.migrations import _TAGS_2, VERSION
 from tallybayes.stored import RECORDS
+from tests.support.cases import CASES
+from tests.support.model_files import FIXTURES, forged, letters, load
 
 every_fixture = pytest.mark.parametrize(
     "path", sorted(FIXTURES.glob("*/*.tb")), ids=lambda path: f"{path.parent.name}-{path.stem}"
@@ -119,21 +118,6 @@ def test_labels_and_parameters_come_back_as_they_were(labels, tmp_path):
     loaded = tb.load(tmp_path / "m")
     assert loaded.classes_.dtype == np.asarray(labels).dtype
     assert (loaded.class_weight, loaded.alpha.tolist()) == ({labels[0]: 2}, [1, 2])
-
-
-def forged(path, change):
-    """Rewrite a file's JSON and arrays, with a checksum to match."""
-    with zipfile.ZipFile(path) as archive:
-        header, body = json.loads(archive.read("header.json")), archive.read("model.json")
-        arrays = [np.load(archive.open(f"{index}.npy")) for index in range(header["arrays"])]
-    body = change(body, arrays) or body
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("header.json", json.dumps(header | {"sha256": _digest(body, arrays)}))
-        archive.writestr("model.json", body)
-        for index, array in enumerate(arrays):
-            with archive.open(f"{index}.npy", "w") as member:
-                np.save(member, array)
-    return path
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,13 @@ import polars as pl
 import pytest
 import xlsxwriter
 import xlwt
-from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from test_export import assert_exports
 
 import tallybayes as tb
+from tests.support.engines import assert_exports
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.usefixtures("cli")  # for its scratch folder
 TOWNS = {

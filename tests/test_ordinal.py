@@ -4,11 +4,11 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
 from numpy.testing import assert_allclose
-from test_export import assert_exports, engines
 
 import tallybayes as tb
+from tests.support.engines import assert_exports, engines
+from tests.support.paths import ROOT
 
 MODELS = [tb.AutoNB, tb.MixedNB, tb.AODE, tb.TAN, tb.KDB, tb.SPODE, tb.GroupedNB, tb.CorrelatedNB, tb.BoostedNB]
 

@@ -1,10 +1,10 @@
 """A parameter that changes between batches is honoured or refused, and never ignored."""
 
 import pytest
-from cases import CASES
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
+from tests.support.cases import CASES
 
 BY_NAME = {str(case): case for case in CASES}
 

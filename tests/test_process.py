@@ -6,20 +6,13 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 import tallybayes as tb
 from tallybayes.kernels.jit import kernel_files
-
-PACKAGE = Path(tb.__file__).parent
-
-
-def python(code, cwd=None, **environment):
-    return subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | environment, cwd=cwd, capture_output=True, text=True
-    )
+from tests.support.paths import PACKAGE
+from tests.support.processes import python
 
 
 def test_numba_and_csv_stay_as_they_were(tmp_path):

@@ -14,10 +14,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import binomtest, ks_2samp
 from sklearn import metrics
-from test_real_rows import loans
 
 import tallybayes as tb
 from tallybayes.scoring.metrics import Metrics
+from tests.support.datasets import loans
 
 
 def summary(y, p, weights=None, n_batches=1):

@@ -14,6 +14,7 @@ from tallybayes.tables.copies import Identity, copy_groups
 from tallybayes.tables.folds import Folds
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.tuning_sample import DistinctRows
+from tests.support.datasets import loans
 
 
 def loss(model, X, y):
@@ -22,15 +23,6 @@ def loss(model, X, y):
 
 def prior_loss(train_y, y):
     return log_loss(y, np.full(len(y), train_y.mean()))
-
-
-def loans(n_rows, seed=0):
-    rng = np.random.default_rng(seed)
-    X = pd.DataFrame(
-        {"income": rng.lognormal(size=n_rows), "debt": rng.normal(size=n_rows), "age": rng.normal(size=n_rows)}
-    )
-    X["purpose"] = rng.choice(list("abcdef"), n_rows)
-    return X, rng.random(n_rows) < expit(-2.2 + X["debt"] - 0.7 * np.log(X["income"])).to_numpy()
 
 
 def survey(n_rows, seed=0):

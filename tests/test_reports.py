@@ -1,7 +1,6 @@
 """explain, inspect, compare, report and the plots."""
 
 import json
-from html.parser import HTMLParser
 from pathlib import Path
 
 import polars as pl
@@ -9,8 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import tallybayes as tb
-
-HOSTILE = ["<script>alert(1)</script>", "$\\frac{$ [bold]\x1b[31m", "_好瓜"]
+from tests.support.pages import HOSTILE, Page, hostile_table
 
 
 def test_explain_and_inspect(cli, penguins):
@@ -37,27 +35,6 @@ def test_compare_ranks_models_on_the_same_folds(cli, penguins):
 def test_compare_on_text(cli):
     pl.DataFrame({"text": [f"note {n} {'yes' * (n % 2)}" for n in range(60)], "y": [0, 1] * 30}).write_csv("t.csv")
     assert "text --set model=complement" in cli("compare", "t.csv", "--target", "y")
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text, self.links = [], "", []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def hostile_table():
-    labels = [HOSTILE[n % 3] for n in range(90)]
-    notes = [f"<img src=x> note {n} {label}" for n, label in enumerate(labels)]
-    columns = {HOSTILE[0]: labels, HOSTILE[1]: [n % 3 + n / 99 for n in range(90)], "notes": notes}
-    return pl.DataFrame(columns | {"y": [*labels[:-1], HOSTILE[0]]})
 
 
 @pytest.mark.parametrize("model", ["tan", "text"])

@@ -15,11 +15,11 @@ from numpy.testing import assert_allclose
 from scipy.special import xlogy
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from test_export import assert_exports, connect, engines
-from test_real_rows import loans
 
 import tallybayes as tb
 from tallybayes.models.scorecard.binning import Limits, best_partition
+from tests.support.datasets import loans
+from tests.support.engines import assert_exports, connect, engines
 
 
 @given(seed=st.integers(0, 10_000), sign=st.sampled_from([-1, 0, 1]))

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cases import CASES
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
-from test_auto import slanted
-from test_real_rows import loans
 
 import tallybayes as tb
+from tests.support.cases import CASES
+from tests.support.datasets import loans, slanted
 
 
 def brute_force(model, background, row):

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 
 import tallybayes as tb
 from tallybayes.models.weighting import fit_weights
+from tests.support.paths import ROOT
 
 SIZES = [2, 3, 5, 8, 11, 12, 20, 29, 30, 50, 100, 200]
 TABLES = ["wine", "cancer", "digits", "penguins"]

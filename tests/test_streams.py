@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from cases import CASES
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
+from tests.support.cases import CASES
 
 
 @pytest.fixture(scope="module")

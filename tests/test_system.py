@@ -14,7 +14,6 @@ from decimal import Decimal
 import polars as pl
 import pytest
 from python_calamine import CalamineWorkbook
-from test_process import python
 
 import tallybayes as tb
 from tallybayes.base.interface import CURRENT, option
@@ -23,6 +22,7 @@ from tallybayes.cli.terminal import Terminal
 from tallybayes.io.write import write_table
 from tallybayes.models.auto.first_fit import _SMALL_SEARCH
 from tallybayes.tables.zones import clock_changes
+from tests.support.processes import python
 
 ROWS = {"x": [1.0, 2, 3, 4], "y": list("aabb")}
 

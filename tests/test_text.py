@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from cases import CASES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -23,6 +22,7 @@ from sklearn.preprocessing import normalize
 import tallybayes as tb
 from tallybayes.encoding.text.tokenizer import UNSPACED_SCRIPTS, Tokenizer
 from tallybayes.tables.frame_adapters import as_table
+from tests.support.cases import CASES
 
 
 def plain_tokens(text, longest=1):

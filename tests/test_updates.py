@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cases import Case, documents, table
 from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss
-from test_contract import assert_same, stored_bytes
 
 import tallybayes as tb
+from tests.support.cases import Case, documents, table
+from tests.support.checks import assert_same
+from tests.support.datasets import shops
+from tests.support.model_files import stored_bytes
 
 TABLE, TEXT = Case("AutoNB", table), Case("TextNB", documents)
 
@@ -24,13 +26,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:The model has outgrown")
 
 def without_rows(model):
     return pickle.loads(pickle.dumps(model))
-
-
-def shops(rows, seed=0):
-    """In a few rows, the shops look like keys. They alone tell the class."""
-    rng = np.random.default_rng(seed)
-    shop = np.concatenate([np.arange(min(rows, 20)), rng.integers(0, 60, max(rows - 20, 0))])
-    return pd.DataFrame({"shop": [f"s{number}" for number in shop], "noise": rng.normal(size=rows), "y": shop % 2})
 
 
 @pytest.mark.parametrize("form", [lambda rows: rows, pl.from_pandas, lambda rows: rows.to_dict("records")])

@@ -18,9 +18,9 @@ import pytest
 from numpy.testing import assert_allclose
 from python_calamine import CalamineWorkbook
 from sklearn import metrics
-from test_reports import HOSTILE, Page, hostile_table
 
 import tallybayes as tb
+from tests.support.pages import HOSTILE, Page, hostile_table
 
 COMMAND = [sys.executable, "-m", "tallybayes"]
 

@@ -1,0 +1,1 @@
+"""Test modules share these helpers, and never import each other."""
