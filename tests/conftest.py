@@ -1,3 +1,5 @@
+"""Every test may use these fixtures, and Hypothesis runs from a fixed seed."""
+
 import os
 from pathlib import Path
 

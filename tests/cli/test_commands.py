@@ -1,4 +1,4 @@
-"""train, predict and evaluate."""
+"""The commands train, predict, evaluate, explain and compare, and a mistake gets one line."""
 
 import io
 import json
@@ -191,3 +191,29 @@ def test_train_and_compare_take_groups_times_and_a_test_file(cli, penguins):
     assert "training file" in cli("train", *arguments, "--test", penguins, fails=True)
     assert "column of labels" in cli("train", *arguments, "--group", "sex", fails=True)
     assert json.loads(cli("compare", *arguments, "--group", "island", "--json"))["folds"] == 3
+
+
+def test_explain_and_inspect(cli, penguins):
+    cli("train", penguins, "--target", "species", "--model", "tan")
+    out = cli("explain", "penguins.tb", penguins, "--row", "200")
+    assert out.startswith("Row 200 (counting from 0): Gentoo")
+    assert "Biscoe" in out
+    assert "|█" in out
+    assert "344 rows" in cli("explain", "penguins.tb", penguins, "--row", "344", fails=True)
+    assert "7 terms of 1 column, 6 terms of 2 columns" in cli("inspect", "penguins.tb")
+
+
+def test_compare_ranks_models_on_the_same_folds(cli, penguins):
+    result = json.loads(cli("compare", penguins, "--target", "sex", "--json"))
+    losses = [each["log_loss"] for each in result["models"]]
+    assert len(losses) == 10
+    assert losses == sorted(losses)
+    assert losses[0] < result["baseline"]["log_loss"] / 2
+    assert result["bayes_error"]["lower"] <= result["bayes_error"]["upper"] < 0.15
+    mixed = next(each for each in result["models"] if each["model"] == "mixed")
+    assert f"{mixed['log_loss']:.3f}" in cli("train", penguins, "--target", "sex", "--model", "mixed")
+
+
+def test_compare_on_text(cli):
+    pl.DataFrame({"text": [f"note {n} {'yes' * (n % 2)}" for n in range(60)], "y": [0, 1] * 30}).write_csv("t.csv")
+    assert "text --set model=complement" in cli("compare", "t.csv", "--target", "y")

@@ -1,3 +1,5 @@
+"""AutoNB finds real interactions, invents few, and scores as its plain terms do."""
+
 import numpy as np
 import pandas as pd
 import pytest

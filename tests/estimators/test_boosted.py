@@ -1,3 +1,5 @@
+"""BoostedNB equals plain SAMME, and does no harm where boosting cannot help."""
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

@@ -1,4 +1,4 @@
-"""The dependence models against a plain reference and against Weka."""
+"""The dependence models equal a plain reference and Weka's outputs."""
 
 import itertools
 import json

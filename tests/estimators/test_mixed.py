@@ -1,4 +1,4 @@
-"""MixedNB: what it makes of each column, and each likelihood against scipy."""
+"""MixedNB infers each column's kind, and each likelihood equals scipy's."""
 
 import datetime
 

@@ -1,4 +1,4 @@
-"""ScorecardNB: its bins, signs and points, in Python, at the command line and in SQL."""
+"""ScorecardNB's bins, signs and points hold in Python, at the command line and in SQL."""
 
 import json
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""scikit-learn's own estimator checks, and its tools around our models."""
+"""The estimators pass scikit-learn's own checks, and work inside its tools."""
 
 import numpy as np
 import pytest

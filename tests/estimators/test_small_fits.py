@@ -1,4 +1,4 @@
-"""Fits on 2 to 200 rows: scores stay bounded, and models that tune themselves do not lose much to the prior."""
+"""On 2 to 200 rows, scores stay bounded, and models that tune themselves do not lose much to the prior."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""Small examples whose answers are known by hand."""
+"""Small examples give the answers that are known by hand."""
 
 import numpy as np
 from numpy.testing import assert_allclose

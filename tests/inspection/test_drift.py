@@ -1,4 +1,4 @@
-"""Drift of new rows from the training rows."""
+"""Drift shows how far new rows lie from the training rows."""
 
 import json
 import warnings

@@ -1,4 +1,4 @@
-"""Shapley values by column, against their definition."""
+"""Shapley values by column equal their definition."""
 
 from itertools import combinations
 from math import comb

@@ -2,31 +2,15 @@
 
 import json
 from datetime import time, timedelta
-from pathlib import Path
 
-import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 
 import tallybayes as tb
+from tests.support.meals import BODY, HEADER, as_workbook, written
 
 pytestmark = pytest.mark.usefixtures("cli")  # for its scratch folder
-HEADER = "meal,price,guests,town\n"
-BODY = "".join(f"{['lunch', 'dinner'][n % 2]},{9.5 + 20 * (n % 2) + n % 5},{n % 7},t{n % 3}\n" for n in range(30))
-
-
-def written(content, name="t.csv", encoding="utf-8"):
-    Path(name).write_text(content, encoding)
-    return name
-
-
-def as_workbook(content):
-    with xlsxwriter.Workbook("t.xlsx", {"strings_to_numbers": True}) as workbook:
-        sheet = workbook.add_worksheet()
-        for number, line in enumerate(content.splitlines()):
-            sheet.write_row(number, 0, line.split(","))
-    return "t.xlsx"
 
 
 @pytest.mark.parametrize("save", [written, as_workbook])
@@ -211,52 +195,6 @@ def test_libsvm_with_large_indexes_and_an_arff_pattern_that_repeats_a_field():
         tb.read_table(written(f"1 {2**64}:1\n0 3:2\n", "t.svm"))
     with pytest.raises(ValueError, match="field twice"):
         tb.read_table(written('@relation r\n@attribute d date "yyyy-yyyy"\n@data\n2020-2020\n', "t.arff")).collect()
-
-
-@pytest.mark.parametrize(
-    "labels", [("0", "1"), ("2", "10"), ("-1", "+1"), ("0.0", "1.0"), ("TRUE", "FALSE"), ("007", "8")]
-)
-@pytest.mark.parametrize("save", [written, as_workbook])
-def test_a_file_and_its_frame_give_the_same_classes(labels, save):
-    path = save(HEADER + BODY.replace("lunch", labels[0]).replace("dinner", labels[1]))
-    model, frame = tb.train(path, "meal", model="mixed").model, tb.read_table(path).collect()
-    assert repr(model.classes_.tolist()) == repr(tb.MixedNB().fit(frame, "meal").classes_.tolist())
-    assert model.predict(frame).tolist() == frame["meal"].to_list()
-    model.save("m.tb")
-    assert tb.update_model("m.tb", path).model.class_count_.tolist() == [30, 30]
-
-
-def test_a_target_of_sets_of_labels_is_named():
-    genres = ["Comedy", "Drama", "War", "Comedy|Drama", "Comedy|War", "Drama|War", "Comedy|Drama|War"]
-    with pytest.raises(ValueError, match=r"several labels in a row, as in 'Comedy\|Drama'"):
-        tb.train(written("x,y\n" + "".join(f"1,{genre}\n" for genre in genres * 3)), "y")
-    assert len(tb.train("t.csv", "y", model="mixed", similar_labels="keep").model.classes_) == 7
-
-
-@pytest.mark.parametrize("library", [pl, pd])
-def test_padded_labels_and_markers_are_read_alike_from_a_file_and_its_frame(library):
-    labels = ["late fee ", "new plan ", "NULL"]
-    path = written("size,kind\n" + "".join(f"{10 * (n % 3) + n % 2},{labels[n % 3]}\n" for n in range(60)))
-    frame = pl.read_csv(path) if library is pl else pd.read_csv(path, keep_default_na=False)
-    for X in (path, frame):
-        training = tb.train(X, "kind")
-        assert training.model.classes_.tolist() == ["late fee", "new plan"]
-        assert "Left out 20 rows with no label. 'NULL' counts as none" in str(training)
-        assert [tb.evaluate(training.model, later)["accuracy"] for later in (path, frame)] == [1, 1]
-        assert training.model.score(frame[:2], "kind") == 1
-        assert tb.train(X, "kind", missing=[""]).model.classes_.tolist() == ["NULL", "late fee", "new plan"]
-    as_given = tb.MixedNB().fit(frame, "kind")
-    assert as_given.classes_.tolist() == sorted(labels)
-    assert tb.evaluate(as_given, path)["accuracy"] == 1
-
-
-def test_sets_of_labels_in_a_frame_and_labels_as_groups_are_named():
-    genres = ["Comedy", "Drama", "War", "Comedy|Drama", "Drama|War", "Comedy|War", "Comedy|Drama|War"]
-    frame = pl.DataFrame({"x": range(70), "genre": genres * 10})
-    with pytest.raises(ValueError, match="several labels in a row"):
-        tb.train(frame, "genre")
-    with pytest.raises(ValueError, match="'genre' holds the labels"):
-        tb.AutoNB(group="genre").fit(frame, frame["genre"])
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("Łódź", "cp1250"), ("Köln", "cp850"), ("ж", "cp1251"), ("京", "gbk")])

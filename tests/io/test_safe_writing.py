@@ -1,13 +1,8 @@
-"""Owners, modes, signals, full disks, Python's shutdown and Windows lose nothing and leave nothing behind."""
+"""Writing a file keeps its owner, mode and values, and a signal or a full disk leaves nothing behind."""
 
-import errno
 import os
 import signal
 import stat
-import subprocess
-import sys
-import zipfile
-from compression import zstd
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -16,12 +11,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 import tallybayes as tb
-from tallybayes.base.interface import CURRENT, option
-from tallybayes.base.threads import in_threads
-from tallybayes.cli.terminal import Terminal
 from tallybayes.io.write import write_table
-from tallybayes.models.auto.first_fit import _SMALL_SEARCH
-from tallybayes.tables.zones import clock_changes
 from tests.support.processes import python
 
 ROWS = {"x": [1.0, 2, 3, 4], "y": list("aabb")}
@@ -36,25 +26,6 @@ def model(tmp_path):
 def access(path):
     status = path.stat()
     return status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)
-
-
-def test_threads_work_while_python_shuts_down():
-    code = """
-import atexit, threading
-from tallybayes.base.threads import in_threads, read_ahead
-def work():
-    print(sum(in_threads(sum, range(10), 2)), list(read_ahead("ab")))
-atexit.register(work)
-threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()
-"""
-    for start in ("", "work()"):
-        done = python(code + start)
-        assert (done.stdout, done.stderr) == ("45 ['a', 'b']\n" * (2 + bool(start)), "")
-
-
-def test_a_worker_thread_gives_advice_in_the_words_of_its_caller():
-    with CURRENT.set(Terminal()):
-        assert in_threads(lambda _: option("missing"), range(2), 2) == ["--missing"] * 2
 
 
 def test_a_copy_of_a_private_model_is_private(model):
@@ -94,11 +65,6 @@ main()
     assert tb.load(model).class_count_.sum() == 4
 
 
-def test_the_process_that_compiles_ends_when_its_parent_has_gone():
-    waiting = _SMALL_SEARCH.partition("from tallybayes")[0] + "threading.Event().wait()"
-    assert subprocess.run([sys.executable, "-c", waiting], input=b"", timeout=60).returncode == 1
-
-
 def test_what_excel_cannot_hold_is_text(tmp_path):
     columns = {
         "day": [date(1899, 12, 31), date(1900, 3, 1)],
@@ -134,36 +100,3 @@ main()
     (line,) = python(code, model.parent, TMPDIR=str(scratch)).stderr.partition("-\n")[2].splitlines()
     assert line.startswith("error: File too large")
     assert sorted(path.name for path in model.parent.rglob("*")) == ["m.tb", "rows.csv", "scratch"]
-
-
-def test_zstd_is_read_and_its_damage_named(tmp_path):
-    (path := tmp_path / "t.tsv.zst").write_bytes(packed := zstd.compress(b"a\tb\n" + b"1,5\tx\n" * 99))
-    assert tb.read_table(path).collect().rows() == [(1.5, "x")] * 99
-    path.write_bytes(b"\x50\x2a\x4d\x18\4\0\0\0skip" + packed)
-    assert tb.read_table(path).collect().height == 99
-    for damaged in (packed[:-3], packed[:5] + bytes(20)):
-        path.write_bytes(damaged)
-        with pytest.raises(ValueError, match="Cannot read"):
-            tb.read_table(path).collect()
-
-
-def test_deflate64_is_named(tmp_path):
-    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
-        archive.writestr("t.csv", "a,b\n1,2\n")
-        archive.getinfo("t.csv").compress_type = 9
-    with pytest.raises(ValueError, match=r"Deflate64.* Unpack it"):
-        tb.read_table(tmp_path / "t.zip")
-
-
-def test_windows_gets_its_own_quotes_and_its_closed_pipe_is_quiet(monkeypatch):
-    from tallybayes.cli.app import _is_closed_pipe
-
-    monkeypatch.setattr("sys.platform", "win32")
-    assert Terminal().option("y", "bill length") == '--target "bill length"'
-    assert _is_closed_pipe(OSError(errno.EINVAL, "Invalid argument"))
-    assert not _is_closed_pipe(OSError(errno.EINVAL, "Invalid argument", "a?.csv"))
-
-
-def test_clock_changes_before_1970():
-    changes, offsets = clock_changes("America/New_York", 1969, 1969)
-    assert (changes, offsets) == ([-21_488_400, -5_767_200], [-18_000, -14_400, -18_000])

@@ -1,10 +1,12 @@
 """A parameter that changes between batches is honoured or refused, and never ignored."""
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import tallybayes as tb
 from tests.support.cases import CASES
+from tests.support.datasets import region
 
 BY_NAME = {str(case): case for case in CASES}
 
@@ -52,3 +54,12 @@ def test_what_shaped_the_plan_is_refused_and_not_saved(name, parameter, value, t
     model.save(tmp_path / "m")
     assert tb.load(tmp_path / "m").partial_fit(X, y).get_params() == case.model().get_params()
     assert model.fit(X, y).partial_fit(X, y).class_count_.sum() == 2 * len(y)
+
+
+@pytest.mark.filterwarnings("ignore:The model has outgrown")
+def test_bins_may_be_arrays():
+    rows = region("city", 200, "x", 0)
+    model = tb.ScorecardNB(bins={"x": np.array([-1.0, 0, 1])}).fit(rows[:100], "y")
+    assert model.partial_fit(rows[100:], "y").class_count_.sum() == 200
+    with pytest.raises(ValueError, match="bins is now"):
+        model.set_params(bins={"x": np.array([-1.0, 0, 2])}).partial_fit(rows, "y")

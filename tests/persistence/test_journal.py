@@ -1,4 +1,4 @@
-"""The rows that a saved model keeps beside it: who starts them, who may read them, and what survives a crash."""
+"""A saved model keeps rows beside it only when asked, keeps them private, and survives a crash."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""Public docstrings against the signatures and attributes that they describe."""
+"""Public docstrings match the signatures and attributes that they describe."""
 
 import ast
 import inspect

@@ -1,17 +1,13 @@
-"""The library changes nothing for its neighbours in a process, and its cache of kernels can be trusted."""
+"""The library leaves its neighbours in a process alone, and its threads and helper process end cleanly."""
 
-import os
-import pty
-import shutil
 import subprocess
 import sys
-from contextlib import suppress
-
-import pytest
 
 import tallybayes as tb
-from tallybayes.kernels.jit import kernel_files
-from tests.support.paths import PACKAGE
+from tallybayes.base.interface import CURRENT, option
+from tallybayes.base.threads import in_threads
+from tallybayes.cli.terminal import Terminal
+from tallybayes.models.auto.first_fit import _SMALL_SEARCH
 from tests.support.processes import python
 
 
@@ -35,81 +31,9 @@ print(Box().x)
     assert result.stdout == "7\n", result.stderr
 
 
-def test_the_cache_is_keyed_on_every_file_with_compiled_code():
-    compiled = {
-        path
-        for path in PACKAGE.rglob("*.py")
-        if {"@kernel", "@helper", "@intrinsic"} & set(path.read_text().splitlines())
-    }
-    assert compiled <= set(kernel_files())
-
-
-def test_the_cache_follows_a_helpers_file_and_survives_damage(tmp_path):
-    shutil.copytree(PACKAGE, tmp_path / "tallybayes", ignore=shutil.ignore_patterns("__pycache__"))
-    kernels, code = tmp_path / "tallybayes" / "kernels", "from tallybayes.kernels.outer import outer; print(outer())"
-    helper = "from tallybayes.kernels.jit import helper\n@helper\ndef inner():\n    return {}\n"
-    (kernels / "outer.py").write_text(
-        "from .inner import inner\nfrom .jit import kernel\n@kernel\ndef outer():\n    return inner()\n"
-    )
-    for answer in (1, 22):
-        (kernels / "inner.py").write_text(helper.format(answer))
-        assert python(code, tmp_path, NUMBA_CACHE_DIR="cache").stdout == f"{answer}\n"
-    for suffix in ("nbc", "nbi"):  # the machine code, and the index of it
-        (path,) = (tmp_path / "cache").rglob(f"*.{suffix}")
-        content = path.read_bytes()
-        path.write_bytes(content[: len(content) // 4] + bytes(99) + content[len(content) // 4 + 99 :])
-        assert python(code, tmp_path, NUMBA_CACHE_DIR="cache").stdout == "22\n"
-
-
 def test_without_the_compiler_a_command_says_so_in_one_line(penguins):
     code = f"from tallybayes.cli.app import run; run(['train', {str(penguins)!r}, '--target', 'species'])"
     assert python(code, NUMBA_DISABLE_JIT="1").stderr.endswith("only run compiled. Unset NUMBA_DISABLE_JIT.\n")
-
-
-def on_a_terminal(code, tmp_path):
-    """All that a process writes there."""
-    screen, terminal = pty.openpty()
-    environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(
-        [sys.executable, "-c", code], cwd=tmp_path, stdout=terminal, stderr=terminal, env=environment
-    ):
-        os.close(terminal)
-        shown = b""
-        with suppress(OSError):  # which is how a terminal ends
-            while part := os.read(screen, 2**16):
-                shown += part
-    os.close(screen)
-    return shown.decode()
-
-
-@pytest.mark.parametrize("quiet_seconds", [0, 600])
-def test_a_long_command_shows_progress_and_erases_it_before_its_result(quiet_seconds, penguins, tmp_path):
-    tb.train(penguins, "species", model="mixed", output=tmp_path / "m.tb")
-    code = f"""
-from tallybayes.cli import app, progress
-progress._QUIET_SECONDS = {quiet_seconds}
-app.run(["predict", "m.tb", {str(penguins)!r}])
-"""
-    before, header, rows = on_a_terminal(code, tmp_path).partition("prediction,p_")
-    assert header
-    assert ("Working" in before) == before.endswith("\x1b[2K") == (not quiet_seconds)
-    assert "\x1b" not in rows
-
-
-def test_progress_ends_before_a_pipe_prints_the_result(penguins, tmp_path):
-    tb.train(penguins, "species", model="mixed", output=tmp_path / "m.tb")
-    code = f"""
-import os, subprocess
-from tallybayes.cli import app, progress
-progress._QUIET_SECONDS = 0
-reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
-os.dup2(reader.stdin.fileno(), 1)
-app.run(["predict", "m.tb", {str(penguins)!r}])
-"""
-    before, header, rows = on_a_terminal(code, tmp_path).partition("prediction,p_")
-    assert header
-    assert "Working" in before
-    assert "\x1b" not in rows
 
 
 def test_the_first_fit_has_the_search_compiled_by_a_second_process(monkeypatch):
@@ -126,3 +50,27 @@ def test_the_first_fit_has_the_search_compiled_by_a_second_process(monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", Recorded)
     assert (tb.AutoNB(n_jobs=2).fit(X, y).predict_proba(X) == usual).all()
     assert [helper.returncode for helper in started] == [0]
+
+
+def test_threads_work_while_python_shuts_down():
+    code = """
+import atexit, threading
+from tallybayes.base.threads import in_threads, read_ahead
+def work():
+    print(sum(in_threads(sum, range(10), 2)), list(read_ahead("ab")))
+atexit.register(work)
+threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()
+"""
+    for start in ("", "work()"):
+        done = python(code + start)
+        assert (done.stdout, done.stderr) == ("45 ['a', 'b']\n" * (2 + bool(start)), "")
+
+
+def test_a_worker_thread_gives_advice_in_the_words_of_its_caller():
+    with CURRENT.set(Terminal()):
+        assert in_threads(lambda _: option("missing"), range(2), 2) == ["--missing"] * 2
+
+
+def test_the_process_that_compiles_ends_when_its_parent_has_gone():
+    waiting = _SMALL_SEARCH.partition("from tallybayes")[0] + "threading.Event().wait()"
+    assert subprocess.run([sys.executable, "-c", waiting], input=b"", timeout=60).returncode == 1

@@ -1,40 +1,12 @@
-"""explain, inspect, compare, report and the plots."""
+"""The report and the plots draw a model, and keep the user's text as text."""
 
-import json
 from pathlib import Path
 
-import polars as pl
 import pytest
 from matplotlib.figure import Figure
 
 import tallybayes as tb
 from tests.support.pages import HOSTILE, Page, hostile_table
-
-
-def test_explain_and_inspect(cli, penguins):
-    cli("train", penguins, "--target", "species", "--model", "tan")
-    out = cli("explain", "penguins.tb", penguins, "--row", "200")
-    assert out.startswith("Row 200 (counting from 0): Gentoo")
-    assert "Biscoe" in out
-    assert "|█" in out
-    assert "344 rows" in cli("explain", "penguins.tb", penguins, "--row", "344", fails=True)
-    assert "7 terms of 1 column, 6 terms of 2 columns" in cli("inspect", "penguins.tb")
-
-
-def test_compare_ranks_models_on_the_same_folds(cli, penguins):
-    result = json.loads(cli("compare", penguins, "--target", "sex", "--json"))
-    losses = [each["log_loss"] for each in result["models"]]
-    assert len(losses) == 10
-    assert losses == sorted(losses)
-    assert losses[0] < result["baseline"]["log_loss"] / 2
-    assert result["bayes_error"]["lower"] <= result["bayes_error"]["upper"] < 0.15
-    mixed = next(each for each in result["models"] if each["model"] == "mixed")
-    assert f"{mixed['log_loss']:.3f}" in cli("train", penguins, "--target", "sex", "--model", "mixed")
-
-
-def test_compare_on_text(cli):
-    pl.DataFrame({"text": [f"note {n} {'yes' * (n % 2)}" for n in range(60)], "y": [0, 1] * 30}).write_csv("t.csv")
-    assert "text --set model=complement" in cli("compare", "t.csv", "--target", "y")
 
 
 @pytest.mark.parametrize("model", ["tan", "text"])

@@ -238,44 +238,6 @@ def test_a_short_subject_and_all_of_a_list_of_tokens_are_read():
         tb.TextNB().fit([["the", "cat"], ["dog"]], [0, 1])
 
 
-def labelled(name, *labels):
-    Path(name).write_text(
-        "x,y\n" + "".join(f"{place % 2}.5,{label}\n" for place, label in enumerate(labels * 4)), "utf-8"
-    )
-    return name
-
-
-def test_labels_that_spell_one_number_are_one_class(cli):
-    cli("train", labelled("t.csv", "0", "1", "0.0", "1", "0", "1.0"), "--target", "y")
-    assert tb.load("t.tb").classes_.tolist() == [0, 1]
-
-
-@pytest.mark.parametrize(("usual", "odd"), [("yes", "Yes"), ("yes", "yes."), ("yes", "ｙｅｓ"), ("1.1", "1.10")])
-def test_labels_that_are_only_alike_stop_the_command(cli, usual, odd):
-    train = "train", labelled("t.csv", "no", usual, "no", usual, "no", odd), "--target", "y", "-o", "m.tb"
-    message = cli(*train, fails=True)
-    assert all(part in message for part in (repr(usual), repr(odd), "--similar-labels merge"))
-    for choice, classes in [("merge", {"no", usual}), ("keep", {"no", usual, odd})]:
-        cli(*train, "--similar-labels", choice)
-        assert set(tb.load("m.tb").classes_) == classes
-
-
-def test_an_update_uses_the_classes_of_the_model(cli):
-    cli("train", labelled("t.csv", "No", "Yes"), "--target", "y", "--model", "gaussian")
-    assert "Read the label 'yes' as 'Yes'" in cli("update", "t.tb", labelled("u.csv", "no", "yes"))
-    assert tb.load("t.tb").class_count_.tolist() == [8, 8]
-    tb.GaussianNB().fit({"x": [0.5, 1.5], "y": [False, True]}, "y").save("b.tb")
-    assert "300 does not fit" in cli("update", "b.tb", labelled("u.csv", "0", "300"), fails=True)
-
-
-def test_a_model_with_numerals_for_classes_meets_numeric_labels_in_python(cli):
-    cli("train", labelled("t.csv", "2", "10"), "--target", "y", "--model", "gaussian", "--similar-labels", "keep")
-    frame, model = pd.read_csv("t.csv"), tb.load("t.tb")
-    ours = tb.GaussianNB().fit(frame, "y")
-    assert model.score(frame, "y") == ours.merge(model).score(frame, "y") == model.merge(ours).score(frame, "y") == 1
-    assert model.calibrate(frame, "y").partial_fit(frame, "y", classes=[2, 10]).classes_.tolist() == ["10", "2"]
-
-
 def test_a_column_of_weights(cli):
     Path("t.csv").write_text("x,w,y\n" + "1.5,3,a\n2.5,0.5,b\n9,0,c\n" * 4)
     cli("train", "t.csv", "--target", "y", "--weight", "w", "--model", "mixed")

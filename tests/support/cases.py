@@ -1,4 +1,4 @@
-"""Every estimator, with seeded data that suits it."""
+"""Each case pairs an estimator with seeded data that suits it."""
 
 from dataclasses import dataclass, field
 
@@ -90,3 +90,5 @@ CASES = [
     Case("ScorecardNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
     Case("BoostedNB", table, has_plan=True, is_tuned=True, empty_row_gets_prior=False),
 ]
+
+TABLE, TEXT = Case("AutoNB", table), Case("TextNB", documents)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
+from sklearn.metrics import log_loss
 
 
 def assert_same(left, right, X, other_X=None, tolerance=1e-9):
@@ -28,3 +29,11 @@ def explained_probabilities(model, X, by="term"):
     assert_allclose(centres, 0, atol=1e-7)
     sums = explanation.group_by("row", "class").agg(pl.col("score").sum()).sort("row", "class")["score"]
     return softmax(sums.to_numpy().reshape(-1, len(model.classes_)), axis=1)
+
+
+def loss(model, X, y):
+    return log_loss(y, model.predict_proba(X), labels=model.classes_)
+
+
+def prior_loss(train_y, y):
+    return log_loss(y, np.full(len(y), train_y.mean()))

@@ -17,17 +17,19 @@ from numpy.testing import assert_allclose
 
 import tallybayes as tb
 
+TABLE = 'my "table"; --'
+SQL_TYPES = {"f": "double precision", "i": "bigint", "b": "boolean", "M": "timestamp"}
+engines = pytest.mark.parametrize("engine", ["onnx", "sqlite", "duckdb", "postgres"])
+
+
+ENGINES = ["sqlite", "duckdb", "postgres"]
+
 
 def import_onnxruntime():
     """Skip the test on a Python that onnxruntime has no build for. On the others, its absence is a failure."""
     if sys.version_info >= (3, 15):
         return pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
     return importlib.import_module("onnxruntime")
-
-
-TABLE = 'my "table"; --'
-SQL_TYPES = {"f": "double precision", "i": "bigint", "b": "boolean", "M": "timestamp"}
-engines = pytest.mark.parametrize("engine", ["onnx", "sqlite", "duckdb", "postgres"])
 
 
 def quoted(name):
@@ -81,9 +83,6 @@ def assert_exports(model, X, engine):
     assert_allclose(probabilities, expected, atol=1e-8)
     is_clear = np.sort(expected)[:, -1] > np.sort(expected)[:, -2] + 1e-8
     assert np.array(labels)[is_clear].tolist() == model.predict(X)[is_clear].tolist()
-
-
-ENGINES = ["sqlite", "duckdb", "postgres"]
 
 
 def in_sql(model, engine, sql_type, cells):

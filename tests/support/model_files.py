@@ -1,6 +1,7 @@
-"""These helpers open the stored models, and read and forge model files."""
+"""These helpers open the stored models, and copy, read and forge saved ones."""
 
 import json
+import pickle
 import zipfile
 
 import numpy as np
@@ -40,3 +41,7 @@ def stored_bytes(model, path):
     model.save(path)
     with zipfile.ZipFile(path) as archive:
         return b"".join(map(archive.read, archive.namelist()))
+
+
+def without_rows(model):
+    return pickle.loads(pickle.dumps(model))

@@ -7,3 +7,5 @@ import tallybayes as tb
 ROOT = Path(__file__).parents[2]
 
 PACKAGE = Path(tb.__file__).parent
+
+MAIL = ROOT / "examples" / "mail"

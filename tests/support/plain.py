@@ -1,4 +1,4 @@
-"""Slow, plain versions of the dependence models. A row is a dict of strings, with None where missing."""
+"""These are slow, plain versions of the dependence models. A row is a dict of strings, with None where missing."""
 
 import copy
 import itertools

@@ -1,15 +1,8 @@
-"""Python has everything that the command has, and the two agree."""
+"""Workflows take frames, files and documents alike, and their results keep the user's values."""
 
-import ast
-import json
-import os
-import pty
-import re
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,42 +14,7 @@ from sklearn import metrics
 
 import tallybayes as tb
 from tests.support.pages import HOSTILE, Page, hostile_table
-
-COMMAND = [sys.executable, "-m", "tallybayes"]
-
-
-def test_each_command_prints_what_its_function_returns(cli, penguins):
-    training = tb.train(penguins, "species", model="tan", output="m.tb")
-    frame = pd.read_csv(penguins)
-    for arguments, result in [
-        (["train", penguins, "--target", "species", "--model", "tan", "-o", "m.tb"], training),
-        (["evaluate", "m.tb", penguins], tb.evaluate(training.model, penguins)),
-        (["explain", "m.tb", penguins, "--row", "9"], tb.explain_row(training.model, frame, 9)),
-        (["inspect", "m.tb"], tb.inspect_model("m.tb")),
-        (["update", "m.tb", penguins, "-o", "n.tb"], tb.update_model("m.tb", penguins, output="n.tb")),
-    ]:
-        assert cli(*arguments) == f"{result}\n"
-        assert json.loads(json.dumps(result.to_dict())) == result.to_dict()
-        assert result.to_frame().height
-    assert cli("predict", "m.tb", penguins, "--keep", "sex") == tb.predict("m.tb", penguins, keep=["sex"]).write_csv()
-
-
-def test_a_command_makes_one_public_call():
-    folder = Path(tb.__file__).parent / "cli"
-    for command in ast.parse((folder / "commands.py").read_text()).body:
-        if isinstance(command, ast.FunctionDef):
-            names = [node for node in ast.walk(command) if isinstance(node, ast.Attribute)]
-            assert len([node for node in names if getattr(node.value, "id", "") == "tb" and node.attr in dir(tb)]) == 1
-            assert not [node.attr for node in names if node.attr.startswith("_")]
-
-
-def test_errors_name_keywords_in_python_and_flags_in_a_terminal(cli):
-    Path("t.csv").write_text("d,y\n01/02/2024,a\n")
-    assert "--dates day-first or --dates month-first" in cli("train", "t.csv", "--target", "y", fails=True)
-    with pytest.raises(ValueError, match="dates='day-first' or dates='month-first'"):
-        tb.train("t.csv", "y")
-    sources = (path for path in Path(tb.__file__).parent.rglob("*.py") if path.parent.name != "cli")
-    assert [path.name for path in sources if re.search(r" --[a-z]", path.read_text())] == []
+from tests.support.processes import COMMAND
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, lambda X: pl.from_pandas(X).lazy()])
@@ -128,41 +86,6 @@ def test_updates_of_one_file_at_the_same_time_all_count(tmp_path):
             n_updates += len(list(pool.map(tb.update_model, [tmp_path / "m.tb"] * 3, [tmp_path / "t.csv"] * 3)))
     assert other.returncode == 0
     assert tb.load(tmp_path / "m.tb").class_count_.sum() == 10 * (n_updates + 1)
-
-
-@pytest.fixture
-def small(cli):
-    Path("t.csv").write_text("x,y\n" + "1,\x1b[2Ja\n2,b\n" * 3)
-    cli("train", "t.csv", "--target", "y", "--model", "gaussian")
-    return [*COMMAND, "predict", "t.tb", "t.csv"]
-
-
-@pytest.mark.parametrize("name", ["/dev/stdout", "-"])
-def test_standard_output_by_name_is_appended_to(small, name):
-    Path("log.csv").write_text("earlier\n")
-    with Path("log.csv").open("a") as log:
-        subprocess.run([*small, "-o", name], stdout=log, check=True)
-    assert Path("log.csv").read_text().startswith("earlier\nprediction,")
-    assert not Path("-").exists()
-
-
-def test_a_model_on_standard_output_is_whole(small):
-    result = subprocess.run([*COMMAND, "merge", "t.tb", "t.tb", "-o", "-"], capture_output=True, check=True)
-    Path("piped.tb").write_bytes(result.stdout)
-    assert tb.load("piped.tb").class_count_.sum() == 12
-
-
-def test_closed_standard_output_gets_one_line(small):
-    result = subprocess.run(small, preexec_fn=lambda: os.close(1), stderr=subprocess.PIPE, text=True)
-    assert (result.returncode, result.stderr) == (1, "error: Standard output is closed.\n")
-
-
-def test_a_terminal_gets_no_control_characters(small):
-    ours, theirs = pty.openpty()
-    subprocess.run(small, stdout=theirs, check=True)
-    shown = os.read(ours, 10_000)
-    assert b"\x1b" not in shown
-    assert b"\\x1b[2Ja" in shown
 
 
 @pytest.mark.parametrize("output", ["o.csv", "o.jsonl", "o.parquet", "o.xlsx"])
