@@ -9,6 +9,7 @@ from docstring_parser import DocstringStyle, parse
 
 import tallybayes as tb
 from tallybayes.estimators.base import Classifier
+from tallybayes.estimators.predictor import Predictor
 from tallybayes.estimators.updatable import Updatable
 from tests.support.cases import CASES
 from tests.support.paths import ROOT
@@ -61,14 +62,16 @@ def test_references_and_examples_exist(name):
 FUNCTIONS = [name for name in dir(tb) if name.islower() and not name.startswith("_")]
 METHODS = [
     method
-    for cls in (Classifier, Updatable)
+    for cls in (Predictor, Classifier, Updatable)
     for name, method in vars(cls).items()
     if inspect.isfunction(method) and name[0] != "_"
 ]
 
 
 @pytest.mark.parametrize(
-    "function", [*(getattr(tb, name) for name in FUNCTIONS), *METHODS], ids=lambda function: function.__name__
+    "function",
+    [*(getattr(tb, name) for name in FUNCTIONS), *METHODS],
+    ids=lambda function: "Predictor.predict" if function is Predictor.predict else function.__name__,
 )
 def test_functions_and_methods_match_their_signatures(function):
     check_parameters(function)
