@@ -67,7 +67,7 @@ def test_probabilities_equal_the_plain_reference(alpha):
 
 def scorer_with(alpha):
     data = Labelled.of(ROWS, Y, None, None)
-    data = data.viewed(lambda table: table.read_as(Reading(dict.fromkeys("abcd", "string"))))
+    data = data.with_view(lambda table: table.read_as(Reading(dict.fromkeys("abcd", "string"))))
     return LeaveOneOutScorer([Categories(name) for name in "abcd"], data, alpha)
 
 
@@ -97,7 +97,7 @@ def test_leaving_out_by_subtraction_equals_refits(alpha, few_scores, monkeypatch
     smoothing = Smoothing(alpha, groups.Groups.shrinkage)
     scores = scorer.prior_scores(smoothing)
     for group in [(0, 1, 3), (2,)]:
-        scores += scorer.table_scores(group, lambda *arguments: [groups.joint(*arguments)], smoothing)[0]()
+        scores += scorer.table_scores(group, lambda *arguments: [groups.log_joint_table(*arguments)], smoothing)[0]()
     assert_allclose(scorer.true_class_probabilities(scores), refits(groups.Groups, "grouped", [["a", "b", "d"], ["c"]]))
 
 

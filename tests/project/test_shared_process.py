@@ -5,7 +5,7 @@ import sys
 
 import tallybayes as tb
 from tallybayes.base.interface import CURRENT, option
-from tallybayes.base.threads import in_threads
+from tallybayes.base.threads import run_in_threads
 from tallybayes.cli.terminal import Terminal
 from tallybayes.models.auto.first_fit import _SMALL_SEARCH
 from tests.support.processes import python
@@ -68,7 +68,7 @@ threading.Thread(target=lambda: (threading.main_thread().join(), work())).start(
 
 def test_a_worker_thread_gives_advice_in_the_words_of_its_caller():
     with CURRENT.set(Terminal()):
-        assert in_threads(lambda _: option("missing"), range(2), 2) == ["--missing"] * 2
+        assert run_in_threads(lambda _: option("missing"), range(2), 2) == ["--missing"] * 2
 
 
 def test_the_process_that_compiles_ends_when_its_parent_has_gone():

@@ -158,6 +158,15 @@ def test_a_query_with_no_order_is_paired_in_one_run_or_refused(query):
     assert model.predict(query.sort("key")).tolist() == query.sort("key").collect()["y"].to_list()
 
 
+@pytest.mark.parametrize("n_labels", [500, 1000, 15_000])
+def test_a_duckdb_join_whose_sides_swap_with_its_columns_is_paired_rightly_or_refused(n_labels):
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE features AS SELECT range AS k, 6e0 * (k % 2) AS x, k a, k b FROM range(500)")
+    connection.execute(f"CREATE TABLE labels AS SELECT range AS k, k % 2 AS y FROM range({n_labels}) ORDER BY hash(k)")
+    rows = connection.sql("SELECT * FROM features JOIN labels USING (k)")
+    assert_right_or_refused(lambda: tb.GaussianNB().fit(rows.select("x, a, b"), rows.select("y")).theta_[:, 0], [0, 6])
+
+
 def test_a_random_sample_cannot_be_matched_by_position():
     query = duckdb.sql("SELECT 6.0::double * (range % 2) AS x, range % 2 AS y FROM range(500) USING SAMPLE 300")
     model = tb.GaussianNB().fit(query, "y")

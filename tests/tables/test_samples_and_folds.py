@@ -15,7 +15,7 @@ from tests.support.datasets import loans, survey
 def test_rows_that_coincide_by_chance_each_count():
     X, y = survey(3000)
     data = Labelled.of(X[["q0", "q1", "q2"]], y, None, None)
-    data = data.viewed(tb.MixedNB()._schema(data).align)
+    data = data.with_view(tb.MixedNB()._schema(data).align)
     assert len(set(copy_groups(data, Identity(data.table.columns, data.table.columns)))) == 3000
 
 
@@ -38,7 +38,7 @@ def test_the_sample_is_the_same_in_any_order_and_batches():
 
     def distinct(rows):
         data = Labelled.of(X.iloc[rows], y[rows], None, None)
-        return DistinctRows.of(data.viewed(tb.AutoNB()._schema(data).align), identity, 400)
+        return DistinctRows.of(data.with_view(tb.AutoNB()._schema(data).align), identity, 400)
 
     parts = np.array_split(np.random.default_rng(0).permutation(len(y)), 3)
     whole, batched = distinct(slice(None)), distinct(parts[0]) + distinct(parts[1]) + distinct(parts[2])

@@ -83,7 +83,7 @@ def printable(value: object, limit: int | None = None) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def counted(number: float, noun: str) -> str:
+def spell_count(number: float, noun: str) -> str:
     """Spell a number with its noun, as in "1 row" and "2,000 classes"."""
     return f"{number:,.0f} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 

@@ -52,7 +52,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
-def in_threads[Item, Result](
+def run_in_threads[Item, Result](
     work: Callable[[Sequence[Item]], Result], items: Sequence[Item], n_jobs: int | None
 ) -> list[Result]:
     """Give each thread one run of consecutive items, and return the results in order."""
@@ -74,7 +74,7 @@ def map_in_threads[Item, Result](
     """Return the result of `work` on each item, in order. Each thread takes the next item when it is free."""
     results: dict[int, Result] = {}
     waiting = iter(list(enumerate(items)))  # a list's iterator hands each out once, also to several threads
-    in_threads(lambda _: results.update((index, work(item)) for index, item in waiting), items, n_jobs)
+    run_in_threads(lambda _: results.update((index, work(item)) for index, item in waiting), items, n_jobs)
     return [results[index] for index in range(len(items))]
 
 

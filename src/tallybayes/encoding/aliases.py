@@ -56,7 +56,7 @@ def exact_spellings(levels: list[str], *, is_tidied: bool) -> dict[str, int]:
     return untidy | {level: code for code, level in enumerate(levels, 1)}
 
 
-def listed_aliases(levels: list[str], as_seen: Callable[[str], str]) -> dict[str, int]:
+def list_aliases(levels: list[str], as_seen: Callable[[str], str]) -> dict[str, int]:
     """Spell out the usual aliases for an engine that cannot fold text, each `as_seen` by that engine."""
     known, listed = codes_by_alias(levels), {}
     for level in levels:

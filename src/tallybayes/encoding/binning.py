@@ -116,7 +116,7 @@ def varying_cycles(sample: Labelled, name: Name) -> list[Calendar]:
     return [cycle for cycle in Calendar.all_of(name) if np.count_nonzero(np.bincount(cycle.codes(days))[1:]) > 1]
 
 
-def pooled(sample: Labelled, name: Name, levels: list[object], n_levels: int) -> Pooled:
+def pool_rare_levels(sample: Labelled, name: Name, levels: list[object], n_levels: int) -> Pooled:
     """Make a feature of at most `n_levels` levels: one for each common category, and one for all the others."""
     codes = Codes([Categories(name)], [levels]).encode(sample.table)[0]
     counts = np.bincount(codes, np.maximum(sample.weights, 1))[1:]

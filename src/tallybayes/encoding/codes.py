@@ -107,7 +107,7 @@ class Codes:
                 case Calendar():
                     self._by_date.append((row, feature))
                 case Pooled():
-                    self._recoded.append((row, *self.pooling(feature)))
+                    self._recoded.append((row, *self.pooled_codes(feature)))
                 case Projected():
                     projected.append((row, feature))
                 case Bins():
@@ -152,7 +152,7 @@ class Codes:
         return _recent_codes(tuple(features), tuple(each if isinstance(each, int) else tuple(each) for each in levels))
 
     @classmethod
-    def seen_in(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> Codes:
+    def from_tables(cls, features: Sequence[AnyFeature], tables: Sequence[Table]) -> Codes:
         """Return a coder whose categories are the values in these tables."""
         memo = tables[0].memo if len(tables) == 1 else {}  # boosting asks again in each round
         if (key := (cls, tuple(features))) in memo:
@@ -168,7 +168,7 @@ class Codes:
         memo[key] = cls.of(features, levels)
         return memo[key]
 
-    def pooling(self, feature: Pooled) -> tuple[int, Array]:
+    def pooled_codes(self, feature: Pooled) -> tuple[int, Array]:
         """Return the row of the column's categories, and the pooled code for each of their codes."""
         row, levels = next(
             (row, levels)

@@ -13,7 +13,7 @@ from tallybayes.kernels.coding import count_whole_numbers
 from tallybayes.tables.column import distinct_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Names, Table, raise_with_column, read_texts
-from tallybayes.tallies.twins import without_twins
+from tallybayes.tallies.twins import drop_twins
 
 _MAX_SLOTS = 2**23
 
@@ -97,7 +97,7 @@ def _number_levels(tables: Sequence[Table], name: Name) -> list[Any]:
         raise_with_column(name, error)
     if found & {-math.inf, math.inf}:
         raise infinity_error(name)
-    return without_twins(sorted(int(level) if level == int(level) else level for level in found))
+    return drop_twins(sorted(int(level) if level == int(level) else level for level in found))
 
 
 def infinity_error(name: Name) -> ValueError:

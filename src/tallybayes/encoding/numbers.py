@@ -23,13 +23,13 @@ class Numbers(NumberInput):
         if "as_counts" not in vars(cls):
             cls.as_counts = NumberInput.as_counts  # type: ignore[method-assign]
 
-    def unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
+    def read_unchecked(self, table: Table, *, in_bounds: bool = True) -> Block:
         """Read the numbers without checks, for a caller that will notice a wrong one anyway."""
         values, pattern, _ = table.block(self.columns, summed=not self.additive, in_bounds=in_bounds)
         return Block(values, pattern, True)
 
     def read(self, table: Table) -> Block:
-        values, pattern, _ = self.unchecked(table)
+        values, pattern, _ = self.read_unchecked(table)
         found = survey(values)
         block = Block(values, pattern, found & MISSING != 0)
         if found & INFINITE:
@@ -53,7 +53,7 @@ class Amounts(Numbers):
     additive = True
 
     def as_counts(self, table: Table) -> tuple[Block, None]:
-        return self.unchecked(table, in_bounds=False), None
+        return self.read_unchecked(table, in_bounds=False), None
 
     def transform(self, block: Block, found: int) -> Block:
         if found & NEGATIVE:
@@ -86,7 +86,7 @@ class Above(Numbers):
     threshold: float
 
     def as_counts(self, table: Table) -> tuple[Block, float]:
-        return self.unchecked(table, in_bounds=False), self.threshold
+        return self.read_unchecked(table, in_bounds=False), self.threshold
 
     def transform(self, block: Block, found: int) -> Block:
         return Block(mark_above(block.values, self.threshold), block.pattern, block.has_missing)

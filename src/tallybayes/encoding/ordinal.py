@@ -53,7 +53,7 @@ def _log_likelihoods(counts: Array) -> Array:
     return (counts * np.where(counts > 0, log(shares), 0)).sum(axis=1)
 
 
-def for_scoring(features: Sequence[Feature], tally: Counts) -> tuple[Codes, Counts]:
+def bin_ordered_levels(features: Sequence[Feature], tally: Counts) -> tuple[Codes, Counts]:
     """Turn ordered levels into bins, and return the coder of all the features with the counts under it.
 
     The tally keeps each value's own counts, so the bins follow updates, and shards that saw other values still merge.
@@ -64,7 +64,7 @@ def for_scoring(features: Sequence[Feature], tally: Counts) -> tuple[Codes, Coun
             counts = tally.code_counts(index) if len(levels) > 2 else None
             cuts = tuple(range(len(levels) - 1) if counts is None else cuts_between_levels(counts[1:]).tolist())
             scored[index], groups[index] = _bins_from_cuts(feature.column, tuple(levels), cuts)
-    tally = tally.binned(groups)
+    tally = tally.bin_levels(groups)
     return Codes.of(scored, tally.levels), tally
 
 

@@ -12,16 +12,16 @@ from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.estimators.tabular import Tabular, check_columns_exist
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.learning.replanning import Planned, PlanRequest
-from tallybayes.models.auto.earlier import Earlier
+from tallybayes.models.auto.earlier import EarlierRows
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.models.auto.model import Chains, Weighted
-from tallybayes.models.auto.planning import Request, plan_auto
+from tallybayes.models.auto.planning import AutoRequest, plan_auto
 from tallybayes.models.fitted import Fitted
 from tallybayes.models.likelihoods.gaussian import Gaussian
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.models.text.classic import MultinomialWords
-from tallybayes.schema.kinds import GROUPS, Ignored
+from tallybayes.schema.kinds import IGNORED_AS_GROUPS, Ignored
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import InMemory
 from tallybayes.tables.column import count_missing
@@ -154,7 +154,7 @@ class AutoNB(Tabular, Updatable):
         given = super()._given_kinds(data)
         if self.time is not None and given.get(self.time) == "ignore":
             given = {**given, self.time: Ignored("it only orders the rows")}
-        return given if self.group is None else {**given, self.group: GROUPS}
+        return given if self.group is None else {**given, self.group: IGNORED_AS_GROUPS}
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
         kinds = {
@@ -164,8 +164,12 @@ class AutoNB(Tabular, Updatable):
         guessed = kinds.keys() - (self.columns or {}).keys()
         max_order = None if self.max_order is None else check_number("max_order", self.max_order, low=1, whole=True)
         limits = self._sample_limits(len(schema.columns))
-        earlier = Earlier(cast(Weighted, self._earlier.plan), self._earlier.in_rows) if self._earlier else None
-        request = Request(kinds, guessed, max_order, self.group, self.time, self._n_rounds, earlier)
+        earlier = (
+            EarlierRows(cast(Weighted, self._earlier.plan), self._earlier.unweighted_tallies_in_rows)
+            if self._earlier
+            else None
+        )
+        request = AutoRequest(kinds, guessed, max_order, self.group, self.time, self._n_rounds, earlier)
         return plan_auto(request, data.sample(limits.rows))
 
     def _plan_again(self, request: PlanRequest) -> Planned:
@@ -175,7 +179,7 @@ class AutoNB(Tabular, Updatable):
         """
         if not request.is_stream:
             return super()._plan_again(request)
-        planner, data, once = copy.copy(self), request.source.collected(), request._replace(is_stream=False)
+        planner, data, once = copy.copy(self), request.source.collect(), request._replace(is_stream=False)
         planner._n_rounds, table = HYPER.stream_rounds, data.table
         planner.columns = dict.fromkeys(_measured_columns(request.old, table), "binned") | dict(self.columns or {})
         if self._holdout_columns:

@@ -23,10 +23,10 @@ from tallybayes.models.fitted import Fitted
 from tallybayes.models.mixed import check_kinds
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings, check_class_weight
-from tallybayes.persistence.archive import Saved, write_model
+from tallybayes.persistence.archive import SavedModel, write_model
 from tallybayes.persistence.codec import Recipe, function_name
-from tallybayes.schema.labels import in_type_of
-from tallybayes.schema.schema import Look, Schema
+from tallybayes.schema.labels import spell_like_classes
+from tallybayes.schema.schema import FileLook, Schema
 from tallybayes.sources.kept import KeptRows
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
@@ -120,10 +120,10 @@ class Classifier(Predictor, ABC):
         if not self._can_stream and rows.place == "cluster":
             raise ValueError("This model needs all its rows at once, so it cannot fit on Dask. Load them first.")
         needs_rows = not self._has_fixed_plan or self._takes_documents
-        data = rows.sample(needs_rows=needs_rows) if self._can_stream else rows.collected()
+        data = rows.sample(needs_rows=needs_rows) if self._can_stream else rows.collect()
         schema, plan, source = self._make_plan(rows, data, rows.look, rows.target, rows.weight)
         schema, tallies, n_rows = tally_source(source, schema, plan, self.n_jobs)
-        tallies = tallies.with_room_for(None if classes is None else in_type_of(tallies.classes, classes))
+        tallies = tallies.with_room_for(None if classes is None else spell_like_classes(tallies.classes, classes))
         tallies = tallies.with_room_for(data.named_classes)  # which a tuning sample has lost
         n_rows = len(data.labels) if data.is_whole else n_rows  # tuning may have joined the copies of a row
         return Fitted(schema, plan, self._settings(schema), tallies, n_rows=n_rows)
@@ -142,7 +142,7 @@ class Classifier(Predictor, ABC):
         self._journalled = None
 
     def _make_plan(
-        self, source: Source[Labelled], data: Labelled, look: Look | None, target: str | None, weight: str | None
+        self, source: Source[Labelled], data: Labelled, look: FileLook | None, target: str | None, weight: str | None
     ) -> Planned:
         """Make a schema and a plan from `data`, which is the source's rows or a sample of them.
 
@@ -156,22 +156,22 @@ class Classifier(Predictor, ABC):
         if limits is None:
             if not self._has_fixed_plan and data.given_weights is not None:
                 unit = min(float(data.planning_sample.weights.mean()), 1.0)  # lighter weights are shares, not counts
-            schema = self._schema(data if unit == 1 else data.in_units(unit))
+            schema = self._schema(data if unit == 1 else data.divide_weights(unit))
         else:
             schema = schema_without_copies(data, self._schema)
-        schema = schema.beside(self._earlier.schema) if self._earlier else schema
+        schema = schema.with_columns_of(self._earlier.schema) if self._earlier else schema
         schema = replace(schema, target=target, weight=weight, look=look)
         spelled = schema.columns if look and look.encoding else set(schema.formats or ())
-        schema = schema.with_formats(data.table.reading.formats or schema.fitting(source.formats))
+        schema = schema.with_formats(data.table.reading.formats or schema.matching_formats(source.formats))
         schema = schema.with_sizes(data.table, spelled)
         self._settings(schema)  # refuses a wrong parameter before the long work
-        data = data.viewed(schema.align).on_threads(self.n_jobs)
+        data = data.with_view(schema.align).with_n_jobs(self.n_jobs)
         source = InMemory(data) if data.is_whole else source
         if limits is not None:
             data, unit = tuning_rows(source, data, schema, limits, self._holdout_columns)
             source = InMemory(data) if data.is_whole else source
         unit = self._weight_unit or unit
-        plan = self._plan(data if limits is None and unit == 1 else data.in_units(unit), schema)
+        plan = self._plan(data if limits is None and unit == 1 else data.divide_weights(unit), schema)
         return Planned(self._trim_schema(replace(schema, weight_unit=unit), plan), plan, source)
 
     def _trim_schema(self, schema: Schema, plan: Plan) -> Schema:
@@ -210,9 +210,9 @@ class Classifier(Predictor, ABC):
             A new model with honest probabilities. This one stays as it is.
         """
         rows = open_labelled(X, Purpose(self._model, flatten_labels(y), sample_weight, n_jobs=self.n_jobs))
-        return self._holding(self._model.calibrated(rows.sample()))
+        return self._copy_with_model(self._model.fit_calibration(rows.sample()))
 
-    def _holding(self, fitted: Fitted) -> Self:
+    def _copy_with_model(self, fitted: Fitted) -> Self:
         """Return a copy of the estimator with another fitted state. The kept rows stay only with a provisional plan."""
         other = copy.copy(self)
         other._fitted = fitted
@@ -231,7 +231,7 @@ class Classifier(Predictor, ABC):
             model learns just as this one would. By default, only if the model came from there with a journal.
         """
         with lock_of(self):
-            home, saved = Path(path).resolve(), self._saved()
+            home, saved = Path(path).resolve(), self._to_saved_model()
             keep_rows = home == self._journalled if keep_rows is None else keep_rows
             write_model(path, saved if keep_rows else saved._replace(kept=None))
             if keep_rows or home == self._journalled:
@@ -242,14 +242,14 @@ class Classifier(Predictor, ABC):
                 "call tallybayes.load(path, tokenizer=...)."
             )
 
-    def _saved(self) -> Saved:
+    def _to_saved_model(self) -> SavedModel:
         """Return what a model file should hold. Only adjustable parameters take their current values."""
         fitted, recipe = self._model, self._fitted_recipe
         adjusted = {name: getattr(self, name) for name in recipe.parameters if self._is_adjustable(name)}
         is_applied = False
         with suppress(ValueError):  # a wrong value is refused when it is needed
             is_applied = first_difference(self._settings(fitted.schema), fitted.settings) is None
-        return Saved(Recipe(recipe.estimator, recipe.parameters | adjusted, is_applied), fitted, self._kept)
+        return SavedModel(Recipe(recipe.estimator, recipe.parameters | adjusted, is_applied), fitted, self._kept)
 
     def _recipe(self) -> Recipe:
         """Return the estimator's public name and a snapshot of its parameters."""

@@ -9,7 +9,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.mixed import MixedNB
 from tallybayes.estimators.predictor import fitted_attribute
-from tallybayes.models.boosting import Base, Boosted, boost
+from tallybayes.models.boosting import BaseLearner, Boosted, boost
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import check_number
 from tallybayes.schema.schema import Schema
@@ -93,7 +93,7 @@ class BoostedNB(Classifier):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def _base(self) -> Classifier:
+    def _base_model(self) -> Classifier:
         """Return the base model, which is `estimator` or else the default."""
         if self.estimator is not None and not isinstance(self.estimator, Classifier):
             raise ValueError(f"estimator must be a tallybayes estimator, not {self.estimator!r}.")
@@ -101,29 +101,29 @@ class BoostedNB(Classifier):
 
     @property
     def _takes_documents(self) -> bool:  # type: ignore[override]
-        return self._base()._takes_documents
+        return self._base_model()._takes_documents
 
     def _schema(self, data: Labelled) -> Schema:
-        return self._base()._schema(data)
+        return self._base_model()._schema(data)
 
     def _sample_limits(self, n_columns: int) -> SampleLimits | None:
         """Return limits that admit every row, or None for one round of a base model that does no tuning."""
-        is_tuned = self.n_estimators != 1 or self._base()._sample_limits(n_columns) is not None
+        is_tuned = self.n_estimators != 1 or self._base_model()._sample_limits(n_columns) is not None
         return SampleLimits(rows=2**62, scores=2**62) if is_tuned else None
 
     @property
     def _holdout_columns(self) -> list[Name]:
-        return self._base()._holdout_columns
+        return self._base_model()._holdout_columns
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
-        base, max_rounds = self._base(), check_number("n_estimators", self.n_estimators, low=1, whole=True)
+        base, max_rounds = self._base_model(), check_number("n_estimators", self.n_estimators, low=1, whole=True)
         settings = base._settings(schema)
         settings.check_classes(data.classes)
         if self.class_weight is not None:
             factors = self._settings(schema).class_factors(data.classes, np.bincount(data.labels, data.weights))
-            data = data.reweighted(np.maximum(data.weights * factors[data.labels], 1e-100))
+            data = data.with_weights(np.maximum(data.weights * factors[data.labels], 1e-100))
         keeps_plan = base._has_fixed_plan or isinstance(base, MixedNB)  # new bins in each round gain nothing
-        return boost(data, Base(partial(base._plan, schema=schema), settings, keeps_plan), max_rounds)
+        return boost(data, BaseLearner(partial(base._plan, schema=schema), settings, keeps_plan), max_rounds)
 
     @fitted_attribute
     def estimator_weights_(self) -> Array:

@@ -8,9 +8,9 @@ import tallybayes
 from tallybayes.base.interface import warn
 from tallybayes.estimators.base import Classifier
 from tallybayes.io.atomic import PathLike
-from tallybayes.persistence.archive import Saved, read_model
+from tallybayes.persistence.archive import SavedModel, read_model
 from tallybayes.persistence.codec import ModelFileError, Recipe
-from tallybayes.persistence.journal import journal_path, lost_journal
+from tallybayes.persistence.journal import describe_lost_journal, journal_path
 
 
 def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[str]] | None = None) -> Classifier:
@@ -30,11 +30,11 @@ def load(path: str | os.PathLike[str], *, tokenizer: Callable[[str], Iterable[st
     """
     saved = read_model(path, tokenizer, with_journal=True)
     if saved.has_lost_journal and os.access(journal_path(path), os.R_OK):  # a deployed copy has none
-        warn(lost_journal(path))
-    return estimator_of(saved, path)
+        warn(describe_lost_journal(path))
+    return restore_estimator(saved, path)
 
 
-def estimator_of(saved: Saved, path: PathLike) -> Classifier:
+def restore_estimator(saved: SavedModel, path: PathLike) -> Classifier:
     """Build the estimator that holds what was saved at a path."""
     try:
         estimator = _build_estimator(saved.recipe)

@@ -22,7 +22,7 @@ from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.opening import open_labelled
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.libraries import is_query, native, unwrapped
+from tallybayes.tables.libraries import is_query, to_readable, unwrap_narwhals
 from tallybayes.tables.table import Name, Table
 from tallybayes.tallies.tallies import check_same_type
 
@@ -136,7 +136,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         scores : ndarray of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        return self._model.score(X, outputs.joint, self.n_jobs)
+        return self._model.score(X, outputs.joint_scores, self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. `tallybayes.evaluate` gives many more measures.
@@ -179,7 +179,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
         import polars as pl
 
         actions, matrix = self._model.costs(costs)
-        found = self._model.answers(X, partial(_expected_costs, self._model, matrix), actions, self.n_jobs, picks=False)
+        found = self._model.answer_batches(
+            X, partial(_expected_costs, self._model, matrix), actions, self.n_jobs, picks=False
+        )
         is_lazy = not isinstance(found, np.ndarray)
         return found if is_lazy else pl.DataFrame(found, [str(action) for action in actions.tolist()], orient="row")
 
@@ -200,7 +202,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
             For a Dask collection, a lazy one of the same kind.
         """
         prices = self._model.costs(costs)
-        return self._model.answers(X, partial(_decide, self._model, prices), prices.actions, self.n_jobs, picks=True)
+        return self._model.answer_batches(
+            X, partial(_decide, self._model, prices), prices.actions, self.n_jobs, picks=True
+        )
 
     def explain(self, X: Any, by: str = "term", positive: Any = None) -> pl.DataFrame:
         """Split each row's scores into terms, or by column. The softmax of their sums by class is its `predict_proba`.
@@ -247,13 +251,13 @@ class Predictor(ClassifierMixin, BaseEstimator):
             Strongest first, with `term`, `importance` and, for a word, its `value` and the `class` it speaks for.
         """
         from tallybayes.inspection.column_importance import column_importances
-        from tallybayes.inspection.importance import ranked_terms
+        from tallybayes.inspection.importance import rank_terms
 
         if check_choice("by", by, ("column", "term")) == "column":
             return column_importances(self._model, X)
         if X is not None:
             raise ValueError("Terms are ranked on the training rows. Leave out X, or rank by column.")
-        return ranked_terms(self._model).drop("parts")
+        return rank_terms(self._model).drop("parts")
 
     @fitted_attribute
     def classes_(self) -> Array:
@@ -261,7 +265,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     @fitted_attribute
     def class_count_(self) -> Array:
-        return read_only(self._model.weighted.class_counts)
+        return read_only(self._model.weighted_tallies.class_counts)
 
     @fitted_attribute
     def class_log_prior_(self) -> Array:
@@ -303,7 +307,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
 def _weigh_right_answers(fitted: Fitted, data: Labelled) -> Array:
     """Return the weight of the rows whose class is predicted, and that of all the rows."""
-    check_same_type(fitted.tallies.classes, classes := fitted.as_classes(data.classes))
+    check_same_type(fitted.tallies.classes, classes := fitted.spell_labels(data.classes))
     is_right = fitted.score_table(data.table, outputs.best_class, data.n_jobs) == classes[data.labels]
     return np.array([data.weights[is_right].sum(), data.weights.sum()])
 
@@ -321,5 +325,5 @@ def flatten_labels(y: Any) -> Any:
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
     if is_nested and any(isinstance(row, Sized) and len(row) > 1 for row in y):
         raise ValueError("y should be a 1d array, with one label a row. For several, use OneVsRestClassifier.")
-    is_table = not is_query(unwrapped(y)) and len(getattr(y, "shape", ())) == 2
-    return column_or_1d(native(y), warn=True) if is_nested or is_table else y
+    is_table = not is_query(unwrap_narwhals(y)) and len(getattr(y, "shape", ())) == 2
+    return column_or_1d(to_readable(y), warn=True) if is_nested or is_table else y

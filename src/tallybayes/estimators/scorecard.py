@@ -13,7 +13,7 @@ from tallybayes.estimators.predictor import fitted_attribute
 from tallybayes.estimators.tabular import Tabular, check_columns_exist
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.plan import Plan
-from tallybayes.models.scorecard.binning import Request
+from tallybayes.models.scorecard.binning import ScorecardRequest
 from tallybayes.models.scorecard.model import Scorecard
 from tallybayes.models.scorecard.planning import plan_scorecard
 from tallybayes.models.settings import check_number
@@ -142,9 +142,9 @@ class ScorecardNB(Tabular, Updatable):
             Each `column` and `bin`, with its `rows`, the `rate` of the positive class, its `weight_of_evidence` against
             that class, its part of the column's `information_value`, and its `points`.
         """
-        from tallybayes.inspection.points import Scaling, scorecard_frame
+        from tallybayes.inspection.points import PointScale, scorecard_frame
 
-        return scorecard_frame(self._model, Scaling(base_points, base_odds, pdo), positive)
+        return scorecard_frame(self._model, PointScale(base_points, base_odds, pdo), positive)
 
     def _sample_limits(self, n_columns: int) -> SampleLimits:
         return SampleLimits(planning_rows(n_columns), 2**22)
@@ -180,7 +180,7 @@ class ScorecardNB(Tabular, Updatable):
         if most is not None and sum(not isinstance(given, int) for given in self._bins.values()) > most:
             raise ValueError(f"bins are given for more columns than max_columns={most} allows.")
         max_bins = check_number("max_bins", self.max_bins, low=2, whole=True)
-        request = Request(kinds, self._signs, self._bins, self._special_codes(numbers), max_bins, share, most)
+        request = ScorecardRequest(kinds, self._signs, self._bins, self._special_codes(numbers), max_bins, share, most)
         return plan_scorecard(request, data)
 
     def _trim_schema(self, schema: Schema, plan: Plan) -> Schema:

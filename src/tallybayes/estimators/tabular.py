@@ -42,7 +42,7 @@ class Tabular(Classifier):
         types |= {name: found.type for name, found in formats.items()}
         types |= {name: "string" for name in read if given.get(name) == "text"}
         types = {name: kind for name, kind in types.items() if kind != "number"}  # a schema lists only the others
-        sample = data.planning_sample.viewed(Schema(names, names, types, keeps_sparse=False, formats=formats).align)
+        sample = data.planning_sample.with_view(Schema(names, names, types, keeps_sparse=False, formats=formats).align)
         inferred = infer_kinds(sample, [name for name in names if name not in given], numeric)
         kinds = {name: given.get(name) or inferred[name] for name in names}
         unread = {name for name in names if kinds[name] == "ignore"} - set(self._holdout_columns)
@@ -81,8 +81,8 @@ def _infer_formats(
         elif found == "number" and holds_times_of_day(head.column(name)):
             formats[name] = CellFormat("time")
     sample = data.planning_sample
-    sample.for_each(sample.table.column, list(unknown))  # numbers the strings in threads, and the table keeps them
-    return formats | FormatInference(FileOptions(), is_typed=True).formats(sample.table, unknown)
+    sample.map_columns(sample.table.column, list(unknown))  # numbers the strings in threads, and the table keeps them
+    return formats | FormatInference(FileOptions(), is_typed=True).infer_formats(sample.table, unknown)
 
 
 def given_kinds(columns: object, data: Labelled, known: Collection[str]) -> Mapping[Name, str]:

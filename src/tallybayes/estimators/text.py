@@ -14,8 +14,8 @@ from tallybayes.models.batches import tuning_rows
 from tallybayes.models.plan import Naive
 from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
-from tallybayes.models.text.semi_supervised import unlabelled_sample, with_unlabelled
-from tallybayes.models.text.tokens import with_pairs, with_pieces
+from tallybayes.models.text.semi_supervised import learn_unlabelled, unlabelled_sample
+from tallybayes.models.text.tokens import choose_char_ngrams, choose_word_ngrams
 from tallybayes.models.text.tuning import ALPHA, Tuning
 from tallybayes.schema.kinds import document_kinds, reasons_of
 from tallybayes.schema.schema import Schema
@@ -236,18 +236,20 @@ class TextNB(Updatable):
         source = self._open_source(X, y, sample_weight)
         fitted = self._plan_and_tally(source)
         schema, plan = fitted.schema, cast(Naive, fitted.plan)
-        labelled = source.sample().viewed(schema.align).on_threads(self.n_jobs)
-        labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].in_units(schema.weight_unit)
+        labelled = source.sample().with_view(schema.align).with_n_jobs(self.n_jobs)
+        labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].divide_weights(schema.weight_unit)
         table = open_rows(unlabelled, purpose := Purpose(fitted, learns=True)).tables(purpose).sample().table
         documents = unlabelled_sample(table, schema, len(labelled.classes), self.n_jobs)
         plan_on = partial(self._plan, schema=schema)
-        found = with_unlabelled(
+        found = learn_unlabelled(
             plan, plan_on, fitted.settings, labelled, documents, self._make_tokenizer(documents, schema)
         )
         self._check_and_store(replace(fitted, plan=found), source)
         if self._model.plan_rows and self.n_unlabelled_:
             # The next plan will lack the unlabelled documents, so put it off until there are many more labels.
-            self._fitted = self._model.planned_on(max(4 * self._model.plan_rows, self.n_unlabelled_ // 4), OUTGROWN)
+            self._fitted = self._model.mark_provisional(
+                max(4 * self._model.plan_rows, self.n_unlabelled_ // 4), OUTGROWN
+            )
         return self
 
     def _make_tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:
@@ -259,8 +261,8 @@ class TextNB(Updatable):
             raise ValueError(f"ngrams is {ngrams}, and the limit is {_MAX_NGRAMS}.")
         tokenizer = Tokenizer(schema.used, ngrams, self.tokenizer, _check_char_ngrams(self.char_ngrams))
         if self.model == "auto":
-            tokenizer = with_pairs(tokenizer, data) if self.ngrams is None else tokenizer
-            tokenizer = with_pieces(tokenizer, data) if self.char_ngrams is None else tokenizer
+            tokenizer = choose_word_ngrams(tokenizer, data) if self.ngrams is None else tokenizer
+            tokenizer = choose_char_ngrams(tokenizer, data) if self.char_ngrams is None else tokenizer
         return tokenizer
 
     def _plan(self, data: Labelled, schema: Schema) -> Naive:
@@ -297,12 +299,12 @@ class TextNB(Updatable):
 
     @fitted_attribute
     def vocabulary_(self) -> dict[str, int]:
-        words = self._model.weighted.parts[0].whole.vocabulary.words()
+        words = self._model.weighted_tallies.parts[0].whole.vocabulary.words()
         return {word: number for number, word in enumerate(words)}
 
     @fitted_attribute
     def feature_count_(self) -> Any:
-        shard = self._model.weighted.parts[0].whole
+        shard = self._model.weighted_tallies.parts[0].whole
         return shard.lines.block(len(shard.vocabulary)).to_scipy().copy()
 
 

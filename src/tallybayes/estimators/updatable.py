@@ -68,7 +68,7 @@ class Updatable(Classifier):
             source = self._open_source(X, y, sample_weight, self._model)
             self._check_plan_parameters()
             planner = Planner(self._plan_again, self._settings, self.columns or (), self.n_jobs)
-            self._fitted, self._kept = self._learner.added(source, planner, classes=declared)
+            self._fitted, self._kept = self._learner.add_rows(source, planner, classes=declared)
         return self
 
     def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -92,7 +92,7 @@ class Updatable(Classifier):
         """
         with lock_of(self):
             source, are_as_added = self._open_source(X, y, sample_weight, self._model), sample_weight is None
-            self._fitted, self._kept = self._learner.unlearned(source, self.n_jobs, are_as_added=are_as_added)
+            self._fitted, self._kept = self._learner.remove_rows(source, self.n_jobs, are_as_added=are_as_added)
         return self
 
     def decay(self, factor: float) -> Self:
@@ -110,7 +110,7 @@ class Updatable(Classifier):
             thousandth of a row are dropped.
         """
         with lock_of(self):
-            self._fitted, self._kept = self._learner.decayed(factor)
+            self._fitted, self._kept = self._learner.decay_rows(factor)
         return self
 
     def fix_plan(self) -> Self:
@@ -122,7 +122,7 @@ class Updatable(Classifier):
             The model. Later batches only add to its counts, in any order, and it merges with its shards.
         """
         with lock_of(self):
-            self._fitted, self._kept = self._learner.fixed()
+            self._fitted, self._kept = self._learner.with_fixed_plan()
         return self
 
     def merge(self, other: Self) -> Self:
@@ -140,7 +140,7 @@ class Updatable(Classifier):
         """
         if type(other) is not type(self):
             raise ValueError(f"A {type(self).__name__} cannot be merged with a {type(other).__name__}.")
-        return self._holding(self._model.merged(other._model))
+        return self._copy_with_model(self._model.merge_model(other._model))
 
     def fit_shard(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on these rows alone, under this model's plan. Such shards merge with each other.
@@ -161,11 +161,13 @@ class Updatable(Classifier):
             A new model. This one keeps its counts, and its plan is fixed from now on.
         """
         with lock_of(self):
-            before = self._model.pinned()
+            before = self._model.pin_positive()
             self._check_plan_parameters()
             source = self._open_source(X, y, sample_weight, self._model)
             _, (schema, tallies, n_rows) = tally_under_plan(before, source, self.n_jobs)
             settings = self._settings(schema)
-            shard = self._holding(Fitted(schema, before.plan, settings, tallies, before.calibration, n_rows=n_rows))
+            shard = self._copy_with_model(
+                Fitted(schema, before.plan, settings, tallies, before.calibration, n_rows=n_rows)
+            )
             self.fix_plan()
         return shard

@@ -9,7 +9,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Calendar, whole_seconds
 from tallybayes.encoding.numbers import Above, Amounts, Clipped, Fractions, Logs, Numbers
-from tallybayes.models.fitted import Fitted, HoldsModel, fitted_of
+from tallybayes.models.fitted import Fitted, HoldsModel, get_fitted
 from tallybayes.scoring.sparse_terms import SparseLookup, WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic
 
@@ -28,7 +28,7 @@ _INPUTS: dict[type, tuple[type, ...]] = {
 
 def check_exportable(model: HoldsModel | Fitted) -> Fitted:
     """Return a model's `Fitted`, after checking that the exporters know all its terms and inputs."""
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     for term in fitted.scorer.leaves():
         _check_term(term, fitted)
     return fitted

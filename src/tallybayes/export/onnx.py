@@ -226,7 +226,7 @@ class _OnnxWriter:
         """Compute the code of the coder's feature at this index, as a double."""
         op, feature, levels = self.op, coder.features[index], coder.levels[index]
         if isinstance(feature, Pooled):
-            source, pooled = coder.pooling(feature)
+            source, pooled = coder.pooled_codes(feature)
             return op("Gather", pooled * 1.0, op("Cast", self.code(coder, source), to=_INDEX))
         if isinstance(feature, Projected):
             x = self.projection(feature.projection)

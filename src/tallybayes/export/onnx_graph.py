@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, listed_aliases, other_widths
+from tallybayes.encoding.aliases import alias_key, codes_by_alias, exact_spellings, list_aliases, other_widths
 from tallybayes.tables.cell import BLANKS, NO_BREAK_SPACES
 
 
@@ -71,7 +71,7 @@ def category_codes(column: Tensor, levels: list[str], gaps: dict[str, int], *, i
     codes = encode_labels(column, list(exact), list(exact.values()), _UNKNOWN)
     places = op("Transpose", op("NonZero", op("Equal", codes, _UNKNOWN)))
     strays = op("GatherND", column, places)
-    found = _match_patterns(strays, listed_aliases(levels, _lower), _any_width_pattern, flags="(?i)")
+    found = _match_patterns(strays, list_aliases(levels, _lower), _any_width_pattern, flags="(?i)")
     if is_tidied:  # a padded cell is matched with its case first, since "AB" and "ab" may both be levels
         aliases = codes_by_alias(levels)
         cased = {text: code for text, code in exact.items() if text in gaps or alias_key(text) not in aliases}

@@ -17,7 +17,7 @@ from tallybayes.export.query import MAX_COLUMNS, Query, Sql, any_of, call, case,
 from tallybayes.export.sql_reading import ModelColumns
 from tallybayes.export.sql_scorecard import scorecard_outputs
 from tallybayes.inspection.evidence import column_label
-from tallybayes.inspection.points import Points, Scaling
+from tallybayes.inspection.points import Points, PointScale
 from tallybayes.models.fitted import Fitted, HoldsModel
 from tallybayes.models.settings import check_number
 from tallybayes.scoring.scorers import Mixture, Sum, Vote
@@ -86,9 +86,9 @@ def _outputs(fitted: Fitted, query: Query, points: bool | Mapping[str, float], n
     if points is False and not n_reasons and Points.refusal(fitted):
         return _SqlWriter(fitted, query).outputs()
     scale = points if isinstance(points, Mapping) else {}
-    if unknown := scale.keys() - set(Scaling._fields):
-        raise ValueError(f"points takes {', '.join(Scaling._fields)}, and not {min(unknown)!r}.")
-    card = Points.of(fitted, Scaling(**scale))
+    if unknown := scale.keys() - set(PointScale._fields):
+        raise ValueError(f"points takes {', '.join(PointScale._fields)}, and not {min(unknown)!r}.")
+    card = Points.of(fitted, PointScale(**scale))
     return scorecard_outputs(fitted, query, card, with_points=points is not False, n_reasons=n_reasons)
 
 
@@ -273,7 +273,7 @@ class _SqlWriter:
         """Compute the code of the coder's feature at this index."""
         query, feature, levels = self.query, coder.features[index], coder.levels[index]
         if isinstance(feature, Pooled):
-            source, pooled = coder.pooling(feature)
+            source, pooled = coder.pooled_codes(feature)
             return query.define(query.look_up(pooled, self.code(coder, source)))
         if isinstance(feature, Calendar):
             days = self.column(feature.column)

@@ -3,7 +3,7 @@
 from functools import cache, cached_property, partial
 from typing import Any
 
-from tallybayes.encoding.aliases import exact_spellings, letter_folds, listed_aliases
+from tallybayes.encoding.aliases import exact_spellings, letter_folds, list_aliases
 from tallybayes.encoding.codes import has_long_integers
 from tallybayes.export.query import Query, Sql, Value, all_of, as_sql, call, case, number
 from tallybayes.export.sql_columns import SqlColumn
@@ -51,7 +51,7 @@ class ModelColumns:
         foreign = self.query.define(case([(n_bytes.equals(call("LENGTH", trimmed)), None)], trimmed))
         folded = call("LOWER", call("COALESCE", self.query.replace(foreign, folds), trimmed))
         table = str.maketrans(folds)
-        return folded, listed_aliases(levels, lambda alias: _lower(alias.translate(table), dialect))
+        return folded, list_aliases(levels, lambda alias: _lower(alias.translate(table), dialect))
 
     def category_code(self, name: Name, levels: list[Any], missing: int) -> Sql:
         """Code a column from 1 up for the levels, with 0 for an unseen value and `missing` for a missing one."""

@@ -10,7 +10,7 @@ from tallybayes.export.sql_reading import ModelColumns
 from tallybayes.inspection.evidence import column_label
 from tallybayes.inspection.points import ColumnPoints, Points
 from tallybayes.models.fitted import Fitted
-from tallybayes.models.scorecard.model import Groups, Intervals
+from tallybayes.models.scorecard.model import Intervals, ValueGroups
 
 _DECIMALS = 8
 _LEAST_REASON = 1e-6  # in points
@@ -72,7 +72,7 @@ def _column_points(found: ColumnPoints, reader: ModelColumns) -> Sql:
     return case([(is_in, points[place]) for place, is_in in _memberships(found, column, reader)], points[-1])
 
 
-def _memberships(found: ColumnPoints, column: Groups, reader: ModelColumns) -> Iterator[tuple[int, Sql]]:
+def _memberships(found: ColumnPoints, column: ValueGroups, reader: ModelColumns) -> Iterator[tuple[int, Sql]]:
     """Yield the place of each bin that has a value, with a test of whether the cell is in it. The first match wins."""
     levels, bins, source = found.levels[:-1], found.bins_of_codes[1:-1], reader.source(column.column)
     members = {place: np.flatnonzero(bins == place).tolist() for place in np.unique(bins).tolist()}

@@ -14,7 +14,7 @@ from tallybayes.inspection.explanation import Items, explain, long_frame, sparse
 from tallybayes.inspection.shapley import Owner, ShapleyValues
 from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
-from tallybayes.tables.cell import encodable, to_text
+from tallybayes.tables.cell import escape_surrogates, to_text
 from tallybayes.tables.column import Cells, as_cells
 from tallybayes.tables.table import Sparse, Table
 
@@ -66,7 +66,7 @@ def explain_by_column(fitted: Fitted, X: Any, positive: Any, n_jobs: int | None)
     return pl.concat(map_chunks(fitted, fitted.table(X), frame, n_jobs))
 
 
-def as_arrays(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
+def shap_arguments(fitted: Fitted, table: Table, positive: Any) -> dict[str, Any]:
     """Return the keyword arguments of a `shap.Explanation` of these rows."""
     chunks = map_chunks(fitted, table, lambda found, _: found, None)
     if chunks[0].cells:
@@ -147,7 +147,7 @@ def _cell_texts(table: Table, owner: Owner, *, is_short: bool = False) -> pl.Ser
     if not isinstance(column := table.column(owner[0]), Cells) and column.dtype.kind == "f":
         return _number_texts(column, is_short=is_short)
     cells, spell = as_cells(column), short_text if is_short else to_text
-    texts = pl.Series([encodable(spell(value)) for value in cells.values], dtype=pl.String)
+    texts = pl.Series([escape_surrogates(spell(value)) for value in cells.values], dtype=pl.String)
     return texts if cells.codes is None else texts.gather(cells.codes)
 
 

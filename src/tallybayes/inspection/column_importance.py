@@ -16,13 +16,13 @@ from scipy.special import ndtri
 from tallybayes.base.arrays import Array, ratio
 from tallybayes.encoding.features import Bins, Categories, Projected, Projection
 from tallybayes.inspection.by_column import map_chunks, owner_label
-from tallybayes.inspection.evidence import as_evidence, evidence_width, known
+from tallybayes.inspection.evidence import as_built_in, as_evidence, evidence_width
 from tallybayes.inspection.importance import no_importance, rank_words
 from tallybayes.inspection.shapley import NEAR_CENTRE, Owner, ShapleyValues, owner_of, owners_of
 from tallybayes.inspection.table_games import games_of, player_of
 from tallybayes.models.fitted import Fitted, cache_weakly
 from tallybayes.scoring.scorers import Mixture, Vote, walk
-from tallybayes.scoring.sparse_terms import WordScores, in_blocks
+from tallybayes.scoring.sparse_terms import WordScores, word_blocks
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.tables.table import Table
 
@@ -76,7 +76,7 @@ class _EffectFinder:
         width = evidence_width(fitted.scorer.n_classes)
         self.effects: dict[Owner | Projection, _Effects] = defaultdict(lambda: _Effects(np.zeros(width)))
         for term, share in walk(fitted.scorer, 1.0, _divide):
-            match known(term):
+            match as_built_in(term):
                 case Lookup() as term:
                     self._visit_tables(term, share)
                 case Linear() | Quadratic() as term:
@@ -144,12 +144,12 @@ def _estimate_text_size(fitted: Fitted, term: WordScores) -> float:
 
     Words are taken to occur independently within a class.
     """
-    rates, within, between = term.frequencies / fitted.counted.class_counts.sum(), 0.0, np.zeros(1)
+    rates, within, between = term.frequencies / fitted.tallies_in_rows.class_counts.sum(), 0.0, np.zeros(1)
     prior = np.exp(fitted.log_prior) / np.exp(fitted.log_prior).sum()
-    for words in in_blocks(np.flatnonzero(rates), term.n_classes):
+    for words in word_blocks(np.flatnonzero(rates), term.n_classes):
         evidence = as_evidence(term.weigh(words)) * term.source.typical(words)[:, None]
         within += rates[words] @ (evidence**2).mean(axis=1)
-        between = between + ratio(term.counts(words), fitted.counted.class_counts[:, None]) @ evidence
+        between = between + ratio(term.counts(words), fitted.tallies_in_rows.class_counts[:, None]) @ evidence
     return float(np.sqrt(within + prior @ ((between - prior @ between) ** 2).mean(axis=1)))
 
 

@@ -14,7 +14,7 @@ from tallybayes.base.arrays import Array, ratio
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Categories
 from tallybayes.encoding.text.corpus import Words
-from tallybayes.inspection.evidence import column_label, known
+from tallybayes.inspection.evidence import as_built_in, column_label
 from tallybayes.inspection.word_evidence import is_whole_word
 from tallybayes.models.fitted import Fitted
 from tallybayes.scoring.scorers import Mixture, Vote
@@ -147,7 +147,7 @@ class _WordGauge:
         self.n_tokens += len(lines.words)
         self.n_unseen += (lines.words == self.term.n_words).sum()
         if type(self.term.source) is not Words:  # the other inputs count a word once in each document
-            lines = lines.distinct(self.term.n_words)
+            lines = lines.sum_repeats(self.term.n_words)
         self.new += np.bincount(lines.words, minlength=len(self.new))
 
     def drifts(self, n_rows: int) -> dict[Name, Drift]:
@@ -168,14 +168,14 @@ def _pick_members(term: Mixture | Vote, share: float) -> list[tuple[Term, float]
 
 def _choose_gauges(fitted: Fitted) -> Iterator[_CodeGauge | _NumberGauge | _WordGauge]:
     """Yield the finest gauge that the model allows for each column: of words, of codes, or else of sums."""
-    scored = filter(known, fitted.scorer.leaves(_pick_members))
-    leaves = [*scored, *fitted.plan.unscored(fitted.counted, fitted.settings)]
+    scored = filter(as_built_in, fitted.scorer.leaves(_pick_members))
+    leaves = [*scored, *fitted.plan.unscored_terms(fitted.tallies_in_rows, fitted.settings)]
     finest: dict[Name, tuple[tuple[float, bool, int], Lookup, int]] = {}
     for term in (leaf for leaf in leaves if isinstance(leaf, Lookup) and isinstance(leaf.source, Codes)):
         if not (indices := np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist()):
             continue
         # Each of a term's tables counts the same rows. One that was added beside earlier terms lacks the first rows.
-        share = round(term.rows_by_code(indices[0]).sum() / fitted.counted.class_counts.sum(), 6)
+        share = round(term.rows_by_code(indices[0]).sum() / fitted.tallies_in_rows.class_counts.sum(), 6)
         for index in indices:
             if isinstance(feature := term.source.features[index], Bins | Categories):
                 is_categorical = (fitted.schema.kinds or {}).get(feature.column, "categorical") == "categorical"

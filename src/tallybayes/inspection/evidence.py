@@ -20,7 +20,7 @@ _LEADING_COLUMNS = 3
 _CERTAIN_EVIDENCE = 30.0  # stands in for an infinite score, which has no mean
 
 
-def known(term: Term) -> Term | None:
+def as_built_in(term: Term) -> Term | None:
     """Return the term if it is exactly of a built-in class, and else None: a subclass may compute something else."""
     return term if type(term) in (Sum, Mixture, Vote, Lookup, SparseLookup, Linear, Quadratic, WordScores) else None
 

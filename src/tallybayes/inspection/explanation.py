@@ -10,7 +10,7 @@ import polars as pl
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Projector
 from tallybayes.encoding.features import Projection
-from tallybayes.inspection.evidence import INTERCEPT, JOIN, REMAINDER, ZEROS, column_label, feature_labels, known
+from tallybayes.inspection.evidence import INTERCEPT, JOIN, REMAINDER, ZEROS, as_built_in, column_label, feature_labels
 from tallybayes.inspection.word_evidence import word_scores
 from tallybayes.kernels.layout import as_scopes
 from tallybayes.models.fitted import Fitted
@@ -18,7 +18,7 @@ from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
 from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.tables.cell import encodable, to_text
+from tallybayes.tables.cell import escape_surrogates, to_text
 from tallybayes.tables.column import Column, as_cells
 from tallybayes.tables.table import Name, Names, Table
 
@@ -108,7 +108,7 @@ class _Explainer:
         for name, place in columns.items():
             cells = as_cells(self._cells(name))
             numbers[:, place] = cells.spread(np.arange(len(texts), len(texts) + len(cells.values)))
-            texts += (encodable(to_text(value)) for value in cells.values)
+            texts += (escape_surrogates(to_text(value)) for value in cells.values)
         plain = pl.Series(texts, dtype=pl.String)
         # The second copy of the texts is for cells in a list, where a missing one needs a word.
         in_lists = pl.concat([plain, plain.fill_null("missing")])
@@ -152,7 +152,7 @@ class _Explainer:
 
     def _visit(self, term: Term, shares: Array) -> None:
         """Add what a term itself contributes, times each row's share."""
-        match known(term):
+        match as_built_in(term):
             case Sum() as term:
                 self._add(INTERCEPT, (), term.intercept, shares)
             case Mixture() | Vote():

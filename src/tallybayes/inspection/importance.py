@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes.base.arrays import Array, ratio
-from tallybayes.inspection.evidence import JOIN, as_evidence, column_label, feature_labels, known
+from tallybayes.inspection.evidence import JOIN, as_built_in, as_evidence, column_label, feature_labels
 from tallybayes.inspection.word_evidence import typical_evidence
 from tallybayes.models.fitted import Fitted
 from tallybayes.schema.schema import Schema
@@ -18,7 +18,7 @@ from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 _SCHEMA: dict[str, Any] = {"parts": pl.List(pl.String), "value": pl.String, "importance": pl.Float64, "class": pl.Int64}
 
 
-def ranked_terms(fitted: Fitted) -> pl.DataFrame:
+def rank_terms(fitted: Fitted) -> pl.DataFrame:
     """Return a frame of `term`, `value`, `importance`, `class` and `parts`, strongest first.
 
     `parts` are the columns of each term, since a name may itself hold the sign that joins them. A term's importance is
@@ -28,9 +28,9 @@ def ranked_terms(fitted: Fitted) -> pl.DataFrame:
 
 
 def rank_words(fitted: Fitted) -> pl.DataFrame:
-    """Return the lines of `ranked_terms` that are words, without `parts`."""
+    """Return the lines of `rank_terms` that are words, without `parts`."""
     terms = walk(fitted.scorer, 1.0, _divide)
-    others = ((term, share) for term, share in terms if not isinstance(known(term), Lookup | Linear | Quadratic))
+    others = ((term, share) for term, share in terms if not isinstance(as_built_in(term), Lookup | Linear | Quadratic))
     return _rank(fitted, others).drop("parts")
 
 
@@ -70,7 +70,7 @@ def _importance_frame(parts: Any, sizes: Array, words: Any = None, favoured: Any
 def _term_importances(fitted: Fitted, term: Term, share: float) -> Iterator[pl.DataFrame]:
     """Yield frames with the importance of each table, column or word of a term."""
     schema = fitted.schema
-    match known(term):
+    match as_built_in(term):
         case Lookup() as term:
             yield _table_importances(term, schema, share)
         case Linear() | Quadratic() as term:
@@ -80,7 +80,7 @@ def _term_importances(fitted: Fitted, term: Term, share: float) -> Iterator[pl.D
             yield _importance_frame(labels.reshape((-1, 1)).arr.to_list(), share * np.sqrt(squares))
         case WordScores() as term:
             label = pl.Series([[column_label(name, schema) for name in term.source.columns]])
-            frequencies = np.minimum(term.frequencies / fitted.counted.class_counts.sum(), 1)
+            frequencies = np.minimum(term.frequencies / fitted.tallies_in_rows.class_counts.sum(), 1)
             for words, spellings, scores in typical_evidence(term):
                 sizes = share * np.sqrt(frequencies[words] * _mean_squares(scores))
                 yield _importance_frame(label.new_from_index(0, len(words)), sizes, spellings, scores.argmax(axis=1))

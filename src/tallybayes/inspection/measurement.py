@@ -30,7 +30,7 @@ def labelled_rows(fitted: Fitted, X: Any, y: Any) -> Labelled:
 
 def measure(fitted: Fitted, data: Labelled, costs: Costs | None = None, positive: Any = None) -> Measurement:
     """Predict labelled rows, and return the metrics along with the truth and the probabilities behind them."""
-    classes, labels = fitted.tallies.classes, fitted.as_classes(data.classes)
+    classes, labels = fitted.tallies.classes, fitted.spell_labels(data.classes)
     check_same_type(classes, labels)
     metrics = Metrics(classes.tolist(), costs, fitted.positive(positive))
     truth = np.array([metrics.place(label) for label in labels.tolist()], np.intp)[data.labels]

@@ -11,12 +11,12 @@ from tallybayes.base.arrays import Array, ratio
 from tallybayes.base.interface import option
 from tallybayes.inspection.evidence import column_label
 from tallybayes.models.fitted import Fitted
-from tallybayes.models.scorecard.model import Groups, Intervals, Scorecard
+from tallybayes.models.scorecard.model import Intervals, Scorecard, ValueGroups
 from tallybayes.models.settings import check_number
-from tallybayes.tables.cell import encodable, to_text
+from tallybayes.tables.cell import escape_surrogates, to_text
 
 
-class Scaling(NamedTuple):
+class PointScale(NamedTuple):
     """The scale of a scorecard's points.
 
     Odds of `base_odds` to 1 against the positive class score `base_points`, and `pdo` more points double those odds.
@@ -45,7 +45,7 @@ class Scaling(NamedTuple):
 class ColumnPoints(NamedTuple):
     """One column of a scorecard. The arrays after `bins_of_codes` have an entry for each bin."""
 
-    column: Intervals | Groups
+    column: Intervals | ValueGroups
     levels: Any  # the values behind the codes, in a column of groups
     bins_of_codes: Array
     counts: Array  # of the positive class, and of the other
@@ -63,7 +63,7 @@ class Points(NamedTuple):
 
     columns: list[ColumnPoints]
     positive: int
-    scaling: Scaling
+    scaling: PointScale
 
     @staticmethod
     def refusal(fitted: Fitted) -> str | None:
@@ -75,7 +75,7 @@ class Points(NamedTuple):
         return None if fitted.plan.columns else "No column tells the classes apart, so the scorecard is empty."
 
     @classmethod
-    def of(cls, fitted: Fitted, scaling: Scaling, positive: Any = None) -> Points:
+    def of(cls, fitted: Fitted, scaling: PointScale, positive: Any = None) -> Points:
         """Work out the points of every bin, with the columns in order of falling information value."""
         if refusal := cls.refusal(fitted):
             raise ValueError(refusal)
@@ -88,7 +88,7 @@ class Points(NamedTuple):
         share = (scaling.at_even_odds + scaling.per_nat * np.diff(intercept[order])) / len(plan.columns)
         columns = []
         for index, (column, weight) in enumerate(zip(plan.columns, plan.weights, strict=True)):
-            bins, counts, evidence = plan.by_bin(fitted.counted, index)
+            bins, counts, evidence = plan.bin_evidence(fitted.tallies_in_rows, index)
             against = np.diff(evidence[:, order])[:, 0].round(14) + 0.0
             points = share + scaling.per_nat * scorer.scale * weight * against
             levels = fitted.tallies.parts[0].levels[index]
@@ -104,8 +104,8 @@ def _information_values(column: ColumnPoints) -> Array:
 
 def _bin_labels(found: ColumnPoints, is_date: bool) -> list[str | None]:
     """Return a label for each bin, or None for a bin that is not worth a line."""
-    if isinstance(column := found.column, Groups):
-        names = [", ".join(str(encodable(to_text(level))) for level in group) for group in column.groups]
+    if isinstance(column := found.column, ValueGroups):
+        names = [", ".join(str(escape_surrogates(to_text(level))) for level in group) for group in column.groups]
         if column.rest == len(names):  # the other values have a bin to themselves
             names.append("")
         n_named = len(column.groups[column.rest]) if column.rest < len(column.groups) else 0
@@ -118,7 +118,7 @@ def _bin_labels(found: ColumnPoints, is_date: bool) -> list[str | None]:
     return [*ordinary, *(f"special: {to_text(code)}" for code in column.special.tolist()), "missing", None]
 
 
-def scorecard_frame(fitted: Fitted, scaling: Scaling, positive: Any) -> pl.DataFrame:
+def scorecard_frame(fitted: Fitted, scaling: PointScale, positive: Any) -> pl.DataFrame:
     """Return the scorecard as a frame with a line for each bin of each column."""
     frames = []
     for found in Points.of(fitted, scaling, positive).columns:

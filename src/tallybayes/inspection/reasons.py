@@ -8,7 +8,7 @@ import polars as pl
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projected
 from tallybayes.inspection.by_column import is_text, list_items, map_chunks, owner_label
-from tallybayes.inspection.evidence import INTERCEPT, ZEROS, column_label, known
+from tallybayes.inspection.evidence import INTERCEPT, ZEROS, as_built_in, column_label
 from tallybayes.inspection.shapley import Entries, ShapleyValues
 from tallybayes.models.fitted import Fitted
 from tallybayes.scoring.sparse_terms import WordScores
@@ -84,7 +84,7 @@ def _unseen_cells(fitted: Fitted, table: Table) -> Iterator[tuple[Name, Array]]:
 
 def _mark_unknown(term: Term, table: Table) -> Iterator[tuple[Name, Array]]:
     """Yield each column that a term reads, with a mark on the cells for which it has no training rows."""
-    match known(term):
+    match as_built_in(term):
         case Lookup() as term:
             codes = term.source.read(table)
             for index in np.unique(term.layout.scopes[term.layout.scopes >= 0]).tolist():

@@ -11,14 +11,14 @@ import polars as pl
 
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.features import Projection
-from tallybayes.inspection.evidence import ZEROS, as_evidence, evidence_width, known
+from tallybayes.inspection.evidence import ZEROS, as_built_in, as_evidence, evidence_width
 from tallybayes.inspection.explanation import CERTAIN_SCORE
 from tallybayes.inspection.table_games import games_of, player_of
 from tallybayes.inspection.word_evidence import word_scores
 from tallybayes.models.fitted import Fitted, cache_weakly
 from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
-from tallybayes.scoring.sparse_terms import WordScores, in_blocks
+from tallybayes.scoring.sparse_terms import WordScores, word_blocks
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.tables.table import Name, Sparse, Table
 
@@ -77,7 +77,7 @@ class ShapleyValues:
 
     def _visit(self, term: Term, shares: Array, base_share: float) -> None:
         """Add a term's values times each row's share, and its mean times `base_share`."""
-        match known(term):
+        match as_built_in(term):
             case Sum() as term:
                 self.base += base_share * as_evidence(term.intercept)
             case Vote() as term:
@@ -180,7 +180,9 @@ def owner_of(term: Term) -> Owner:
 
 def owners_of(fitted: Fitted) -> list[Owner]:
     """List an owner for each column that the model uses, in order, and then those that several columns share."""
-    wholes = [owner_of(leaf) for leaf in fitted.scorer.leaves() if known(leaf) is None or type(leaf) is WordScores]
+    wholes = [
+        owner_of(leaf) for leaf in fitted.scorer.leaves() if as_built_in(leaf) is None or type(leaf) is WordScores
+    ]
     shared = [owner for owner in dict.fromkeys(wholes) if isinstance(owner, str) or len(owner) > 1]
     only_shared = {name for owner in shared if isinstance(owner, tuple) for name in owner}
     return [*((name,) for name in fitted.schema.used if name not in only_shared), *shared]
@@ -190,10 +192,10 @@ def owners_of(fitted: Fitted) -> list[Owner]:
 def _mean_evidence(fitted: Fitted, term: Linear | Quadratic | WordScores) -> Array:
     """Return the mean evidence over the training rows, of each column of numbers or of a whole document."""
     if isinstance(term, WordScores):
-        rates = term.frequencies / fitted.counted.class_counts.sum()
+        rates = term.frequencies / fitted.tallies_in_rows.class_counts.sum()
         parts = (
             np.einsum("w,wc->c", rates[words] * term.source.typical(words), as_evidence(term.weigh(words)))
-            for words in in_blocks(np.flatnonzero(rates), term.n_classes)
+            for words in word_blocks(np.flatnonzero(rates), term.n_classes)
         )
         return np.asarray(sum(parts))
     every = np.arange(len(term.columns))

@@ -10,8 +10,8 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.text.piece_kernels import FIRST_PIECE, WORD
 from tallybayes.encoding.text.tokenizer import UNSPACED_SCRIPTS, Tokens
 from tallybayes.kernels.lanes import padded_zeros
-from tallybayes.scoring.sparse_terms import WordScores, in_blocks
-from tallybayes.tables.cell import encodable
+from tallybayes.scoring.sparse_terms import WordScores, word_blocks
+from tallybayes.tables.cell import escape_surrogates
 from tallybayes.tables.table import Table
 from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary
 from tallybayes.tallies.word_counts import EACH_ONCE, Lines
@@ -38,14 +38,14 @@ def word_scores(term: WordScores, table: Table) -> WordEntries:
 
 def _score_chunk(term: WordScores, chunk: Table, first_row: int) -> WordEntries:
     lines, gets_constant = term.source.read(chunk)
-    lines, vocabulary = lines.distinct(term.n_words), term.source.vocabulary
+    lines, vocabulary = lines.sum_repeats(term.n_words), term.source.vocabulary
     if term.source.tokenizer.char_ngrams:
         rows, vocabulary, words, parts = _group_by_word(term.source.tokenizer.split(chunk), lines, vocabulary)
     else:
-        rows, words = lines.by_line(np.arange(lines.n_lines)), lines.words
+        rows, words = lines.per_entry(np.arange(lines.n_lines)), lines.words
         parts = lines._replace(starts=np.arange(len(words) + 1))
     present, places = np.unique(words, return_inverse=True)
-    spelled = pl.Series(list(map(encodable, vocabulary.words(present))), dtype=pl.String).gather(places)
+    spelled = pl.Series(list(map(escape_surrogates, vocabulary.words(present))), dtype=pl.String).gather(places)
     return WordEntries(rows + first_row, spelled, _score_lines(term, parts), gets_constant)
 
 
@@ -56,8 +56,8 @@ def _group_by_word(tokens: Tokens, lines: Lines, known: Vocabulary) -> tuple[Arr
     """
     assert tokens.owners is not None
     listed = Lines(EACH_ONCE, tokens.offsets, known.find(tokens.spans))
-    rows, width = listed.by_line(np.arange(listed.n_lines)), len(known) + 1
-    valued = lines.by_line(np.arange(lines.n_lines)) * width + lines.words
+    rows, width = listed.per_entry(np.arange(listed.n_lines)), len(known) + 1
+    valued = lines.per_entry(np.arange(lines.n_lines)) * width + lines.words
     # A token that occurs several times in a document gives each occurrence an equal part of its value.
     keys, places, counts = np.unique(rows * width + listed.words, return_inverse=True, return_counts=True)
     shares = (np.bincount(np.searchsorted(keys, valued), lines.values, len(keys)) / counts)[places]
@@ -66,7 +66,7 @@ def _group_by_word(tokens: Tokens, lines: Lines, known: Vocabulary) -> tuple[Arr
     owners = lexicon.add(Spans(tokens.spans.text, tokens.spans.spans[tokens.owners[counted]]))
     _, firsts, groups = np.unique(rows[counted] * lexicon.n_words + owners, return_index=True, return_inverse=True)
     singly = Lines(shares[counted], np.arange(len(counted) + 1), listed.words[counted])
-    parts = singly.grouped(groups, np.ones(len(groups)), len(firsts), len(known))
+    parts = singly.sum_groups(groups, np.ones(len(groups)), len(firsts), len(known))
     return rows[counted[firsts]], lexicon.finish(), owners[firsts], parts
 
 
@@ -84,14 +84,14 @@ def is_whole_word(term: WordScores) -> Array:
 def typical_evidence(term: WordScores) -> Iterator[tuple[Array, list[str], Array]]:
     """Yield blocks of the words in use: their numbers, their spellings, and about what one occurrence scores."""
     tokenizer, vocabulary = term.source.tokenizer, term.source.vocabulary
-    for words in in_blocks(np.flatnonzero(term.frequencies * is_whole_word(term)), term.n_classes):
+    for words in word_blocks(np.flatnonzero(term.frequencies * is_whole_word(term)), term.n_classes):
         spellings, scores = vocabulary.words(words), term.weigh(words) * term.source.typical(words)[:, None]
         if tokenizer.char_ngrams:
             # In a script without spaces, pieces depend on the neighbours.
             is_spaced = np.array([not UNSPACED_SCRIPTS.match(word) for word in spellings], bool)
             cut = np.flatnonzero(is_spaced & (tokenizer.kinds(vocabulary.spans(words)) == WORD))
-            spans, offsets = tokenizer.with_their_pieces(vocabulary.subset(words[cut]))
-            parts = Lines(EACH_ONCE, offsets, vocabulary.find(spans)).distinct(len(vocabulary))
+            spans, offsets = tokenizer.split_into_pieces(vocabulary.subset(words[cut]))
+            parts = Lines(EACH_ONCE, offsets, vocabulary.find(spans)).sum_repeats(len(vocabulary))
             parts = parts._replace(values=term.source.typical(parts.words))
             scores[cut] = _score_lines(term, parts)[:, : term.n_classes]
         yield words, spellings, scores

@@ -75,7 +75,7 @@ def is_stream(path: PathLike) -> bool:
 
 
 @contextmanager
-def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool = False) -> Iterator[BinaryIO]:
+def open_replacement(path: PathLike, *, like: PathLike | None = None, is_private: bool = False) -> Iterator[BinaryIO]:
     """Give a file that takes the place of `path` once the block ends well. A stream is written to instead.
 
     It has the owner, group and mode of the file that it replaces, or else of `like`. If it `is_private`, it has the
@@ -89,7 +89,7 @@ def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool 
             stream.flush()
         return
     target = Path(path).resolve()
-    draft = beside(target, f"{secrets.token_hex(8)}.part")
+    draft = hidden_sibling(target, f"{secrets.token_hex(8)}.part")
     original = _stat_of_file(like if is_private else target) or _stat_of_file(like)
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if original or is_private else 0o666)) as file:
@@ -107,15 +107,15 @@ def replacing(path: PathLike, *, like: PathLike | None = None, is_private: bool 
         draft.unlink(missing_ok=True)
 
 
-def beside(target: Path, ending: str) -> Path:
+def hidden_sibling(target: Path, ending: str) -> Path:
     """Return the path of a hidden file named after `target`, within the 255 bytes that a name may have."""
     name = os.fsencode(target.name)
     return target.with_name(f".{target.name if len(name) <= 200 else hashlib.sha256(name).hexdigest()}.{ending}")
 
 
-def sweep(target: Path) -> None:
+def remove_drafts(target: Path) -> None:
     """Remove the drafts of a file that killed writers have left. The caller must be its only writer."""
-    for draft in target.parent.glob(glob.escape(beside(target, "").name) + "[0-9a-f]" * 16 + ".part"):
+    for draft in target.parent.glob(glob.escape(hidden_sibling(target, "").name) + "[0-9a-f]" * 16 + ".part"):
         draft.unlink()
 
 
@@ -138,7 +138,7 @@ def _copy_access(descriptor: int, original: os.stat_result, mode: int) -> None:
 
 
 @contextmanager
-def locked(path: PathLike) -> Iterator[None]:
+def write_lock(path: PathLike) -> Iterator[None]:
     """Make other writers of a file wait until this one is done, and remove the drafts that killed writers left."""
     from filelock import FileLock
 
@@ -155,9 +155,12 @@ def locked(path: PathLike) -> Iterator[None]:
         if original := _stat_of_file(target):
             _copy_access(descriptor, original, stat.S_IMODE(original.st_mode) | 0o600)
 
-    with FileLock(lock := beside(target, "lock"), on_acquired=share), _HELD_LOCKS.set(_HELD_LOCKS.get() | {target}):
+    with (
+        FileLock(lock := hidden_sibling(target, "lock"), on_acquired=share),
+        _HELD_LOCKS.set(_HELD_LOCKS.get() | {target}),
+    ):
         try:
-            sweep(target)
+            remove_drafts(target)
             yield
         finally:
             with suppress(OSError):  # filelock sees that a file has gone, and makes another. On Windows it removes it

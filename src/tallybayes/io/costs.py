@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from tallybayes.io.atomic import PathLike
 from tallybayes.io.reading import FileReading
-from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.io.table_file import TableFile, drop_blank_rows
 from tallybayes.schema.labels import likeness
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import plain_text, to_text
-from tallybayes.tables.libraries import cells_of
+from tallybayes.tables.libraries import unnamed_column
 
 _AMOUNT = re.compile(r"\S* ?\d\S* ?\S*")  # such as "2 hours", which is no remark
 
@@ -22,8 +22,8 @@ def read_cost_table(path: PathLike, classes: Sequence[object], options: FileOpti
     The model's `classes`, if they are known, help to find their column. Columns of remarks are left out.
     """
     file = TableFile(path, replace(options, header=True, missing=[]))
-    rows = without_blank_rows(file.sampler.sample)
-    cells = {name: [plain_text(to_text(cell) or "") for cell in cells_of(rows, name)] for name in file.columns}
+    rows = drop_blank_rows(file.sampler.sample)
+    cells = {name: [plain_text(to_text(cell) or "") for cell in unnamed_column(rows, name)] for name in file.columns}
     has_numbers = {name: any(read_number(cell) != (None, None) for cell in column) for name, column in cells.items()}
     named = {likeness(label) for label in classes or file.columns}
 
@@ -42,7 +42,7 @@ def read_cost_table(path: PathLike, classes: Sequence[object], options: FileOpti
         for true, cell in zip(true_classes, cells[name], strict=True):
             if read_number(cell) == (None, None):
                 raise ValueError(f"In {path}, the cost of {name!r} for {true!r} is {cell!r}. Write a finite number.")
-    reading = FileReading.inferred(file, rows, dict.fromkeys(actions, "number"))
-    with reading.locating(file, rows):
+    reading = FileReading.from_sample(file, rows, dict.fromkeys(actions, "number"))
+    with reading.locate_bad_cell(file, rows):
         numbers = reading.table(rows).numbers(tuple(actions)).tolist()
     return {true: dict(zip(actions, row, strict=True)) for true, row in zip(true_classes, numbers, strict=True)}

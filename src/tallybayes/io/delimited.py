@@ -24,7 +24,7 @@ from tallybayes.io.header import HEAD_ROWS, find_header
 from tallybayes.io.margins import TAIL_ROWS, LeftOutLines, drop_repeated_headers, find_subheaders, n_footer_rows
 from tallybayes.io.opened import LINE, Opened, OpenRequest
 from tallybayes.io.records import NO_SEPARATOR, SPACE, Dialect, Splitter
-from tallybayes.schema.schema import Look
+from tallybayes.schema.schema import FileLook
 from tallybayes.tables.sampler import Sampler
 
 BLOCK_BYTES = 2**23
@@ -118,7 +118,7 @@ class Delimited(Opened):
         below = [row for row in self.head if row[0] > self.header.n_lines and self.header.fits(row[1]) and any(row[1])]
         subheaders = [] if "no header" in found or suffix == ".tab" else find_subheaders(below, look, options)
         self._left_out.report([line for line, _ in subheaders], "more headings")
-        self.look = Look(encoding, tuple(tuple(cell.strip() for cell in cells) for _, cells in subheaders))
+        self.look = FileLook(encoding, tuple(tuple(cell.strip() for cell in cells) for _, cells in subheaders))
         last = subheaders[-1][0] if subheaders else self.header.n_lines
         self.n_lines_above = last + sum(cell.count("\n") for line, cells in self.head if line == last for cell in cells)
 
@@ -174,7 +174,7 @@ class Delimited(Opened):
         if self._has_quotes(block):
             return False
         ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-        if (places := sampler.wanted(len(ends))) is None or not len(places):
+        if (places := sampler.rows_to_parse(len(ends))) is None or not len(places):
             return False
         starts, first = np.where(places > 0, ends[places - 1], 0), lines.n_read + 1
         chosen = b"".join([block[start:end] for start, end in zip(starts.tolist(), ends[places].tolist(), strict=True)])

@@ -14,7 +14,7 @@ from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain
 from tallybayes.io.documents import open_text_rows
 from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decode_text, looks_like_mail, messages_in, read_mail, unwrap_emlx
 from tallybayes.io.opened import MAIL_TEXTS, Opened, OpenRequest
-from tallybayes.tables.cell import encodable
+from tallybayes.tables.cell import escape_surrogates
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # how the older files of Microsoft Office start
 _START = 2**14  # bytes, in which the usual headers come
@@ -92,7 +92,7 @@ def open_documents(found: list[Document], request: OpenRequest, *, is_folder: bo
         for document in found:
             for name, cells in read(document, request):
                 if is_folder or any(map(str.strip, cells)):  # an empty file by itself is no row
-                    yield [encodable(name) or "", *cells, encodable(document.label) or ""]
+                    yield [escape_surrogates(name) or "", *cells, escape_surrogates(document.label) or ""]
 
     what = "mail" if has_mail else "documents"
     note = f"a folder of {what}" if is_folder else "mail" if has_mail else "one document"

@@ -47,7 +47,7 @@ def _tidy_text(cells: pl.Series, cell_format: CellFormat) -> pl.Series:
     return cells.replace(odd, pl.Series(tidy, dtype=pl.String))
 
 
-def narrowed(typed: pl.Series, raw: pl.Series) -> pl.Series:
+def narrow_dtype(typed: pl.Series, raw: pl.Series) -> pl.Series:
     """Cast floats to integers, or times to dates, if all the `raw` cells are spelled as such."""
     known = raw.filter(typed.is_not_null())
     if raw.dtype != pl.String or known.is_empty():

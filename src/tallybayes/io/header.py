@@ -11,7 +11,7 @@ from tallybayes.base.interface import option
 from tallybayes.io.grid import Header, Row
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.spellings import is_value, read_number
-from tallybayes.tables.cell import GAPS, fold
+from tallybayes.tables.cell import GAPS, fold_case
 
 HEAD_ROWS = 200
 _NAMES_OF_TEXT = {"body", "comment", "content", "message", "review", "sentence", "subject", "text", "title"}
@@ -21,7 +21,7 @@ _JUDGED_ROWS, _JUDGED_COLUMNS = 60, 100
 
 def name_key(name: str) -> str:
     """Return a key that is the same for names that differ only in letter case, width or spaces."""
-    return "_".join(fold(name).split())
+    return "_".join(fold_case(name).split())
 
 
 def find_header(head: list[Row], options: FileOptions, expected: Collection[str]) -> tuple[Header, list[str]]:

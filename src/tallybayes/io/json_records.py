@@ -12,7 +12,7 @@ import polars as pl
 from tallybayes.io.decoding import numbered_lines, open_text
 from tallybayes.io.grid import check_width, typed_column
 from tallybayes.io.opened import LINE, Opened
-from tallybayes.schema.schema import Look
+from tallybayes.schema.schema import FileLook
 
 _ROWS_AT_ONCE = 2**14
 
@@ -48,7 +48,7 @@ def open_json_array(path: Path, encoding: str, expected: Collection[str]) -> Ope
 def _open_records(records: Callable[[], Records], form: str, encoding: str, expected: Collection[str]) -> Opened:
     unit = "item" if form == "JSON" else "line"
     read = partial(_batches, records, unit, frozenset(expected))
-    return Opened(read, [form, encoding], unit=unit, has_optional_columns=True, look=Look(encoding))
+    return Opened(read, [form, encoding], unit=unit, has_optional_columns=True, look=FileLook(encoding))
 
 
 def _unwrap(record: Any, expected: Collection[str]) -> list[tuple[int, Any]]:

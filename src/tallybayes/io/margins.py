@@ -12,12 +12,12 @@ from tallybayes.base.interface import option, warn
 from tallybayes.io.grid import Header, Row, is_blank
 from tallybayes.io.opened import LINE
 from tallybayes.schema.options import FileOptions
-from tallybayes.schema.schema import Look
+from tallybayes.schema.schema import FileLook
 from tallybayes.schema.spellings import is_value, read_number
 from tallybayes.tables.cell import GAPS
 
 TAIL_ROWS = 60
-TOTAL = re.compile(r"(?i)\s*(?:(?:grand )?totale?s?|sum(?:me|a)?|gesamt|итого|合计|合計|总计)\s*:?\s*")
+TOTAL_WORD = re.compile(r"(?i)\s*(?:(?:grand )?totale?s?|sum(?:me|a)?|gesamt|итого|合计|合計|总计)\s*:?\s*")
 _NOTE = re.compile(r"\S+\s+\S+\s+\S+|\w[:：]\s|^[*†#©]|^\(\d+ rows?\)$")
 _RULE = re.compile(r"[-=]{6,}")
 _MOST_SUBHEADERS = 2
@@ -27,7 +27,7 @@ _ENOUGH_ROWS = 5  # to show that a column holds numbers or dates
 type Verdict = Literal["data", "margin", "doubt"]
 
 
-def find_subheaders(rows: Sequence[Row], look: Look | None, options: FileOptions) -> Sequence[Row]:
+def find_subheaders(rows: Sequence[Row], look: FileLook | None, options: FileOptions) -> Sequence[Row]:
     """Return the rows straight under the header that describe its columns again, as a survey's questions do.
 
     Such a row has words above every column of numbers or dates. A row that was a subheader in the model's training
@@ -113,7 +113,9 @@ def _n_plainly_data(rows: list[list[str]]) -> int:
 def _verdict_on_last(cells: list[str], data: list[list[str]], width: int, *, is_set_apart: bool) -> Verdict:
     """Judge whether a row near the end is data. It `is_set_apart` if a blank row comes before it."""
     is_sparse = sum(map(bool, cells)) < min(sum(map(bool, row)) for row in data)
-    if _is_total(cells) and not any(TOTAL.fullmatch(cell) for row in data for cell in row):  # as a shop's name may be
+    if _is_total(cells) and not any(
+        TOTAL_WORD.fullmatch(cell) for row in data for cell in row
+    ):  # as a shop's name may be
         return "margin" if is_set_apart or is_sparse or _holds_sums(cells, data) else "doubt"
     if _holds_sums(cells, data):
         return "margin" if is_set_apart else "doubt"
@@ -160,7 +162,7 @@ def _is_titled(cells: list[str]) -> bool:
 def _is_total(cells: list[str]) -> bool:
     """Say whether a row is a word such as "Total", followed only by values and gaps."""
     name, *others = filter(None, cells)
-    return bool(TOTAL.fullmatch(name) and others) and all(is_value(cell) or cell in GAPS for cell in others)
+    return bool(TOTAL_WORD.fullmatch(name) and others) and all(is_value(cell) or cell in GAPS for cell in others)
 
 
 def _has_sentences(data: list[list[str]]) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 
 from tallybayes.schema.formats import CellFormat, PercentScale
 from tallybayes.schema.options import FileOptions
-from tallybayes.schema.schema import Look, Schema
+from tallybayes.schema.schema import FileLook, Schema
 from tallybayes.tables.sampler import Sampler
 
 LINE = "\0line"  # a column of every batch, for error messages: where each row starts
@@ -31,9 +31,9 @@ class OpenRequest(NamedTuple):
     takes_lines: bool
 
     @property
-    def look(self) -> Look | None:
+    def look(self) -> FileLook | None:
         """How the model's training file was written. It is None for a model too old to record that."""
-        return self.schema.look if self.schema else Look()
+        return self.schema.look if self.schema else FileLook()
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Opened:
     separator: str | None = None
     is_sparse: bool = False  # whether a column that it lacks is all zeros
     has_optional_columns: bool = False  # whether a column that it lacks is all missing cells
-    look: Look = field(default_factory=Look)
+    look: FileLook = field(default_factory=FileLook)
     hint: str = ""  # where else a column that it lacks may be
 
     def batches(self, numbers: Collection[str] = ()) -> Iterable[pl.DataFrame]:

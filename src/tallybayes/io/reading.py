@@ -16,14 +16,14 @@ from tallybayes.io.opened import LINE, MAIL_TEXTS
 from tallybayes.io.percents import as_percentage
 from tallybayes.io.table_file import TableFile
 from tallybayes.schema.format_inference import FormatInference
-from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, UNKNOWN_SCALE, CellFormat, marks_shown, unreadable
+from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, UNKNOWN_SCALE, CellFormat, marks_shown, unreadable_cell
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.replay import replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import EXACT, GAPS, BadCell, ColumnType
 from tallybayes.tables.frame_adapters import as_table
-from tallybayes.tables.libraries import cells_of
+from tallybayes.tables.libraries import unnamed_column
 from tallybayes.tables.table import Name, Reading, Table, compact, no_such_column
 
 _SIMPLE = r"^[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"  # neither a code nor too long
@@ -50,7 +50,7 @@ class FileReading:
     fractions: Collection[Name] = ()  # a workbook's percentages, where the model knows them as points
 
     @classmethod
-    def inferred(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> FileReading:
+    def from_sample(cls, file: TableFile, sample: pl.DataFrame, types: Mapping[str, ColumnType | None]) -> FileReading:
         """Choose formats for the columns in `types`, as the file declares or its sample shows.
 
         A type of None is inferred too.
@@ -67,9 +67,9 @@ class FileReading:
         numbers, has_point = _simple_numbers(sample, candidates, file.options)
         marks, has_semicolons = [POINT] if has_point else [], file.opened.separator == ";"
         inference = FormatInference(file.options, is_typed=is_typed, marks=marks, has_semicolons=has_semicolons)
-        with reading.locating(file, sample):
-            frame = pl.DataFrame([numbers.get(name, cells_of(sample, name)).alias(name) for name in types])
-            formats = inference.formats(as_table(frame), unknown)
+        with reading.locate_bad_cell(file, sample):
+            frame = pl.DataFrame([numbers.get(name, unnamed_column(sample, name)).alias(name) for name in types])
+            formats = inference.infer_formats(as_table(frame), unknown)
         for name, scale in file.opened.percents.items():
             if (found := formats.get(name)) and found.type == "number" and not (found.percent and scale == "unknown"):
                 formats[name] = replace(found, percent=scale)
@@ -122,7 +122,7 @@ class FileReading:
             return reduce(add, parts, pl.repeat("", batch.height, eager=True)).str.strip_chars()
         if (column := self.columns[name]) not in batch:
             return pl.repeat(self.absent, batch.height, dtype=pl.Float64 if self.absent == 0 else pl.String, eager=True)
-        cells = cells_of(batch, column)
+        cells = unnamed_column(batch, column)
         if name in self.fractions:
             return pl.Series(column, list(map(as_percentage, cells)), pl.String)
         if cells.dtype != pl.String or not self._is_quick(name):
@@ -140,18 +140,18 @@ class FileReading:
         columns = {name: self.series(batch, name) for name in self.columns}
         for name, cells in columns.items():
             if cells.dtype.is_float() and (is_infinite := cells.is_infinite()).any():
-                cell = cells_of(batch, self.columns[name]).filter(is_infinite).cast(pl.String)[0]
-                raise unreadable(name, cell, "finite numbers")
+                cell = unnamed_column(batch, self.columns[name]).filter(is_infinite).cast(pl.String)[0]
+                raise unreadable_cell(name, cell, "finite numbers")
         frame = pl.DataFrame([cells.alias(self.columns[name]) for name, cells in columns.items()])
-        return as_table(frame).renamed(compact(list(columns))).read_as(Reading(formats=self.formats))
+        return as_table(frame).with_names(compact(list(columns))).read_as(Reading(formats=self.formats))
 
     @contextmanager
-    def locating(self, file: TableFile, batch: pl.DataFrame) -> Iterator[None]:
+    def locate_bad_cell(self, file: TableFile, batch: pl.DataFrame) -> Iterator[None]:
         """Turn a BadCell into a ValueError that names the file and the line of the cell."""
         try:
             yield
         except BadCell as error:
-            cells = cells_of(batch, self.columns.get(error.column, error.column)).cast(pl.String)
+            cells = unnamed_column(batch, self.columns.get(error.column, error.column)).cast(pl.String)
             lines = batch[LINE].filter(cells.str.strip_chars() == str(error.cell).strip())
             place = f"{file.opened.unit} {lines[0]}" if len(lines) else "a row"
             raise ValueError(f"Cannot read {file.name}: {error.at(place)}.") from None
@@ -173,7 +173,7 @@ def _formats_for_model(
     unknown = {column: schema.types.get(name, "number") for name, column in columns.items() if name not in formats}
     if unknown:
         types = {column: None if kind == "empty" else kind for column, kind in unknown.items()}
-        inferred = FileReading.inferred(file, file.sampler.sample, types).formats
+        inferred = FileReading.from_sample(file, file.sampler.sample, types).formats
         formats |= {name: inferred[column] for name, column in columns.items() if column in inferred}
     if not file.options.decimal and schema.formats is not None:
         formats |= _review_decimal_marks(file, columns, formats)
@@ -229,7 +229,7 @@ def _review_decimal_marks(
     has_point = not unsure or file.opened.separator == "," or any(shows_point)
     settled = {name: replace(found, may_be_grouped=False, is_doubted=not has_point) for name, found in unsure.items()}
     for name, found in numbers.items():
-        if columns[name] in head and (cells := cells_of(head, columns[name])).dtype == pl.String:
+        if columns[name] in head and (cells := unnamed_column(head, columns[name])).dtype == pl.String:
             convention = SPELLINGS[found.spelling].convention
             is_suspect = cells.str.contains("." if convention == COMMA else ",", literal=True)
             # Whole hundreds and no sure fraction suggest that a mark parts thousands. Then every cell is evidence.
@@ -245,7 +245,7 @@ def _simple_numbers(sample: pl.DataFrame, names: list[str], options: FileOptions
     """Return the columns that can only be plain numbers, as floats, and whether any shows a decimal point."""
     numbers, has_point, gaps = {}, False, list(GAPS | set(options.markers or ()))
     for name in names:
-        if (cells := cells_of(sample, name)).dtype != pl.String:
+        if (cells := unnamed_column(sample, name)).dtype != pl.String:
             continue
         text = cells.str.strip_chars()
         known = text.filter(~text.is_in(gaps))

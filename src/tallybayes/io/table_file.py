@@ -24,7 +24,7 @@ from tallybayes.io.header import name_key
 from tallybayes.io.opened import LINE, OpenRequest, with_label
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Schema
-from tallybayes.tables.libraries import cells_of
+from tallybayes.tables.libraries import unnamed_column
 from tallybayes.tables.sampler import Sampler
 from tallybayes.tables.table import no_such_column
 
@@ -56,7 +56,7 @@ class TableFile:
         self._folders: list[tempfile.TemporaryDirectory[str]] = []
         is_pipe = str(path) == "-" or not (Path(path).is_file() or Path(path).is_dir())
         expected = [*expected, *(schema.named_columns if schema else ())]
-        with self.explaining():
+        with self.name_in_errors():
             if is_pipe and reads_once and options.lines:
                 self.opened = open_arriving_lines(_open_pipe(path), options.encoding or "utf-8")
             else:
@@ -81,7 +81,7 @@ class TableFile:
         return copy
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
+    def name_in_errors(self) -> Iterator[None]:
         """Turn an error in reading into a ValueError that names the file."""
         try:
             yield
@@ -89,14 +89,16 @@ class TableFile:
             remedy = f"Name its encoding with {option('encoding')}"
             raise ValueError(f"Cannot read {self.name}: {error}. {remedy}.") from None
         except _DAMAGE as error:
-            raise ValueError(f"Cannot read {self.name}: {str(error).splitlines()[0].rstrip('.')}.") from None
+            raise ValueError(
+                f"Cannot read {self.name}: {(str(error) or repr(error)).splitlines()[0].rstrip('.')}."
+            ) from None
 
     @property
     def sampler(self) -> Sampler:
         """The sampler that holds the file's planning sample. Its first use reads the whole file."""
         if self._sampler is None:
             sampler = Sampler()
-            with self.explaining():
+            with self.name_in_errors():
                 for _ in watch(self.opened.sample_into(sampler), "Sampling", None, lambda n_rows: n_rows):
                     pass
             self._sampler = sampler
@@ -107,7 +109,7 @@ class TableFile:
         """The sample if it has been drawn, or else the first batch that has rows."""
         if self._sampler:
             return self._sampler.sample
-        with self.explaining():
+        with self.name_in_errors():
             batches = iter(self.opened.batches())
             first = next(batches)
             return first if first.height else next(batches, first)
@@ -119,7 +121,7 @@ class TableFile:
             return
         n_rows = self._sampler.n_rows if self._sampler else None
         batches = self.opened.batches(numbers)
-        with self.explaining():
+        with self.name_in_errors():
             for batch in batches if self.opened.is_arriving else watch(read_ahead(batches), "Reading", n_rows, len):
                 absent = set(self.columns).difference(batch.columns)  # JSON keys come and go
                 nulls = [pl.Series(name, [None] * batch.height, pl.String) for name in absent]
@@ -157,11 +159,11 @@ def _open_pipe(path: PathLike) -> io.BufferedIOBase:
     return cast(io.BufferedIOBase, sys.stdin.buffer)
 
 
-def without_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
+def drop_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
     blank = batch
     for name in batch.columns:  # the first column or two mostly settle it
         if name != LINE:
-            cells = cells_of(blank, name)
+            cells = unnamed_column(blank, name)
             is_blank = cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
             if (blank := blank.filter(is_blank)).is_empty():
                 return batch

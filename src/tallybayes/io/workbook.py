@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from tallybayes.base.interface import counted, option
+from tallybayes.base.interface import option, spell_count
 from tallybayes.io.grid import Row, in_batches, is_blank
 from tallybayes.io.header import HEAD_ROWS, find_header
 from tallybayes.io.margins import TAIL_ROWS, LeftOutLines, find_subheaders, n_footer_rows
 from tallybayes.io.opened import Opened, OpenRequest
 from tallybayes.io.percents import percent_scales
-from tallybayes.schema.schema import Look
+from tallybayes.schema.schema import FileLook
 from tallybayes.tables.cell import to_text
 
 
@@ -65,7 +65,7 @@ def open_workbook(path: Path, request: OpenRequest, kind: Literal["xlsx", "xls",
         header.names,
         unit="row",
         percents={header.names[place]: scale for place, scale in scales.items() if place < len(header.names)},
-        look=Look(subheaders=tuple(tuple(cell.strip() for cell in row) for _, row in subheaders)),
+        look=FileLook(subheaders=tuple(tuple(cell.strip() for cell in row) for _, row in subheaders)),
         hint=f" That is sheet {sheet.name!r}; {option('sheet')} picks one of {others}." if others else "",
     )
 
@@ -82,4 +82,4 @@ def _blank_errors(cells: list[list[Any]]) -> list[str]:
             if isinstance(cell, CellError):
                 found.append(cell.value)
                 row[place] = ""
-    return [f"{counted(len(found), 'error cell')} such as {found[0]} read as missing"] if found else []
+    return [f"{spell_count(len(found), 'error cell')} such as {found[0]} read as missing"] if found else []

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from tallybayes.base.interface import option, printable
-from tallybayes.io.atomic import PathLike, replacing
+from tallybayes.io.atomic import PathLike, open_replacement
 from tallybayes.tables.cell import to_text
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
@@ -36,7 +36,7 @@ def output_format(path: PathLike) -> str:
 def write_table(batches: Iterable[pl.DataFrame], path: PathLike) -> None:
     """Write batches in the format that the path's suffix names, or else as CSV."""
     suffix = output_format(path)
-    with replacing(path) as file:
+    with open_replacement(path) as file:
         if suffix == ".parquet":
             _write_parquet(batches, file)
         elif suffix == ".xlsx":

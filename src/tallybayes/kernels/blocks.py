@@ -33,13 +33,13 @@ class Block(NamedTuple):
     def is_by_row(self) -> bool:
         return self.pattern is None or self.pattern.by_row
 
-    def known(self) -> Block:
+    def zero_missing(self) -> Block:
         """Return the block with 0 in its missing cells."""
         if not self.has_missing:
             return self
         return Block(fill_gaps(self.values, 1.0, 0.0), self.pattern)
 
-    def gaps(self) -> Block:
+    def mark_missing(self) -> Block:
         """Return a block with 1 in the missing cells and 0 elsewhere."""
         return Block(fill_gaps(self.values, 0.0, 1.0), self.pattern)
 

@@ -38,7 +38,7 @@ def padded_zeros(n_rows: int, n_classes: int) -> Array:
     return padded_empty(n_rows, n_classes, np.zeros)
 
 
-def padded(values: Array) -> Array:
+def pad_classes(values: Array) -> Array:
     """Copy a vector or matrix, padding its last axis with zeros."""
     result = padded_zeros(len(values) if values.ndim == 2 else 1, values.shape[-1])
     result[:, : values.shape[-1]] = values

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import chain
 
 from tallybayes.models.fitted import Fitted
-from tallybayes.models.forgetting import coded_features, without_values
+from tallybayes.models.forgetting import coded_features, drop_key_values
 from tallybayes.models.plan import Plan
-from tallybayes.models.scorecard.model import Groups, Scorecard
-from tallybayes.schema.kinds import UNIQUE, shows_a_key
+from tallybayes.models.scorecard.model import Scorecard, ValueGroups
+from tallybayes.schema.kinds import IGNORED_AS_UNIQUE, shows_a_key
 from tallybayes.tables.table import Name
 
 
@@ -24,9 +24,9 @@ def ignore_keys(fitted: Fitted, before: Fitted, given: Collection[Name]) -> Fitt
     guessed = {name for name in strings if schema.kinds[name] == "categorical"}
     if not (keys := _find_keys(guessed, fitted, before)):
         return fitted
-    kinds, reasons = dict.fromkeys(keys, "ignore"), dict.fromkeys(keys, UNIQUE.reason)
+    kinds, reasons = dict.fromkeys(keys, "ignore"), dict.fromkeys(keys, IGNORED_AS_UNIQUE.reason)
     schema = replace(schema, kinds=schema.kinds | kinds, reasons=schema.reasons | reasons)
-    plan, tallies = _empty_bins(fitted.plan, keys), without_values(fitted.plan, fitted.tallies, keys)
+    plan, tallies = _empty_bins(fitted.plan, keys), drop_key_values(fitted.plan, fitted.tallies, keys)
     return replace(fitted, schema=schema, plan=plan, tallies=tallies)
 
 
@@ -52,5 +52,5 @@ def _empty_bins(plan: Plan, keys: Collection[Name]) -> Plan:
     """Drop the values of these columns from a scorecard's bins. No other plan names a value that only one row has."""
     if not isinstance(plan, Scorecard):
         return plan
-    groups = (each for each in plan.columns if isinstance(each, Groups) and each.column in keys)
+    groups = (each for each in plan.columns if isinstance(each, ValueGroups) and each.column in keys)
     return plan.drop_levels({each.column: set(chain(*each.groups)) for each in groups})

@@ -11,7 +11,7 @@ from tallybayes.base.interface import option, warn
 from tallybayes.learning.keys import ignore_keys
 from tallybayes.learning.replanning import OUTGROWN, Planner, State, keep_and_replan
 from tallybayes.learning.unlearning import unlearn_rows
-from tallybayes.models.batches import Tallied, tally_source
+from tallybayes.models.batches import SourceTallies, tally_source
 from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_number
 from tallybayes.schema.labels import respellings
@@ -28,11 +28,11 @@ class Learner(State):
         """Whether the next rows will be kept, and so should include the columns that the plan ignores."""
         return self.fitted.plan_rows is not None and (self.kept is not None or self.fitted.plan.can_grow)
 
-    def resumed(self) -> Learner:
+    def prepare_for_updates(self) -> Learner:
         """Return the learner with its positive class pinned, and with any fields that an old file lacks filled in."""
         return self._replace(fitted=_prepare_for_update(self.fitted))
 
-    def added(
+    def add_rows(
         self,
         source: Source[Labelled],
         planner: Planner,
@@ -42,7 +42,7 @@ class Learner(State):
         """Learn the rows of a source, and plan again if that is due. Also make room for `classes` without rows."""
         before, kept = _prepare_for_update(self.fitted), self.kept
         if classes is not None:
-            before = replace(before, tallies=before.tallies.with_room_for(before.as_classes(classes)))
+            before = replace(before, tallies=before.tallies.with_room_for(before.spell_labels(classes)))
         source, (schema, tallies, n_rows) = tally_under_plan(before, source, planner.n_jobs, similar_labels)
         total = before.tallies + tallies
         n_rows += before.n_rows or 0
@@ -55,7 +55,7 @@ class Learner(State):
             fitted = ignore_keys(fitted, before, planner.given)
         return Learner(_warn_if_outgrown(fitted), kept)
 
-    def unlearned(
+    def remove_rows(
         self, source: Source[Labelled], n_jobs: int | None, similar_labels: str | None = None, *, are_as_added: bool
     ) -> Learner:
         """Unlearn the rows of a source exactly, or raise a ValueError.
@@ -66,16 +66,16 @@ class Learner(State):
         source, removed = tally_under_plan(before, source, n_jobs, similar_labels)
         return Learner(*unlearn_rows(before, self.kept, source, removed, are_as_added=are_as_added))
 
-    def decayed(self, factor: float) -> Learner:
+    def decay_rows(self, factor: float) -> Learner:
         """Multiply the weight of every row so far by a factor."""
         if not 0 < check_number("factor", factor) <= 1:
             raise ValueError(f"The factor of a decay must be above 0 and at most 1, not {factor!r}.")
         if factor == 1:
             return self
-        kept = self.kept and self.kept.noting(log_decay=self.kept.progress.log_decay + math.log(factor))
-        return Learner(_prepare_for_update(self.fitted).decayed(factor), kept)
+        kept = self.kept and self.kept.with_progress(log_decay=self.kept.progress.log_decay + math.log(factor))
+        return Learner(_prepare_for_update(self.fitted).decay_counts(factor), kept)
 
-    def fixed(self) -> Learner:
+    def with_fixed_plan(self) -> Learner:
         """Make the plan final, and drop the kept rows."""
         if self.fitted.plan_rows is None:
             return self
@@ -84,11 +84,11 @@ class Learner(State):
 
 def tally_under_plan(
     fitted: Fitted, source: Source[Labelled], n_jobs: int | None, similar_labels: str | None = None
-) -> tuple[Source[Labelled], Tallied]:
+) -> tuple[Source[Labelled], SourceTallies]:
     """Tally rows under a model's plan. Return the source, with labels as the model spells them, and the tallies."""
     found = tally_source(source, fitted.schema, fitted.plan, n_jobs)
     labels, classes = found.tallies.classes, fitted.tallies.classes
-    adopted = fitted.as_classes(labels)
+    adopted = fitted.spell_labels(labels)
     changes = {} if adopted is labels else dict(zip(labels.tolist(), adopted.tolist(), strict=True))
     if slips := respellings(classes, adopted, similar_labels):
         label, known = next(iter(slips.items()))
@@ -100,7 +100,7 @@ def tally_under_plan(
         source = Mapped(source, partial(_relabel, changes))
     if slips:  # two labels may have become one class
         found = tally_source(source, fitted.schema, fitted.plan, n_jobs)
-    return source, found._replace(tallies=fitted.adopted(found.tallies))
+    return source, found._replace(tallies=fitted.adopt_tallies(found.tallies))
 
 
 def _relabel(changes: dict[object, object], batch: Labelled) -> Labelled:
@@ -119,7 +119,7 @@ def _prepare_for_update(fitted: Fitted) -> Fitted:
         fitted = replace(fitted, n_rows=round(counts.sum() / schema.weight_unit), has_decayed=is_scaled)
         if fitted.plan_rows is not None:
             fitted = replace(fitted, outgrown_at=OUTGROWN * fitted.plan_rows)
-    return fitted.pinned()
+    return fitted.pin_positive()
 
 
 def _warn_if_outgrown(fitted: Fitted) -> Fitted:

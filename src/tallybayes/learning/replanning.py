@@ -20,14 +20,14 @@ from tallybayes.base.arrays import Array
 from tallybayes.models.batches import tally_source
 from tallybayes.models.calibration import places_among
 from tallybayes.models.fitted import Fitted
-from tallybayes.models.growing import grown
+from tallybayes.models.growing import grow_plan
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.models.weighting import FAR
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
-from tallybayes.sources.kept import AfterKept, KeptRows, Progress, can_keep, in_formats, raw_copy, stacked
+from tallybayes.sources.kept import AfterKept, KeptRows, Progress, can_keep, in_formats, raw_copy, stack_raw_rows
 from tallybayes.sources.source import InMemory, Mapped, Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
@@ -86,14 +86,16 @@ def keep_first_rows(fitted: Fitted, data: Labelled) -> State:
     """Keep the rows that a model has just been fitted on, if there are few enough."""
     if not can_keep(data, fitted.schema):
         return State(fitted)
-    return _mark_provisional(fitted, KeptRows(Progress([])).plus(data, fitted.schema))
+    return _mark_provisional(fitted, KeptRows(Progress([])).add_rows(data, fitted.schema))
 
 
 def _mark_provisional(fitted: Fitted, kept: KeptRows) -> State:
     """Record that a plan has just been made on the kept rows, and start counting towards the next."""
-    rows, n_planned = kept.rows, int(np.count_nonzero(kept.fading > _STALE))
+    rows, n_planned = kept.rows, int(np.count_nonzero(kept.decay_factors > _STALE))
     known = rows.classes[np.bincount(rows.labels) >= _ROWS_TO_KNOW_A_CLASS].tolist()
-    return State(fitted.planned_on(n_planned, OUTGROWN), kept.noting(known_classes=known, n_new=0, n_late=0))
+    return State(
+        fitted.mark_provisional(n_planned, OUTGROWN), kept.with_progress(known_classes=known, n_new=0, n_late=0)
+    )
 
 
 def keep_and_replan(before: Fitted, added: Fitted, kept: KeptRows, source: Source[Labelled], planner: Planner) -> State:
@@ -106,12 +108,12 @@ def keep_and_replan(before: Fitted, added: Fitted, kept: KeptRows, source: Sourc
         kept = _drop_faded(kept)
     else:
         kept, has_failed = _watch_stream(before, kept, batch)
-        kept = kept.plus(batch, before.schema)
+        kept = kept.add_rows(batch, before.schema)
         is_due = kept.progress.is_full or has_failed or _is_plan_due(before, kept.progress)
         if not (is_due or _has_learned_late_class(before, added, kept.progress)):
             return State(added, kept)
         n_early = 0 if is_due else kept.progress.n_early + 1
-        kept = _drop_faded(kept).noting(n_new=0, n_late=0, n_early=n_early, has_planned=True, saved_loss=0.0)
+        kept = _drop_faded(kept).with_progress(n_new=0, n_late=0, n_early=n_early, has_planned=True, saved_loss=0.0)
     is_last = is_large or kept.progress.is_full  # no more rows can be kept, so this plan will stay
     with suppress(ValueError):  # if planning fails, as when the new tables would be too large, the old plan stays
         earlier = _decay_earlier_model(kept)
@@ -157,21 +159,21 @@ def _watch_stream(before: Fitted, kept: KeptRows, batch: Labelled) -> tuple[Kept
     scores = before.score(rows.table, outputs.log_probabilities)[np.arange(len(places)), places]
     gains = np.maximum(scores, -FAR) - _USELESS * np.maximum(before.log_prior[places], -FAR)
     saved = kept.progress.saved_loss + float((rows.weights * gains)[places >= 0].sum())  # new classes do not count
-    return kept.noting(saved_loss=saved if n_left > 0 else 0.0), n_left <= 0 and saved < 0
+    return kept.with_progress(saved_loss=saved if n_left > 0 else 0.0), n_left <= 0 and saved < 0
 
 
 def _drop_faded(kept: KeptRows) -> KeptRows:
     """Drop the rows that hardly weigh anything any more. Where room has run out, drop the stale ones too."""
     progress = kept.progress
     least = _STALE if progress.is_full else _FADED
-    weights = np.where(kept.fading > least, kept.rows.weights, 0.0) if progress.n_rows else np.zeros(0)
-    return kept.reweighted(weights, kept.held.earlier if progress.log_decay > math.log(_FADED) else None)
+    weights = np.where(kept.decay_factors > least, kept.rows.weights, 0.0) if progress.n_rows else np.zeros(0)
+    return kept.with_weights(weights, kept.held.earlier if progress.log_decay > math.log(_FADED) else None)
 
 
 def _decay_earlier_model(kept: KeptRows) -> Fitted | None:
     """Return the model of the rows that are only counts, if any, with the decay since then applied."""
     earlier, log_decay = kept.held.earlier, kept.progress.log_decay
-    return earlier.decayed(math.exp(log_decay)) if earlier and log_decay else earlier
+    return earlier.decay_counts(math.exp(log_decay)) if earlier and log_decay else earlier
 
 
 def _formats_so_far(old: Fitted, earlier: Fitted | None, kept: KeptRows) -> dict[Name, CellFormat]:
@@ -186,10 +188,12 @@ def _formats_so_far(old: Fitted, earlier: Fitted | None, kept: KeptRows) -> dict
 
 def _plan_on_kept_rows(old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner) -> Planned:
     """Plan on the kept rows that are not stale. The stale ones are still to be tallied."""
-    rows = in_formats(_scale_weights(stacked([kept.rows]), kept.fading), _formats_so_far(old, earlier, kept))
-    fresh = np.flatnonzero(kept.fading > _STALE)
+    rows = in_formats(
+        _scale_weights(stack_raw_rows([kept.rows]), kept.decay_factors), _formats_so_far(old, earlier, kept)
+    )
+    fresh = np.flatnonzero(kept.decay_factors > _STALE)
     has_stale = len(fresh) < len(rows.labels)
-    judged = InMemory(rows.only(fresh) if has_stale else rows)
+    judged = InMemory(rows.take_with_own_classes(fresh) if has_stale else rows)
     planned = planner.plan(PlanRequest(judged, old, earlier, kept.progress.is_stream))
     return planned._replace(source=InMemory(rows)) if has_stale else planned
 
@@ -198,7 +202,7 @@ def _plan_on_large_source(
     source: Source[Labelled], sample: Labelled, old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner
 ) -> Planned:
     """Plan on the kept rows followed by those of a source that is too large to keep."""
-    first = _scale_weights(kept.rows, kept.fading) if kept.progress.n_rows else None
+    first = _scale_weights(kept.rows, kept.decay_factors) if kept.progress.n_rows else None
     copy = partial(_copy_raw_rows, old.schema)
     formats = _formats_so_far(old, earlier, kept) | dict(sample.table.reading.formats)
     rows = AfterKept(first, Mapped(source, copy), copy(sample.planning_sample))
@@ -226,8 +230,8 @@ def _recount(old: Fitted, earlier: Fitted | None, planner: Planner, planned: Pla
     schema, tallies, _ = tally_source(source, schema, plan, planner.n_jobs)
     lacks_counts = False
     if earlier is not None:
-        plan, tallies, is_whole = grown(earlier.plan, earlier.tallies, schema, plan, tallies)
+        plan, tallies, is_whole = grow_plan(earlier.plan, earlier.tallies, schema, plan, tallies)
         lacks_counts = earlier.lacks_counts or not is_whole
     fitted = Fitted(schema, plan, planner.settings(schema), tallies.with_room_for(old.tallies.classes))
     fitted = replace(fitted, lacks_counts=lacks_counts, n_rows=old.n_rows, has_decayed=old.has_decayed)
-    return replace(fitted, tallies=fitted.adopted(fitted.tallies))
+    return replace(fitted, tallies=fitted.adopt_tallies(fitted.tallies))

@@ -8,13 +8,13 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import option
 from tallybayes.learning.replanning import State
-from tallybayes.models.batches import Tallied
+from tallybayes.models.batches import SourceTallies
 from tallybayes.models.fitted import Fitted
-from tallybayes.models.growing import recounted
+from tallybayes.models.growing import carry_over_tallies
 from tallybayes.models.plan import tally
-from tallybayes.schema.labels import meaning
+from tallybayes.schema.labels import label_meaning
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.kept import KeptRows, raw_copy, stacked
+from tallybayes.sources.kept import KeptRows, raw_copy, stack_raw_rows
 from tallybayes.sources.source import Source
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import Cells, as_cells, count_missing, value_numbers
@@ -27,19 +27,19 @@ _ROUNDING = 1e-9  # weights that differ by less than this share are equal
 
 
 def unlearn_rows(
-    fitted: Fitted, kept: KeptRows | None, source: Source[Labelled], tallied: Tallied, *, are_as_added: bool
+    fitted: Fitted, kept: KeptRows | None, source: Source[Labelled], tallied: SourceTallies, *, are_as_added: bool
 ) -> State:
     """Return the state without the rows of a source, which have been `tallied` under the model's plan."""
     n_left = max((fitted.n_rows or 0) - tallied.n_rows, 0)
     if kept is None:
         _check_counts_suffice(fitted, are_as_added=are_as_added)
-        return State(replace(fitted.without(tallied.tallies), n_rows=n_left))
+        return State(replace(fitted.subtract_tallies(tallied.tallies), n_rows=n_left))
     asked = source.sample()
-    asked = asked if asked.is_whole else source.collected()
+    asked = asked if asked.is_whole else source.collect()
     asked = replace(asked, table=raw_copy(asked.table, fitted.schema))
     left, unmatched, removed = np.zeros(0), asked.weights, []
     if kept.progress.n_rows:
-        rows, fading = kept.rows, kept.fading
+        rows, fading = kept.rows, kept.decay_factors
         shares, unmatched = _match_rows(rows, rows.weights * (1 if are_as_added else fading), asked, fitted.schema)
         left = rows.weights * (1 - shares)
         if shares.any():
@@ -52,12 +52,12 @@ def unlearn_rows(
         decay = math.exp(kept.progress.log_decay)  # since the earlier rows were last counted
         weights = unmatched / (1 if are_as_added else decay)
         first, faded = (_tally_weighted(earlier, asked, weights * factor) for factor in (1, decay))
-        removed.append(fitted.adopted(recounted(earlier.plan, faded, fitted.schema, fitted.plan)))
+        removed.append(fitted.adopt_tallies(carry_over_tallies(earlier.plan, faded, fitted.schema, fitted.plan)))
         is_all = math.isclose(first.class_counts.sum(), earlier.tallies.class_counts.sum())
-        earlier = None if is_all else earlier.without(first)
-    fitted = replace(fitted.without(sum(removed[1:], removed[0])), n_rows=n_left)
+        earlier = None if is_all else earlier.subtract_tallies(first)
+    fitted = replace(fitted.subtract_tallies(sum(removed[1:], removed[0])), n_rows=n_left)
     known = [label for label in kept.progress.known_classes if label in fitted.tallies.classes]
-    return State(fitted, kept.reweighted(left, earlier).noting(known_classes=known))
+    return State(fitted, kept.with_weights(left, earlier).with_progress(known_classes=known))
 
 
 def _check_counts_suffice(fitted: Fitted, *, are_as_added: bool) -> None:
@@ -76,8 +76,8 @@ def _check_counts_suffice(fitted: Fitted, *, are_as_added: bool) -> None:
 
 def _tally_weighted(fitted: Fitted, rows: Labelled, weights: Array) -> Tallies:
     """Tally rows under a model's plan, with these weights in place of their own."""
-    some = replace(rows, given_weights=weights).only(np.flatnonzero(weights))
-    return fitted.adopted(tally(fitted.plan, some.viewed(fitted.schema.align)))
+    some = replace(rows, given_weights=weights).take_with_own_classes(np.flatnonzero(weights))
+    return fitted.adopt_tallies(tally(fitted.plan, some.with_view(fitted.schema.align)))
 
 
 def _match_rows(rows: Labelled, weights: Array, asked: Labelled, schema: Schema) -> tuple[Array, Array]:
@@ -85,7 +85,7 @@ def _match_rows(rows: Labelled, weights: Array, asked: Labelled, schema: Schema)
 
     Return the share of each kept row that goes, and the weight of each asked row that was not found.
     """
-    both, n_kept = stacked([rows, asked]), len(rows.labels)
+    both, n_kept = stack_raw_rows([rows, asked]), len(rows.labels)
     _, sets = equal_rows(fingerprints(schema.align(both.table), schema.used), both.labels)  # a number for each row
     # Rows that the plan cannot tell apart may differ in an ignored column, which the next plan may use. So split
     # their sets by those ignored columns that the asked rows have.
@@ -122,4 +122,4 @@ def _match_rows(rows: Labelled, weights: Array, asked: Labelled, schema: Schema)
 def _number_by_meaning(rows: Labelled, places: Array, name: Name) -> Array:
     """Number a column's cells at these places by what they mean, so that 7, 7.0 and "7" agree without a format."""
     cells = as_cells(rows.table.take(places).column(name))
-    return value_numbers(Cells([to_text(meaning(to_text(value))) for value in cells.values], cells.codes))
+    return value_numbers(Cells([to_text(label_meaning(to_text(value))) for value in cells.values], cells.codes))

@@ -18,7 +18,7 @@ from tallybayes.tables.tuning_sample import DistinctRows, SampleLimits
 from tallybayes.tallies.tallies import Tallies
 
 
-class Tallied(NamedTuple):
+class SourceTallies(NamedTuple):
     """The tallies of some rows, and the schema with the types of any columns that were empty till then."""
 
     schema: Schema
@@ -26,27 +26,31 @@ class Tallied(NamedTuple):
     n_rows: int
 
 
-def tally_source(source: Source[Labelled], schema: Schema, plan: Plan, n_jobs: int | None) -> Tallied:
+def tally_source(source: Source[Labelled], schema: Schema, plan: Plan, n_jobs: int | None) -> SourceTallies:
     """Tally every batch of a source under a plan, and add up the results."""
     return source.total(partial(_tally_batch, schema, plan, n_jobs), _add_batches)
 
 
-def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> Tallied:
-    data = data.viewed(schema.align).on_threads(n_jobs)
-    schema = schema.grown(data.table)
-    return Tallied(schema, tally(plan, data.viewed(schema.align)).with_room_for(data.named_classes), len(data.labels))
+def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> SourceTallies:
+    data = data.with_view(schema.align).with_n_jobs(n_jobs)
+    schema = schema.fill_empty_from_rows(data.table)
+    return SourceTallies(
+        schema, tally(plan, data.with_view(schema.align)).with_room_for(data.named_classes), len(data.labels)
+    )
 
 
-def _add_batches(left: Tallied, right: Tallied) -> Tallied:
+def _add_batches(left: SourceTallies, right: SourceTallies) -> SourceTallies:
     if difference := left.schema.difference(right.schema):
         raise ValueError(f"Two batches of X disagree: {difference}.")
-    return Tallied(left.schema.joined(right.schema), left.tallies + right.tallies, left.n_rows + right.n_rows)
+    return SourceTallies(
+        left.schema.fill_empty_from(right.schema), left.tallies + right.tallies, left.n_rows + right.n_rows
+    )
 
 
 _FEW_COPIES = 0.01  # a share of the rows that could change no column's kind
 
 
-def identity_of(schema: Schema, others: Sequence[Name] = ()) -> Identity:
+def row_identity(schema: Schema, others: Sequence[Name] = ()) -> Identity:
     """Say which columns identify a row when copies are sought, and which of those may agree by chance.
 
     Documents and counts of words do not agree by chance.
@@ -61,11 +65,11 @@ def schema_without_copies(data: Labelled, infer: Callable[[Labelled], Schema]) -
     schema, sample = infer(data), data.planning_sample
     if schema.takes_documents:
         return schema
-    groups = copy_groups(sample.viewed(schema.align), identity_of(schema))
+    groups = copy_groups(sample.with_view(schema.align), row_identity(schema))
     if groups.max() + 1 >= (1 - _FEW_COPIES) * len(groups):
         return schema
     firsts = np.sort(np.unique(groups, return_index=True)[1])
-    return infer(data.planned_on(replace(sample.take(firsts), is_whole=sample.is_whole)))
+    return infer(data.with_planning_sample(replace(sample.take(firsts), is_whole=sample.is_whole)))
 
 
 def tuning_rows(
@@ -75,7 +79,7 @@ def tuning_rows(
 
     `first` is what the source gave for planning. Unless that is all its rows, this takes a pass over them.
     """
-    identity = identity_of(schema, others)
+    identity = row_identity(schema, others)
     if first.is_whole:
         distinct = DistinctRows.of(first, identity, limits.rows)
     else:
@@ -84,4 +88,4 @@ def tuning_rows(
 
 
 def _sample_batch(schema: Schema, identity: Identity, size: int, n_jobs: int | None, batch: Labelled) -> DistinctRows:
-    return DistinctRows.of(batch.viewed(schema.align).on_threads(n_jobs), identity, size).detached()
+    return DistinctRows.of(batch.with_view(schema.align).with_n_jobs(n_jobs), identity, size).copy_cells()

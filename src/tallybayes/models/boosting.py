@@ -69,7 +69,7 @@ class Boosted(Plan):
         return Sum(zeros, [Sum(zeros, scorers[:1], self.base_scale), Vote(scorers, self.vote_scale * weights)])
 
 
-class Base(NamedTuple):
+class BaseLearner(NamedTuple):
     """The model to boost. One that `keeps_plan` is planned in the first round, and later only counted again."""
 
     plan: Callable[[Labelled], Plan]
@@ -88,14 +88,14 @@ class _Choice(NamedTuple):
     base_scale: float = 1.0
 
 
-def run_rounds(data: Labelled, base: Base) -> Iterator[tuple[Member, Sum]]:
+def run_rounds(data: Labelled, base: BaseLearner) -> Iterator[tuple[Member, Sum]]:
     """Yield each round's member with its scorer, until one is perfect or no better than chance.
 
     The row weights keep their sum, so that smoothing has the same strength in every round.
     """
     weights, n_classes = data.weights, len(data.classes)
     for number in count():
-        weighted = data.reweighted(weights)
+        weighted = data.with_weights(weights)
         if not (number and base.keeps_plan):
             plan = base.plan(weighted)
         member = Member(plan, base.settings, tally(plan, weighted), 1.0)
@@ -111,7 +111,7 @@ def run_rounds(data: Labelled, base: Base) -> Iterator[tuple[Member, Sum]]:
         weights = np.maximum(raised * (weights.sum() / raised.sum()), 1e-100)
 
 
-def boost(data: Labelled, base: Base, max_rounds: int) -> Boosted:
+def boost(data: Labelled, base: BaseLearner, max_rounds: int) -> Boosted:
     """Boost the base model for as many rounds as help on held-out rows, which also set the two scales."""
     can_boost = max_rounds > 1 and len(data.classes) > 1
     choice = _cross_validate(data.planning_sample, base, max_rounds) if can_boost else _Choice()
@@ -123,7 +123,7 @@ def boost(data: Labelled, base: Base, max_rounds: int) -> Boosted:
     return Boosted(members, vote_scale / sum(member.weight for member in members), base_scale)
 
 
-def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> _Choice:
+def _cross_validate(data: Labelled, base: BaseLearner, max_rounds: int) -> _Choice:
     """Choose the number of rounds by the held-out error, and fit its scales to the held-out log loss."""
     folds = deal_folds(data.labels)
     n_folds = min(N_FOLDS, len(folds), -(-N_FOLDS * _HELD_OUT_ROWS // len(folds)))
@@ -155,7 +155,7 @@ def _cross_validate(data: Labelled, base: Base, max_rounds: int) -> _Choice:
     return best
 
 
-def _staged_scores(base: Base, train: Labelled, held: Labelled) -> Iterator[Array]:
+def _staged_scores(base: BaseLearner, train: Labelled, held: Labelled) -> Iterator[Array]:
     """Yield the `held` rows' vote shares and the first member's scores after each round, as (2, n_rows, n_classes).
 
     Once boosting stops, the last stage repeats, so that all folds stay in step.

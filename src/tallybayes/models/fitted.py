@@ -10,13 +10,13 @@ import numpy as np
 
 from tallybayes.base.arrays import Array, log
 from tallybayes.base.interface import option
-from tallybayes.base.threads import in_threads
+from tallybayes.base.threads import run_in_threads
 from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
 from tallybayes.models.excerpts import make_excerpt
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
-from tallybayes.schema.labels import affirmative, in_type_of, positive_place, with_class_keys
+from tallybayes.schema.labels import affirmative_class, positive_place, spell_like_classes, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
@@ -61,33 +61,33 @@ class Fitted:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}  # not what is derived
 
     @cached_property
-    def weighted(self) -> Tallies:
+    def weighted_tallies(self) -> Tallies:
         """The tallies with the class weights applied."""
         return self.settings.apply_class_weights(self.tallies)
 
     @cached_property
-    def counted(self) -> Tallies:
+    def tallies_in_rows(self) -> Tallies:
         """The tallies with the class weights applied, as numbers of rows, which is the unit of smoothing."""
-        return self._divide_by_unit(self.weighted)
+        return self._divide_by_unit(self.weighted_tallies)
 
     @property
-    def in_rows(self) -> Tallies:
+    def unweighted_tallies_in_rows(self) -> Tallies:
         """The tallies as numbers of rows, before any class weights."""
         return self._divide_by_unit(self.tallies)
 
     def _divide_by_unit(self, tallies: Tallies) -> Tallies:
         """Divide tallies by the weight that counts as one row."""
         unit = self.schema.weight_unit
-        return tallies if unit == 1 else tallies.weighted(np.full(len(tallies.classes), 1 / unit))
+        return tallies if unit == 1 else tallies.scale_classes(np.full(len(tallies.classes), 1 / unit))
 
     @cached_property
     def log_prior(self) -> Array:
-        return log(self.settings.prior(self.weighted.class_counts))
+        return log(self.settings.prior(self.weighted_tallies.class_counts))
 
     @cached_property
     def scorer(self) -> Sum:
         """The tree of terms that scores rows, with any calibration applied."""
-        scorer = self.plan.scorer(self.counted, self.settings)
+        scorer = self.plan.scorer(self.tallies_in_rows, self.settings)
         return self.calibration.wrap_scorer(scorer, self.tallies.classes) if self.calibration else scorer
 
     def positive(self, label: Any = None) -> int | None:
@@ -98,17 +98,17 @@ class Fitted:
         if label is None and len(classes) == 2 and self.schema.usual_positive in classes:
             label = self.schema.usual_positive
         if label is None and self.schema.look is not None:  # models of formats 1 and 2 go by rarity alone
-            label = affirmative(self.tallies.classes)
+            label = affirmative_class(self.tallies.classes)
         return positive_place(self.tallies.classes, self.tallies.class_counts, label)
 
-    def pinned(self) -> Fitted:
+    def pin_positive(self) -> Fitted:
         """Record which of two classes is the positive one, so that no change in the counts turns the ranking round."""
         classes, counts = self.tallies.classes, self.tallies.class_counts
         if self.schema.usual_positive is not None or len(classes) != 2 or not counts.all():
             return self
         return replace(self, schema=replace(self.schema, usual_positive=classes.tolist()[self.positive() or 0]))
 
-    def planned_on(self, n_rows: int, room: int) -> Fitted:
+    def mark_provisional(self, n_rows: int, room: int) -> Fitted:
         """Mark the plan as provisional: it was made on `n_rows` rows, and is good for `room` times as many."""
         return replace(self, plan_rows=n_rows, outgrown_at=(self.n_rows or 0) + (room - 1) * n_rows)
 
@@ -117,10 +117,10 @@ class Fitted:
         place = positive_place(self.tallies.classes, self.tallies.class_counts, label)
         return replace(self, schema=replace(self.schema, positive=self.tallies.classes.tolist()[place or 0]))
 
-    def calibrated(self, data: Labelled) -> Fitted:
+    def fit_calibration(self, data: Labelled) -> Fitted:
         """Return a model with a temperature and class offsets fitted to these rows. Its plan is then fixed."""
         places = {label: place for place, label in enumerate(self.tallies.classes.tolist())}
-        given = self.as_classes(data.classes).tolist()
+        given = self.spell_labels(data.classes).tolist()
         if unknown := [label for label in given if label not in places]:
             label = unknown[0]
             raise ValueError(f"The label {label!r} is not a class of the model. Add its rows with partial_fit first.")
@@ -134,7 +134,7 @@ class Fitted:
         """Return the values seen in each categorical column."""
         return self.scorer.levels()
 
-    def merged(self, other: Fitted) -> Fitted:
+    def merge_model(self, other: Fitted) -> Fitted:
         """Return the model of both models' rows. Raise a ValueError unless they have the same plan."""
         difference = self.schema.difference(other.schema) or first_difference(self.plan, other.plan)
         if difference := difference or first_difference(self.calibration, other.calibration, "calibration"):
@@ -142,25 +142,25 @@ class Fitted:
                 f"These models have different plans and cannot be merged: {difference}. "
                 f"Fit one under the other's plan, with fit_shard or with train and {option('plan_from')}."
             )
-        own, theirs = self.pinned().schema, other.pinned().schema
+        own, theirs = self.pin_positive().schema, other.pin_positive().schema
         names = "positive", "usual_positive", "weight"
         unset = {name: getattr(theirs, name) for name in names if getattr(own, name) is None}
         return replace(
             self,
-            schema=replace(own.joined(theirs), **unset),
-            tallies=self.tallies + self.adopted(other.tallies),
+            schema=replace(own.fill_empty_from(theirs), **unset),
+            tallies=self.tallies + self.adopt_tallies(other.tallies),
             plan_rows=None,
             lacks_counts=self.lacks_counts or other.lacks_counts,
             n_rows=None if self.n_rows is None or other.n_rows is None else self.n_rows + other.n_rows,
             has_decayed=self.has_decayed or other.has_decayed,
         )
 
-    def decayed(self, factor: float) -> Fitted:
+    def decay_counts(self, factor: float) -> Fitted:
         """Return a model in which every row so far weighs `factor` times as much."""
         tallies = forgetting.decay_tallies(self.plan, self.tallies, factor, self.schema.weight_unit)
         return replace(self, tallies=tallies, has_decayed=True)
 
-    def without(self, removed: Tallies) -> Fitted:
+    def subtract_tallies(self, removed: Tallies) -> Fitted:
         """Subtract the tallies of some rows, as if those had never been added under this plan."""
         plan, tallies, gone = forgetting.unlearn_tallies(self.plan, self.tallies, removed)
         if calibration := self.calibration:
@@ -169,15 +169,15 @@ class Fitted:
         unset: dict[str, Any] = dict.fromkeys(lost)
         return replace(self, schema=replace(self.schema, **unset), plan=plan, tallies=tallies, calibration=calibration)
 
-    def as_classes(self, labels: Array) -> Array:
+    def spell_labels(self, labels: Array) -> Array:
         """Convert labels to the type in which this model spells its classes."""
-        return in_type_of(self.tallies.classes, labels)
+        return spell_like_classes(self.tallies.classes, labels)
 
-    def adopted(self, tallies: Tallies) -> Tallies:
+    def adopt_tallies(self, tallies: Tallies) -> Tallies:
         """Spell the labels of some tallies as this model does, and leave out the values of its keys."""
         if self.schema.keys:
-            tallies = forgetting.without_values(self.plan, tallies, self.schema.keys)
-        return tallies.relabelled(self.as_classes(tallies.classes))
+            tallies = forgetting.drop_key_values(self.plan, tallies, self.schema.keys)
+        return tallies.relabel(self.spell_labels(tallies.classes))
 
     def costs(self, costs: Any) -> Costs:
         """Make a cost matrix from {true_class: {action: cost}}, where text may spell a class as a file would."""
@@ -187,7 +187,7 @@ class Fitted:
         """Read any input whole, as a table that follows the schema."""
         if type(X) in PLAIN_TYPES:
             return self.schema.align(self.schema.table_of(X))
-        return open_rows(X, purpose := Purpose(self)).in_order().tables(purpose).collected().table
+        return open_rows(X, purpose := Purpose(self)).in_order().tables(purpose).collect().table
 
     def _excerpt_for(self, table: Table) -> Fitted:
         """Return a model cut down to what these rows touch, or this one if an excerpt is not worthwhile."""
@@ -199,9 +199,11 @@ class Fitted:
         if type(X) in PLAIN_TYPES:
             return self.score_table(self.schema.table_of(X), output, n_jobs)
         answer = partial(self.score_table, output=output)
-        return self.answers(X, answer, self.tallies.classes, n_jobs, picks=output is outputs.best_class)
+        return self.answer_batches(X, answer, self.tallies.classes, n_jobs, picks=output is outputs.best_class)
 
-    def answers(self, X: Any, answer: Callable[..., Array], outcomes: Array, n_jobs: int | None, *, picks: bool) -> Any:
+    def answer_batches(
+        self, X: Any, answer: Callable[..., Array], outcomes: Array, n_jobs: int | None, *, picks: bool
+    ) -> Any:
         """Call `answer` on each batch of any input, and return an array of the results, or for Dask a lazy one."""
         rows = open_rows(X, purpose := Purpose(self))
         answer = partial(answer, n_jobs=n_jobs or (1 if rows.place == "cluster" else None))
@@ -219,7 +221,7 @@ class Fitted:
                 output(scorer.scores(table if span is EVERY_ROW else table.take(span)), log_prior, result[span])
 
         if table.n_rows:
-            in_threads(work, table.spans(n_jobs, scorer.cost, len(classes)), table.useful_jobs(n_jobs))
+            run_in_threads(work, table.spans(n_jobs, scorer.cost, len(classes)), table.useful_jobs(n_jobs))
         return classes.take(result) if is_label else result
 
 
@@ -244,5 +246,5 @@ class HoldsModel(Protocol):
     def _model(self) -> Fitted: ...
 
 
-def fitted_of(model: HoldsModel | Fitted) -> Fitted:
+def get_fitted(model: HoldsModel | Fitted) -> Fitted:
     return model if isinstance(model, Fitted) else model._model

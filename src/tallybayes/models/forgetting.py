@@ -10,7 +10,7 @@ from tallybayes.base.interface import check_inherits
 from tallybayes.models.plan import CodedLikelihood, Gone, Plan
 from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import CodedTally
-from tallybayes.tallies.tallies import NeverAdded, Tallies, Tally, remainder
+from tallybayes.tallies.tallies import NeverAdded, Tallies, Tally, clean_difference
 
 _FADED = 1e-3  # of a row, or of all the rows if they weigh less
 _NOTHING = 1e-100
@@ -18,7 +18,7 @@ _NOTHING = 1e-100
 
 def decay_tallies(plan: Plan, tallies: Tallies, factor: float, weight_unit: float) -> Tallies:
     """Multiply the tallies by `factor`, and drop the categories and words that have faded to almost nothing."""
-    scaled = tallies.weighted(np.full(len(tallies.classes), factor))
+    scaled = tallies.scale_classes(np.full(len(tallies.classes), factor))
     if scaled.class_counts.sum() < _NOTHING * weight_unit:
         raise ValueError("After this decay nothing would be left of the model's rows. Add some first.")
     least = _FADED * min(weight_unit, scaled.class_counts.sum())
@@ -31,7 +31,7 @@ def unlearn_tallies(plan: Plan, tallies: Tallies, removed: Tallies) -> tuple[Pla
     if unknown := set(removed.classes.tolist()) - set(tallies.classes.tolist()):
         raise NeverAdded(f"the model has no class {min(unknown)!r}")
     removed, likelihoods = removed.with_classes(tallies.classes), plan.list_likelihoods()
-    counts = remainder(tallies.class_counts - removed.class_counts, tallies.class_counts + removed.class_counts)
+    counts = clean_difference(tallies.class_counts - removed.class_counts, tallies.class_counts + removed.class_counts)
     parts = tuple(part - other for part, other in zip(tallies.parts, removed.parts, strict=True))
     for likelihood, part in zip(likelihoods, parts, strict=True):
         part.check_fits(counts, is_binary=likelihood.is_binary)
@@ -42,7 +42,7 @@ def unlearn_tallies(plan: Plan, tallies: Tallies, removed: Tallies) -> tuple[Pla
     is_gone = (counts == 0) & (removed.class_counts > 0)
     gone = Gone(tallies.classes[is_gone].tolist(), levels)
     likelihoods = tuple(each.forget(gone, parts[place], removed.parts[place]) for place, each in enumerate(likelihoods))
-    left = Tallies(tallies.classes, counts, parts).of_classes(np.flatnonzero(~is_gone))
+    left = Tallies(tallies.classes, counts, parts).select_classes(np.flatnonzero(~is_gone))
     return plan.forget(gone, likelihoods), left, gone
 
 
@@ -85,11 +85,11 @@ def _drop_levels(plan: Plan, parts: tuple[Any, ...], gone: dict[Name, set[object
         for index, feature in enumerate(features):
             if isinstance(kept[index], list) and gone.get(feature.column):
                 kept[index] = [level for level in kept[index] if level not in gone[feature.column]]
-        pruned[place] = parts[place].pruned(tuple(kept), least)
+        pruned[place] = parts[place].prune_levels(tuple(kept), least)
     return tuple(pruned)
 
 
-def without_values(plan: Plan, tallies: Tallies, keys: Collection[Name]) -> Tallies:
+def drop_key_values(plan: Plan, tallies: Tallies, keys: Collection[Name]) -> Tallies:
     """Count every value of these columns as unknown. What the rows say in other columns stays."""
     parts = list(tallies.parts)
     for place, features in coded_features(plan, tallies.parts).items():
@@ -97,5 +97,5 @@ def without_values(plan: Plan, tallies: Tallies, keys: Collection[Name]) -> Tall
         for index, feature in enumerate(features):
             if isinstance(levels[index], list) and feature.column in keys:
                 levels[index] = [None] if None in levels[index] else []
-        parts[place] = parts[place].regrouped(tuple(levels))
+        parts[place] = parts[place].regroup_levels(tuple(levels))
     return replace(tallies, parts=tuple(parts))

@@ -24,9 +24,9 @@ from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
 from tallybayes.tallies.word_counts import WordCounts
 
 
-def grown(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies) -> tuple[Plan, Tallies, bool]:
+def grow_plan(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies) -> tuple[Plan, Tallies, bool]:
     """Return the plan and the tallies of all the rows, and whether every part has counted the earlier rows."""
-    total = later + recounted(old_plan, old, schema, plan)
+    total = later + carry_over_tallies(old_plan, old, schema, plan)
     if isinstance(plan, Weighted):
         return plan, total, len(plan.likelihoods) == len(old_plan.likelihoods)
     first, second = old_plan.list_likelihoods()[0], plan.list_likelihoods()[0]
@@ -35,7 +35,7 @@ def grown(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies
     return Naive((words,)), total, not lacks_pieces and second.tokenizer.ngrams <= first.tokenizer.ngrams
 
 
-def recounted(old_plan: Any, old: Tallies, schema: Schema, plan: Any) -> Tallies:
+def carry_over_tallies(old_plan: Any, old: Tallies, schema: Schema, plan: Any) -> Tallies:
     """Turn tallies under an earlier plan into tallies under one that has grown from it."""
     if not isinstance(plan, Weighted):
         tokenizers = (each.list_likelihoods()[0].tokenizer for each in (old_plan, plan))
@@ -44,7 +44,7 @@ def recounted(old_plan: Any, old: Tallies, schema: Schema, plan: Any) -> Tallies
     classes = np.flatnonzero(old.class_counts).astype(np.int32)
     empty = frame_of(dict.fromkeys(schema.columns, Cells([None] * len(classes))), len(classes))
     blank = tally(plan, Labelled(schema.align(empty), old.classes, classes, old.class_counts[classes]))
-    nothing = blank.weighted(np.zeros(len(old.classes)))  # to a table, a missing cell may be a value
+    nothing = blank.scale_classes(np.zeros(len(old.classes)))  # to a table, a missing cell may be a value
     pairs = zip(blank.parts, nothing.parts, strict=True)
     later = [part if isinstance(part, WordCounts) else none for part, none in pairs]
     return replace(old, parts=(*old.parts, *later[len(old.parts) :]))
@@ -54,7 +54,7 @@ def _drop_spare_tokens(counts: WordCounts, old: Tokenizer, new: Tokenizer) -> Wo
     """Leave out pairs or pieces, if those are no longer counted. The words that they were made of all stay."""
     kinds = old.kinds(counts.whole.vocabulary.spans())
     is_spare = (kinds >= FIRST_PIECE) & (new.char_ngrams is None) | (kinds == PHRASE) & (new.ngrams < old.ngrams)
-    return WordCounts((counts.whole.keeping(~is_spare),), counts.missing)
+    return WordCounts((counts.whole.keep_words(~is_spare),), counts.missing)
 
 
 def _average_models(first: TunedWords, second: TunedWords, old: Tallies, total: Tallies) -> TunedWords:

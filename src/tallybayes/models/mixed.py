@@ -29,7 +29,7 @@ KINDS: dict[str, Callable[[Names, Binner], list[Likelihood]]] = {
     "poisson": lambda columns, _: [Poisson(columns)],
     "lognormal": lambda columns, _: [Lognormal(columns)],
     "kde": lambda columns, binner: [Density.fit(columns, binner.sample)],
-    "binned": lambda columns, binner: [Categorical(tuple(binner.sample.for_each(binner.bins, columns)))],
+    "binned": lambda columns, binner: [Categorical(tuple(binner.sample.map_columns(binner.bins, columns)))],
     "date": _plan_dates,
     "text": lambda columns, _: [MultinomialWords(Tokenizer((name,))) for name in columns],
     "ignore": lambda columns, _: [],

@@ -83,7 +83,7 @@ class Plan(ABC):
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
         """Derive the tree of terms that scores rows."""
 
-    def unscored(self, tallies: Tallies, settings: Settings) -> list[Term]:
+    def unscored_terms(self, tallies: Tallies, settings: Settings) -> list[Term]:
         """Derive the terms that the scorer leaves out, which are counted only to show drift."""
         return []
 
@@ -118,7 +118,7 @@ def tally(plan: Plan, data: Labelled) -> Tallies:
             check_inherits(part, Tally)
         return class_counts, *parts
 
-    class_counts, *parts = (reduce(iadd, shares) for shares in zip(*data.in_threads(work), strict=True))
+    class_counts, *parts = (reduce(iadd, shares) for shares in zip(*data.map_chunk_runs(work), strict=True))
     return Tallies(data.classes, class_counts, tuple(parts))
 
 
@@ -132,7 +132,7 @@ def score_rows(scorer: Sum, data: Labelled, *, keeps_codes: bool = False) -> Arr
                 chunk.table.memo.clear()
         return scores
 
-    return np.concatenate(data.in_threads(work))
+    return np.concatenate(data.map_chunk_runs(work))
 
 
 @stored("naive_plan")

@@ -50,7 +50,7 @@ class Settings:
         """Apply the class weights to tallies, not to rows, so that "balanced" sees all batches together."""
         if self.class_weight is None:
             return tallies
-        return tallies.weighted(self.class_factors(tallies.classes, tallies.class_counts))
+        return tallies.scale_classes(self.class_factors(tallies.classes, tallies.class_counts))
 
     def class_factors(self, classes: Array, counts: Array) -> Array:
         """Return each class's weight under `class_weight`."""

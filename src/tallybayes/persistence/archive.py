@@ -14,7 +14,7 @@ import numpy as np
 from tallybayes import models
 from tallybayes.base.arrays import Array
 from tallybayes.base.limits import MAX_UNPACKED_BYTES
-from tallybayes.io.atomic import PathLike, is_stream, locked, replacing
+from tallybayes.io.atomic import PathLike, is_stream, open_replacement, write_lock
 from tallybayes.models.fitted import Fitted
 from tallybayes.persistence.checks import check_fitted, is_same_tokenizer, tokenizer_fingerprint
 from tallybayes.persistence.codec import ModelFileError, Recipe, Tokenize, from_plain, function_name, to_plain
@@ -25,7 +25,7 @@ from tallybayes.sources.kept import KeptRows
 FORMAT = "tallybayes"
 
 
-class Saved(NamedTuple):
+class SavedModel(NamedTuple):
     """The contents of a model file and its journal. With `has_lost_journal`, the journal was named but not found."""
 
     recipe: Recipe
@@ -34,7 +34,7 @@ class Saved(NamedTuple):
     has_lost_journal: bool = False
 
 
-def write_model(path: PathLike, saved: Saved, like: PathLike | None = None) -> None:
+def write_model(path: PathLike, saved: SavedModel, like: PathLike | None = None) -> None:
     """Write a model file, and a journal if there are kept rows. A new file has the owner and mode of `like`."""
     arrays: list[Array] = []
     content = {"recipe": to_plain(saved.recipe, arrays), "fitted": to_plain(saved.fitted, arrays)}
@@ -48,7 +48,7 @@ def write_model(path: PathLike, saved: Saved, like: PathLike | None = None) -> N
     if is_stream(path):
         _write_archive(path, header, body, arrays, like)
         return
-    with locked(path), write_journal(path, _read_journal_mark(path), kept, like) as mark:
+    with write_lock(path), write_journal(path, _read_journal_mark(path), kept, like) as mark:
         _write_archive(path, header | ({"journal": mark._asdict()} if mark else {}), body, arrays, like)
 
 
@@ -60,7 +60,7 @@ def _read_journal_mark(path: PathLike) -> JournalMark | None:
 
 
 def _write_archive(path: PathLike, header: object, body: bytes, arrays: list[Array], like: PathLike | None) -> None:
-    with replacing(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
+    with open_replacement(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         archive.writestr(zipfile.ZipInfo("model.json"), body)
         for index, array in enumerate(arrays):
@@ -71,7 +71,7 @@ def _write_archive(path: PathLike, header: object, body: bytes, arrays: list[Arr
                 np.save(member, np.asarray(array, order="C"), allow_pickle=False)
 
 
-def read_model(path: PathLike, tokenizer: Tokenize | None = None, *, with_journal: bool = False) -> Saved:
+def read_model(path: PathLike, tokenizer: Tokenize | None = None, *, with_journal: bool = False) -> SavedModel:
     """Read and check a model file, and perhaps its journal. Raise a ModelFileError if it cannot be used."""
     for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
         importlib.import_module(module.name)  # each registers its records
@@ -88,7 +88,7 @@ def read_model(path: PathLike, tokenizer: Tokenize | None = None, *, with_journa
             ) from error
 
 
-def _read_archive(archive: zipfile.ZipFile, tokenizer: Tokenize | None, path: PathLike | None) -> Saved:
+def _read_archive(archive: zipfile.ZipFile, tokenizer: Tokenize | None, path: PathLike | None) -> SavedModel:
     """Read a model from an open zip file. Read its journal too, if the model's `path` is given.
 
     The message of a ModelFileError lacks its subject, the path, which the caller adds.
@@ -130,11 +130,11 @@ def _read_archive(archive: zipfile.ZipFile, tokenizer: Tokenize | None, path: Pa
             "Pass the one that it was trained with."
         )
     if path is None or "journal" not in header:
-        return Saved(recipe, fitted)
+        return SavedModel(recipe, fitted)
     if not (found := find_journal(path, mark := JournalMark(**header["journal"]))):
-        return Saved(recipe, fitted, has_lost_journal=True)
+        return SavedModel(recipe, fitted, has_lost_journal=True)
     journal = Journal(found.content, mark, fitted.schema.columns, find_function)
-    return Saved(recipe, fitted, KeptRows(from_plain(content["kept"], arrays, find_function), journal))
+    return SavedModel(recipe, fitted, KeptRows(from_plain(content["kept"], arrays, find_function), journal))
 
 
 def _digest(body: bytes, arrays: list[Array]) -> str:

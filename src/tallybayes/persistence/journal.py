@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.io.atomic import PathLike, beside, replacing, sweep
+from tallybayes.io.atomic import PathLike, hidden_sibling, open_replacement, remove_drafts
 from tallybayes.models.fitted import Fitted
 from tallybayes.persistence.codec import JSON_TYPES, Tokenize, from_plain, to_plain
 from tallybayes.persistence.migrations import VERSION, migrate
@@ -75,7 +75,7 @@ def journal_path(model: PathLike) -> Path:
     return path.with_name(f"{path.name}.rows")
 
 
-def lost_journal(model: PathLike) -> str:
+def describe_lost_journal(model: PathLike) -> str:
     """Return the warning for a model whose journal cannot be used."""
     fault = "is damaged, out of date or another model's" if journal_path(model).exists() else "is missing"
     return (
@@ -86,7 +86,7 @@ def lost_journal(model: PathLike) -> str:
 
 def _waiting_path(model: PathLike) -> Path:
     """Return the hidden path at which a rewritten journal waits until its model has been replaced."""
-    return beside(Path(model).resolve(), "next")
+    return hidden_sibling(Path(model).resolve(), "next")
 
 
 def find_journal(model: PathLike, mark: JournalMark) -> FoundJournal | None:
@@ -117,7 +117,7 @@ def write_journal(
     holds the lock.
     """
     path, waiting = journal_path(model), _waiting_path(model)
-    sweep(waiting)
+    remove_drafts(waiting)
     if old and waiting.exists() and (found := find_journal(model, old)) and found.path == waiting:
         waiting.replace(path)  # the last writer was killed just after its commit
     waiting.unlink(missing_ok=True)
@@ -133,7 +133,7 @@ def write_journal(
         yield JournalMark(held.mark.size + len(later), zlib.crc32(later, held.mark.crc32))
         return
     content = (held.content if isinstance(held, Journal) else _encode_journal(held.earlier, held.batches)) + later
-    with replacing(waiting, like=model if Path(model).exists() else like, is_private=True) as file:
+    with open_replacement(waiting, like=model if Path(model).exists() else like, is_private=True) as file:
         file.write(content)
     try:
         yield JournalMark(len(content), zlib.crc32(content))

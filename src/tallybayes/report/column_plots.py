@@ -15,7 +15,7 @@ from tallybayes.encoding.binning import Histogram
 from tallybayes.inspection.by_column import short_text
 from tallybayes.inspection.evidence import column_label
 from tallybayes.inspection.measurement import labelled_rows, measure
-from tallybayes.models.fitted import Fitted, fitted_of
+from tallybayes.models.fitted import Fitted, get_fitted
 from tallybayes.report import drawing
 from tallybayes.report.drawing import AGAINST, FOR, MAX_CURVES, Plottable
 from tallybayes.tables.cell import to_text
@@ -47,7 +47,7 @@ def plot_distribution(model: Plottable, X: Any, y: Any, column: Name, *, ax: Axe
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     with drawing.styled_axes(ax) as ax:
         data = labelled_rows(fitted, X, y)
         (metrics, truth, _), table = measure(fitted, data), fitted.table(data.table)
@@ -119,7 +119,7 @@ def plot_rates(model: Plottable, X: Any, y: Any, column: Name, *, ax: Axes | Non
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     place = drawing.require_positive(fitted, positive)
     with drawing.styled_axes(ax) as ax:
         data = labelled_rows(fitted, X, y)

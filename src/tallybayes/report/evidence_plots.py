@@ -13,8 +13,8 @@ from tallybayes.base.interface import printable
 from tallybayes.inspection.by_column import bars
 from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import Contrast, unit_of
-from tallybayes.inspection.importance import ranked_terms
-from tallybayes.models.fitted import Fitted, fitted_of
+from tallybayes.inspection.importance import rank_terms
+from tallybayes.models.fitted import Fitted, get_fitted
 from tallybayes.report import drawing
 from tallybayes.report.drawing import AGAINST, FOR, Plottable
 from tallybayes.scoring import outputs
@@ -45,7 +45,7 @@ def plot_importances(model: Plottable, *, ax: Axes | None = None, top: int = 15)
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     with drawing.styled_axes(ax) as ax:
         draw_importances(fitted, column_importances(fitted).head(top), ax)
     return ax
@@ -79,7 +79,7 @@ def plot_explanation(model: Plottable, X: Any, *, ax: Axes | None = None, row: i
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     with drawing.styled_axes(ax) as ax:
         table = fitted.table(X).take(np.array([row]))
         contrast = Contrast.of(fitted, fitted.score(table, outputs.probabilities)[0])
@@ -96,7 +96,7 @@ def strongest_links(fitted: Fitted, top: int = 20) -> dict[tuple[str, str], floa
     if not any(isinstance(leaf, Lookup) for leaf in fitted.scorer.leaves()):
         return {}
     strengths: dict[tuple[str, str], float] = {}
-    for importance, names in ranked_terms(fitted).filter(pl.col("value").is_null())["importance", "parts"].iter_rows():
+    for importance, names in rank_terms(fitted).filter(pl.col("value").is_null())["importance", "parts"].iter_rows():
         for pair in combinations(names, 2):
             strengths[pair] = strengths.get(pair, 0) + importance / (len(names) - 1)
     return dict(sorted(strengths.items(), key=lambda item: -item[1])[:top])
@@ -119,7 +119,7 @@ def plot_structure(model: Plottable, *, ax: Axes | None = None, top: int = 20) -
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     with drawing.styled_axes(ax) as ax:
         strengths = strongest_links(fitted, top)
         names = list(dict.fromkeys(name for pair in strengths for name in pair))

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import printable
 from tallybayes.inspection.measurement import labelled_rows, measure
-from tallybayes.models.fitted import fitted_of
+from tallybayes.models.fitted import get_fitted
 from tallybayes.report import drawing
 from tallybayes.report.drawing import FOR, MAX_CURVES, Plottable
 from tallybayes.scoring.ranking import Curve
@@ -20,7 +20,7 @@ _RELIABILITY_BINS = 10
 
 def _ranked_curve(scores: Array, is_hit: Array) -> Curve:
     """Rank rows of equal weight by their scores."""
-    return Curve.of(scores, is_hit, np.ones(len(scores))).ranked()
+    return Curve.of(scores, is_hit, np.ones(len(scores))).sort_scores()
 
 
 def plot_confusion(model: Plottable, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -42,7 +42,7 @@ def plot_confusion(model: Plottable, X: Any, y: Any, *, ax: Axes | None = None) 
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     with drawing.styled_axes(ax) as ax:
         metrics = measure(fitted, labelled_rows(fitted, X, y)).metrics
         counts = metrics.confusion
@@ -79,11 +79,11 @@ def plot_gains(model: Plottable, X: Any, y: Any, *, ax: Axes | None = None, posi
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     place = drawing.require_positive(fitted, positive)
     with drawing.styled_axes(ax) as ax:
         metrics, truth, probabilities = measure(fitted, labelled_rows(fitted, X, y))
-        _, hits, _ = _ranked_curve(probabilities[:, place], truth == place).in_parts(200)
+        _, hits, _ = _ranked_curve(probabilities[:, place], truth == place).split_evenly(200)
         taken, rate = np.linspace(0, 1, 201), np.mean(truth == place)
         lines = [
             *ax.plot([0, rate, 1], [0, 1, 1], "--", color="lightgrey"),
@@ -121,13 +121,13 @@ def plot_reliability(model: Plottable, X: Any, y: Any, *, ax: Axes | None = None
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     place = fitted.positive(positive)
     with drawing.styled_axes(ax) as ax:
         metrics, truth, probabilities = measure(fitted, labelled_rows(fitted, X, y))
         called = probabilities.argmax(axis=1) if place is None else np.full(len(truth), place)
         curve = _ranked_curve(probabilities[np.arange(len(truth)), called], truth == called)
-        rows, hits, predicted = curve.in_parts(min(_RELIABILITY_BINS, len(truth)))
+        rows, hits, predicted = curve.split_evenly(min(_RELIABILITY_BINS, len(truth)))
         rates = np.clip(hits / rows, 0, 1)
         # A 95% interval by the normal approximation, with a floor so that a rate of 0 or 1 has one too
         margins = 1.96 * np.sqrt(np.maximum(rates * (1 - rates), 1 / (rows + 4)) / rows)
@@ -162,7 +162,7 @@ def plot_precision_recall(model: Plottable, X: Any, y: Any, *, ax: Axes | None =
     ax : matplotlib.axes.Axes
         The axes that it drew on.
     """
-    fitted = fitted_of(model)
+    fitted = get_fitted(model)
     with drawing.styled_axes(ax) as ax:
         metrics, truth, probabilities = measure(fitted, labelled_rows(fitted, X, y))
         curves = {c: _ranked_curve(probabilities[:, c], truth == c) for c in np.unique(truth)}

@@ -15,7 +15,7 @@ from tallybayes.schema.formats import (
     conventions_shown,
     is_ambiguous,
     marks_shown,
-    unreadable,
+    unreadable_cell,
     usual_format,
 )
 from tallybayes.schema.options import FileOptions
@@ -76,7 +76,7 @@ class FormatInference:
         self.gaps = GAPS | set(self.markers)
         self._unsettled: dict[Name, str] = {}  # a cell that only other columns can explain
 
-    def formats(self, sample: Table, types: Mapping[Name, ColumnType | None]) -> dict[Name, CellFormat]:
+    def infer_formats(self, sample: Table, types: Mapping[Name, ColumnType | None]) -> dict[Name, CellFormat]:
         """Return a format for each column in `types` that is not empty. A type of None is inferred too."""
         formats = {name: found for name, given in types.items() if (found := self._infer_format(sample, name, given))}
         for name, cell in self._unsettled.items():
@@ -123,7 +123,7 @@ class FormatInference:
         is_all_text = all(isinstance(value, str | None) for value in values)
         return bool(probe) and is_all_text and (not n_values or (is_distinct and 4 * n_values < len(probe)))
 
-    def text_format(self, texts: Iterable[object]) -> CellFormat:
+    def infer_text_format(self, texts: Iterable[object]) -> CellFormat:
         """Give the format of a column that is known to be text."""
         return self._default_format("string", list(texts))
 
@@ -151,7 +151,7 @@ class FormatInference:
             if (pair := read(text)) != (None, None):
                 readings[text] = pair
             elif is_given:
-                raise unreadable(name, text, holds)
+                raise unreadable_cell(name, text, holds)
             elif (n_stray := n_stray + count) > most:
                 return None
             else:
@@ -162,7 +162,7 @@ class FormatInference:
             if are_whole and (len(numbers) <= _FEW_NUMBERS or (self.is_typed and not texts.others)):
                 return None
         if stray:
-            raise unreadable(name, stray, holds)
+            raise unreadable_cell(name, stray, holds)
         return readings
 
     def _date_spelling(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:

@@ -160,7 +160,7 @@ class CellFormat:
         is_settled = self.is_given or (convention is not None and shown <= {convention} and not is_doubted)
         for text, (first, second) in readings.items():
             if first is None and second is None:
-                raise unreadable(name, text, spelling.holds)
+                raise unreadable_cell(name, text, spelling.holds)
             has_two = first is not None and second is not None and first != second
             if has_two and (not is_settled or (self.spelling == "plain" and "," in text)):
                 raise ambiguous_cell(name, text, spelling.type)
@@ -207,7 +207,7 @@ def usual_format(column_type: ColumnType, missing: tuple[str, ...] = ()) -> Cell
     return CellFormat({"number": "plain", "date": "iso", "boolean": "truth"}.get(column_type, "text"), missing)
 
 
-def unreadable(name: Name, cell: object, holds: str) -> BadCell:
+def unreadable_cell(name: Name, cell: object, holds: str) -> BadCell:
     """Make the error for a cell that is not what its column `holds`."""
     remedy = f"Mend it, or pass {option('missing', [cell])} if it marks a missing cell, or train with "
     return BadCell(name, cell, f"holds {holds}, but", remedy + option("columns", {name: "categorical"}))

@@ -49,8 +49,8 @@ class Ignored(str):
         return f"'ignore' ({self.reason})"
 
 
-GROUPS = Ignored("it names the groups")
-UNIQUE = Ignored("nearly every row has a value of its own")
+IGNORED_AS_GROUPS = Ignored("it names the groups")
+IGNORED_AS_UNIQUE = Ignored("nearly every row has a value of its own")
 _EMPTY, _KEY = Ignored("empty"), Ignored("named like a key, and nearly unique")
 
 
@@ -192,7 +192,7 @@ def _kind_of_strings(data: Labelled, name: Name) -> str:
         return "text"
     if is_key and _is_nearly_unique(len(distinct), rows):
         return _KEY
-    return UNIQUE if shows_a_key(len(distinct), rows) else "categorical"
+    return IGNORED_AS_UNIQUE if shows_a_key(len(distinct), rows) else "categorical"
 
 
 def shows_a_key(n_distinct: int, n_rows: float) -> bool:

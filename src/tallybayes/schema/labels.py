@@ -9,12 +9,12 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import option
-from tallybayes.tables.cell import BOOLEAN_WORDS, fold, plain_text, to_exact_number
+from tallybayes.tables.cell import BOOLEAN_WORDS, fold_case, plain_text, to_exact_number
 
 _SIGNS = dict.fromkeys(["1", "1.0", "+1"], 1) | dict.fromkeys(["0", "0.0", "-1", "-1.0"], 0)
 
 
-def meaning(label: Any) -> Any:
+def label_meaning(label: Any) -> Any:
     """Return the number or boolean that a label spells, or else its plain text. A code such as 007 is no number."""
     if not isinstance(label, str):
         return label
@@ -30,8 +30,8 @@ def meaning(label: Any) -> Any:
 
 def likeness(label: Any) -> Any:
     """Return a key that is the same for labels that differ only in letter case, width or a last full stop."""
-    found = meaning(label)
-    return meaning(fold(found).rstrip(".。") or found) if isinstance(found, str) else found
+    found = label_meaning(label)
+    return label_meaning(fold_case(found).rstrip(".。") or found) if isinstance(found, str) else found
 
 
 def labels_by_likeness(labels: Collection[Any]) -> dict[Any, Any]:
@@ -62,18 +62,18 @@ def respellings(classes: Array, labels: Array, similar_labels: str | None) -> di
     return found
 
 
-def in_type_of(classes: Array, labels: Array) -> Array:
+def spell_like_classes(classes: Array, labels: Array) -> Array:
     """Spell labels as the classes are, where they differ only in blanks, or as numbers do from their numerals."""
     if classes.dtype.kind == labels.dtype.kind == "U":
         return _with_blanks_of(classes.tolist(), labels)
     if (classes.dtype.kind == "U") == (labels.dtype.kind == "U") or "M" in (classes.dtype.kind, labels.dtype.kind):
         return labels
-    known = {meaning(label): label for label in classes.tolist()}
-    wanted = [meaning(label) for label in labels.tolist()]
+    known = {label_meaning(label): label for label in classes.tolist()}
+    wanted = [label_meaning(label) for label in labels.tolist()]
     is_one_to_one = len(known) == len(classes) and len(set(wanted)) == len(labels)
     if not is_one_to_one or any(isinstance(value, str) for value in [*known, *wanted]):
         return labels  # they are refused later, when the classes are joined
-    return np.array([known.get(value, new_label(value, classes)) for value in wanted])
+    return np.array([known.get(value, to_class_type(value, classes)) for value in wanted])
 
 
 def _with_blanks_of(classes: list[str], labels: Array) -> Array:
@@ -86,7 +86,7 @@ def _with_blanks_of(classes: list[str], labels: Array) -> Array:
     return np.array(found) if is_one_to_one and found != given else labels
 
 
-def new_label(number: Any, classes: Array) -> Any:
+def to_class_type(number: Any, classes: Array) -> Any:
     """Convert a number to the type of the classes, and refuse one that this type cannot hold."""
     number = int(number) if number % 1 == 0 and not isinstance(number, bool) else number
     if classes.dtype.kind == "U":
@@ -112,7 +112,7 @@ def with_class_keys(costs: Any, classes: Array) -> Any:
     return rekey(costs)
 
 
-def affirmative(classes: Array) -> Any:
+def affirmative_class(classes: Array) -> Any:
     """Give the class that says yes, true or 1, if there are two and the other says the opposite."""
     words = [str(label).strip().lower() for label in classes[:3].tolist()]
     truths = [BOOLEAN_WORDS.get(word, _SIGNS.get(word)) for word in words]

@@ -22,11 +22,11 @@ def replayed_formats(
     for name in names:
         column_type = schema.types.get(name, "number")
         if found := (schema.formats or {}).get(name):
-            formats[name] = overridden(found, options)
+            formats[name] = override_format(found, options)
         elif column_type == "string":
-            formats[name] = overridden(text_format(levels.get(name, [])), options)
+            formats[name] = override_format(text_format(levels.get(name, [])), options)
         elif column_type != "empty" and schema.formats is not None:
-            formats[name] = overridden(usual_format(column_type), options)
+            formats[name] = override_format(usual_format(column_type), options)
     return formats
 
 
@@ -41,7 +41,7 @@ def text_format(levels: list[object]) -> CellFormat:
     return CellFormat("text", tuple(sorted(MARKERS.difference(levels))))
 
 
-def overridden(stored: CellFormat, options: FileOptions) -> CellFormat:
+def override_format(stored: CellFormat, options: FileOptions) -> CellFormat:
     """Return a stored format with the decimal mark, order of dates and missing markers that the options give."""
     chosen = {"number": options.decimal, "date": options.dates}.get(stored.type) if stored.spelling != "time" else None
     missing = stored.missing if options.markers is None else options.markers

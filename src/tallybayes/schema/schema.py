@@ -29,7 +29,7 @@ from tallybayes.tables.zones import is_named
 
 
 @stored("look")
-class Look:
+class FileLook:
     """How the training file was written, for later files that are too short to show it.
 
     `subheaders` are the cells of any further rows of headings, under the one that names the columns.
@@ -65,7 +65,7 @@ class Schema:
     weight_unit: float = 1.0
     positive: Any = None  # the class that the user has said to rank rows by
     usual_positive: Any = None  # of the first two classes, chosen before any update could change which is the rarer
-    look: Look | None = None  # None in model files of formats 1 and 2, which read ="007" as it stands
+    look: FileLook | None = None  # None in model files of formats 1 and 2, which read ="007" as it stands
 
     @cached_property
     def is_named(self) -> bool:
@@ -130,7 +130,7 @@ class Schema:
         if table.columns != self._names:
             table = self._match_columns(table)
         if not self.keeps_sparse and isinstance(table, Sparse):
-            table = table.unpacked()
+            table = table.as_dense_on_demand()
         reading, brought = self._frame_reading if isinstance(table, Frame) else self._reading, table.reading
         if brought.formats and brought.formats is not reading.formats:
             reading = reading._replace(formats={**reading.formats, **brought.formats})
@@ -147,7 +147,7 @@ class Schema:
                     raise no_such_column(name, [other for other in table.columns if other not in self.columns])
             return table
         if len(table.columns) == len(self.columns):
-            return table.renamed(self._names)
+            return table.with_names(self._names)
         if self.takes_documents and len(table.columns) == 1:
             return one_document_column(table, self.used)
         raise ValueError(
@@ -168,7 +168,7 @@ class Schema:
             return self.is_named and set(ours) <= set(theirs)
         return self.is_named or set(ours) <= set(theirs)
 
-    def joined(self, other: Schema) -> Schema:
+    def fill_empty_from(self, other: Schema) -> Schema:
         """Return this schema with the type, zone and format of each of its empty columns taken from another."""
         filled = {name: other.types.get(name, "number") for name, kind in self.types.items() if kind == "empty"}
         if not filled:
@@ -180,7 +180,7 @@ class Schema:
         formats = None if self.formats is None else self.formats | shown
         return replace(self, types=types, zones=self.zones | zones, formats=formats)
 
-    def beside(self, old: Schema) -> Schema:
+    def with_columns_of(self, old: Schema) -> Schema:
         """Return a schema that also reads the columns of an older one as that does, so that its terms still count."""
         if self.takes_documents:
             return old
@@ -220,15 +220,15 @@ class Schema:
                 return f"column {name!r} is on the clock of {zone} in one and of {theirs} in the other"
         return None
 
-    def grown(self, table: Table) -> Schema:
+    def fill_empty_from_rows(self, table: Table) -> Schema:
         """Return this schema with each of its empty columns typed as the rows of an aligned table show."""
         if not (empty := [name for name, kind in self.types.items() if kind == "empty"]):
             return self
         types = types_of(table, empty)
         shown = replace(self, types=types, zones=zones_of(table, types), formats=dict(table.reading.formats))
-        return self.joined(shown)
+        return self.fill_empty_from(shown)
 
-    def fitting(self, formats: Mapping[Name, CellFormat]) -> dict[Name, CellFormat]:
+    def matching_formats(self, formats: Mapping[Name, CellFormat]) -> dict[Name, CellFormat]:
         """Return those of the formats whose column is used here, and has the type that the format reads."""
         used = (name for name in formats if name in self.used)
         return {name: formats[name] for name in used if formats[name].type == self.types.get(name, "number")}

@@ -12,7 +12,7 @@ from tallybayes.kernels.softmax import first_best, softmax
 Output = Callable[[Array, Array, Array], None]
 
 
-def joint(scores: Array, log_prior: Array, out: Array) -> None:
+def joint_scores(scores: Array, log_prior: Array, out: Array) -> None:
     """Write the unnormalised log scores, (n_rows, n_classes)."""
     out[:] = scores[:, : len(log_prior)]
 

@@ -50,7 +50,7 @@ class Curve(NamedTuple):
         """Make an unsorted curve with an entry for each row."""
         return cls(scores, weights * is_hit * 1.0, weights * ~is_hit * 1.0)
 
-    def ranked(self) -> Curve:
+    def sort_scores(self) -> Curve:
         """Sort the scores from the highest down, and merge equal ones. The measures below need this order."""
         order = np.argsort(-self.scores)
         scores = self.scores[order]
@@ -98,7 +98,7 @@ class Curve(NamedTuple):
         variance = hit * (1 - hit) / n_hits + miss * (1 - miss) / n_misses
         return Estimate(float(abs(hit - miss)), float(variance), min(n_hits, n_misses))
 
-    def in_parts(self, n_parts: int) -> tuple[float, Array, Array]:
+    def split_evenly(self, n_parts: int) -> tuple[float, Array, Array]:
         """Cut the rows into parts of equal weight, from the top score down. Tied rows are shared out.
 
         Return the weight of one part, each part's hits, and each part's mean score.
@@ -112,7 +112,7 @@ class Curve(NamedTuple):
 
     def gains(self) -> list[dict[str, float]]:
         """Return the gains table, with a line for each decile from the top score down."""
-        rows, hits, probabilities = self.in_parts(_DECILES)
+        rows, hits, probabilities = self.split_evenly(_DECILES)
         shares = hits / hits.sum()
         columns = {
             "decile": np.arange(1, _DECILES + 1),
@@ -161,7 +161,7 @@ class Ranking:
         place = self._classes.index(c)
         parts = [Curve.of(scores[place], truth == c, weights) for scores, truth, weights in self._batches]
         parts += [curves[place] for curves in self._thinned]
-        return Curve(*map(np.concatenate, zip(*parts, strict=True))).ranked()
+        return Curve(*map(np.concatenate, zip(*parts, strict=True))).sort_scores()
 
     def measures(self) -> tuple[dict[str, Estimate], list[dict[str, float]]]:
         """Return the estimates by name, and the gains by decile. Both are empty until two classes have rows."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import check_inherits
-from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.lanes import pad_classes
 from tallybayes.kernels.softmax import add_exponentials, start_scores
 from tallybayes.scoring.terms import Rows, Term
 
@@ -43,7 +43,7 @@ class Sum(Nested):
         (n_classes,) = intercept.shape
         super().__init__(terms, n_classes)
         self.intercept, self.scale = intercept, scale
-        self._start = padded(intercept / scale)
+        self._start = pad_classes(intercept / scale)
 
     def scores(self, rows: Rows) -> Array:
         """Return the log scores, rows by padded classes."""

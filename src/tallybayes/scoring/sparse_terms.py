@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.lanes import padded, padded_zeros
+from tallybayes.kernels.lanes import pad_classes, padded_zeros
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.sparse_cells import KeyIndex, add_sparse_lookups, fill_index, shape_index
 from tallybayes.scoring.terms import CodeInput, Lookup, Rows, Term, add_product
@@ -57,7 +57,7 @@ class SparseLookup(Lookup):
         add_sparse_lookups(codes, members, strides, slots, shapes[tables], self._zeros_and_values, scores)
 
 
-def in_blocks(words: Array, n_classes: int) -> list[Array]:
+def word_blocks(words: Array, n_classes: int) -> list[Array]:
     """Split word numbers into blocks so small that the arithmetic on their weights stays in the cache."""
     return np.array_split(words, len(words) * n_classes // _BLOCK_ENTRIES + 1)
 
@@ -74,7 +74,7 @@ class WordScores(Term):
 
     def __init__(self, source: Any, weigh: ByWord, constant: Array, frequencies: Array, counts: ByWord) -> None:
         self.source, self.columns = source, source.columns
-        self.weigh, self.constant = weigh, padded(constant)
+        self.weigh, self.constant = weigh, pad_classes(constant)
         self.frequencies, self.counts = frequencies, counts
         self.n_words, self.n_classes = len(source.vocabulary), len(constant)
 
@@ -82,7 +82,7 @@ class WordScores(Term):
         """Derive the padded weights of some sorted words, with a last row of zeros for the unknown word."""
         table = padded_zeros(len(words) + 1, self.n_classes)
         done = 0
-        for block in in_blocks(words, self.n_classes):
+        for block in word_blocks(words, self.n_classes):
             table[done : done + len(block), : self.n_classes] = self.weigh(block)
             done += len(block)
         return table

@@ -14,7 +14,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.interface import check_inherits
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.cells import add_lookups
-from tallybayes.kernels.lanes import LANES, SPANS, padded, padded_width, padded_zeros
+from tallybayes.kernels.lanes import LANES, SPANS, pad_classes, padded_width, padded_zeros
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.products import Span, add_linear_csc, add_linear_csr, add_linear_dense, add_quadratic_dense
 from tallybayes.kernels.softmax import add_to_rows
@@ -118,24 +118,24 @@ class Affine:
     """The sum over a block's observed cells of constant + x * weight, both finite and columns by classes."""
 
     def __init__(self, weights: Array, constants: Array | None = None) -> None:
-        self.weights = padded(weights)
+        self.weights = pad_classes(weights)
         self.constants = constants
-        self.base = None if constants is None else padded(constants.sum(axis=0))
+        self.base = None if constants is None else pad_classes(constants.sum(axis=0))
 
     @cached_property
     def _negated_constants(self) -> Array:
         assert self.constants is not None
-        return padded(-self.constants)
+        return pad_classes(-self.constants)
 
     def add_constants(self, scores: Array, block: Block) -> None:
         """Add the constants of all columns at once, then take back those of the missing cells."""
         if self.base is not None:
             add_to_rows(self.base, scores)
             if block.has_missing:
-                add_product(block.gaps(), self._negated_constants, scores)
+                add_product(block.mark_missing(), self._negated_constants, scores)
 
     def add_to(self, scores: Array, block: Block) -> None:
-        add_product(block.known(), self.weights, scores)
+        add_product(block.zero_missing(), self.weights, scores)
         self.add_constants(scores, block)
 
     def add_unchecked(self, scores: Array, block: Block, threshold: float | None) -> int:
@@ -210,7 +210,7 @@ class Quadratic(Term):
     def __init__(self, source: NumberInput, typical: Typical, centres: Array, weights: Array, constants: Array) -> None:
         self.n_classes = _count_classes(len(source.columns), centres, weights, constants)
         self.source, self.columns, self.typical = source, source.columns, typical
-        self.centres, self.weights, self.constants = padded(centres), weights, constants
+        self.centres, self.weights, self.constants = pad_classes(centres), weights, constants
         self.affine = Affine(weights, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
@@ -237,13 +237,13 @@ class Quadratic(Term):
         at_zero = self.affine.weights * self.centres**2
         far = (np.abs(at_zero) > 1e3).any(axis=1, keepdims=True)
         near = np.where(far, 0, self.affine.weights)
-        return np.flatnonzero(far), Affine(-2 * near * self.centres, near * self.centres**2), padded(near)
+        return np.flatnonzero(far), Affine(-2 * near * self.centres, near * self.centres**2), pad_classes(near)
 
     def _add_sparse(self, scores: Array, block: Block, pattern: Pattern) -> None:
         """Add the squares of a sparse block, without making it dense."""
         far, linear, near = self._expanded
         linear.add_to(scores, block)
-        add_product(Block(np.square(block.known().values, dtype=np.float64), pattern), near, scores)
+        add_product(Block(np.square(block.zero_missing().values, dtype=np.float64), pattern), near, scores)
         if far.size:
             values = np.ascontiguousarray(block.to_scipy()[:, far].toarray())
             add_quadratic_dense(values, self.centres[far], self.affine.weights[far], scores)
@@ -259,7 +259,7 @@ class Lookup(Term):
         if layout.sizes.tolist() != source.sizes:
             raise ValueError("The tables do not fit their features.")
         self.n_classes = _count_classes(layout.n_cells, counts)
-        self.source, self.layout, self.values, self.counts = source, layout, padded(values), counts
+        self.source, self.layout, self.values, self.counts = source, layout, pad_classes(values), counts
         if self.values.shape != (layout.n_cells, padded_width(self.n_classes)):
             raise ValueError("The values do not fit their counts.")
         self.cost = len(layout.scopes) * self.values.shape[1] // 4

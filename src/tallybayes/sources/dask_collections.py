@@ -14,7 +14,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.sources.raw import Paired, RawSource
 from tallybayes.sources.source import Place, Purpose, Source
 from tallybayes.tables.labelled import is_sampled, planning_rows
-from tallybayes.tables.labels import is_apart
+from tallybayes.tables.labels import is_per_row
 from tallybayes.tables.libraries import is_dask
 from tallybayes.tables.table import Table
 
@@ -34,12 +34,12 @@ class Collection(RawSource):
         return (part.compute() for part in _partitions(self.X))
 
     def sample(self, *, needs_rows: bool = True) -> Any:
-        return self.paired(None, None).sample(needs_rows=needs_rows).X
+        return self.pair_with(None, None).sample(needs_rows=needs_rows).X
 
-    def collected(self) -> Any:
+    def collect(self) -> Any:
         return self.X.compute()
 
-    def paired(self, y: Any, sample_weight: Any) -> Source[Paired]:
+    def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:
         return _PairedPartitions(
             self.X, _partition_like(self.X, y, "y"), _partition_like(self.X, sample_weight, "sample_weight")
         )
@@ -77,7 +77,7 @@ def _partitions(collection: Any) -> list[Any]:
 
 def _partition_like(X: Any, values: Any, argument: str) -> Any:
     """Give labels or weights the partitions of X, unless they are None or a column's name."""
-    if not is_apart(values):
+    if not is_per_row(values):
         return values
     if _is_array(X) and not np.isnan(X.shape[0]):
         import dask.array
@@ -133,7 +133,7 @@ class _PairedPartitions(Source[Paired]):
         task = delayed(partial(_sample_partition, size=size, n_rows=n_rows), name="sample", pure=False)
         return _stack(compute(*map(task, self._parts, starts, strict=True)))
 
-    def collected(self) -> Paired:
+    def collect(self) -> Paired:
         return _stack(compute(*self._parts))
 
     def total[Result](self, work: Callable[[Paired], Result], add: Callable[[Result, Result], Result]) -> Result:
@@ -174,7 +174,7 @@ def _count_rows(part: Paired) -> int:
 def _digest(part: Paired) -> int:
     """Sum the products of the hashes of each row, its label and its weight. The order of the rows changes nothing."""
     hashes = []
-    for values in filter(is_apart, part):
+    for values in filter(is_per_row, part):
         if values.ndim == 2 and not isinstance(values, pd.DataFrame) and values.dtype.kind in "biuf":
             factors = np.random.default_rng(0).random(values.shape[1])  # one number for each row is quicker to hash
             sums = values @ factors
@@ -198,7 +198,7 @@ def _sample_partition(part: Paired, start: int, size: int, n_rows: int) -> Paire
     if isinstance(X, pd.DataFrame) and len(X):  # a column's first value, if the sample would find it empty
         known = X.notna().to_numpy()
         keep[known.argmax(axis=0)[known.any(axis=0) & ~known[keep].any(axis=0)]] = True
-    return Paired(*(values[keep] if is_apart(values) else values for values in part))
+    return Paired(*(values[keep] if is_per_row(values) else values for values in part))
 
 
 def _stack(parts: Sequence[Paired]) -> Paired:
@@ -207,7 +207,7 @@ def _stack(parts: Sequence[Paired]) -> Paired:
 
 
 def _concatenate(parts: Sequence[Any]) -> Any:
-    if not is_apart(parts[0]):
+    if not is_per_row(parts[0]):
         return parts[0]
     if isinstance(parts[0], pd.DataFrame | pd.Series):
         return pd.concat(parts)

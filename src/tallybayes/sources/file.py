@@ -8,16 +8,16 @@ from typing import NoReturn
 
 import polars as pl
 
-from tallybayes.base.interface import counted, option
+from tallybayes.base.interface import option, spell_count
 from tallybayes.io.atomic import PathLike
 from tallybayes.io.opened import GIVEN_LABEL
 from tallybayes.io.reading import FileReading
-from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.io.table_file import TableFile, drop_blank_rows
 from tallybayes.schema.kinds import Ignored
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.file_labels import RowReader, label_hint
-from tallybayes.sources.labelled import Counted, LabelledSource
-from tallybayes.sources.raw import Unlabelled
+from tallybayes.sources.labelled import LabelledSource, WithRowCounts
+from tallybayes.sources.raw import AlignedBatch
 from tallybayes.sources.source import Mapped, Purpose, Source
 from tallybayes.sources.streams import Stream
 from tallybayes.tables.cell import to_text
@@ -63,7 +63,7 @@ class FileCells(Stream):
         return self.file.batches(self.reading.numbers.difference(self.kept))
 
     def sample(self, *, needs_rows: bool = True) -> pl.DataFrame:
-        return without_blank_rows(self.file.sampler.sample)
+        return drop_blank_rows(self.file.sampler.sample)
 
     @property
     def fits_in_sample(self) -> bool:
@@ -74,23 +74,23 @@ class FileCells(Stream):
 
     def map[Result](self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         for batch in self.batches():
-            with self.reading.locating(self.file, batch):  # cells are parsed only when the work reads them
+            with self.reading.locate_bad_cell(self.file, batch):  # cells are parsed only when the work reads them
                 result = work(batch)
             yield result
 
-    def tables(self, purpose: Purpose, keep: Sequence[str] | None = ()) -> Source[Unlabelled]:
+    def tables(self, purpose: Purpose, keep: Sequence[str] | None = ()) -> Source[AlignedBatch]:
         assert purpose.model is not None
         file, schema = self.file, purpose.model.schema
         reading = FileReading.for_model(file, schema, purpose.model.levels(), [file.opened.target])
         names = list(file.columns if keep is None else dict.fromkeys([*file.opened.keys, *map(file.find, keep)]))
 
-        def read(batch: pl.DataFrame) -> Unlabelled:
+        def read(batch: pl.DataFrame) -> AlignedBatch:
             kept = [each if file.opened.is_typed else each.cast(pl.String) for each in map(batch.get_column, names)]
-            return Unlabelled(schema.align(reading.table(batch)), kept)
+            return AlignedBatch(schema.align(reading.table(batch)), kept)
 
         return Mapped(FileCells(file, reading, names), read)
 
-    def labelled(self, purpose: Purpose) -> LabelledFile:
+    def with_labels(self, purpose: Purpose) -> LabelledFile:
         return LabelledFile(self, *self.row_reader(purpose))
 
     def row_reader(self, purpose: Purpose) -> tuple[RowReader, dict[str, str]]:
@@ -108,7 +108,7 @@ class FileCells(Stream):
             kinds = {opened.target: "ignore"} | kinds
         given = {file.find(name): kind for name, kind in kinds.items()}
         kinds = dict.fromkeys(opened.ignored, Ignored("the file says so")) | given
-        return RowReader.inferred(file, self.sample(), y, weight, kinds), kinds
+        return RowReader.from_sample(file, self.sample(), y, weight, kinds), kinds
 
 
 class LabelledFile(LabelledSource):
@@ -129,7 +129,7 @@ class LabelledFile(LabelledSource):
         for name in names:
             if name not in features.columns and (column := file.match(str(name))) and not file.opened.texts:
                 with suppress(ValueError):  # which must not stop an update
-                    found = FileReading.inferred(file, file.sampler.sample, {column: None}).formats
+                    found = FileReading.from_sample(file, file.sampler.sample, {column: None}).formats
                     formats = {**features.formats, **dict(zip([name], found.values(), strict=False))}
                     features = replace(features, columns={**features.columns, name: column}, formats=formats)
         return LabelledFile(FileCells(file), replace(self.reader, features=features), {})
@@ -137,9 +137,9 @@ class LabelledFile(LabelledSource):
     def describe(self) -> list[str]:
         opened, reader = self.file.opened, self.reader
         spellings = {_SPELLING_NOTES.get(found.spelling, "") for found in reader.features.formats.values()} - {""}
-        size = counted(self.counts.n_rows, "row")
+        size = spell_count(self.counts.n_rows, "row")
         if not opened.texts:
-            size += f", {counted(len({*self.file.columns} - {GIVEN_LABEL}), 'column')}"
+            size += f", {spell_count(len({*self.file.columns} - {GIVEN_LABEL}), 'column')}"
         line = f"Read {self.name} ({', '.join([*opened.notes, *sorted(spellings)])}): {size}.{self.left_out_note}"
         if self.weight:
             line += f" Weighed each row by {self.weight}."
@@ -158,6 +158,6 @@ class LabelledFile(LabelledSource):
         raise ValueError(f"{self.name} has {lack}, or give another file.")
 
 
-def _read_locating(file: TableFile, reader: RowReader, batch: pl.DataFrame) -> Counted[Labelled]:
-    with reader.features.locating(file, batch):
-        return reader.labelled(batch)
+def _read_locating(file: TableFile, reader: RowReader, batch: pl.DataFrame) -> WithRowCounts[Labelled]:
+    with reader.features.locate_bad_cell(file, batch):
+        return reader.read_batch(batch)

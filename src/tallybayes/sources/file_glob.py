@@ -10,11 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from tallybayes.base.interface import counted
-from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.base.interface import spell_count
+from tallybayes.io.table_file import TableFile, drop_blank_rows
 from tallybayes.sources.file import FileCells, LabelledFile, expected_columns
 from tallybayes.sources.file_labels import RowReader
-from tallybayes.sources.labelled import Counted, add_counted
+from tallybayes.sources.labelled import WithRowCounts, add_counted
 from tallybayes.sources.source import Place, Purpose
 from tallybayes.tables.labelled import Labelled, is_sampled, planning_rows
 from tallybayes.tables.sampler import Sampler
@@ -52,7 +52,7 @@ class Files(FileCells):
         *starts, n_rows = accumulate(client.gather(client.map(attrgetter("n_rows"), samplers)), initial=0)
         return pl.concat(client.gather(client.map(_thin, samplers, starts, n_rows=n_rows)), how="diagonal_relaxed")
 
-    def labelled(self, purpose: Purpose) -> LabelledFile:
+    def with_labels(self, purpose: Purpose) -> LabelledFile:
         return _LabelledFiles(self, *self.row_reader(purpose))
 
 
@@ -71,7 +71,7 @@ class _LabelledFiles(LabelledFile):
         return self._record(self.files.client.compute(tree).result())
 
     def describe(self) -> list[str]:
-        files, rows = counted(len(self.paths), "file"), counted(self.counts.n_rows, "row")
+        files, rows = spell_count(len(self.paths), "file"), spell_count(self.counts.n_rows, "row")
         return [f"Read {files} on the cluster: {rows}.{self.left_out_note}"]
 
 
@@ -82,7 +82,7 @@ def _sample_file(open_file: Callable[[str], TableFile], path: str) -> Sampler:
 def _thin(sampler: Sampler, start: int, n_rows: int) -> pl.DataFrame:
     """Thin a file's sample to the rate of all `n_rows`. One that is thinned already must keep to its own positions."""
     positions, cells = sampler.positions + (start if sampler.is_whole else 0), sampler.sample
-    return without_blank_rows(cells.filter(is_sampled(positions, planning_rows(cells.width), n_rows)))
+    return drop_blank_rows(cells.filter(is_sampled(positions, planning_rows(cells.width), n_rows)))
 
 
 def _total_of_file[Result](
@@ -91,7 +91,7 @@ def _total_of_file[Result](
     work: Callable[[Labelled], Result],
     add: Callable[[Result, Result], Result],
     path: str,
-) -> Counted[Result]:
+) -> WithRowCounts[Result]:
     file = open_file(path)
     source = LabelledFile(FileCells(file), reader.for_file(file), {})
     return source.counted_total(lambda data: work(replace(data, n_jobs=1)), add)

@@ -9,21 +9,27 @@ import polars as pl
 
 from tallybayes.base.arrays import Array
 from tallybayes.base.interface import option
-from tallybayes.io.margins import TOTAL
+from tallybayes.io.margins import TOTAL_WORD
 from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
-from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.io.table_file import TableFile, drop_blank_rows
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
-from tallybayes.schema.labels import check_has_one_label_each, labels_by_likeness, likeness, meaning, new_label
-from tallybayes.schema.replay import label_format, overridden, text_format
-from tallybayes.sources.labelled import Counted
+from tallybayes.schema.labels import (
+    check_has_one_label_each,
+    label_meaning,
+    labels_by_likeness,
+    likeness,
+    to_class_type,
+)
+from tallybayes.schema.replay import label_format, override_format, text_format
+from tallybayes.sources.labelled import WithRowCounts
 from tallybayes.sources.source import Trained
 from tallybayes.tables.cell import ColumnType, to_text, type_of
-from tallybayes.tables.column import Cells, as_cells, on_clock, some_rows
+from tallybayes.tables.column import Cells, as_cells, take_rows, to_clock
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.labels import no_weights
-from tallybayes.tables.libraries import cells_of
+from tallybayes.tables.labels import no_weights_error
+from tallybayes.tables.libraries import unnamed_column
 from tallybayes.tables.series_adapters import read_series
 
 
@@ -37,7 +43,7 @@ class RowReader:
     weights: FileReading | None  # of one column
 
     @classmethod
-    def inferred(
+    def from_sample(
         cls, file: TableFile, sample: pl.DataFrame, target: str | None, weight: str | None, kinds: Mapping[str, str]
     ) -> RowReader:
         """Infer how to read a file for a new model. `kinds` are by the file's names, and decide the types."""
@@ -59,7 +65,7 @@ class RowReader:
         types = {name: _type_of_kind(file, sample, name, kinds.get(name)) for name in names}
         unread = [name for name in names if kinds.get(name) == "ignore" and types[name] is None]  # such as lists
         types = {name: types[name] for name in names if name not in unread}
-        features = FileReading.inferred(file, sample, types or {target: "string"})
+        features = FileReading.from_sample(file, sample, types or {target: "string"})
         labels = _infer_labels(file, sample, target)
         _check_is_no_total(file, sample, target)
         formats = {**features.formats, target: labels.cell_format}  # so that the model stores the labels' too
@@ -80,9 +86,9 @@ class RowReader:
         stored = label_format(schema, classes)
         target = file.find(target)
         if learns and weight is None and schema.weight and not file.match(schema.weight):
-            raise no_weights(schema.weight, file.columns)
+            raise no_weights_error(schema.weight, file.columns)
         weight = _weight_column(file, weight or (schema.weight if learns else None))
-        as_text = replace(overridden(file.opened.formats.get(target, stored), file.options), spelling="text")
+        as_text = replace(override_format(file.opened.formats.get(target, stored), file.options), spelling="text")
         labels = FileLabels(as_text, file.options.similar_labels, classes, is_typed=file.opened.is_typed, learns=learns)
         features = FileReading.for_model(file, schema, model.levels(), (target, weight, file.opened.target))
         return cls(features, target, labels, _infer_weights(file, file.head, weight) if weight else None)
@@ -100,17 +106,17 @@ class RowReader:
     def weight(self) -> str | None:
         return next(iter(self.weights.columns.values())) if self.weights else None
 
-    def labelled(self, batch: pl.DataFrame) -> Counted[Labelled]:
+    def read_batch(self, batch: pl.DataFrame) -> WithRowCounts[Labelled]:
         """Return the rows of a batch that have a label and a weight."""
-        labels, n_rows = self.labels.read(cells_of(batch, self.target)), batch.height
+        labels, n_rows = self.labels.read(unnamed_column(batch, self.target)), batch.height
         if None in labels.values:
             has_label = labels.map(lambda label: label is not None, bool)
-            n_rows = int(has_label.sum()) + without_blank_rows(batch.filter(~has_label)).height
-            batch, labels = batch.filter(has_label), as_cells(some_rows(labels, np.flatnonzero(has_label)))  # type: ignore[arg-type]
+            n_rows = int(has_label.sum()) + drop_blank_rows(batch.filter(~has_label)).height
+            batch, labels = batch.filter(has_label), as_cells(take_rows(labels, np.flatnonzero(has_label)))  # type: ignore[arg-type]
         weights = self._read_weights(batch) if self.weights and batch.height else None
         has_rows = batch.height and (weights is None or weights.any())
         data = Labelled.of(self.features.table(batch), labels, weights, None) if has_rows else None
-        return Counted(data, n_rows, batch.height, frozenset(self.labels.markers))
+        return WithRowCounts(data, n_rows, batch.height, frozenset(self.labels.markers))
 
     def _read_weights(self, batch: pl.DataFrame) -> Array:
         assert self.weights is not None
@@ -120,17 +126,17 @@ class RowReader:
             place = int(is_wrong.argmax())
             raise ValueError(
                 f"Column {self.weight!r} holds weights, but line {batch[LINE][place]} has "
-                f"{cells_of(batch, self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
+                f"{unnamed_column(batch, self.weight)[place] or 'none'}. Give each labelled row a number of at least 0."
             )
         return weights
 
 
 def _infer_labels(file: TableFile, sample: pl.DataFrame, target: str) -> FileLabels:
     """Find the format and type of a new model's labels, and refuse a column that cannot hold classes."""
-    cells, is_typed, similar = cells_of(sample, target), file.opened.is_typed, file.options.similar_labels
+    cells, is_typed, similar = unnamed_column(sample, target), file.opened.is_typed, file.options.similar_labels
     cell_format = text_format([])
     if cells.dtype == pl.String:
-        cell_format = FileReading.inferred(file, sample, {target: "string"}).formats[target]
+        cell_format = FileReading.from_sample(file, sample, {target: "string"}).formats[target]
     spelled = FileLabels(cell_format, "keep", is_typed=is_typed).read(cells)
     _check_is_classes(target, spelled)
     if similar != "keep":
@@ -152,8 +158,8 @@ def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> No
     """Refuse a last row of sums, whose label would become a class of its own."""
     if file.options.skip_footer is not None or len(sample) < 3:
         return
-    labels = cells_of(sample, target)
-    says_total = any(isinstance(cell, str) and TOTAL.fullmatch(cell) for cell in sample.row(-1))
+    labels = unnamed_column(sample, target)
+    says_total = any(isinstance(cell, str) and TOTAL_WORD.fullmatch(cell) for cell in sample.row(-1))
     if says_total and labels[-1] is not None and labels.is_unique()[-1] and labels.n_unique() < len(labels):
         raise ValueError(
             f"The last row of {file.name} looks like a total, and its label {labels[-1]!r} would be a class. "
@@ -166,16 +172,16 @@ def _weight_column(file: TableFile, weight: str | None) -> str | None:
 
 
 def _infer_weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileReading | None:
-    return FileReading.inferred(file, sample, {weight: "number"}) if weight else None
+    return FileReading.from_sample(file, sample, {weight: "number"}) if weight else None
 
 
 def _type_of_kind(file: TableFile, sample: pl.DataFrame, name: str, kind: str | None) -> ColumnType | None:
     """Return the type to read a column as, or None to infer it. Categories are text unless all are numbers."""
     if wanted := type_of_kind(kind):
-        return wanted if cells_of(sample, name).dtype == pl.String else None
+        return wanted if unnamed_column(sample, name).dtype == pl.String else None
     try:
         if kind == "categorical":
-            FileReading.inferred(file, sample, {name: None})
+            FileReading.from_sample(file, sample, {name: None})
     except ValueError:
         return "string"
     return None
@@ -213,7 +219,7 @@ class FileLabels:
             raise ValueError(f"The target holds lists, and a label is one value. Choose another {option('y')}.")
         if cells.dtype.is_temporal() and cells.dtype != pl.Duration:
             cells = cells.cast(pl.String)
-        column = as_cells(on_clock(read_series(cells)))
+        column = as_cells(to_clock(read_series(cells)))
         keeps_type = self.is_typed and (cells.dtype.is_integer() or cells.dtype == pl.Boolean)
         values = [self._plain_value(value, cells.dtype, keeps_type) for value in column.values]
         spelled, values = values, as_cells(self.cell_format.read(Cells(values), cells.name)).values
@@ -240,12 +246,13 @@ class FileLabels:
             if label is None:
                 label = self._new_class(value)
                 self._by_likeness.setdefault(likeness(value), label)
-            elif meaning(label) != meaning(value):
+            elif label_meaning(label) != label_meaning(value):
                 self.respellings[value] = label
             self._known[value] = label
         first = self._first_spellings.setdefault(label, value)
         is_same = first == value or (
-            meaning(first) == meaning(value) and (isinstance(meaning(value), str) or meaning(value) % 1 == 0)
+            label_meaning(first) == label_meaning(value)
+            and (isinstance(label_meaning(value), str) or label_meaning(value) % 1 == 0)
         )
         if not is_same and self.learns and self.similar is None:
             raise ValueError(
@@ -264,19 +271,19 @@ class FileLabels:
                     f"The label {value!r} is not of the same type as the others. "
                     f"Mend it, or keep all labels as text with {option('similar_labels', 'keep')}."
                 )
-            return self.label_type(meaning(value))
+            return self.label_type(label_meaning(value))
         if self.classes.dtype.kind == "U":
             return to_text(value)
-        if isinstance(number := meaning(value), str):
+        if isinstance(number := label_meaning(value), str):
             raise ValueError(
                 f"The label {value!r} does not fit the model's classes, which are {self.classes[:10].tolist()}."
             )
-        return new_label(number, self.classes)
+        return to_class_type(number, self.classes)
 
 
 def _type_of_labels(labels: Collection[Any]) -> type:
     """Give the type that a frame of these labels would have: bool, int or float where all spell one, or else str."""
-    found = [meaning(label) for label in labels]
+    found = [label_meaning(label) for label in labels]
     if found and all(isinstance(value, bool) for value in found):
         return bool
     if not found or not all(type(value) in (int, float) and value % 1 == 0 and abs(value) < 10**15 for value in found):

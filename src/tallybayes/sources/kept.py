@@ -15,7 +15,7 @@ from tallybayes.schema.schema import Schema
 from tallybayes.sources.source import Source
 from tallybayes.stored import stored
 from tallybayes.tables.column import Cells, Column
-from tallybayes.tables.labelled import Labelled, frame_of, stacked_columns, with_labels_of
+from tallybayes.tables.labelled import Labelled, attach_labels, frame_of, stack_columns
 from tallybayes.tables.table import Matrix, Name, Reading, Table
 
 MOST_ROWS, _MOST_CELLS = 2**16, 2**23
@@ -54,14 +54,14 @@ def _is_nested(column: Column) -> bool:
     return isinstance(column, Cells) and not all(type(value).__hash__ for value in column.values)
 
 
-def stacked(parts: Sequence[Labelled]) -> Labelled:
+def stack_raw_rows(parts: Sequence[Labelled]) -> Labelled:
     """Put raw copies one after another."""
     tables, names = [part.table for part in parts], parts[0].table.columns
     if len(parts) == 1:
-        return replace(parts[0], table=tables[0].renamed(names))  # a view, so that what planning reads is not kept
+        return replace(parts[0], table=tables[0].with_names(names))  # a view, so that what planning reads is not kept
     arrays = [table.array for table in tables if type(table) is Matrix]
     is_matrix = len(arrays) == len(tables) and len({array.dtype for array in arrays}) == 1
-    return with_labels_of(Matrix(np.concatenate(arrays), names) if is_matrix else stacked_columns(tables, names), parts)
+    return attach_labels(Matrix(np.concatenate(arrays), names) if is_matrix else stack_columns(tables, names), parts)
 
 
 def in_formats(rows: Labelled, formats: Mapping[Name, CellFormat]) -> Labelled:
@@ -79,10 +79,10 @@ class AfterKept(Source[Labelled]):
         return chain(self.kept, self.large.batches())
 
     def sample(self, *, needs_rows: bool = True) -> Labelled:
-        return replace(stacked([*self.kept, self.some]), is_whole=False)
+        return replace(stack_raw_rows([*self.kept, self.some]), is_whole=False)
 
-    def collected(self) -> Labelled:
-        return stacked([*self.kept, self.large.collected()])
+    def collect(self) -> Labelled:
+        return stack_raw_rows([*self.kept, self.large.collect()])
 
     def total[Result](self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
         return reduce(add, [*map(work, self.kept), self.large.total(work, add)])
@@ -95,8 +95,8 @@ class Batch(NamedTuple):
     stamps: Array
 
 
-def _joined(batches: Sequence[Batch]) -> Batch:
-    return Batch(stacked([batch.rows for batch in batches]), np.concatenate([batch.stamps for batch in batches]))
+def _join_batches(batches: Sequence[Batch]) -> Batch:
+    return Batch(stack_raw_rows([batch.rows for batch in batches]), np.concatenate([batch.stamps for batch in batches]))
 
 
 class Held(Protocol):
@@ -161,17 +161,17 @@ class KeptRows:
     def __deepcopy__(self, memo: Any) -> KeptRows:
         return self
 
-    def noting(self, **changes: Any) -> KeptRows:
+    def with_progress(self, **changes: Any) -> KeptRows:
         """Change some fields of the progress."""
         return replace(self, progress=replace(self.progress, **changes))
 
-    def plus(self, data: Labelled, schema: Schema) -> KeptRows:
+    def add_rows(self, data: Labelled, schema: Schema) -> KeptRows:
         """Return the kept rows with a raw copy of these after them."""
         old, n_rows = self.progress, len(data.labels)
         rows = Labelled(raw_copy(data.table, schema), data.classes, data.labels, data.given_weights, data.n_jobs)
         later, n_loose = (*self.later, Batch(rows, np.full(n_rows, old.log_decay))), self.n_loose + 1
         if n_loose == _LOOSE_BATCHES:
-            later, n_loose = (*later[:-n_loose], _joined(later[-n_loose:])), 0
+            later, n_loose = (*later[:-n_loose], _join_batches(later[-n_loose:])), 0
         is_late = np.array([label not in old.known_classes for label in data.classes.tolist()])
         brought = data.table.reading.formats and schema.align(data.table).reading.formats
         progress = replace(
@@ -190,24 +190,24 @@ class KeptRows:
         return self._all.rows
 
     @property
-    def fading(self) -> Array:
+    def decay_factors(self) -> Array:
         """The factor by which each row has decayed."""
         return np.exp(self.progress.log_decay - self._all.stamps)
 
     @cached_property
     def _all(self) -> Batch:
-        return _joined([*self.held.batches, *self.later])
+        return _join_batches([*self.held.batches, *self.later])
 
-    def reweighted(self, weights: Array, earlier: Any) -> KeptRows:
+    def with_weights(self, weights: Array, earlier: Any) -> KeptRows:
         """Hold the rows as one batch under these weights. Those of weight 0 go, with any class that only they had."""
         old, kept = self.progress, np.flatnonzero(weights)
         progress = replace(old, n_rows=len(kept), n_cells=old.n_cells * len(kept) // max(old.n_rows, 1))
         if not len(kept):
             return KeptRows(progress, InHand(earlier))
         rows, stamps = self._all
-        rows = stacked([rows])
+        rows = stack_raw_rows([rows])
         if not np.array_equal(weights, rows.weights):
-            rows = rows.only(kept)
-            table = rows.table if type(rows.table) is Matrix else stacked_columns([rows.table], rows.table.columns)
+            rows = rows.take_with_own_classes(kept)
+            table = rows.table if type(rows.table) is Matrix else stack_columns([rows.table], rows.table.columns)
             rows = replace(rows, table=table, given_weights=None if (weights[kept] == 1).all() else weights[kept])
         return KeptRows(progress, InHand(earlier, [Batch(rows, stamps[kept])]))

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
-from tallybayes.base.interface import counted, option
+from tallybayes.base.interface import option, spell_count
 from tallybayes.sources.source import Source
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, check_name
 
 
-class Counted[Value](NamedTuple):
+class WithRowCounts[Value](NamedTuple):
     """What was made of some rows, or None if none had a label and a weight.
 
     `n_labelled` of the `n_rows` had a label. Some of the others had one of the `markers`, such as NULL, in its place.
@@ -35,14 +35,14 @@ class LabelledSource(Source[Labelled]):
     def __init__(
         self,
         rows: Source[Any],
-        read: Callable[[Any], Counted[Labelled]],
+        read: Callable[[Any], WithRowCounts[Labelled]],
         target: str | None,
         weight: str | None,
         kinds: Mapping[Any, str],
     ) -> None:
         self.rows, self.read, self.target, self.weight, self.kinds = rows, read, target, weight, kinds
         self.name, self.formats, self.look, self.place = rows.name, rows.formats, rows.look, rows.place
-        self.counts: Counted[Any] = Counted(None)
+        self.counts: WithRowCounts[Any] = WithRowCounts(None)
         self._sample: Labelled | None = None
 
     def batches(self) -> Iterator[Labelled]:
@@ -54,13 +54,13 @@ class LabelledSource(Source[Labelled]):
         if self._sample is not None:
             return self._sample
         if (data := self.read(self.rows.sample(needs_rows=needs_rows)).value) is None:  # labels too rare for a sample
-            return self.refuse_empty() if self.place == "cluster" else self.collected()
+            return self.refuse_empty() if self.place == "cluster" else self.collect()
         sample = replace(data, is_whole=False)
         self._sample = sample if needs_rows else None
         return sample
 
-    def collected(self) -> Labelled:
-        return self.sample() if self.place == "memory" else self._record(self.read(self.rows.collected()))
+    def collect(self) -> Labelled:
+        return self.sample() if self.place == "memory" else self._record(self.read(self.rows.collect()))
 
     def total[Result](self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]) -> Result:
         if self.place == "memory":  # whose sample keeps the columns that it has read
@@ -69,11 +69,11 @@ class LabelledSource(Source[Labelled]):
 
     def counted_total[Result](
         self, work: Callable[[Labelled], Result], add: Callable[[Result, Result], Result]
-    ) -> Counted[Result]:
+    ) -> WithRowCounts[Result]:
         """Return the total with the counts of its rows, of which there may be none."""
         return self.rows.total(partial(_work_on_batch, self.read, work), partial(add_counted, add))
 
-    def _record[Value](self, found: Counted[Value]) -> Value:
+    def _record[Value](self, found: WithRowCounts[Value]) -> Value:
         """Keep the counts of a pass over all the rows, and return its value."""
         self.counts = found._replace(value=None)
         return self.refuse_empty() if found.value is None else found.value
@@ -108,23 +108,25 @@ class LabelledSource(Source[Labelled]):
     @property
     def left_out_note(self) -> str:
         """Sentences on the rows that had no label, each after a space."""
-        note = f" Left out {counted(self.n_unlabelled, 'row')} with no label." if self.n_unlabelled else ""
+        note = f" Left out {spell_count(self.n_unlabelled, 'row')} with no label." if self.n_unlabelled else ""
         if markers := self.counts.markers:
             note += f" {min(markers)!r} counts as none; if it is a class, pass {option('missing', [''])}."
         return note
 
 
 def _work_on_batch[Result](
-    read: Callable[[Any], Counted[Labelled]], work: Callable[[Labelled], Result], batch: Any
-) -> Counted[Result]:
+    read: Callable[[Any], WithRowCounts[Labelled]], work: Callable[[Labelled], Result], batch: Any
+) -> WithRowCounts[Result]:
     """Label a raw batch and do `work` on it, unless none of its rows counts."""
     data, n_rows, n_labelled, markers = read(batch)
-    return Counted(None if data is None else work(data), n_rows, n_labelled, markers)
+    return WithRowCounts(None if data is None else work(data), n_rows, n_labelled, markers)
 
 
 def add_counted[Value](
-    add: Callable[[Value, Value], Value], left: Counted[Value], right: Counted[Value]
-) -> Counted[Value]:
+    add: Callable[[Value, Value], Value], left: WithRowCounts[Value], right: WithRowCounts[Value]
+) -> WithRowCounts[Value]:
     """Add the values and the counts of two sets of rows."""
     value = right.value if left.value is None else left.value if right.value is None else add(left.value, right.value)
-    return Counted(value, left.n_rows + right.n_rows, left.n_labelled + right.n_labelled, left.markers | right.markers)
+    return WithRowCounts(
+        value, left.n_rows + right.n_rows, left.n_labelled + right.n_labelled, left.markers | right.markers
+    )

@@ -9,10 +9,10 @@ import numpy as np
 
 from tallybayes.base.interface import option
 from tallybayes.sources.labelled import LabelledSource
-from tallybayes.sources.raw import Given, RawSource
+from tallybayes.sources.raw import GivenTable, RawSource
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.cell import to_text
-from tallybayes.tables.libraries import is_dask, is_duckdb, is_lazy, is_query, library_of, native, unwrapped
+from tallybayes.tables.libraries import is_dask, is_duckdb, is_lazy, is_query, library_of, to_readable, unwrap_narwhals
 from tallybayes.tables.table import Frame, Matrix, Sparse
 
 # Inputs of these types need no test, which matters where there is only one row.
@@ -29,9 +29,9 @@ def open_rows(X: Any, purpose: Purpose, *, is_labelled: bool = False) -> RawSour
     if purpose.client:
         raise ValueError("With a scheduler, X must be a glob of files. A Dask collection needs none.")
     if type(X) in PLAIN_TYPES:
-        return Given(X)
+        return GivenTable(X)
     if not isinstance(X, RawSource):
-        X = _open_object(unwrapped(X), is_read_again=is_labelled)
+        X = _open_object(unwrap_narwhals(X), is_read_again=is_labelled)
     if purpose.schema and X.formats:
         purpose.schema.check_scales(X.formats)
     return X
@@ -51,7 +51,7 @@ def _open_object(X: Any, *, is_read_again: bool) -> RawSource:
         return Collection(X)
     is_arrow_reader = library_of(X) == "pyarrow" and not hasattr(X, "__len__")
     if not (is_query(X) or is_arrow_reader or isinstance(X, Iterator) or hasattr(type(X), "fetchmany")):
-        return Given(native(X))
+        return GivenTable(to_readable(X))
     from tallybayes.sources.queries import DuckDbQuery, OneShot, PolarsQuery, read_arrow_stream, read_cursor
 
     if is_lazy(X):
@@ -65,7 +65,7 @@ def _open_object(X: Any, *, is_read_again: bool) -> RawSource:
     else:
         batches = chain(first := list(islice(X, 1)), X)
         if not (first and library_of(first[0]) and len(getattr(first[0], "shape", ())) == 2):
-            return Given(list(batches))  # documents or records
+            return GivenTable(list(batches))  # documents or records
     return OneShot(batches, is_read_again=is_read_again)
 
 
@@ -73,7 +73,12 @@ def open_labelled(X: Any, purpose: Purpose) -> LabelledSource:
     """Open rows with their labels and weights. A fitted model knows their usual columns."""
     if isinstance(X, LabelledSource):
         return X
-    y, label, weights, schema = unwrapped(purpose.y), purpose.label, unwrapped(purpose.sample_weight), purpose.schema
+    y, label, weights, schema = (
+        unwrap_narwhals(purpose.y),
+        purpose.label,
+        unwrap_narwhals(purpose.sample_weight),
+        purpose.schema,
+    )
     if label is not None and y is not None:
         raise ValueError(f"Give {option('label')} or {option('y')}, not both.")
     if label is not None and not (to_text(label) or "").strip():
@@ -88,14 +93,14 @@ def open_labelled(X: Any, purpose: Purpose) -> LabelledSource:
             y = schema.target if y is label is None else y
             weights = schema.weight if weights is None and purpose.learns else weights
         purpose = purpose._replace(y=_read_apart(X, y, "y"), sample_weight=_read_apart(X, weights, "sample_weight"))
-    return open_rows(X, purpose, is_labelled=True).labelled(purpose)
+    return open_rows(X, purpose, is_labelled=True).with_labels(purpose)
 
 
 def _read_apart(X: Any, values: Any, argument: str) -> Any:
     """Bring labels or weights into memory, unless they are a LazyFrame that can run in one query with X."""
     if values is None or not is_query(values):
-        return values if values is None else native(values)
-    if is_lazy(values) and is_lazy(unwrapped(X)):
+        return values if values is None else to_readable(values)
+    if is_lazy(values) and is_lazy(unwrap_narwhals(X)):
         return values
     from tallybayes.sources.queries import DuckDbQuery, PolarsQuery, collect_column
 

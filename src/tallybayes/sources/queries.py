@@ -11,12 +11,12 @@ from typing import Any, Self, cast
 import polars as pl
 
 from tallybayes.schema.formats import CellFormat
-from tallybayes.schema.schema import Look
+from tallybayes.schema.schema import FileLook
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.source import Purpose
 from tallybayes.sources.streams import NAME_THE_COLUMNS, Repeatable, Stream
 from tallybayes.tables.labels import column_name
-from tallybayes.tables.libraries import with_seconds_for_intervals
+from tallybayes.tables.libraries import intervals_to_seconds
 from tallybayes.tables.table import Name
 
 _BATCH_CELLS = 2**21
@@ -29,10 +29,10 @@ class FileFrame(pl.LazyFrame):
     """What `read_table` returns: a LazyFrame that knows how its file was written. One made from it does not."""
 
     formats: Mapping[Name, CellFormat] | None = None
-    look = Look()
+    look = FileLook()
 
     @classmethod
-    def of(cls, query: pl.LazyFrame, formats: Mapping[Name, CellFormat], look: Look) -> Self:
+    def of(cls, query: pl.LazyFrame, formats: Mapping[Name, CellFormat], look: FileLook) -> Self:
         frame = cast(Self, query.clone())
         frame.__class__ = cls
         frame.formats, frame.look = formats, look
@@ -62,11 +62,11 @@ class PolarsQuery(Stream):
             if seconds > _QUICK:
                 return
 
-    def labelled(self, purpose: Purpose) -> LabelledSource:
+    def with_labels(self, purpose: Purpose) -> LabelledSource:
         """Read lazy labels and weights as columns of the same query, so that one run gives them with their rows."""
         given = {"y": purpose.y, "sample_weight": purpose.sample_weight}
         if not (queries := {name: query for name, query in given.items() if isinstance(query, pl.LazyFrame)}):
-            return super().labelled(purpose)
+            return super().with_labels(purpose)
         taken, columns = set(self.query.collect_schema()), []
         for argument, query in queries.items():
             name = _only_column(query.collect_schema().names(), argument)
@@ -76,7 +76,7 @@ class PolarsQuery(Stream):
         whole = PolarsQuery(pl.concat([self.query, *columns], how="horizontal"))
         whole.formats, whole.look = self.formats, self.look
         rows = Repeatable(whole, NAME_THE_COLUMNS, partners=[given[argument] for argument in queries])
-        return rows.labelled(purpose._replace(**given))
+        return rows.with_labels(purpose._replace(**given))
 
 
 def _lazy_batches(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -117,7 +117,7 @@ class DuckDbQuery(Stream):
     """A DuckDB relation."""
 
     def __init__(self, relation: Any) -> None:
-        self.relation = with_seconds_for_intervals(relation)
+        self.relation = intervals_to_seconds(relation)
 
     def read(self) -> Iterator[pl.DataFrame]:
         return read_arrow_stream(self.relation)
@@ -158,7 +158,7 @@ class OneShot(Stream):
 
 def collect_column(stream: Stream, argument: str) -> pl.Series:
     """Return the one column of a query that holds labels or weights, in an order that its other runs share."""
-    frame = Repeatable(stream, NAME_THE_COLUMNS).collected()
+    frame = Repeatable(stream, NAME_THE_COLUMNS).collect()
     return frame.get_column(_only_column(frame.columns, argument))
 
 

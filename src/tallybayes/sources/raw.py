@@ -13,20 +13,20 @@ from tallybayes.schema.format_inference import FormatInference
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.labels import check_has_one_label_each
-from tallybayes.schema.replay import label_format, overridden, replayed_formats
+from tallybayes.schema.replay import label_format, override_format, replayed_formats
 from tallybayes.schema.schema import Schema
-from tallybayes.sources.labelled import Counted, LabelledSource
+from tallybayes.sources.labelled import LabelledSource, WithRowCounts
 from tallybayes.sources.source import NO_OPTIONS, InMemory, Mapped, Purpose, Source
 from tallybayes.tables.frame_adapters import as_polars_column, as_table
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.labels import column_name, has_weight, label_texts, split_weights, without_unlabelled
+from tallybayes.tables.labels import column_name, drop_unlabelled_rows, has_weight, label_texts, split_weights
 from tallybayes.tables.table import Name, Reading, Table
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class Unlabelled(NamedTuple):
+class AlignedBatch(NamedTuple):
     """A `table` that follows a model's schema, and some columns that are `kept` as the source has them."""
 
     table: Table
@@ -44,7 +44,7 @@ class Paired(NamedTuple):
 class RawSource(Source[Any]):
     """A source that `open_rows` gives. Its batches are frames or arrays, of any library."""
 
-    def tables(self, purpose: Purpose, keep: Sequence[str] | None = ()) -> Source[Unlabelled]:
+    def tables(self, purpose: Purpose, keep: Sequence[str] | None = ()) -> Source[AlignedBatch]:
         """Read the rows as the model read those in training, with the columns to `keep`. None keeps them all."""
         assert purpose.schema is not None
         return Mapped(self, partial(_read_unlabelled, purpose.schema, _replay_formats(purpose), keep))
@@ -57,13 +57,13 @@ class RawSource(Source[Any]):
         """Return the same rows for a caller that will match them with others by position."""
         return self
 
-    def paired(self, y: Any, sample_weight: Any) -> Source[Paired]:
+    def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:
         """Put each batch beside its own labels and weights."""
         return Mapped(self, partial(Paired, y=y, sample_weight=sample_weight))
 
-    def labelled(self, purpose: Purpose) -> LabelledSource:
+    def with_labels(self, purpose: Purpose) -> LabelledSource:
         """Split the rows into features, labels and weights."""
-        rows, y = self.paired(purpose.y, purpose.sample_weight), purpose.y
+        rows, y = self.pair_with(purpose.y, purpose.sample_weight), purpose.y
         reader = _FrameReader(
             purpose.schema,
             purpose.takes_documents,
@@ -77,7 +77,7 @@ class RawSource(Source[Any]):
         return LabelledSource(rows, reader.read, column_name(y), column_name(purpose.sample_weight), purpose.kinds)
 
 
-class Given(InMemory[Any], RawSource):
+class GivenTable(InMemory[Any], RawSource):
     """A table that the user holds in memory."""
 
     def answers(self, purpose: Purpose, answer: Callable[[Table], Array], outcomes: Array, *, picks: bool) -> Array:
@@ -98,7 +98,7 @@ def _infer_formats(rows: Source[Paired], purpose: Purpose) -> Mapping[Name, Cell
         return {}
     sample, target = as_table(rows.sample().X, takes_documents=True), column_name(purpose.y)
     types = {name: type_of_kind(purpose.kinds.get(name)) for name in sample.columns if name != target}
-    return FormatInference(purpose.reading, is_typed=True).formats(sample, types)
+    return FormatInference(purpose.reading, is_typed=True).infer_formats(sample, types)
 
 
 def _label_gaps(rows: Source[Paired], purpose: Purpose) -> frozenset[str] | None:
@@ -107,19 +107,19 @@ def _label_gaps(rows: Source[Paired], purpose: Purpose) -> frozenset[str] | None
     if options is None or not (isinstance(purpose.y, str) and isinstance(purpose.sample_weight, str | None)):
         return None
     if model is not None:
-        return overridden(label_format(model.schema, model.tallies.classes), options).gaps
+        return override_format(label_format(model.schema, model.tallies.classes), options).gaps
     labels = label_texts(rows.sample().X, purpose.y)
     if options.similar_labels != "keep":
         check_has_one_label_each(purpose.y, labels)
-    return FormatInference(options, is_typed=True).text_format(labels).gaps
+    return FormatInference(options, is_typed=True).infer_text_format(labels).gaps
 
 
 def _read_unlabelled(
     schema: Schema, formats: Mapping[Name, CellFormat], keep: Sequence[str] | None, batch: Any
-) -> Unlabelled:
+) -> AlignedBatch:
     table = schema.table_of(batch)
     kept = [as_polars_column(batch, table, name) for name in (table.columns if keep is None else dict.fromkeys(keep))]
-    return Unlabelled(schema.align(table.read_as(Reading(formats=formats)) if formats else table), kept)
+    return AlignedBatch(schema.align(table.read_as(Reading(formats=formats)) if formats else table), kept)
 
 
 class _FrameReader(NamedTuple):
@@ -138,10 +138,10 @@ class _FrameReader(NamedTuple):
     is_only_batch: bool
     n_jobs: int | None
 
-    def read(self, batch: Paired) -> Counted[Labelled]:
+    def read(self, batch: Paired) -> WithRowCounts[Labelled]:
         (X, y, weights), n_left_out, markers = batch, 0, frozenset[str]()
         if self.label_gaps is not None:
-            X, n_left_out, markers = without_unlabelled(X, y, self.label_gaps, trims=self.trims)
+            X, n_left_out, markers = drop_unlabelled_rows(X, y, self.label_gaps, trims=self.trims)
         table = self.schema.table_of(X) if self.schema else as_table(X, self.takes_documents)
         if self.schema and isinstance(weights, str) and weights in self.schema.used:  # it stays a feature too
             weights = split_weights(table, weights)[1]
@@ -150,4 +150,4 @@ class _FrameReader(NamedTuple):
         data = None
         if self.is_only_batch or has_weight(table, weights):
             data = Labelled.of(table, y if self.label is None else [self.label] * table.n_rows, weights, self.n_jobs)
-        return Counted(data, table.n_rows + n_left_out, table.n_rows, markers)
+        return WithRowCounts(data, table.n_rows + n_left_out, table.n_rows, markers)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.options import FileOptions
-from tallybayes.schema.schema import Look, Schema
+from tallybayes.schema.schema import FileLook, Schema
 from tallybayes.tables.table import Name
 from tallybayes.tallies.tallies import Tallies
 
@@ -23,7 +23,7 @@ class Source[Batch](ABC):
 
     name = "the table"
     formats: Mapping[Name, CellFormat] = {}
-    look = Look()
+    look = FileLook()
     place: Place = "local"
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Source[Batch](ABC):
         """Return the rows to plan on, which are spread over all. Unless the plan `needs_rows`, a few will do."""
 
     @abstractmethod
-    def collected(self) -> Batch:
+    def collect(self) -> Batch:
         """Return all the rows as one batch."""
 
     @property
@@ -66,7 +66,7 @@ class InMemory[Batch](Source[Batch]):
     def sample(self, *, needs_rows: bool = True) -> Batch:
         return self.batch
 
-    def collected(self) -> Batch:
+    def collect(self) -> Batch:
         return self.batch
 
 
@@ -83,8 +83,8 @@ class Mapped[Raw, Batch](Source[Batch]):
     def sample(self, *, needs_rows: bool = True) -> Batch:
         return self.convert(self.source.sample(needs_rows=needs_rows))
 
-    def collected(self) -> Batch:
-        return self.convert(self.source.collected())
+    def collect(self) -> Batch:
+        return self.convert(self.source.collect())
 
     @property
     def fits_in_sample(self) -> bool:

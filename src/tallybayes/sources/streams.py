@@ -13,8 +13,8 @@ import polars.selectors as cs
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.raw import Paired, RawSource
 from tallybayes.sources.source import InMemory, Mapped, Purpose, Source
-from tallybayes.tables.labels import check_weights, encode_labels, is_apart, read_labels
-from tallybayes.tables.libraries import native
+from tallybayes.tables.labels import check_weights, encode_labels, is_per_row, read_labels
+from tallybayes.tables.libraries import to_readable
 from tallybayes.tables.sampler import Sampler
 
 _POSITION = "\0position"
@@ -36,7 +36,7 @@ class Stream(RawSource):
         batch = None
         for batch in self.read():
             is_polars = isinstance(batch, pl.DataFrame)
-            yield batch if is_polars else pl.DataFrame(native(batch), strict=False, infer_schema_length=None)
+            yield batch if is_polars else pl.DataFrame(to_readable(batch), strict=False, infer_schema_length=None)
         if batch is None:
             raise ValueError("X gave no batch of rows. If it is an iterator, it may have been used up.")
 
@@ -50,7 +50,7 @@ class Stream(RawSource):
     def sample(self, *, needs_rows: bool = True) -> pl.DataFrame:
         return self.sampler.sample
 
-    def collected(self) -> pl.DataFrame:
+    def collect(self) -> pl.DataFrame:
         return pl.concat(self.batches(), how="diagonal_relaxed")
 
     @property
@@ -60,20 +60,20 @@ class Stream(RawSource):
     def in_order(self) -> RawSource:
         return Repeatable(self, "Use tallybayes.predict(model, X, keep=...), which keeps each row beside its answer")
 
-    def paired(self, y: Any, sample_weight: Any) -> Source[Paired]:
-        if not (is_apart(y) or is_apart(sample_weight)):
-            return super().paired(y, sample_weight)
+    def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:
+        if not (is_per_row(y) or is_per_row(sample_weight)):
+            return super().pair_with(y, sample_weight)
         rows = Repeatable(self, NAME_THE_COLUMNS, is_numbered=True)
-        if is_apart(y):
+        if is_per_row(y):
             classes, labels = encode_labels(read_labels(y, "y"))
             if len(y := classes[labels]) != rows.sampler.n_rows:
                 raise ValueError(f"X has {rows.sampler.n_rows} rows, but y has {len(y)} labels.")
-        if is_apart(sample_weight):
+        if is_per_row(sample_weight):
             sample_weight = check_weights(sample_weight, rows.sampler.n_rows)
         return Mapped(rows, partial(_pair_by_position, y, sample_weight))
 
-    def labelled(self, purpose: Purpose) -> LabelledSource:
-        source = super().labelled(purpose)
+    def with_labels(self, purpose: Purpose) -> LabelledSource:
+        source = super().with_labels(purpose)
         if purpose.learns and source.rows.fits_in_sample:  # then one run serves every pass
             source.rows, source.place = InMemory(source.rows.sample()), "memory"
         return source
@@ -81,7 +81,9 @@ class Stream(RawSource):
 
 def _pair_by_position(y: Any, sample_weight: Any, batch: pl.DataFrame) -> Paired:
     positions = batch.get_column(_POSITION).to_numpy()
-    return Paired(batch.drop(_POSITION), *(each[positions] if is_apart(each) else each for each in (y, sample_weight)))
+    return Paired(
+        batch.drop(_POSITION), *(each[positions] if is_per_row(each) else each for each in (y, sample_weight))
+    )
 
 
 class Repeatable(Stream):

@@ -168,12 +168,12 @@ def plain_text(text: str) -> str:
     return (text if text.isascii() else normalize("NFC", text).translate(_TO_SPACES)).strip()
 
 
-def fold(text: str) -> str:
+def fold_case(text: str) -> str:
     """Return text without differences of letter case and width, by NFKC and case folding."""
     return text.lower() if text.isascii() else normalize("NFKC", normalize("NFKC", text).casefold())
 
 
-def encodable(text: str | None) -> str | None:
+def escape_surrogates(text: str | None) -> str | None:
     """Escape any lone surrogate, since polars refuses one."""
     return text if not text or text.isascii() else text.encode(errors="backslashreplace").decode()
 

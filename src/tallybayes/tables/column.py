@@ -42,7 +42,7 @@ type Column = Array | Cells
 type RawColumn = Column | Instants  # as an adapter gives it, before a clock is chosen
 
 
-def on_clock(column: RawColumn, zone: str | None = None) -> Column:
+def to_clock(column: RawColumn, zone: str | None = None) -> Column:
     """Turn zoned times into those that a clock in `zone` showed. Return any other column as it is."""
     return column.clock_times(zone) if isinstance(column, Instants) else column
 
@@ -69,7 +69,7 @@ def to_distinct_cells(values: list[Any]) -> Cells:
     return Cells(list(index), codes)
 
 
-def some_rows(column: RawColumn, rows: Selection) -> RawColumn:
+def take_rows(column: RawColumn, rows: Selection) -> RawColumn:
     """Select rows of a column, and drop the values that none of them has."""
     if isinstance(column, Instants):
         return Instants(column.utc[rows], column.zone)

@@ -118,7 +118,7 @@ def copy_groups(data: Labelled, identity: Identity) -> Array:
     return (n_independent.cumsum() - n_independent)[sets] + turns % n_independent[sets]
 
 
-def one_by_one(data: Labelled, identity: Identity) -> Labelled:
+def expand_frequencies(data: Labelled, identity: Identity) -> Labelled:
     """Expand a table of frequencies into its rows, so that folds can part them. Return any other as it is."""
     if data.given_weights is None:
         return data

@@ -17,7 +17,7 @@ from tallybayes.base.interface import warn
 from tallybayes.tables import series_adapters
 from tallybayes.tables.cell import has_long_numbers, to_text
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, from_values, take_list
-from tallybayes.tables.libraries import library_of, native
+from tallybayes.tables.libraries import library_of, to_readable
 from tallybayes.tables.series_adapters import read_arrow, read_numpy, read_pandas, read_polars, read_series
 from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, closest_name, no_such_column
 
@@ -33,7 +33,7 @@ def as_table(X: Any, takes_documents: bool = False, keys: AbstractSet[Name] = fr
     """
     if type(X) is np.ndarray and not takes_documents:
         return _from_array(X)
-    X = native(X)
+    X = to_readable(X)
     if takes_documents and (documents := as_documents(X)) is not None:
         return documents
     if isinstance(X, Table):

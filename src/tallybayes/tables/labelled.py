@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.base.threads import in_threads, map_in_threads
+from tallybayes.base.threads import map_in_threads, run_in_threads
 from tallybayes.kernels.blocks import ones
-from tallybayes.tables.column import EVERY_ROW, Column, RawColumn, Selection, concatenate_columns, some_rows
+from tallybayes.tables.column import EVERY_ROW, Column, RawColumn, Selection, concatenate_columns, take_rows
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labels import check_weights, encode_labels, split_target, split_weights
 from tallybayes.tables.table import Frame, Name, Table
@@ -64,7 +64,7 @@ class Labelled:
         data = cls(table, classes, labels, weights, n_jobs)
         if weights is None or weights.all():
             return data
-        return replace(data.only(np.flatnonzero(weights)), named_classes=classes)
+        return replace(data.take_with_own_classes(np.flatnonzero(weights)), named_classes=classes)
 
     @property
     def weights(self) -> Array:
@@ -76,45 +76,45 @@ class Labelled:
         weights = None if self.given_weights is None else self.given_weights[rows]
         return Labelled(self.table.take(rows), self.classes, self.labels[rows], weights, self.n_jobs)
 
-    def only(self, rows: Array) -> Labelled:
+    def take_with_own_classes(self, rows: Array) -> Labelled:
         """Take these rows, and keep just the classes that they have."""
         data = self.take(rows)
         present, labels = np.unique(data.labels, return_inverse=True)
         return replace(data, classes=self.classes[present], labels=labels.astype(np.int32))
 
-    def viewed(self, view: Callable[[Table], Table]) -> Labelled:
+    def with_view(self, view: Callable[[Table], Table]) -> Labelled:
         """Return the same rows through a view of their table. A sample that is drawn already is kept."""
         if (table := view(self.table)) is self.table:
             return self
         other = replace(self, table=table)
-        other._sample = self._sample and self._sample.viewed(view)
+        other._sample = self._sample and self._sample.with_view(view)
         return other
 
-    def on_threads(self, n_jobs: int | None) -> Labelled:
+    def with_n_jobs(self, n_jobs: int | None) -> Labelled:
         """Return the same rows with this number of threads, unless it is None."""
         return self if n_jobs in (None, self.n_jobs) else replace(self, n_jobs=n_jobs)
 
-    def in_threads[Read](self, work: Callable[[Sequence[Labelled]], Read]) -> list[Read]:
+    def map_chunk_runs[Read](self, work: Callable[[Sequence[Labelled]], Read]) -> list[Read]:
         """Give each thread a run of the chunks, and return the results in order."""
-        return in_threads(work, self.chunks, self._useful_jobs)
+        return run_in_threads(work, self.chunks, self._useful_jobs)
 
-    def for_each[Item, Read](self, work: Callable[[Item], Read], names: Sequence[Item]) -> list[Read]:
+    def map_columns[Item, Read](self, work: Callable[[Item], Read], names: Sequence[Item]) -> list[Read]:
         """Apply `work` to each of some columns, in threads if they are long, and return the results."""
         return map_in_threads(work, names, self.n_jobs if len(self.labels) > 3000 else 1)
 
-    def reweighted(self, weights: Array) -> Labelled:
+    def with_weights(self, weights: Array) -> Labelled:
         """Return the same rows under other weights. Their chunks keep the columns that they have read."""
         other, ends = replace(self, given_weights=weights), np.cumsum([len(chunk.labels) for chunk in self.chunks])
         pairs = zip(self.chunks, np.split(weights, ends[:-1]), strict=True)
         other._chunks = [replace(chunk, given_weights=part) for chunk, part in pairs]
         return other
 
-    def in_units(self, unit: float) -> Labelled:
+    def divide_weights(self, unit: float) -> Labelled:
         """Divide the weights by `unit`, and round them so that a plan does not turn on their last digits."""
         if unit == 1 and self.given_weights is None:
             return self
         fractions, exponents = np.frexp(np.maximum(self.weights / unit, 1e-30))
-        return self.reweighted(np.ldexp(np.round(fractions * 2**32), exponents - 32))
+        return self.with_weights(np.ldexp(np.round(fractions * 2**32), exponents - 32))
 
     def sample(self, size: int) -> Labelled:
         """Return about `size` rows at most, spread over the table."""
@@ -125,7 +125,7 @@ class Labelled:
         sample.is_whole = False
         return sample
 
-    def planned_on(self, sample: Labelled) -> Labelled:
+    def with_planning_sample(self, sample: Labelled) -> Labelled:
         """Return the same rows with another `planning_sample`."""
         other = replace(self)
         other._sample = sample
@@ -163,18 +163,18 @@ def frame_of(columns: Mapping[Name, Column], n_rows: int) -> Frame:
     """Make a frame from columns that are read already."""
 
     def read(name: Name, rows: Selection) -> RawColumn:
-        return columns[name] if rows is EVERY_ROW else some_rows(columns[name], rows)
+        return columns[name] if rows is EVERY_ROW else take_rows(columns[name], rows)
 
     return Frame({name: name for name in columns}, n_rows, read)
 
 
-def stacked_columns(tables: Sequence[Table], names: Sequence[Name]) -> Frame:
+def stack_columns(tables: Sequence[Table], names: Sequence[Name]) -> Frame:
     """Make a frame with the rows of all the tables, in these columns."""
     columns = {name: concatenate_columns([table.column(name) for table in tables]) for name in names}
     return frame_of(columns, sum(table.n_rows for table in tables))
 
 
-def with_labels_of(table: Table, parts: Sequence[Labelled]) -> Labelled:
+def attach_labels(table: Table, parts: Sequence[Labelled]) -> Labelled:
     """Label a table that holds the rows of the parts, in order, with the parts' labels and weights."""
     classes = np.unique(np.concatenate([part.classes for part in parts]))
     labels = np.concatenate([np.searchsorted(classes, part.classes).astype(np.int32)[part.labels] for part in parts])

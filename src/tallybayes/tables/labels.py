@@ -11,8 +11,8 @@ from tallybayes.base.interface import option
 from tallybayes.base.limits import check_class_count
 from tallybayes.kernels.coding import renumber
 from tallybayes.tables.cell import shorten, to_text, type_of
-from tallybayes.tables.column import Cells, Column, factorize, on_clock, to_distinct_cells
-from tallybayes.tables.libraries import library_of, native
+from tallybayes.tables.column import Cells, Column, factorize, to_clock, to_distinct_cells
+from tallybayes.tables.libraries import library_of, to_readable
 from tallybayes.tables.series_adapters import as_series, read_series
 from tallybayes.tables.table import Name, Table, no_such_column
 
@@ -41,12 +41,12 @@ def split_weights(table: Table, sample_weight: Any) -> tuple[Table, Any]:
     if not isinstance(sample_weight, str):
         return table, sample_weight
     if sample_weight not in table.columns:
-        raise no_weights(sample_weight, table.columns)
+        raise no_weights_error(sample_weight, table.columns)
     table, column = table.pop(sample_weight)
     return table, column.spread(np.array(column.values, object)) if isinstance(column, Cells) else column
 
 
-def no_weights(name: str, columns: Iterable[Name]) -> ValueError:
+def no_weights_error(name: str, columns: Iterable[Name]) -> ValueError:
     """Make the error for a table that lacks its column of weights."""
     return ValueError(
         f"{no_such_column(name, columns)} The rows are weighed by that column: add it, or give other weights as "
@@ -64,7 +64,7 @@ def read_labels(labels: Any, argument: str) -> Column:
     if len(shape := getattr(series, "shape", (0,))) != 1 or not hasattr(series, "__array__"):
         raise ValueError(f"{argument} must be one column of labels, not {type(labels).__name__} of shape {shape}.")
     is_text = isinstance(series, np.ndarray) and series.dtype.kind in "US"
-    return series if is_text else on_clock(read_series(series))
+    return series if is_text else to_clock(read_series(series))
 
 
 def encode_labels(column: Column) -> tuple[Array, Array]:
@@ -116,7 +116,7 @@ def _plain_number(value: Any) -> Any:
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
     """Return the user's weights as a float for each row, or raise an error that says what is wrong."""
     try:
-        weights = np.array(native(sample_weight), np.float64)
+        weights = np.array(to_readable(sample_weight), np.float64)
     except TypeError, ValueError:
         raise ValueError("sample_weight must be numbers.") from None
     if weights.ndim == 0:
@@ -130,7 +130,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def is_apart(values: Any) -> bool:
+def is_per_row(values: Any) -> bool:
     """Say whether labels or weights come as a value for each row, and not as a column's name or one number."""
     return not isinstance(values, str | int | float | None)
 
@@ -166,7 +166,7 @@ class TidyFrame(NamedTuple):
     markers: frozenset[str] = frozenset()
 
 
-def without_unlabelled(X: Any, y: str, gaps: frozenset[str], *, trims: bool) -> TidyFrame:
+def drop_unlabelled_rows(X: Any, y: str, gaps: frozenset[str], *, trims: bool) -> TidyFrame:
     """Leave out a frame's rows whose label is null or one of the `gaps`, as in a file, and perhaps trim the others."""
     import narwhals
 

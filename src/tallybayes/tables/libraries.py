@@ -45,16 +45,16 @@ def is_dask(thing: Any) -> bool:
     return hasattr(type(thing), "__dask_graph__")
 
 
-def unwrapped(thing: Any) -> Any:
+def unwrap_narwhals(thing: Any) -> Any:
     """Return the frame or column inside a narwhals one, and anything else as it is."""
     return thing.to_native() if _first_package(thing, ("narwhals",)) else thing
 
 
-def native(thing: Any) -> Any:
+def to_readable(thing: Any) -> Any:
     """Convert a frame or column of any library to one that the adapters read. Return anything else as it is."""
     if type(thing).__module__ == "builtins":
         return thing
-    thing = unwrapped(thing)
+    thing = unwrap_narwhals(thing)
     if _first_package(thing, _READ_AS_THEY_ARE):
         return thing
     if hasattr(type(thing), "__arrow_c_stream__") or hasattr(type(thing), "__arrow_c_array__"):
@@ -70,7 +70,7 @@ def native(thing: Any) -> Any:
     return thing
 
 
-def with_seconds_for_intervals(relation: Any) -> Any:
+def intervals_to_seconds(relation: Any) -> Any:
     """Turn a DuckDB relation's intervals into seconds, since polars cannot import them."""
     if "INTERVAL" not in (types := list(map(str, relation.types))):
         return relation
@@ -80,6 +80,6 @@ def with_seconds_for_intervals(relation: Any) -> Any:
     return relation.project(", ".join(selected))
 
 
-def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
+def unnamed_column(frame: pl.DataFrame, name: str) -> pl.Series:
     """Return a column of a polars frame without its name, since polars would take "*" or "^a$" for a pattern."""
     return frame.get_column(name).alias("")

@@ -17,7 +17,7 @@ class Sampler:
         self._parts: list[tuple[pl.DataFrame, Array]] = []  # rows and their positions; some may since have dropped out
         self._firsts: dict[str, int] = {}
 
-    def wanted(self, n_rows: int) -> Array | None:
+    def rows_to_parse(self, n_rows: int) -> Array | None:
         """Return the places of those among the next `n_rows` that a reader must parse, or None for all."""
         size, total = planning_rows(self._width), self.n_rows + n_rows
         if self.n_rows <= size or len(self._firsts) < self._width:

@@ -14,13 +14,13 @@ from tallybayes.base.arrays import Array
 from tallybayes.tables import column
 from tallybayes.tables.cell import has_long_numbers
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, RawColumn, Selection, as_cells, first_rows
-from tallybayes.tables.libraries import library_of, native
+from tallybayes.tables.libraries import library_of, to_readable
 from tallybayes.tables.zones import Instants, zone_name
 
 
 def as_series(values: Any) -> Any:
     """Convert values to something that `read_series` takes. Plain collections keep the types of their values."""
-    values = native(values)
+    values = to_readable(values)
     if library_of(values) == "pandas" and not hasattr(values, "iloc"):  # an Index, a Categorical or another array
         import pandas
 

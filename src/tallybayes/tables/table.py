@@ -12,7 +12,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.threads import thread_count
 from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
 from tallybayes.tables.cell import BadCell, ColumnType, to_text, zone_of
-from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_cells, as_numbers, some_rows
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_cells, as_numbers, take_rows
 from tallybayes.tables.zones import Instants, common_zone
 
 type Name = str | int
@@ -92,12 +92,12 @@ class Table(ABC):
         """Return a matrix of rows by columns, in any layout and numeric dtype, with NaN for missing cells."""
 
     @abstractmethod
-    def renamed(self, columns: Names) -> Self:
+    def with_names(self, columns: Names) -> Self:
         """Return a view of the same cells under these column names."""
 
     def read_as(self, reading: Reading) -> Table:
         """Return a view of the same cells that reads them in this way."""
-        view = self.renamed(self.columns)
+        view = self.with_names(self.columns)
         view.reading = reading
         return view
 
@@ -174,7 +174,7 @@ class Matrix(Table):
     def take(self, rows: Selection) -> Table:
         return type(self)(self.array[rows], self.columns, self.reading)
 
-    def renamed(self, columns: Names) -> Self:
+    def with_names(self, columns: Names) -> Self:
         return type(self)(self.array, columns, self._renamed_reading(columns))
 
     def read_as(self, reading: Reading) -> Table:
@@ -270,7 +270,7 @@ class Sparse(Table):
         others = tuple(other for other in self.columns if other != name)
         return Sparse(self.block(others, summed=False), others), self.column(name)
 
-    def unpacked(self) -> DenseOnDemand:
+    def as_dense_on_demand(self) -> DenseOnDemand:
         """Return a view of the matrix that turns dense a chunk at a time."""
         return DenseOnDemand(self.checked_block().to_scipy().tocsr(), self.columns)
 
@@ -283,14 +283,14 @@ class Sparse(Table):
         pattern = Pattern(starts[first : last + 1] - starts[first], indices[entries], True, (last - first, shape[1]))
         return Sparse(Block(self.values[entries], pattern), self.columns)
 
-    def renamed(self, columns: Names) -> Self:
+    def with_names(self, columns: Names) -> Self:
         return type(self)(Block(self.values, self.pattern), columns)
 
     def column(self, name: Name) -> Column:
-        return self.unpacked().column(name)
+        return self.as_dense_on_demand().column(name)
 
     def numbers(self, columns: Names) -> Array:
-        return self.unpacked().numbers(columns)
+        return self.as_dense_on_demand().numbers(columns)
 
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
         entries = self.checked_block(in_bounds=in_bounds)
@@ -339,7 +339,7 @@ class Frame(Table):
             part.n_rows = len(part._rows)
         return part
 
-    def renamed(self, columns: Names) -> Self:
+    def with_names(self, columns: Names) -> Self:
         if columns is self.columns:
             view = self._view(self.keys)
             view._cache, view._whole = self._cache, self._whole
@@ -380,7 +380,7 @@ class Frame(Table):
             # Numbering strings is most of the work, so a sample or a chunk shares that with the whole.
             least_share = 2 / 3 if isinstance(self._rows, slice) else 1 / 4  # chunks are read in threads
             if (whole := self._whole) and (name in whole._cache or self.n_rows > least_share * whole.n_rows):
-                column = some_rows(whole._raw_column(name), self._rows)
+                column = take_rows(whole._raw_column(name), self._rows)
             else:
                 column = self._read(self.keys[name], self._rows)
             self._cache[name] = column

@@ -12,7 +12,7 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.tables import copies
 from tallybayes.tables.copies import Identity
-from tallybayes.tables.labelled import Labelled, stacked_columns, with_labels_of
+from tallybayes.tables.labelled import Labelled, attach_labels, stack_columns
 from tallybayes.tables.table import Table
 
 _HEAVY_ROWS = 20  # one row in so many is heavy
@@ -45,20 +45,20 @@ class DistinctRows:
         n_equal, class_weights = np.ones(len(hashes), np.int64), np.bincount(data.labels, data.weights)
         return cls(data, hashes, n_equal, len(hashes), class_weights, identity, size)._merge_and_trim()
 
-    def detached(self) -> DistinctRows:
+    def copy_cells(self) -> DistinctRows:
         """Return a copy that holds its own cells, so that the rest of their batch can be freed."""
         return replace(self, rows=replace(self.rows, table=_stack_tables([self.rows.table], self.identity)))
 
     def __add__(self, other: DistinctRows) -> DistinctRows:
         table = _stack_tables([self.rows.table, other.rows.table], self.identity)
-        rows = with_labels_of(table, [self.rows, other.rows])
+        rows = attach_labels(table, [self.rows, other.rows])
         class_weights = np.zeros(len(rows.classes))
         for part in (self, other):
             places = np.searchsorted(rows.classes, part.rows.classes)
             class_weights[places[: len(part.class_weights)]] += part.class_weights
         hashes, n_equal = np.concatenate([self.hashes, other.hashes]), np.concatenate([self.n_equal, other.n_equal])
         both = DistinctRows(rows, hashes, n_equal, self.n_rows + other.n_rows, class_weights, self.identity, self.size)
-        return both._merge_and_trim().detached()
+        return both._merge_and_trim().copy_cells()
 
     def _merge_and_trim(self) -> DistinctRows:
         """Merge equal rows, and keep at most `size` of the rest."""
@@ -126,7 +126,7 @@ def _sort_order(keys: list[Array]) -> Array:
     return order if (np.diff(keys[0][order]) != 0).all() else np.lexsort(keys[::-1])
 
 
-def without_outliers(sample: Labelled) -> Array:
+def cap_outlier_weights(sample: Labelled) -> Array:
     """Cap the weights that lie far above nearly all of their class, so that no one row decides a plan."""
     weights, labels = sample.weights, sample.labels
     if weights.max() <= _OUTLIER * weights.min():
@@ -142,7 +142,7 @@ def _weight_unit(sample: Labelled) -> float:
     That is the weight of nearly all rows, or else the one by which they add up to Kish's effective sample size. Each
     row counts by its squared residual under the prior, since a rare class holds most of the information.
     """
-    weights = without_outliers(sample)
+    weights = cap_outlier_weights(sample)
     middle = np.partition(weights, len(weights) // 2)[len(weights) // 2]
     relative = weights / middle
     prior = np.bincount(sample.labels, relative) / relative.sum()
@@ -154,5 +154,5 @@ def _weight_unit(sample: Labelled) -> float:
 
 def _stack_tables(tables: list[Table], identity: Identity) -> Table:
     """Copy the identifying columns of some tables into one, which is read as the first is."""
-    frame = stacked_columns(tables, identity.columns)
+    frame = stack_columns(tables, identity.columns)
     return frame.read_as(tables[0].reading._replace(formats={}))  # the formats have been applied

@@ -12,8 +12,8 @@ from tallybayes.base.arrays import Array
 from tallybayes.kernels.cells import Recoding, add_recoded, count_cells
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import record, stored
-from tallybayes.tallies.tallies import Tally, remainder
-from tallybayes.tallies.twins import codes_by_value, without_twins
+from tallybayes.tallies.tallies import Tally, clean_difference
+from tallybayes.tallies.twins import codes_by_value, drop_twins
 
 # What a feature's codes stand for: the sorted values seen so far, perhaps then None; or a number of bins.
 Levels = list[Any] | int
@@ -36,18 +36,18 @@ class CodedTally(Tally, ABC):
         """Return a feature's own table of codes by classes, or None if no table has the feature."""
 
     @abstractmethod
-    def regrouped(self, levels: tuple[Levels, ...]) -> Self:
+    def regroup_levels(self, levels: tuple[Levels, ...]) -> Self:
         """Keep just these of the levels, and count the rows of the others as missing."""
 
-    def pruned(self, levels: tuple[Levels, ...], least: float) -> Self:
+    def prune_levels(self, levels: tuple[Levels, ...], least: float) -> Self:
         """Keep just these of the levels after a decay. The little weight that the others had counts as missing."""
-        return self.regrouped(levels)
+        return self.regroup_levels(levels)
 
     def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
         """Accept any counts: every row is in one cell of each table, so subtracting has already checked them."""
 
     def finish_decay(self, factor: float, least: float) -> Self:
-        """Change nothing: faded levels go through `pruned`, since all of a model's tables must agree on them."""
+        """Change nothing: faded levels go through `prune_levels`, since all of a model's tables must agree on them."""
         return self
 
 
@@ -104,7 +104,7 @@ class Counts(CodedTally):
 
     def __sub__(self, other: Counts) -> Counts:
         difference, total = self + Counts(other.levels, other.scopes, -other.cells), self + other
-        return Counts(total.levels, self.scopes, remainder(difference.cells, total.cells))
+        return Counts(total.levels, self.scopes, clean_difference(difference.cells, total.cells))
 
     def code_counts(self, feature: int) -> Array | None:
         for index, axis in np.argwhere(self.scopes == feature)[:1].tolist():
@@ -112,10 +112,10 @@ class Counts(CodedTally):
             return table.reshape(len(table), -1, self.cells.shape[1]).sum(axis=1)
         return None
 
-    def regrouped(self, levels: tuple[Levels, ...]) -> Counts:
+    def regroup_levels(self, levels: tuple[Levels, ...]) -> Counts:
         return self if levels == self.levels else self._recode(levels, recoding_to(levels, self.levels))
 
-    def binned(self, bins: Mapping[int, Array]) -> Counts:
+    def bin_levels(self, bins: Mapping[int, Array]) -> Counts:
         """Count some features by bins. `bins` gives, for each of them, the bin of each level, from 0 up."""
         levels = tuple(int(bins[index][-1]) + 1 if index in bins else own for index, own in enumerate(self.levels))
         sizes = list(map(n_codes, self.levels))
@@ -154,7 +154,7 @@ def _union(left: list[Any], right: list[Any]) -> list[Any]:
     if len(levels := dict.fromkeys(left + right)) == len(left):
         return left
     last = [None] * (None in levels)
-    return without_twins(sorted(level for level in levels if level is not None)) + last
+    return drop_twins(sorted(level for level in levels if level is not None)) + last
 
 
 def _new_codes(old: Levels, new: Levels) -> Array:

@@ -9,7 +9,7 @@ from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import ShiftedSums, moments_dense, moments_sparse
 from tallybayes.stored import stored
 from tallybayes.tallies.sums import add_sums
-from tallybayes.tallies.tallies import NeverAdded, Tally, check_at_most, remainder
+from tallybayes.tallies.tallies import NeverAdded, Tally, check_at_most, clean_difference
 
 
 @stored("moments")
@@ -35,7 +35,7 @@ class Moments(Tally):
             moments_sparse(block.values, pattern, labels, weights, sums)
             sparse_rows += np.bincount(labels, weights, shape[0])
             if block.has_missing:
-                add_sums(block.gaps(), labels, weights, sparse_missing)
+                add_sums(block.mark_missing(), labels, weights, sparse_missing)
         observed, origins, deviations, squares = sums
         with np.errstate(over="ignore", invalid="ignore"):  # the likelihood reports an overflow
             shift = ratio(deviations, observed)
@@ -58,7 +58,7 @@ class Moments(Tally):
 
     def __sub__(self, other: Moments) -> Moments:
         """Undo a merge, and refuse if the rows cannot have been added, or if rounding leaves no usable variance."""
-        weights = remainder(self.weights - other.weights, self.weights + other.weights)
+        weights = clean_difference(self.weights - other.weights, self.weights + other.weights)
         delta, share = self.means - other.means, ratio(other.weights, weights) * (weights > 0)
         means = (self.means + share * delta) * (weights > 0)
         squares = self.squares - other.squares - self.weights * share * delta * delta
@@ -97,7 +97,7 @@ class Moments(Tally):
         scale = factors[:, None]
         return Moments(self.weights[sources] * scale, self.means[sources], self.squares[sources] * scale)
 
-    def pooled(self) -> Moments:
+    def pool_classes(self) -> Moments:
         """Return the moments of all classes together, as one class."""
         # Measuring from the heaviest class's mean keeps the mean of a constant column exact.
         anchor = np.take_along_axis(self.means, self.weights.argmax(axis=0)[None], axis=0)

@@ -13,7 +13,7 @@ from tallybayes.kernels import sparse_cells
 from tallybayes.kernels.layout import Layout
 from tallybayes.stored import stored
 from tallybayes.tallies.counts import CodedTally, Levels, join_levels, n_codes, recoding_to
-from tallybayes.tallies.tallies import remainder
+from tallybayes.tallies.tallies import clean_difference
 
 
 @stored("sparse_counts")
@@ -72,7 +72,7 @@ class SparseCounts(CodedTally):
 
     def __sub__(self, other: SparseCounts) -> SparseCounts:
         difference, total = self + replace(other, cells=-other.cells), self + other
-        return replace(total, cells=remainder(difference.cells, total.cells))
+        return replace(total, cells=clean_difference(difference.cells, total.cells))
 
     def code_counts(self, feature: int) -> Array | None:
         for cells, codes in islice(self._cells_and_codes(feature), 1):
@@ -88,7 +88,7 @@ class SparseCounts(CodedTally):
             cells = slice(*np.searchsorted(self.keys, self.layout.offsets[index : index + 2]))
             yield cells, self.layout.codes_of(self.keys[cells], index)[axis]
 
-    def pruned(self, levels: tuple[Levels, ...], least: float) -> SparseCounts:
+    def prune_levels(self, levels: tuple[Levels, ...], least: float) -> SparseCounts:
         """Keep just these of the levels, and only the cells that weigh more than `least`."""
         is_kept = np.einsum("kc->k", self.cells) > least
         for feature, (old, new) in enumerate(zip(self.levels, levels, strict=True)):
@@ -101,7 +101,7 @@ class SparseCounts(CodedTally):
             kept = replace(self, keys=self.keys[is_kept], cells=self.cells.compress(is_kept, axis=0))
         return kept if levels == self.levels else replace(kept, levels=levels, keys=kept._keys_under(levels))
 
-    def regrouped(self, levels: tuple[Levels, ...]) -> SparseCounts:
+    def regroup_levels(self, levels: tuple[Levels, ...]) -> SparseCounts:
         if levels == self.levels:
             return self
         keys, places = np.unique(self._keys_under(levels), return_inverse=True)
@@ -121,7 +121,7 @@ class SparseCounts(CodedTally):
         Layout.check_size(len(self.cells), len(sources))
         return SparseCounts(self.levels, self.scopes, self.keys, self.cells.take(sources, axis=1) * factors)
 
-    def around(self, codes: Array, is_whole: Array) -> SparseCounts:
+    def excerpt_for(self, codes: Array, is_whole: Array) -> SparseCounts:
         """Return a smaller tally that gives the same scores to the rows with these `codes`.
 
         It keeps the rows' own cells, and the totals of those cells' parents: a parent's other cells are summed in runs,

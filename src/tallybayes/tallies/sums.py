@@ -8,7 +8,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import Block
 from tallybayes.kernels.sums import sum_dense, sum_sparse
 from tallybayes.stored import stored
-from tallybayes.tallies.tallies import ROUNDING, Tally, check_at_most, count_limits, remainder
+from tallybayes.tallies.tallies import ROUNDING, Tally, check_at_most, clean_difference, count_limits
 
 
 @stored("sums")
@@ -26,10 +26,10 @@ class Sums(Tally):
         """Tally the rows of some (block, labels, weights) triples."""
         totals, missing = np.zeros(shape), np.zeros((shape[0], 1))
         for block, labels, weights in blocks:
-            add_sums(block.known(), labels, weights, totals)
+            add_sums(block.zero_missing(), labels, weights, totals)
             if block.has_missing:
                 missing = missing if missing.shape == shape else np.zeros(shape)
-                add_sums(block.gaps(), labels, weights, missing)
+                add_sums(block.mark_missing(), labels, weights, missing)
         return cls(totals, missing)
 
     @classmethod
@@ -51,8 +51,8 @@ class Sums(Tally):
         totals = self.totals - other.totals
         totals[np.abs(totals) <= ROUNDING * np.abs(self.totals)] = 0
         if (self.totals >= 0).all() and (other.totals >= 0).all():
-            totals = remainder(totals, self.totals + other.totals)
-        return Sums(totals, remainder(self.missing - other.missing, self.missing + other.missing))
+            totals = clean_difference(totals, self.totals + other.totals)
+        return Sums(totals, clean_difference(self.missing - other.missing, self.missing + other.missing))
 
     def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
         check_at_most(self.totals, count_limits(class_counts[:, None], self.missing, is_binary=is_binary))

@@ -22,7 +22,7 @@ class NeverAdded(ValueError):
         )
 
 
-def remainder(difference: Array, total: Array) -> Array:
+def clean_difference(difference: Array, total: Array) -> Array:
     """Return the difference of two counts, made exactly 0 where it is within the rounding error of their `total`.
 
     Raise `NeverAdded` if it is further below 0 than that.
@@ -41,7 +41,7 @@ def check_at_most(counts: Array, most: Array) -> None:
 
 def count_limits(class_counts: Array, missing: Array, *, is_binary: bool) -> Array:
     """Return the most that each class's rows can add to a count, given the weight of their `missing` cells."""
-    observed = remainder(class_counts - missing, class_counts + missing)
+    observed = clean_difference(class_counts - missing, class_counts + missing)
     return observed if is_binary else np.where(observed, np.inf, 0)
 
 
@@ -117,20 +117,20 @@ class Tallies:
         """Add any of these classes that the tallies lack, without rows."""
         return self if labels is None else self.with_classes(join_classes(self.classes, labels))
 
-    def relabelled(self, labels: Array) -> Tallies:
+    def relabel(self, labels: Array) -> Tallies:
         """Give each class a new label, and sort the classes again."""
         if labels is self.classes:
             return self
         order = np.argsort(labels)
         return self._map_classes(labels[order], order, np.ones(len(order)))
 
-    def of_classes(self, places: Array) -> Tallies:
+    def select_classes(self, places: Array) -> Tallies:
         """Return the tallies of just the classes at these places."""
         if len(places) == len(self.classes):
             return self
         return self._map_classes(self.classes[places], places, np.ones(len(places)))
 
-    def weighted(self, factors: Array) -> Tallies:
+    def scale_classes(self, factors: Array) -> Tallies:
         """Return the tallies as if each row's weight had been multiplied by its class's factor."""
         return self._map_classes(self.classes, np.arange(len(factors)), factors)
 

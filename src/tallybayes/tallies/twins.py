@@ -27,7 +27,7 @@ def _twins_of(levels: tuple[float, ...]) -> dict[float, float]:
     return {twin: level for twin, level in pairs if n_sharing[twin] == 1}
 
 
-def without_twins(levels: list[Any]) -> list[Any]:
+def drop_twins(levels: list[Any]) -> list[Any]:
     """Return the levels, without those that are only another's rounding to float32."""
     roundings = {twin for twin in float32_twins(levels) if float(np.float32(twin)) == twin}
     return [level for level in levels if level not in roundings] if roundings else levels

@@ -11,7 +11,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import Block, Pattern, is_sound, ones
 from tallybayes.kernels.word_hashing import add_lines, add_word_totals, gather_lines, transpose_lines
 from tallybayes.stored import stored
-from tallybayes.tallies.tallies import Tally, check_at_most, count_limits, remainder
+from tallybayes.tallies.tallies import Tally, check_at_most, clean_difference, count_limits
 from tallybayes.tallies.vocabulary import Lexicon, Spans, Vocabulary, entries_of
 
 EACH_ONCE = np.empty(0)
@@ -29,7 +29,7 @@ class Lines(NamedTuple):
     words: Array
 
     @classmethod
-    def stacked(cls, parts: Sequence[Lines]) -> Lines:
+    def vstack(cls, parts: Sequence[Lines]) -> Lines:
         """Join matrices one below another."""
         if len(parts) == 1:
             return parts[0]
@@ -41,7 +41,7 @@ class Lines(NamedTuple):
     def n_lines(self) -> int:
         return len(self.starts) - 1
 
-    def by_line(self, per_line: Array) -> Array:
+    def per_entry(self, per_line: Array) -> Array:
         """Repeat each line's value for each of its entries."""
         return per_line.repeat(np.diff(self.starts))
 
@@ -50,12 +50,12 @@ class Lines(NamedTuple):
         starts, entries = entries_of(self.starts, lines)
         return Lines(self.values[entries] if len(self.values) else EACH_ONCE, starts, self.words[entries])
 
-    def distinct(self, n_words: int) -> Lines:
+    def sum_repeats(self, n_words: int) -> Lines:
         """List each word once in its line, with its total. Words from `n_words` up are dropped."""
         every = np.arange(len(self.starts))
         return Lines(*add_lines(*self, every[:-1], every, np.ones(self.n_lines), n_words))
 
-    def grouped(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> Lines:
+    def sum_groups(self, groups: Array, weights: Array, n_groups: int, n_words: int) -> Lines:
         """Return a line for each group, with the weighted sum of its lines. Lines of weight 0 are left out."""
         order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")  # small types sort fastest
         order = order if weights.all() else order[weights[order] > 0]
@@ -73,11 +73,11 @@ class Lines(NamedTuple):
         add_word_totals(*self, np.ones(self.n_lines), result)
         return result
 
-    def transposed(self, n_words: int) -> Lines:
+    def transpose(self, n_words: int) -> Lines:
         """Return the matrix with a line for each word."""
         return Lines(*transpose_lines(*self, n_words))
 
-    def dense(self, lines: Array, n_words: int) -> Array:
+    def take_dense(self, lines: Array, n_words: int) -> Array:
         """Return some of the lines as an array of shape (len(lines), n_words)."""
         result = np.zeros((len(lines), n_words))
         gather_lines(*self, lines, result)
@@ -105,7 +105,7 @@ class WordShard:
     @cached_property
     def by_word(self) -> Lines:
         """The counts with a line for each word, and a column for each class."""
-        return self.lines.transposed(len(self.vocabulary))
+        return self.lines.transpose(len(self.vocabulary))
 
     @cached_property
     def class_totals(self) -> Array:
@@ -124,8 +124,8 @@ class WordShard:
         lexicon = Lexicon(self.vocabulary)
         n_classes = len(self.starts) - 1
         numbers = lexicon.add(other.vocabulary.spans())
-        both = Lines.stacked([self.lines, other.lines._replace(words=numbers.take(other.words))])
-        total = both.grouped(np.tile(np.arange(n_classes), 2), np.ones(2 * n_classes), n_classes, lexicon.n_words)
+        both = Lines.vstack([self.lines, other.lines._replace(words=numbers.take(other.words))])
+        total = both.sum_groups(np.tile(np.arange(n_classes), 2), np.ones(2 * n_classes), n_classes, lexicon.n_words)
         occurrences = np.bincount(numbers, other.occurrences, lexicon.n_words).astype(np.float64, copy=False)
         occurrences[: len(self.occurrences)] += self.occurrences
         return WordShard(lexicon.finish(), *total, occurrences)
@@ -133,11 +133,11 @@ class WordShard:
     def __sub__(self, other: WordShard) -> WordShard:
         difference = self + replace(other, values=-other.values, occurrences=-other.occurrences)
         total = self + other
-        occurrences = remainder(difference.occurrences, total.occurrences)
-        left = replace(total, values=remainder(difference.values, total.values), occurrences=occurrences)
-        return left.keeping(occurrences > 0)
+        occurrences = clean_difference(difference.occurrences, total.occurrences)
+        left = replace(total, values=clean_difference(difference.values, total.values), occurrences=occurrences)
+        return left.keep_words(occurrences > 0)
 
-    def keeping(self, is_kept: Array) -> WordShard:
+    def keep_words(self, is_kept: Array) -> WordShard:
         """Keep just the marked words, and drop the entries that are 0."""
         entries = is_kept[self.words] & (self.values > 0)
         if is_kept.all() and entries.all():
@@ -205,16 +205,16 @@ class WordCounts(Tally):
         return total
 
     def __sub__(self, other: WordCounts) -> WordCounts:
-        missing = remainder(self.missing - other.missing, self.missing + other.missing)
+        missing = clean_difference(self.missing - other.missing, self.missing + other.missing)
         return WordCounts((self.whole - other.whole,), missing)
 
     def check_fits(self, class_counts: Array, *, is_binary: bool) -> None:
         lines = self.whole.lines
-        check_at_most(lines.values, lines.by_line(count_limits(class_counts, self.missing, is_binary=is_binary)))
+        check_at_most(lines.values, lines.per_entry(count_limits(class_counts, self.missing, is_binary=is_binary)))
 
     def finish_decay(self, factor: float, least: float) -> WordCounts:
         shard = replace(self.whole, occurrences=self.whole.occurrences * factor)
-        return WordCounts((shard.keeping(shard.occurrences > least),), self.missing)
+        return WordCounts((shard.keep_words(shard.occurrences > least),), self.missing)
 
     def find_surviving(self, words: Vocabulary, removed: WordCounts) -> Array:
         """Return the numbers of `words`, except those that only the `removed` rows had."""
@@ -236,7 +236,7 @@ class WordCounts(Tally):
         for shard in self.shards:
             numbers = shard.vocabulary.find(spans)
             is_here = numbers < len(shard.vocabulary)
-            counts[is_here] += shard.by_word.dense(numbers[is_here].astype(np.intp), len(self.missing))
+            counts[is_here] += shard.by_word.take_dense(numbers[is_here].astype(np.intp), len(self.missing))
             is_known |= is_here
         totals = np.sum([shard.class_totals for shard in self.shards], axis=0)
         return WordExcerpt(asked.subset(np.flatnonzero(is_known)), counts[is_known], totals, self.n_words)

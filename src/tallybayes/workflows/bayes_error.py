@@ -86,7 +86,7 @@ def _coordinates(data: Labelled, schema: Schema) -> Array:
     table, columns = schema.align(data.table), [np.zeros((len(data.labels), 0))]
     for name, kind in sorted((schema.kinds or {}).items()):
         if kind == "categorical" and (schema.types.get(name) == "string"):
-            codes = Codes.seen_in([Categories(name)], [table]).encode(table)[0]
+            codes = Codes.from_tables([Categories(name)], [table]).encode(table)[0]
             commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MAX_LEVELS]
             columns.append(codes[:, None] == commonest)
         elif kind not in ("ignore", "text"):

@@ -25,7 +25,7 @@ def new_estimator(model: Any) -> Classifier:
     if model not in _BY_SHORT_NAME:
         raise ValueError(f"There is no model {model!r}. Give {option('model')} one of: {', '.join(_BY_SHORT_NAME)}.")
     estimator = getattr(tb, _BY_SHORT_NAME[model])()
-    return estimator.set_params(estimator=estimator._base()) if model == "boosted" else estimator
+    return estimator.set_params(estimator=estimator._base_model()) if model == "boosted" else estimator
 
 
 def choose_estimator(

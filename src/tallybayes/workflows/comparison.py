@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes.base.interface import counted, watch
+from tallybayes.base.interface import spell_count, watch
 from tallybayes.estimators.mixed import MixedNB
-from tallybayes.schema.labels import affirmative, positive_place
+from tallybayes.schema.labels import affirmative_class, positive_place
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.metrics import RANKING_MEASURES
 from tallybayes.tables.folds import Split
@@ -46,8 +46,9 @@ class Comparison(Result):
         found = self._scores
         best, measures = found["models"][0], list_measures(found["baseline"], len(found["labels"]))
         ranking = [measure for measure in measures if measure.key in RANKING_MEASURES]
-        rows = counted(found["rows"], "labelled row")
-        yield f"{counted(found['folds'], 'fold')} of {rows} {self._origin}; ± is the standard deviation between folds."
+        rows = spell_count(found["rows"], "labelled row")
+        folds = spell_count(found["folds"], "fold")
+        yield f"{folds} of {rows} {self._origin}; ± is the standard deviation between folds."
         models = [*found["models"], found["baseline"] | {"model": "majority-class baseline"}]
         titles = ["AUC (95% interval)" if measure.key == "auc" else measure.title for measure in ranking]
         lines = [_table_line(scores, ranking) for scores in models]
@@ -119,10 +120,10 @@ def compare(
     rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
     sample, rules = rows.sample().planning_sample, cv.FoldRules.of(rows, group, time)
     schema = MixedNB(columns=rules.kinds)._schema(sample)
-    sample = cv.expand_frequencies(sample, schema)
+    sample = cv.rows_to_hold_out(sample, schema)
     validation = cv.Validation.of(sample, schema, rules)
     origin = f"{'' if sample.is_whole else 'sampled '}from {rows.name}{validation.manner}"
-    named = affirmative(sample.classes) if positive is None else positive
+    named = affirmative_class(sample.classes) if positive is None else positive
     place = positive_place(sample.classes, np.bincount(sample.labels, sample.weights), named)
     return Comparison(_rank_models(sample, validation, rules, place), origin)
 

@@ -11,12 +11,12 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.interface import watch
 from tallybayes.estimators.auto import AutoNB
 from tallybayes.estimators.base import Classifier
-from tallybayes.models.batches import identity_of
-from tallybayes.schema.kinds import GROUPS
+from tallybayes.models.batches import row_identity
+from tallybayes.schema.kinds import IGNORED_AS_GROUPS
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring.metrics import RANKING_MEASURES, Metrics
 from tallybayes.sources.labelled import LabelledSource
-from tallybayes.tables.copies import copy_groups, one_by_one
+from tallybayes.tables.copies import copy_groups, expand_frequencies
 from tallybayes.tables.folds import N_FOLDS, Folds, Split, group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
@@ -36,7 +36,7 @@ class FoldRules(NamedTuple):
     def of(cls, rows: LabelledSource, group: Any, time: Any) -> FoldRules:
         """Check the user's names for the two columns, and spell them as the rows do."""
         group, time = rows.holdout_column("group", group), rows.holdout_column("time", time)
-        return cls(group, time, rows.kinds if group is None else {**rows.kinds, group: GROUPS})
+        return cls(group, time, rows.kinds if group is None else {**rows.kinds, group: IGNORED_AS_GROUPS})
 
     def read_columns(self, data: Labelled) -> tuple[Array | None, Array | None]:
         """Return each row's group and time as numbers, or None for a column that is not named. Refuse a useless one."""
@@ -73,20 +73,20 @@ class Validation(NamedTuple):
         groups, times = rules.read_columns(data)
         is_by_time_alone = groups is None and times is not None
         if groups is None:
-            copies = copy_groups(data.viewed(schema.align), identity_of(schema))
+            copies = copy_groups(data.with_view(schema.align), row_identity(schema))
             groups = copies if copies.max() + 1 >= N_FOLDS else np.arange(len(copies))
         splits = Folds.of(data.labels, None if is_by_time_alone else groups, times).splits
         manner = "" if rules.group is None else f", each {rules.group} whole"
         return cls(splits, groups, manner if rules.time is None else f"{manner}, latest by {rules.time}")
 
 
-def expand_frequencies(data: Labelled, schema: Schema) -> Labelled:
+def rows_to_hold_out(data: Labelled, schema: Schema) -> Labelled:
     """Expand a table of frequencies into the rows that it stands for, and return any other table as it is.
 
     To hold out a whole line of frequencies would leave only the other labels of its cell to learn from.
     """
-    aligned = data.viewed(schema.align)
-    return data if (rows := one_by_one(aligned, identity_of(schema))) is aligned else rows
+    aligned = data.with_view(schema.align)
+    return data if (rows := expand_frequencies(aligned, row_identity(schema))) is aligned else rows
 
 
 def out_of_fold(estimator: Classifier, data: Labelled, splits: Sequence[Split], **extras: Any) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from tallybayes.inspection.measurement import measure
-from tallybayes.io.atomic import PathLike, check_output, replacing
+from tallybayes.io.atomic import PathLike, check_output, open_replacement
 from tallybayes.models.fitted import Fitted
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.decisions import Costs
@@ -140,7 +140,7 @@ def write_report(model: Model, X: Any, y: Any, path: PathLike, *, positive: Any 
     rows = open_labelled(X, Purpose(fitted, y, options=FileOptions.of(options)))
     sample, summary = rows.sample().planning_sample, summarise_rows(fitted, rows, None)
     page = render(fitted, sample, rows.target or "the label", summary, model=name, file=Path(rows.name).name)
-    with replacing(path) as file:
+    with open_replacement(path) as file:
         file.write(page.encode())
 
 

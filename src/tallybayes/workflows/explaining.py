@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from tallybayes.base.interface import counted, option, printable
-from tallybayes.inspection.by_column import Bar, as_arrays, bars, longest_bar
+from tallybayes.base.interface import option, printable, spell_count
+from tallybayes.inspection.by_column import Bar, bars, longest_bar, shap_arguments
 from tallybayes.inspection.evidence import INTERCEPT, Contrast
 from tallybayes.models.fitted import Fitted
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring import outputs
-from tallybayes.sources.raw import Unlabelled
+from tallybayes.sources.raw import AlignedBatch
 from tallybayes.tables.table import Table
 from tallybayes.workflows.inputs import Model, model_tables, open_model
 from tallybayes.workflows.results import Result, TextTable
@@ -128,14 +128,14 @@ def to_shap(model: Model, X: Any, *, positive: Any = None) -> shap.Explanation:
     import shap
 
     fitted = open_model(model).fitted
-    return shap.Explanation(**as_arrays(fitted, fitted.table(X), positive))
+    return shap.Explanation(**shap_arguments(fitted, fitted.table(X), positive))
 
 
 def _find_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
     """Return the row at a position, counted from 0, as a table. Later batches are not read."""
     tables, n_rows = model_tables(fitted, X, options), 0
 
-    def pick(batch: Unlabelled) -> Table | None:
+    def pick(batch: AlignedBatch) -> Table | None:
         nonlocal n_rows
         place, n_rows = row - n_rows, n_rows + batch.table.n_rows
         if not 0 <= place < batch.table.n_rows:
@@ -147,5 +147,5 @@ def _find_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
     if table := next(filter(None, tables.map(pick)), None):
         return table
     raise ValueError(
-        f"There is no row {row}: {tables.name} has {counted(n_rows, 'row')}. {option('row')} counts from 0."
+        f"There is no row {row}: {tables.name} has {spell_count(n_rows, 'row')}. {option('row')} counts from 0."
     )

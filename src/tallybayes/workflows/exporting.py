@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tallybayes as tb
 from tallybayes.base.interface import option
-from tallybayes.io.atomic import PathLike, check_output, is_standard_output, replacing
+from tallybayes.io.atomic import PathLike, check_output, is_standard_output, open_replacement
 from tallybayes.workflows.inputs import Model, open_model
 
 
@@ -56,6 +56,6 @@ def export_model(
         content = tb.to_onnx(fitted).SerializeToString()
     else:
         content = f"{tb.to_sql(fitted, table, dialect, keep, points=points, reasons=reasons)}\n".encode()
-    with replacing(output) as file:
+    with open_replacement(output) as file:
         file.write(content)
     return len(content)

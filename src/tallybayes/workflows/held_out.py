@@ -33,7 +33,7 @@ def check_model(
     """Return the `held_out`, `latest` and `possible_leaks` of `Training.to_dict`. `extras` go to each `fit`."""
     schema, checks = estimator._model.schema, dict[str, Any]()
     try:
-        sample = cv.expand_frequencies(sample, schema)
+        sample = cv.rows_to_hold_out(sample, schema)
         splits, _, manner = cv.Validation.of(sample, schema, rules)
         if len(sample.labels) > _ENOUGH_FOR_ONE_FOLD and rules.group is None:  # one large group may fill a fold
             splits = splits[:1]
@@ -95,7 +95,7 @@ def _possible_leaks(schema: Schema, sample: Labelled, splits: Sequence[Split]) -
     """List the columns that alone give a near-perfect held-out accuracy, as one that is filled in afterwards does."""
     if schema.kinds is None or len(schema.used) < 2 or len(sample.labels) < _ROWS_FOR_LEAKS:
         return []
-    data = sample.viewed(schema.align)
+    data = sample.with_view(schema.align)
     majority_error = _one_rule_error(data, np.zeros(len(data.labels), np.intp), splits)
 
     def error_of(name: Name) -> float:
@@ -105,11 +105,11 @@ def _possible_leaks(schema: Schema, sample: Labelled, splits: Sequence[Split]) -
             return 1 - cv.summarise(sample, probabilities, splits, 0)["accuracy"]
         is_category = (schema.kinds or {})[name] == "categorical" or schema.types.get(name) == "string"
         feature = Categories(name) if is_category else Bins(name, Binner(data, "mdl", 0).bins(name).edges)
-        return _one_rule_error(data, Codes.seen_in([feature], [data.table]).encode(data.table)[0], splits)
+        return _one_rule_error(data, Codes.from_tables([feature], [data.table]).encode(data.table)[0], splits)
 
     names = list(schema.used) if len(schema.texts) < len(schema.used) else []
     most = min(_MAX_LEAK_ERROR, _MAX_LEAK_ERROR_SHARE * majority_error)
-    errors = zip(names, data.for_each(error_of, names), strict=True)
+    errors = zip(names, data.map_columns(error_of, names), strict=True)
     return [{"column": name, "accuracy": 1 - error} for name, error in errors if error < most]
 
 

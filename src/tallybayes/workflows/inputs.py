@@ -12,7 +12,7 @@ from tallybayes.persistence.archive import read_model
 from tallybayes.schema.options import FileOptions
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled, open_rows
-from tallybayes.sources.raw import Unlabelled
+from tallybayes.sources.raw import AlignedBatch
 from tallybayes.sources.source import Purpose, Source
 
 type Model = HoldsModel | PathLike
@@ -65,6 +65,6 @@ def training_rows(
     return open_labelled(X, purpose)
 
 
-def model_tables(fitted: Fitted, X: Any, options: FileOptions, keep: Sequence[str] | None = ()) -> Source[Unlabelled]:
+def model_tables(fitted: Fitted, X: Any, options: FileOptions, keep: Sequence[str] | None = ()) -> Source[AlignedBatch]:
     """Open unlabelled rows for a fitted model to read once, with the columns to `keep`. None keeps them all."""
     return open_rows(X, purpose := Purpose(fitted, options=options)).tables(purpose, keep)

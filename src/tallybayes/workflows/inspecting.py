@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from tallybayes.base.interface import counted, printable
+from tallybayes.base.interface import printable, spell_count
 from tallybayes.inspection.column_importance import column_importances
 from tallybayes.inspection.evidence import column_label, unit_of
-from tallybayes.inspection.importance import ranked_terms
-from tallybayes.inspection.points import Scaling, scorecard_frame
+from tallybayes.inspection.importance import rank_terms
+from tallybayes.inspection.points import PointScale, scorecard_frame
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
 from tallybayes.models.fitted import Fitted
@@ -57,13 +57,13 @@ class Inspection(Result):
         shown = zip(kinds[:_MOST_COLUMNS], schema.columns, strict=False)
         lines = [(label, kind, schema.reasons.get(name, "")) for (label, kind), name in shown]
         if len(kinds) > _MOST_COLUMNS:
-            lines.append((f"({counted(len(kinds) - _MOST_COLUMNS, 'more column')})", "", ""))
+            lines.append((f"({spell_count(len(kinds) - _MOST_COLUMNS, 'more column')})", "", ""))
         yield TextTable(["column", "kind", "why" if schema.reasons else ""], lines, left=range(3))
         # A term's order is its number of columns, or 0 for a token, which alone has a value.
         term_order = pl.when(pl.col("value").is_null()).then(pl.col("parts").list.len()).otherwise(0)
-        orders = Counter(ranked_terms(self._fitted).select(term_order).to_series())
+        orders = Counter(rank_terms(self._fitted).select(term_order).to_series())
         sizes = [
-            f"{counted(n, 'term')} of {counted(order, 'column')}" if order else counted(n, "token")
+            f"{spell_count(n, 'term')} of {spell_count(order, 'column')}" if order else spell_count(n, "token")
             for order, n in sorted(orders.items())
         ]
         yield from ["", f"Structure: {', '.join(sizes) or 'the prior alone'}."]
@@ -128,7 +128,7 @@ def scorecard(
     """
     if output is not None:
         check_output(output, model)
-    card = scorecard_frame(open_model(model).fitted, Scaling(base_points, base_odds, pdo), positive)
+    card = scorecard_frame(open_model(model).fitted, PointScale(base_points, base_odds, pdo), positive)
     if output is not None:
         write_table([card], output)
     return card

@@ -7,7 +7,7 @@ import polars as pl
 
 from tallybayes.base.interface import warn
 from tallybayes.inspection.drift import DriftMeter
-from tallybayes.inspection.evidence import column_label, known
+from tallybayes.inspection.evidence import as_built_in, column_label
 from tallybayes.io.atomic import PathLike, check_output
 from tallybayes.io.write import write_table
 from tallybayes.models.fitted import Fitted
@@ -95,7 +95,7 @@ class DriftAlarm:
             if now > _MOSTLY and now - before > max(_SUDDENLY, by_chance):
                 state = "empty" if missing >= unseen else "new to the model"
                 alarms[name] = f"is mostly {state}: {now:.0%} empty or unseen, against {before:.0%} in training"
-        if alarms and all(map(known, self._fitted.scorer.leaves())):  # a term of the user's own has no importance
+        if alarms and all(map(as_built_in, self._fitted.scorer.leaves())):  # a term of the user's own has no importance
             from tallybayes.inspection.column_importance import feature_importances
 
             sizes = dict(zip(schema.columns, feature_importances(self._fitted), strict=True))

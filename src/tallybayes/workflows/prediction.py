@@ -19,7 +19,7 @@ from tallybayes.models.settings import check_number
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring import outputs
 from tallybayes.scoring.decisions import Costs
-from tallybayes.sources.raw import Unlabelled
+from tallybayes.sources.raw import AlignedBatch
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.table import Table
 from tallybayes.workflows.inputs import Model, model_tables, open_model
@@ -154,7 +154,7 @@ class _Answers:
     alarm: DriftAlarm
     n_rows: int = 0
 
-    def answer(self, batch: Unlabelled) -> _ScoredFrame:
+    def answer(self, batch: AlignedBatch) -> _ScoredFrame:
         """Return the answers for the next batch, beside its kept columns."""
         table, kept = batch
         probabilities = self.fitted.score(table, outputs.probabilities)

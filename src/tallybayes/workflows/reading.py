@@ -9,9 +9,9 @@ from polars.io.plugins import register_io_source
 
 from tallybayes.io.atomic import PathLike, is_path
 from tallybayes.io.costs import read_cost_table
-from tallybayes.io.frames import narrowed, typed_series
+from tallybayes.io.frames import narrow_dtype, typed_series
 from tallybayes.io.reading import FileReading
-from tallybayes.io.table_file import TableFile, without_blank_rows
+from tallybayes.io.table_file import TableFile, drop_blank_rows
 from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.labels import with_class_keys
@@ -20,7 +20,7 @@ from tallybayes.scoring.decisions import Costs
 from tallybayes.sources.file_labels import RowReader
 from tallybayes.sources.queries import FileFrame
 from tallybayes.tables.cell import ColumnType
-from tallybayes.tables.libraries import cells_of
+from tallybayes.tables.libraries import unnamed_column
 from tallybayes.workflows.inputs import Model, open_model
 
 type _Converter = Callable[[pl.DataFrame], list[pl.Series]]  # from a file's raw batch to its typed columns
@@ -71,12 +71,12 @@ def _lazy_frame(file: TableFile, convert: _Converter, fitted: Fitted | None) -> 
     """Return a file's typed rows as a LazyFrame: in memory if its sample has them all, and else read in batches."""
 
     def tidy(batch: pl.DataFrame) -> pl.DataFrame:
-        return batch if fitted or file.opened.is_typed else without_blank_rows(batch)  # `predict` keeps them too
+        return batch if fitted or file.opened.is_typed else drop_blank_rows(batch)  # `predict` keeps them too
 
     def narrow(column: pl.Series) -> pl.Series:
         """Turn a column into integers or days, if all its cells are spelled so."""
         name = file.match(column.name)
-        return narrowed(column.alias(""), cells_of(sample, name)).alias(column.name) if name else column
+        return narrow_dtype(column.alias(""), unnamed_column(sample, name)).alias(column.name) if name else column
 
     columns = convert(sample := tidy(file.sampler.sample))
     if file.sampler.is_whole:
@@ -110,7 +110,7 @@ def _convert_columns(
 ) -> dict[str, pl.Series]:
     """Return a batch's columns by the file's names: typed if the `reading` has them, and otherwise as they are."""
     columns = {name: batch.get_column(name) for name in file.columns}
-    with reading.locating(file, batch):
+    with reading.locate_bad_cell(file, batch):
         for name, column in reading.columns.items():
             cells, cell_format = reading.series(batch, name), reading.formats.get(name)
             if cell_format and (cells.dtype == pl.String or cell_format.type != "string" or not file.opened.is_typed):
@@ -128,7 +128,7 @@ def _infer_reading(file: TableFile, types: Mapping[str, ColumnType]) -> FileRead
         wanted: dict[str, ColumnType | None] = {name: kind for name, kind in given.items() if kind != "string"}
     else:
         wanted = dict.fromkeys(file.columns) | given
-    return FileReading.inferred(file, file.sampler.sample, wanted) if wanted else FileReading({}, {})
+    return FileReading.from_sample(file, file.sampler.sample, wanted) if wanted else FileReading({}, {})
 
 
 def _converter_for_model(file: TableFile, fitted: Fitted) -> _Converter:
@@ -143,7 +143,7 @@ def _converter_for_model(file: TableFile, fitted: Fitted) -> _Converter:
     def convert(batch: pl.DataFrame) -> list[pl.Series]:
         columns = _convert_columns(file, reading, schema.zones, batch)
         if labels and target:
-            cells, dtype = labels.read(cells_of(batch, target)), pl.Series(classes[:1]).dtype
+            cells, dtype = labels.read(unnamed_column(batch, target)), pl.Series(classes[:1]).dtype
             column = pl.Series(cells.values, dtype=dtype).gather(cells.spread(np.arange(len(cells.values))))
             # Name it last, since polars' methods would take a name such as "^y$" for a pattern.
             columns[target] = column.alias(schema.target or target)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from tallybayes.base.interface import counted, option
+from tallybayes.base.interface import option, spell_count
 from tallybayes.estimators.base import Classifier
 from tallybayes.estimators.text import TextNB
 from tallybayes.estimators.updatable import Updatable
@@ -71,7 +71,7 @@ class Training(Result):
         held_out, latest = found["held_out"], found["latest"]
         yield from self._description
         target = f"Target {found['target']}" if found["target"] else "Target"
-        yield f"{target}: {counted(len(found['classes']), 'class')}. Model: {found['model']}."
+        yield f"{target}: {spell_count(len(found['classes']), 'class')}. Model: {found['model']}."
         lines = [(row["column"], row["kind"], f"{row['missing']:.1%}", row["reason"] or "") for row in self._columns]
         why = "why" if any(row["reason"] for row in self._columns) else ""
         yield TextTable(["column", "kind", "missing", why], lines, left=(0, 1, 3))
@@ -220,17 +220,17 @@ def train(
     if fix_plan and isinstance(fitted, Updatable):
         fitted.fix_plan()
     if positive is not None:
-        fitted = fitted._holding(fitted._model.with_positive(positive))
+        fitted = fitted._copy_with_model(fitted._model.with_positive(positive))
     ending, description = [], rows.describe()
     if unlabelled is not None:
         description.append(
-            f"Learned from {counted(fitted.n_unlabelled_, 'unlabelled document')} too."
+            f"Learned from {spell_count(fitted.n_unlabelled_, 'unlabelled document')} too."
             if fitted.n_unlabelled_
             else "The unlabelled documents were not used: they are too few, or held-out rows gave no sign of help."
         )
     if output is not None:
         fitted.save(output, keep_rows=keep_rows)
-        ending = ["", f"Saved {output}, fitted on all {counted(rows.counts.n_labelled, 'labelled row')}."]
+        ending = ["", f"Saved {output}, fitted on all {spell_count(rows.counts.n_labelled, 'labelled row')}."]
         if keep_rows:
             kept = f"Kept the rows in {journal_path(output).name}, for the next plan."
             ending.append(kept if fitted._kept else "Kept no rows, since this model's plan will not change.")

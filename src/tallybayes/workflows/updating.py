@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 import tallybayes as tb
-from tallybayes.base.interface import counted, option, warn
-from tallybayes.io.atomic import PathLike, check_output, is_path, is_stream, locked
+from tallybayes.base.interface import option, spell_count, warn
+from tallybayes.io.atomic import PathLike, check_output, is_path, is_stream, write_lock
 from tallybayes.learning.learner import Learner
 from tallybayes.learning.replanning import Planner
 from tallybayes.models.boosting import Boosted
 from tallybayes.models.fitted import Fitted
-from tallybayes.persistence.archive import Saved, read_model, write_model
+from tallybayes.persistence.archive import SavedModel, read_model, write_model
 from tallybayes.persistence.codec import Recipe
-from tallybayes.persistence.journal import Journal, drop_uncommitted, journal_path, lost_journal
+from tallybayes.persistence.journal import Journal, describe_lost_journal, drop_uncommitted, journal_path
 from tallybayes.schema.options import FileOptions
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
@@ -45,7 +45,7 @@ class Update(Result):
     `journal` if it has one.
     """
 
-    _saved: Saved
+    _saved: SavedModel
     _path: PathLike
     _before: dict[Any, float]
     _is_planned_again: bool
@@ -85,11 +85,11 @@ def _class_counts(fitted: Fitted) -> dict[Any, float]:
     return dict(zip(fitted.tallies.classes.tolist(), fitted.tallies.class_counts.tolist(), strict=True))
 
 
-def _build_estimator(saved: Saved, path: PathLike) -> Updatable:
+def _build_estimator(saved: SavedModel, path: PathLike) -> Updatable:
     """Make the estimator of a saved model, which imports scikit-learn."""
-    from tallybayes.estimators.loading import estimator_of
+    from tallybayes.estimators.loading import restore_estimator
 
-    return estimator_of(saved, path)
+    return restore_estimator(saved, path)
 
 
 def require_updatable(model: Any) -> Updatable:
@@ -169,7 +169,7 @@ def update_model(
         raise ValueError(f"Give {option('remove', True)} or {option('decay')}, not both.")
     output, reading = path if output is None else output, FileOptions.of(options)
     check_output(output, X)
-    with locked(output):
+    with write_lock(output):
         if X is not None and not remove and not (y is label is model is None) and not Path(path).exists():
             rows = training_rows(X, y, sample_weight, columns, reading, label=label)
             job = _Job.start(path, rows, model, parameters or {})
@@ -217,14 +217,14 @@ class _Job:
         from tallybayes.workflows.choice import choose_estimator
 
         estimator = require_updatable(choose_estimator(model, rows.sample().planning_sample, rows.kinds, parameters))
-        recipe, fitted, kept, _ = estimator.partial_fit(rows, None)._saved()
+        recipe, fitted, kept, _ = estimator.partial_fit(rows, None)._to_saved_model()
         done = [f"started a new {recipe.estimator} on {_describe_change({}, 0, fitted)}"]
         return cls(path, recipe, Learner(fitted, kept), {}, is_new=True, description=rows.describe(), done=done)
 
     @classmethod
-    def resume(cls, path: PathLike, saved: Saved) -> _Job:
+    def resume(cls, path: PathLike, saved: SavedModel) -> _Job:
         """Begin with a saved model."""
-        learner = Learner(saved.fitted, saved.kept).resumed()
+        learner = Learner(saved.fitted, saved.kept).prepare_for_updates()
         return cls(path, saved.recipe, learner, _class_counts(saved.fitted), had_journal=saved.kept is not None)
 
     def drop_uncommitted(self) -> None:
@@ -233,18 +233,18 @@ class _Job:
             drop_uncommitted(self.path, self.learner.kept.held)
 
     def fix_plan(self) -> None:
-        self.learner = self.learner.fixed()
+        self.learner = self.learner.with_fixed_plan()
         self.done.append("fixed the plan")
 
     def decay(self, factor: float) -> None:
-        self.learner = self.learner.decayed(factor)
+        self.learner = self.learner.decay_rows(factor)
         self.before = _class_counts(self.learner.fitted)
         self.done.append(f"scaled what it had learned by {factor:g}")
 
     def add(self, rows: LabelledSource, similar_labels: str | None) -> None:
         """Learn the rows, and plan again if the model has outgrown its plan."""
         old = self.learner
-        self.learner = old.added(rows, _planner(Saved(self.recipe, old.fitted), self.path), similar_labels)
+        self.learner = old.add_rows(rows, _planner(SavedModel(self.recipe, old.fitted), self.path), similar_labels)
         self.recipe = replace(self.recipe, is_applied=True)
         self.is_planned_again = old.wants_rows and self.learner.fitted.plan is not old.fitted.plan
         self._record_rows("added", rows, old.fitted)
@@ -252,7 +252,7 @@ class _Job:
     def remove(self, rows: LabelledSource, similar_labels: str | None, *, are_as_added: bool) -> None:
         """Unlearn the rows. Their weights either `are_as_added`, or are those that they have now, after any decay."""
         old, n_jobs = self.learner, self.recipe.parameters.get("n_jobs")
-        self.learner = old.unlearned(rows, n_jobs, similar_labels, are_as_added=are_as_added)
+        self.learner = old.remove_rows(rows, n_jobs, similar_labels, are_as_added=are_as_added)
         self._record_rows("removed", rows, old.fitted)
         self.description += _removal_notes(old, self.learner)
 
@@ -267,7 +267,7 @@ class _Job:
 
     def save(self, output: PathLike) -> Update:
         """Write the model and its journal, and return the account of the update."""
-        saved = Saved(self.recipe, self.learner.fitted, None if is_stream(output) else self.learner.kept)
+        saved = SavedModel(self.recipe, self.learner.fitted, None if is_stream(output) else self.learner.kept)
         notes = list(_journal_note(saved, output, had_journal=self.had_journal and journal_path(output).exists()))
         write_model(output, saved, like=self.path)
         summary = f"{', '.join(self.done)}, and saved {output}."
@@ -277,7 +277,7 @@ class _Job:
 
 def _read_matching_model(
     path: PathLike, model: Any, columns: Mapping[Any, str], parameters: Mapping[str, Any]
-) -> Saved:
+) -> SavedModel:
     """Read a model that is to be updated. It must be the one that these options would have started."""
     if not Path(path).exists():
         remedy = f"To start a model there, give rows with {option('y')} or {option('label')}"
@@ -299,11 +299,11 @@ def _read_matching_model(
         if parameter not in own or first_difference(own[parameter], value):
             raise ValueError(f"{path} was not started with {option('parameters', {parameter: value})}. Train it again.")
     if saved.has_lost_journal:
-        warn(lost_journal(path))
+        warn(describe_lost_journal(path))
     return saved
 
 
-def _planner(saved: Saved, path: PathLike) -> Planner:
+def _planner(saved: SavedModel, path: PathLike) -> Planner:
     """Stand in for the saved model's estimator, which is built only if it is needed."""
     estimator, recipe = cache(lambda: _build_estimator(saved, path)), saved.recipe
     return Planner(
@@ -319,7 +319,7 @@ def _describe_change(old_counts: dict[Any, float], old_rows: int | None, fitted:
     n_rows = abs((fitted.n_rows or 0) - (old_rows or 0))
     weight = abs(fitted.tallies.class_counts.sum() - sum(old_counts.values()))
     is_plain = abs(weight - n_rows) < 1e-6 * n_rows or (fitted.has_decayed and not fitted.schema.weight)
-    return counted(n_rows, "row") + ("" if is_plain else f", weighing {weight:,.10g}")
+    return spell_count(n_rows, "row") + ("" if is_plain else f", weighing {weight:,.10g}")
 
 
 def _removal_notes(old: Learner, new: Learner) -> Iterator[str]:
@@ -336,7 +336,7 @@ def _removal_notes(old: Learner, new: Learner) -> Iterator[str]:
         )
 
 
-def _journal_note(saved: Saved, output: PathLike, *, had_journal: bool) -> Iterator[str]:
+def _journal_note(saved: SavedModel, output: PathLike, *, had_journal: bool) -> Iterator[str]:
     """Say that a journal was started or deleted, if it was."""
     name = journal_path(output).name
     if saved.kept and not had_journal:
@@ -369,7 +369,7 @@ def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
         raise ValueError("Give at least two models to merge.")
     check_output(output)
     first: Any = next(filter(is_path, models), None)
-    with locked(output):
+    with write_lock(output):
         total = require_updatable(models[0])
         for model in models[1:]:
             other = require_updatable(model)
@@ -377,5 +377,5 @@ def merge_models(models: Sequence[Model], output: PathLike) -> Classifier:
                 total = total.merge(other)
             except ValueError as error:
                 raise ValueError(f"{model}: {error}") from None
-        write_model(output, total._saved(), like=first)
+        write_model(output, total._to_saved_model(), like=first)
     return total

@@ -49,16 +49,16 @@ def read_corpus(tokenizer: Tokenizer, data: Labelled) -> tuple[Vocabulary, Lines
 
     def read(chunks: Sequence[Labelled]) -> tuple[Lexicon, list[ChunkWords]]:
         lexicon, readings = read_chunks(tokenizer, chunks)
-        distinct = [reading._replace(lines=reading.lines.distinct(lexicon.n_words)) for reading in readings]
+        distinct = [reading._replace(lines=reading.lines.sum_repeats(lexicon.n_words)) for reading in readings]
         chunks[0].table.memo[_memo_key(tokenizer, chunks)] = lexicon, distinct
         return lexicon, distinct
 
-    (first, readings), *others = data.in_threads(read)
+    (first, readings), *others = data.map_chunk_runs(read)
     lexicon, lines = Lexicon(first.finish()), [reading.lines for reading in readings]
     for own, readings in others:
         numbers = lexicon.add(own.finish().spans())
         lines += [reading.lines._replace(words=numbers.take(reading.lines.words)) for reading in readings]
-    memo[key] = lexicon.finish(), Lines.stacked(lines)
+    memo[key] = lexicon.finish(), Lines.vstack(lines)
     return memo[key]
 
 
@@ -97,7 +97,7 @@ class Presences(Words):
     """An input that is 1 for each word that occurs. Every document but an empty one gets the constant."""
 
     def transform(self, lines: Lines, documents: list[str | None]) -> tuple[Lines, Array | None]:
-        return lines.distinct(len(self.vocabulary))._replace(values=EACH_ONCE), np.array(list(map(bool, documents)))
+        return lines.sum_repeats(len(self.vocabulary))._replace(values=EACH_ONCE), np.array(list(map(bool, documents)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class TfIdf(Words):
         return self.idf[words] / self.typical_length
 
     def transform(self, lines: Lines, documents: list[str | None]) -> tuple[Lines, Array | None]:
-        return tf_idf(lines.distinct(len(self.vocabulary)), self.idf)
+        return tf_idf(lines.sum_repeats(len(self.vocabulary)), self.idf)
 
 
 def tf_idf(distinct: Lines, idf: Array) -> tuple[Lines, Array]:

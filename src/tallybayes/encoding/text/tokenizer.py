@@ -16,7 +16,7 @@ from tallybayes.encoding.text.piece_kernels import add_pieces, token_kinds
 from tallybayes.encoding.text.token_kernels import CONTEXTUAL, GAP, INVISIBLE, LETTER, MARK, SYMBOL, UNSPACED
 from tallybayes.kernels.word_hashing import SLACK
 from tallybayes.stored import stored
-from tallybayes.tables.cell import fold, shorten, to_text
+from tallybayes.tables.cell import fold_case, shorten, to_text
 from tallybayes.tables.column import as_cells, take_list
 from tallybayes.tables.table import Name, Names, Table, raise_with_column
 from tallybayes.tallies.vocabulary import Spans, Vocabulary
@@ -53,7 +53,7 @@ class Characters:
     def fold(self, text: str) -> str:
         """Return text without differences of letter case and width."""
         # Turkish pairs I with a dotless i, and a dotted capital with i, so only one letter for all four is safe.
-        return fold(text) if self.rules == 1 else fold(text).replace("\u0131", "i").replace("i\u0307", "i")
+        return fold_case(text) if self.rules == 1 else fold_case(text).replace("\u0131", "i").replace("i\u0307", "i")
 
     def _kind(self, character: str) -> int:
         """Return a character's kind, such as LETTER or GAP."""
@@ -134,7 +134,7 @@ class Tokenizer:
         text, spans, offsets, owners = add_pieces(units, spans, offsets, *self.char_ngrams)
         return Tokens(Spans(text, spans), offsets, documents, is_missing, owners)
 
-    def with_their_pieces(self, words: Vocabulary) -> tuple[Spans, Array]:
+    def split_into_pieces(self, words: Vocabulary) -> tuple[Spans, Array]:
         """Tokenise each word as a document of its own, and return the tokens and their offsets."""
         assert self.char_ngrams is not None
         starts, stops = words.spans().spans.T.astype(np.int32, order="C")

@@ -39,7 +39,7 @@ class Classic[L: Likelihood, T: Tally](Updatable):
 
     @property
     def _tally(self) -> T:
-        return self._model.weighted.parts[0]
+        return self._model.weighted_tallies.parts[0]
 
     def _in_given_order(self, by_column: Array) -> Array:
         """Put the last axis back into the order of the user's columns."""

@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.estimators.classic.base import Classic
 from tallybayes.estimators.predictor import fitted_attribute, read_only
-from tallybayes.models.likelihoods.gaussian import Gaussian, estimate
+from tallybayes.models.likelihoods.gaussian import Gaussian, estimate_normals
 from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import Settings, check_number, check_prior
 from tallybayes.schema.schema import Schema
@@ -97,7 +97,7 @@ class GaussianNB(Classic[Gaussian, Moments]):
 
     def _estimate(self, index: int) -> Array:
         """Return the means (index 0), the variances (1) or the variance floors (2), in the user's column order."""
-        return self._in_given_order(estimate(self._tally, self._model.settings.var_smoothing)[index])
+        return self._in_given_order(estimate_normals(self._tally, self._model.settings.var_smoothing)[index])
 
     @fitted_attribute
     def theta_(self) -> Array:

@@ -49,7 +49,7 @@ class Dependent[S: Structure](Tabular, Updatable):
             return others
         structure = self._choose_structure(LeaveOneOutScorer(features, binner.sample, self._settings(schema).alpha))
         # The structure sees a column's rare levels as one, so a term of their own tells them apart.
-        pools = tuple(feature for feature in structure.in_use() if isinstance(feature, Pooled))
+        pools = tuple(feature for feature in structure.used_features() if isinstance(feature, Pooled))
         rare = (RareLevels(tuple(Categories(pool.column) for pool in pools), pools),) if pools else ()
         return Naive((structure, *rare, *others.likelihoods), learns_prior=False)
 

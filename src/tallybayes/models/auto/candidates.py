@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import AnyFeature, Bins, Projected
-from tallybayes.kernels.lanes import padded, padded_empty, padded_width
+from tallybayes.kernels.lanes import pad_classes, padded_empty, padded_width
 from tallybayes.models.auto import chain_kernels
 from tallybayes.models.auto.chain_kernels import CellCounts, ChainCells, CodedRows
 from tallybayes.models.auto.holdout import Holdout
@@ -48,7 +48,7 @@ class CandidateScores:
         self.n_classes = len(sample.classes)
         self.n_blocks = int(holdout.blocks[-1]) + 1
         self._sample_rows = holdout.rows
-        coder = Codes.seen_in(features, [sample.table])
+        coder = Codes.from_tables(features, [sample.table])
         sizes, codes = np.array(coder.sizes, np.int64), coder.encode(sample.table)
         self.design_effects = holdout.design_effects(codes, sample.labels)
         codes = np.ascontiguousarray(codes[:, holdout.rows])
@@ -100,7 +100,9 @@ class CandidateScores:
         corrections[term] = 0
         starts[term + 1] = starts[term] + len(scores)
         scores = scores[:, : self.n_classes]
-        values[starts[term] : starts[term + 1]] = padded(np.maximum(scores - scores.max(axis=1, keepdims=True), -FAR))
+        values[starts[term] : starts[term + 1]] = pad_classes(
+            np.maximum(scores - scores.max(axis=1, keepdims=True), -FAR)
+        )
         return term
 
     def add_chains(self, extensions: Sequence[Extension]) -> Array:

@@ -37,7 +37,7 @@ class Conflict(NamedTuple):
         return encoding._replace(is_main=False, stands_alone=False) if name in self.columns else encoding
 
 
-class Earlier(NamedTuple):
+class EarlierRows(NamedTuple):
     """The earlier rows, of which only a plan and its tallies are left. The tallies are in numbers of rows."""
 
     plan: Weighted
@@ -86,8 +86,8 @@ class Earlier(NamedTuple):
     def _paired_tables(self, sample: Labelled) -> Iterator[tuple[Bins | Categories, Array, Array]]:
         """Yield each counted feature with its table of codes by classes, for the earlier rows and for the sample."""
         own, new = self.tallies, tally(self.plan, sample)
-        first = own + new.weighted(np.zeros(len(new.classes)))  # so that both have all the classes and levels
-        later = own.weighted(np.zeros(len(own.classes))) + new
+        first = own + new.scale_classes(np.zeros(len(new.classes)))  # so that both have all the classes and levels
+        later = own.scale_classes(np.zeros(len(own.classes))) + new
         for likelihood, *parts in zip(self.plan.likelihoods, first.parts, later.parts, strict=True):
             for index, feature in enumerate(likelihood.features if isinstance(likelihood, CodedLikelihood) else ()):
                 if isinstance(feature, Bins | Categories) and (table := parts[0].code_counts(index)) is not None:

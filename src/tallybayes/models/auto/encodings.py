@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.encoding.binning import Histogram, categorical_levels, pooled, round_steps, varying_cycles
+from tallybayes.encoding.binning import Histogram, categorical_levels, pool_rare_levels, round_steps, varying_cycles
 from tallybayes.encoding.codes import Projector
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
 from tallybayes.encoding.levels import are_periods
@@ -68,7 +68,7 @@ def candidate_encodings(
         return list(_encode_numbers(sample, name, is_guessed=name in guessed))
 
     names = sorted(name for name, kind in kinds.items() if kind != "ignore")
-    return list(chain.from_iterable(sample.for_each(encode_column, names)))
+    return list(chain.from_iterable(sample.map_columns(encode_column, names)))
 
 
 def projected_encodings(directions: list[Direction], sample: Labelled) -> list[CandidateEncoding]:
@@ -93,7 +93,7 @@ def projected_encodings(directions: list[Direction], sample: Labelled) -> list[C
         smooth = cut(np.union1d(fine, best))._replace(bandwidths=(_bandwidth(fine),), can_interact=False)
         return [smooth, *(cut(cuts)._replace(stands_alone=False) for cuts in coarse)] if len(fine) else []
 
-    return list(chain.from_iterable(sample.for_each(encode_projection, range(len(projections)))))
+    return list(chain.from_iterable(sample.map_columns(encode_projection, range(len(projections)))))
 
 
 def _has_gaps(sample: Labelled, name: Name) -> bool:
@@ -106,7 +106,7 @@ def _encode_categories(sample: Labelled, name: Name, levels: list[object]) -> It
     # Periods such as 2024-07 lead no chain, since later rows have new ones.
     yield CandidateEncoding(Categories(name, _has_gaps(sample, name)), is_main=True, can_lead=not are_periods(levels))
     if len(levels) > 2 * HYPER.pooled_levels:
-        yield CandidateEncoding(pooled(sample, name, levels, HYPER.pooled_levels), stands_alone=False)
+        yield CandidateEncoding(pool_rare_levels(sample, name, levels, HYPER.pooled_levels), stands_alone=False)
 
 
 def _encode_ordinal(sample: Labelled, name: Name) -> Iterator[CandidateEncoding]:

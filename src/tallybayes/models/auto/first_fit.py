@@ -17,12 +17,12 @@ from tallybayes.models.auto.chain_kernels import screen
 _SMALL_SEARCH = """
 import os, threading
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
-from tallybayes.models.auto.planning import Request, plan_auto
+from tallybayes.models.auto.planning import AutoRequest, plan_auto
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Reading
 rows = Labelled.of({"a": list("xxyy") * 10, "b": list("xyxy") * 10}, [0, 1, 1, 0] * 10, None, 1)
-rows = rows.viewed(lambda table: table.read_as(Reading(dict.fromkeys("ab", "string"))))
-plan_auto(Request(dict.fromkeys("ab", "categorical"), (), 2, None, None, 1), rows)
+rows = rows.with_view(lambda table: table.read_as(Reading(dict.fromkeys("ab", "string"))))
+plan_auto(AutoRequest(dict.fromkeys("ab", "categorical"), (), 2, None, None, 1), rows)
 """
 
 

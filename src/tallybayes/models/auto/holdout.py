@@ -10,7 +10,7 @@ from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.tables.column import EVERY_ROW, Selection
 from tallybayes.tables.folds import N_FOLDS, Folds, deal_folds
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.tuning_sample import without_outliers
+from tallybayes.tables.tuning_sample import cap_outlier_weights
 
 
 class Holdout(NamedTuple):
@@ -32,7 +32,7 @@ class Holdout(NamedTuple):
     @classmethod
     def of(cls, sample: Labelled, groups: Array | None = None, times: Array | None = None) -> Holdout:
         """Hold out single rows, or else whole folds of the numbered `groups`, or folds in the order of `times`."""
-        labels, weights, capped = sample.labels, sample.weights, without_outliers(sample)
+        labels, weights, capped = sample.labels, sample.weights, cap_outlier_weights(sample)
         if groups is None and times is None:
             return cls(EVERY_ROW, np.zeros(len(labels), np.int32), labels, weights, capped, 1.0, deal_folds(labels))
         folds, splits = Folds.of(labels, groups, times)

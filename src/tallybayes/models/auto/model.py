@@ -57,7 +57,7 @@ class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
     lacks_first_rows: bool = False  # whether it was planned beside earlier terms, whose rows it has not counted
 
     def tally(self, chunks: Sequence[Labelled]) -> SparseCounts:
-        coder = Codes.seen_in(self.features, [chunk.table for chunk in chunks])
+        coder = Codes.from_tables(self.features, [chunk.table for chunk in chunks])
 
         def count(run: Sequence[Labelled]) -> SparseCounts:
             by_field = zip(*read_each(coder.encode, run), strict=True)
@@ -70,7 +70,7 @@ class Chains(CodedLikelihood[AnyFeature, SparseCounts]):
     def excerpt(self, tally: SparseCounts, table: Table, settings: Settings, n_made: int) -> SparseCounts:
         if self.lacks_first_rows or (n_made + 1) * _EXCERPT_COST >= tally.cells.size:
             return tally
-        return tally.around(Codes.of(self.features, tally.levels).encode(table), self.bandwidths > 0)
+        return tally.excerpt_for(Codes.of(self.features, tally.levels).encode(table), self.bandwidths > 0)
 
     def term(self, tally: SparseCounts, class_counts: Array, settings: Settings) -> Term:
         layout, prior = tally.layout, smoothed_prior(class_counts, self.prior_count)
@@ -156,7 +156,7 @@ class Weighted(Plan):
             offsets[is_late] = np.clip(self.late_lift * leads, 0, self.most_lift * shortfalls(counts, is_late))
         return Sum(log(settings.prior(counts)) + offsets, terms)
 
-    def unscored(self, tallies: Tallies, settings: Settings) -> list[Term]:
+    def unscored_terms(self, tallies: Tallies, settings: Settings) -> list[Term]:
         parts = zip(self.likelihoods, tallies.parts, self.weights, strict=True)
         classes, counts = tallies.classes, tallies.class_counts
         return [part.term_for(classes, tally, counts, settings) for part, tally, weight in parts if not weight]

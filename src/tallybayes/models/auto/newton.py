@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.kernels.lanes import padded
+from tallybayes.kernels.lanes import pad_classes
 from tallybayes.models.auto import newton_kernels as kernels
 from tallybayes.models.auto.candidates import CandidateScores
 from tallybayes.models.auto.holdout import Holdout
@@ -55,7 +55,7 @@ class NewtonSolver:
         self._doubts = np.ones(max_terms)
         self._rng = np.random.default_rng(0)
         # Held-out groups and times have class shares of their own, which say nothing of the next ones.
-        log_priors = padded(np.log(holdout.class_shares(holdout.judged, candidates.prior)))
+        log_priors = pad_classes(np.log(holdout.class_shares(holdout.judged, candidates.prior)))
         self._predictions = self._predict(log_priors[holdout.blocks])
         self._prior_errors = self.expected_errors + 1e-9
 
@@ -129,7 +129,7 @@ class NewtonSolver:
             target = point.copy()
             kernels.coordinate_descent(hessian, gradient, target, n_terms, HYPER.max_sweeps, HYPER.sweep_tolerance)
             step = target - point
-            change = passes.weighted_sum(terms, step[:n_terms]) + padded(step[n_terms:])
+            change = passes.weighted_sum(terms, step[:n_terms]) + pad_classes(step[n_terms:])
             for _ in range(HYPER.max_halvings):
                 predictions = self._predict(self._predictions.scores + change)
                 if objective(predictions, point + step) <= before:
@@ -152,7 +152,7 @@ class NewtonSolver:
         kernels.backward_elimination(hessian, weights, costs, sizes)
         step = np.maximum(weights[:n_terms], 0) - self.weights[terms]
         if step.any():
-            change = self._passes.weighted_sum(terms, step) + padded(weights[n_terms:] - self.offsets)
+            change = self._passes.weighted_sum(terms, step) + pad_classes(weights[n_terms:] - self.offsets)
             self._predictions = self._predict(self._predictions.scores + change)
             self.weights[terms], self.offsets = np.maximum(weights[:n_terms], 0), weights[n_terms:]
             self.refit(np.flatnonzero(self.weights))
@@ -187,7 +187,7 @@ class NewtonSolver:
     def _gradient(self, terms: Array) -> Array:
         """Return the log loss's gradient in these terms' weights and then the offsets."""
         label_residuals = (self._predictions.label_probabilities - 1) * self._row_weights
-        residuals = padded(self._predictions.wrong_probabilities)
+        residuals = pad_classes(self._predictions.wrong_probabilities)
         residuals[np.arange(len(residuals)), self._passes.labels] = label_residuals
         return self._passes.gradient(terms, residuals, label_residuals)
 

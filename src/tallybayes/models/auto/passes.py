@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.base.threads import in_threads, thread_count
+from tallybayes.base.threads import run_in_threads, thread_count
 from tallybayes.kernels.lanes import padded_zeros
 from tallybayes.models.auto import newton_kernels as kernels
 from tallybayes.models.auto.newton_kernels import ErrorDraw, TermScores
@@ -27,7 +27,7 @@ class Passes:
 
     def in_threads[Result](self, work: Callable[[Any], Result], items: Any, cost: float) -> list[Result]:
         """Call `work` on each thread's run of the items, or on all at once if they cost little."""
-        return in_threads(work, items, self.n_jobs if cost > _MIN_COST_FOR_THREADS else 1)
+        return run_in_threads(work, items, self.n_jobs if cost > _MIN_COST_FOR_THREADS else 1)
 
     def weighted_sum(self, terms: Array, weights: Array) -> Array:
         """Return the weighted sum of these terms' scores, of shape (n_rows, padded classes)."""

@@ -21,7 +21,7 @@ from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.layout import as_scopes, single_scopes
 from tallybayes.models.auto.candidates import ROOT, CandidateScores
 from tallybayes.models.auto.directions import choose_directions
-from tallybayes.models.auto.earlier import Conflict, Earlier
+from tallybayes.models.auto.earlier import Conflict, EarlierRows
 from tallybayes.models.auto.encodings import CandidateEncoding, candidate_encodings, projected_encodings
 from tallybayes.models.auto.first_fit import compile_search_aside
 from tallybayes.models.auto.holdout import Holdout, cross_validate
@@ -33,7 +33,7 @@ from tallybayes.models.likelihoods.categorical import Categorical
 from tallybayes.models.likelihoods.gaussian import BoundedTrend, Trend
 from tallybayes.models.plan import Likelihood, score_rows, tally
 from tallybayes.models.settings import Settings
-from tallybayes.models.text.tokens import with_pairs, with_pieces
+from tallybayes.models.text.tokens import choose_char_ngrams, choose_word_ngrams
 from tallybayes.models.text.tuning import ALPHA, Tuning
 from tallybayes.schema.kinds import is_named_as_code
 from tallybayes.scoring.scorers import Sum
@@ -55,7 +55,7 @@ class _ReadyMadeTerm(NamedTuple):
     selection_penalty: float = 0.0
 
 
-class Request(NamedTuple):
+class AutoRequest(NamedTuple):
     """The user's options for AutoNB. The kinds of the `guessed` columns were not given, so others may be tried."""
 
     kinds: Mapping[Name, str]
@@ -64,7 +64,7 @@ class Request(NamedTuple):
     group: Name | None
     time: Name | None
     n_rounds: int
-    earlier: Earlier | None = None
+    earlier: EarlierRows | None = None
 
     @property
     def texts(self) -> list[Name]:
@@ -75,7 +75,7 @@ class Request(NamedTuple):
         return sorted(name for name, kind in self.kinds.items() if kind == "binned" and name != self.time)
 
 
-def plan_auto(request: Request, sample: Labelled) -> Weighted:
+def plan_auto(request: AutoRequest, sample: Labelled) -> Weighted:
     """Choose terms for the sample. Any earlier ones come first, and keep their weights in proportion."""
     if len(sample.labels) < HYPER.min_rows or len(sample.classes) < 2:
         plan, earlier_weight = _tempered_naive_bayes(request, sample), 0.0
@@ -90,7 +90,7 @@ def plan_auto(request: Request, sample: Labelled) -> Weighted:
     return replace(plan, late_lift=HYPER.late_lift)
 
 
-def _search_plan(request: Request, sample: Labelled) -> tuple[Weighted, float]:
+def _search_plan(request: AutoRequest, sample: Labelled) -> tuple[Weighted, float]:
     """Run the search, and return the plan of the terms that it chooses and the weight of any earlier ones."""
     with compile_search_aside(sample.n_jobs, meanwhile=partial(_count_and_score, request, sample)):
         groups = group_numbers(sample.table, request.group)
@@ -132,7 +132,7 @@ def _search_plan(request: Request, sample: Labelled) -> tuple[Weighted, float]:
     return plan, float(weights[terms[0]]) if request.earlier else 0.0
 
 
-def _ready_made_terms(request: Request, sample: Labelled, folds: Array) -> list[_ReadyMadeTerm]:
+def _ready_made_terms(request: AutoRequest, sample: Labelled, folds: Array) -> list[_ReadyMadeTerm]:
     """List the terms that are not tables. Any earlier plan comes first, and any Gaussian last."""
     earlier = request.earlier
     terms = [_ReadyMadeTerm(None, earlier.held_out_scores(sample, folds), earlier.penalty)] if earlier else []
@@ -146,14 +146,14 @@ def _ready_made_terms(request: Request, sample: Labelled, folds: Array) -> list[
     return terms
 
 
-def _count_and_score(request: Request, sample: Labelled) -> None:
+def _count_and_score(request: AutoRequest, sample: Labelled) -> None:
     """Tally and score a few rows, only to compile the kernels that a fit needs after its search."""
     kinds = {name: kind for name, kind in request.kinds.items() if kind != "text"}
     plan = _tempered_naive_bayes(request._replace(kinds=kinds), few := sample.sample(1000))
     score_rows(plan.scorer(tally(plan, few), Settings()), few)
 
 
-def _tempered_naive_bayes(request: Request, sample: Labelled) -> Weighted:
+def _tempered_naive_bayes(request: AutoRequest, sample: Labelled) -> Weighted:
     """Plan naive Bayes for too few rows to fit weights. The more columns, the less each counts, or noise adds up."""
     encodings = candidate_encodings(request.kinds, sample, request.guessed, request.time)
     texts = [_tune_text(name, sample, deal_folds(sample.labels)).model for name in request.texts]
@@ -184,7 +184,7 @@ def _may_be_text(sample: Labelled, name: Name) -> bool:
 
 def _tune_text(name: Name, sample: Labelled, folds: Array) -> Tuning:
     """Choose a text column's tokens, and tune the default text model on it."""
-    return Tuning(with_pieces(with_pairs(Tokenizer((name,)), sample), sample), sample, ALPHA, folds)
+    return Tuning(choose_char_ngrams(choose_word_ngrams(Tokenizer((name,)), sample), sample), sample, ALPHA, folds)
 
 
 def _text_term(name: Name, sample: Labelled, folds: Array) -> _ReadyMadeTerm:

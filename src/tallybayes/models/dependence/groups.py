@@ -41,10 +41,10 @@ class Groups(Structure):
         return as_scopes(self.groups)
 
     def tables(self, counts: Counts, smoothing: Smoothing) -> Tables:
-        return map_tables(joint, counts, smoothing)
+        return map_tables(log_joint_table, counts, smoothing)
 
 
-def joint(table: Array, smoothing: Smoothing, pick: Pick = every_cell) -> Array:
+def log_joint_table(table: Array, smoothing: Smoothing, pick: Pick = every_cell) -> Array:
     """Return log P(members | class) from the rows that observe them all, summed over any that are missing or unseen."""
     axes, n_classes = range(table.ndim - 1), table.shape[-1]
     margins = np.concatenate([margin(table, axis) for axis in axes])
@@ -84,7 +84,7 @@ def search_groups(scorer: LeaveOneOutScorer) -> tuple[Group, ...]:
 
     @lru_cache(max(_KEPT_SCORES // (len(scorer.labels) * scorer.n_classes), 1))
     def group_scores(group: Group) -> Array:
-        (scores,) = scorer.table_scores(group, lambda *arguments: [joint(*arguments)], smoothing)
+        (scores,) = scorer.table_scores(group, lambda *arguments: [log_joint_table(*arguments)], smoothing)
         return np.maximum(scores(), -FAR)
 
     groups: list[Group] = [(feature,) for feature in range(scorer.n_nodes)]

@@ -15,7 +15,7 @@ from tallybayes.base.threads import map_in_threads
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature
 from tallybayes.kernels.cells import add_lookups, add_true_class_lookups
-from tallybayes.kernels.lanes import padded, padded_width
+from tallybayes.kernels.lanes import pad_classes, padded_width
 from tallybayes.kernels.layout import Layout
 from tallybayes.kernels.softmax import start_scores
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
@@ -40,7 +40,7 @@ class LeaveOneOutScorer:
         self.alpha = alpha
         self.n_nodes = n_nodes(features)
         self.n_classes = len(sample.classes)
-        self.coder = Codes.seen_in(features, [sample.table])
+        self.coder = Codes.from_tables(features, [sample.table])
         self.sizes = np.array(self.coder.sizes)
         self.labels, self.weights = sample.labels, sample.weights
         self.class_counts = np.bincount(self.labels, self.weights, self.n_classes)
@@ -68,7 +68,7 @@ class LeaveOneOutScorer:
 
     def prior_scores(self, smoothing: Smoothing) -> Array:
         """Return each row's log prior, estimated from the other rows."""
-        scores = start_scores(padded(smoothing.log_prior(self.class_counts)), len(self.labels))
+        scores = start_scores(pad_classes(smoothing.log_prior(self.class_counts)), len(self.labels))
         held_out = smoothing._replace(left_out=1).log_prior(self.class_counts)
         scores[np.arange(len(scores)), self.labels] = held_out[self.labels]
         return scores
@@ -78,7 +78,7 @@ class LeaveOneOutScorer:
         full = derive(smoothing)
         held_out = derive(smoothing._replace(left_out=1))
         addressing = Layout(self.sizes, full.scopes).addressing
-        values = padded(full.values)
+        values = pad_classes(full.values)
         scores = np.zeros((len(self.labels), values.shape[1]))
         add_lookups(self.codes, *addressing, values, scores)
         true_scores = np.zeros(len(self.labels))
@@ -106,7 +106,7 @@ class LeaveOneOutScorer:
 
         def look_up(full: Array, held_out: Array) -> Array:
             """Read each row's true class from the `held_out` table, and its other classes from the `full` one."""
-            scores = pick(padded(full.reshape(-1, self.n_classes)).reshape(*full.shape[:-1], -1))
+            scores = pick(pad_classes(full.reshape(-1, self.n_classes)).reshape(*full.shape[:-1], -1))
             entries = row_cells(full.shape[:-1]) * self.n_classes + self.labels
             scores.put(self._true_class_cells(scores.shape[1]), held_out.take(entries))
             return scores
@@ -114,7 +114,9 @@ class LeaveOneOutScorer:
         counts = np.bincount(row_cells(shape[:-1]) * self.n_classes + self.labels, self.weights, math.prod(shape))
         counts = counts.reshape(shape)
         if len(self.labels) * self.n_classes < max(counts.size, _FEW_SCORES):
-            return [partial(padded, rows) for rows in formula(counts, smoothing._replace(left_out=self._one_hot), pick)]
+            return [
+                partial(pad_classes, rows) for rows in formula(counts, smoothing._replace(left_out=self._one_hot), pick)
+            ]
         both = (formula(counts, smoothing._replace(left_out=left_out), every_cell) for left_out in (0, 1))
         return [partial(look_up, *tables) for tables in zip(*both, strict=True)]
 

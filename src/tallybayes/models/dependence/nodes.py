@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from tallybayes.base.arrays import Array, log, ratio
-from tallybayes.encoding.binning import Binner, categorical_levels, pooled, varying_cycles
+from tallybayes.encoding.binning import Binner, categorical_levels, pool_rare_levels, varying_cycles
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled
 from tallybayes.models.likelihoods.categorical import Categorical
@@ -31,11 +31,11 @@ def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
             return [OrderedLevels(name)]
         if name in levels:
             is_wide = len(levels[name]) > MAX_LEVELS
-            return [pooled(sample, name, levels[name], MAX_LEVELS) if is_wide else Categories(name)]
+            return [pool_rare_levels(sample, name, levels[name], MAX_LEVELS) if is_wide else Categories(name)]
         return [binner.bins(name, for_pairs=True), *(varying_cycles(sample, name) if kinds[name] == "date" else ())]
 
     names = sorted(name for name, kind in kinds.items() if kind in DISCRETE_KINDS)
-    nodes = list(chain.from_iterable(sample.for_each(plan_column, names)))
+    nodes = list(chain.from_iterable(sample.map_columns(plan_column, names)))
     return nodes + [Categories(node.column) for node in nodes if isinstance(node, Pooled)]
 
 
@@ -53,7 +53,7 @@ class RareLevels(Categorical):
         coder = Codes(self.features, tally.levels)
         values = np.zeros_like(tally.cells)
         for pool in self.pools:
-            index, codes = coder.pooling(pool)
+            index, codes = coder.pooled_codes(pool)
             is_rare = codes > len(pool.groups)
             counts = tally.table(index)[is_rare]
             # Pseudo-counts, spread as all classes together spread them, keep chance matches quiet.

@@ -11,7 +11,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.base.interface import missing_hook
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Feature, Pooled, name_of
-from tallybayes.encoding.ordinal import for_scoring
+from tallybayes.encoding.ordinal import bin_ordered_levels
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import PairCounts
 from tallybayes.models.frequencies import ChildAxis, Smoothing
@@ -50,7 +50,7 @@ class Structure(CodedLikelihood[Feature, Counts]):
         """The names of the nodes."""
         return [name_of(feature) for feature in self.features[: n_nodes(self.features)]]
 
-    def in_use(self) -> list[Feature]:
+    def used_features(self) -> list[Feature]:
         """Return the features that some table spans."""
         return [self.features[index] for index in np.unique(self.scopes()) if index >= 0]
 
@@ -67,7 +67,7 @@ class Structure(CodedLikelihood[Feature, Counts]):
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
         smoothing = Smoothing(settings.alpha, self.shrinkage)
-        coder, tally = for_scoring(self.features, tally)
+        coder, tally = bin_ordered_levels(self.features, tally)
         return Sum(smoothing.log_prior(class_counts), [lookup(coder, self.tables(tally, smoothing))])
 
 

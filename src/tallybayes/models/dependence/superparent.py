@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.encoding.ordinal import for_scoring
+from tallybayes.encoding.ordinal import bin_ordered_levels
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
 from tallybayes.models.dependence.structure import Structure, Tables, lookup, n_nodes, naive_tables, rank_scores
@@ -97,7 +97,7 @@ class AveragedSuperParents(Structure):
         return pair_scopes(n_nodes(self.features))
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        coder, tally = for_scoring(self.features, tally)
+        coder, tally = bin_ordered_levels(self.features, tally)
         pairs = PairCounts(tally)
         smoothing = Smoothing(settings.alpha, self.shrinkage)
         log_prior = smoothing.log_prior(class_counts)

@@ -8,7 +8,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature
 from tallybayes.encoding.levels import count_small_whole_numbers
-from tallybayes.encoding.ordinal import for_scoring
+from tallybayes.encoding.ordinal import bin_ordered_levels
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.plan import CodedLikelihood
@@ -22,7 +22,7 @@ from tallybayes.tallies.counts import Counts, Levels
 
 def count_tables(features: Sequence[Feature], scopes: Array, chunks: Sequence[Labelled]) -> Counts:
     """Find the features' levels in these rows, then count a table for each scope."""
-    codes = Codes.seen_in(features, [chunk.table for chunk in chunks])
+    codes = Codes.from_tables(features, [chunk.table for chunk in chunks])
     return Counts.of(read_each(codes.encode, chunks), codes.levels, scopes, len(chunks[0].classes))
 
 
@@ -49,7 +49,7 @@ class Categorical(CodedLikelihood[Feature, Counts]):
         return n_seen
 
     def term(self, tally: Counts, class_counts: Array, settings: Settings) -> Term:
-        coder, tally = for_scoring(self.features, tally)
+        coder, tally = bin_ordered_levels(self.features, tally)
         return Lookup(coder, tally.layout, self.log_probabilities(tally, settings), tally.cells)
 
 

@@ -34,7 +34,7 @@ class Gaussian(Likelihood[Moments]):
 
     def tally(self, chunks: Sequence[Labelled]) -> Moments:
         source = self.source()
-        read = source.unchecked if type(source) is Numbers else source.read
+        read = source.read_unchecked if type(source) is Numbers else source.read
         moments = Moments.of(read_each(read, chunks), (len(chunks[0].classes), len(self.columns)))
         usable = (np.abs(moments.means) < 1e140) & np.isfinite(moments.squares)
         if not usable.all():
@@ -54,7 +54,7 @@ class Lognormal(Gaussian):
         return Logs(self.columns)
 
 
-def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Array]:
+def estimate_normals(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Array]:
     """Return means and variances (n_classes, n_columns), and the floor under each column's variances (n_columns,).
 
     The floor is a share of the spread within classes: the spread between them is signal, not noise.
@@ -63,7 +63,7 @@ def estimate(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Arra
     scale = ratio(moments.squares.sum(axis=0), moments.weights.sum(axis=0))
     means, variances = moments.means.copy(), moments.variances()
     if moments.weights.min() == 0 or scale.min() <= _TINY:
-        pooled = moments.pooled()
+        pooled = moments.pool_classes()
         seen = moments.weights > 0
         scale = np.where(scale > _TINY, scale, pooled.variances()[0])
         means, variances = np.where(seen, means, pooled.means), np.where(seen, variances, pooled.variances())
@@ -78,7 +78,7 @@ def shrink_variances(moments: Moments, shrinkage: float) -> Moments:
     """Shrink each class's variance towards the pooled one, by the pseudo-count `shrinkage`."""
     if not shrinkage:
         return moments
-    variances = (moments.squares + shrinkage * moments.pooled().variances()) / (moments.weights + shrinkage)
+    variances = (moments.squares + shrinkage * moments.pool_classes().variances()) / (moments.weights + shrinkage)
     return Moments(moments.weights, moments.means, variances * moments.weights)
 
 
@@ -93,7 +93,7 @@ def normal_term(
     source: Numbers, moments: Moments, class_counts: Array, var_smoothing: float, shrinkage: float = 0.0
 ) -> Term:
     """Make the term of the normal log-density, -(x - mean)² / (2 variance) - log(2π variance) / 2."""
-    means, variances, _ = estimate(shrink_variances(moments, shrinkage), var_smoothing)
+    means, variances, _ = estimate_normals(shrink_variances(moments, shrinkage), var_smoothing)
     is_constant = variances.min(axis=0) <= _TINY  # such a column gives no evidence
     variances[:, is_constant] = 1.0
     weights = -0.5 / variances
@@ -122,7 +122,7 @@ class Trend(Gaussian):
 
     def clipped_source(self, tally: Moments, settings: Settings) -> Clipped:
         """Return the input that clips each column to the range that some class reaches."""
-        means, variances, _ = estimate(tally, settings.var_smoothing)
+        means, variances, _ = estimate_normals(tally, settings.var_smoothing)
         reach = self.reach * np.sqrt(variances)
         return Clipped(self.columns, (means - reach).min(axis=0), (means + reach).max(axis=0))
 

@@ -10,7 +10,7 @@ from tallybayes.encoding.aliases import alias_key, codes_by_alias
 from tallybayes.encoding.binning import Histogram
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories
-from tallybayes.models.scorecard.model import Groups, Intervals
+from tallybayes.models.scorecard.model import Intervals, ValueGroups
 from tallybayes.tables.cell import to_exact_number, to_text
 from tallybayes.tables.folds import N_FOLDS, deal_folds
 from tallybayes.tables.labelled import Labelled
@@ -22,7 +22,7 @@ FREE_COST = 2.5
 _SMALL_BIN_COST = 12.0
 
 
-class Limits(NamedTuple):
+class BinLimits(NamedTuple):
     """The most bins that a column may have, and the least weight of rows in each."""
 
     max_bins: int
@@ -40,7 +40,7 @@ def _x_log_x(counts: Array) -> Array:
     return counts * np.log(np.maximum(counts, 1e-300))
 
 
-def best_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
+def best_partition(counts: Array, limits: BinLimits, sign: int, cost: float) -> Partition:
     """Partition `counts` (n_fine_bins, n_classes). With a `sign` of 1 the last class's rate rises; with -1 it falls.
 
     Where the least size of a bin leaves just one, a smaller bin is split off if it is beyond doubt, as a rare flag is.
@@ -48,11 +48,11 @@ def best_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Par
     best = _optimal_partition(counts, limits, sign, cost)
     if best.starts or limits.max_bins < 2:
         return best
-    small = _optimal_partition(counts, Limits(2, 0), sign, _SMALL_BIN_COST)
+    small = _optimal_partition(counts, BinLimits(2, 0), sign, _SMALL_BIN_COST)
     return small._replace(gain=small.gain + 2 * (_SMALL_BIN_COST - cost)) if small.starts else best
 
 
-def _optimal_partition(counts: Array, limits: Limits, sign: int, cost: float) -> Partition:
+def _optimal_partition(counts: Array, limits: BinLimits, sign: int, cost: float) -> Partition:
     """Find the partition with the greatest penalised likelihood within the limits, by dynamic programming."""
     running = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
     spans = np.maximum(running - running[:, None], 0)  # [i, j] has the fine bins from i up to j
@@ -82,7 +82,7 @@ def _optimal_partition(counts: Array, limits: Limits, sign: int, cost: float) ->
     return best
 
 
-def partition_numbers(counts: Array, limits: Limits, sign: int) -> Partition:
+def partition_numbers(counts: Array, limits: BinLimits, sign: int) -> Partition:
     """Partition a number's fine bins. Without a sign, rates still go one way unless the rows clearly say otherwise."""
     if sign:
         return best_partition(counts, limits, sign, MONOTONE_COST)
@@ -102,7 +102,7 @@ _CLEAR_GAIN = 8.0
 _EDGE_DIGITS = 12
 
 
-class Request(NamedTuple):
+class ScorecardRequest(NamedTuple):
     """The user's options for a scorecard. An entry of `bins` is the most bins, or their edges, or groups of values."""
 
     kinds: Mapping[Name, str]
@@ -117,21 +117,21 @@ class Request(NamedTuple):
 class BinnedColumn(NamedTuple):
     """A column's bins, and where the sample's rows fall in them."""
 
-    column: Intervals | Groups
+    column: Intervals | ValueGroups
     bins: Array  # the bin of each of the sample's rows
     held_out: Array | None  # each row's bin as the other folds would choose it, where `bins` would overfit
     is_given: bool  # whether the user gave the bins
     doubt: str | None  # a warning about what the user has asked for
 
 
-def bin_column(name: Name, request: Request, sample: Labelled) -> BinnedColumn:
+def bin_column(name: Name, request: ScorecardRequest, sample: Labelled) -> BinnedColumn:
     """Choose a column's bins, unless they are given, and put the sample's rows in them."""
     given = request.bins.get(name, request.max_bins)
-    limits = Limits(given, request.min_bin_share * sample.weights.sum()) if isinstance(given, int) else None
-    column: Intervals | Groups
+    limits = BinLimits(given, request.min_bin_share * sample.weights.sum()) if isinstance(given, int) else None
+    column: Intervals | ValueGroups
     held_out, doubt = None, None
     if request.kinds[name] == "categorical":
-        coder = Codes.seen_in([Categories(name, True)], [sample.table])
+        coder = Codes.from_tables([Categories(name, True)], [sample.table])
         codes, levels = coder.encode(sample.table)[0], coder.levels[0]
         assert isinstance(levels, list)
         if limits is None:
@@ -146,7 +146,7 @@ def bin_column(name: Name, request: Request, sample: Labelled) -> BinnedColumn:
         edges = given if limits is None else _choose_edges(histogram, limits, sign)
         doubt = _sign_warning(name, histogram, sign, sample.classes)
         column = Intervals(name, edges, special, sign)
-        coder = Codes.seen_in([column.feature], [sample.table])
+        coder = Codes.from_tables([column.feature], [sample.table])
         codes = coder.encode(sample.table)[0]
     return BinnedColumn(column, column.bins_of_codes(coder.levels[0])[codes], held_out, limits is None, doubt)
 
@@ -160,8 +160,8 @@ def _sign_warning(name: Name, histogram: Histogram, sign: int, classes: Array) -
         return None
     counts = np.add.reduceat(histogram.counts, [0, *histogram.quantile_cuts(_FINE_BINS) + 1])
     min_rows = 0.05 * counts.sum()
-    flat = best_partition(counts, Limits(1, min_rows), sign, MONOTONE_COST).gain
-    given, opposite = (best_partition(counts, Limits(2, min_rows), way, MONOTONE_COST).gain for way in (sign, -sign))
+    flat = best_partition(counts, BinLimits(1, min_rows), sign, MONOTONE_COST).gain
+    given, opposite = (best_partition(counts, BinLimits(2, min_rows), way, MONOTONE_COST).gain for way in (sign, -sign))
     if opposite - flat < _CLEAR_GAIN + 4 * (given - flat):
         return None
     return (
@@ -170,7 +170,9 @@ def _sign_warning(name: Name, histogram: Histogram, sign: int, classes: Array) -
     )
 
 
-def _match_groups(name: Name, given: list[list[Any]], levels: list[Any], *, is_text: bool) -> tuple[Groups, str | None]:
+def _match_groups(
+    name: Name, given: list[list[Any]], levels: list[Any], *, is_text: bool
+) -> tuple[ValueGroups, str | None]:
     """Match the user's groups to levels as prediction would, and return them with any warning.
 
     A value that no row has gets a warning and no error: it may be a slip, or may yet come.
@@ -185,10 +187,10 @@ def _match_groups(name: Name, given: list[list[Any]], levels: list[Any], *, is_t
     groups = [list(map(match_level, group)) for group in given]
     unknown = [level for group in groups for level in group if level not in known]
     doubt = f"The bins of column {name!r} name {unknown[:5]}, which no row has." if unknown else None
-    return Groups(name, groups, len(groups)), doubt
+    return ValueGroups(name, groups, len(groups)), doubt
 
 
-def _choose_edges(histogram: Histogram, limits: Limits, sign: int) -> Array:
+def _choose_edges(histogram: Histogram, limits: BinLimits, sign: int) -> Array:
     """Choose the edges of a number's bins, with few digits where that moves no row."""
     values, counts = histogram.values, histogram.counts
     if len(values) < 2:
@@ -201,8 +203,8 @@ def _choose_edges(histogram: Histogram, limits: Limits, sign: int) -> Array:
 
 
 def _choose_groups(
-    name: Name, levels: list[Any], codes: Array, sample: Labelled, limits: Limits
-) -> tuple[Groups, Array | None]:
+    name: Name, levels: list[Any], codes: Array, sample: Labelled, limits: BinLimits
+) -> tuple[ValueGroups, Array | None]:
     """Group a column's levels by sorting them by class rate and binning them as numbers. The rare ones go as one.
 
     Many levels fit their own rows well by chance. For such a column, also return each row's bin as the other folds
@@ -212,7 +214,7 @@ def _choose_groups(
     common = np.argsort(-rows, kind="stable")[:_MAX_LEVELS]
     common = common[(rows[common] >= min(_MIN_LEVEL_ROWS, limits.min_rows)) | (len(levels) <= 2)]
     if not len(common):
-        return Groups(name, [], 0), None
+        return ValueGroups(name, [], 0), None
     places = np.full(len(levels) + 2, len(common))  # of each code. After the rare levels come missing cells
     places[common + 1], places[-1] = np.arange(len(common)), len(common) + 1
     places = places[codes]
@@ -232,7 +234,9 @@ def _choose_groups(
     starts = fine[best_partition(np.add.reduceat(counts[order], fine), limits, 0, MONOTONE_COST).starts]
     parts = np.split(order, starts)
     groups = [sorted(levels[index] for index in common[part[part < len(common)]].tolist()) for part in parts]
-    column = Groups(name, groups, next((place for place, part in enumerate(parts) if len(common) in part), len(parts)))
+    column = ValueGroups(
+        name, groups, next((place for place, part in enumerate(parts) if len(common) in part), len(parts))
+    )
     if len(counts) <= _FEW_LEVELS:
         return column, None
     folds, size = deal_folds(sample.labels), len(common) + 2

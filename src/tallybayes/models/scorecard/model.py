@@ -57,7 +57,7 @@ class Intervals:
 
 
 @stored("card_groups")
-class Groups:
+class ValueGroups:
     """A bin for each of some `groups` of values. The others go to bin `rest`, which may be one past those."""
 
     column: Name
@@ -73,7 +73,7 @@ class Groups:
     def feature(self) -> Categories:
         return Categories(self.column, True)
 
-    def drop_levels(self, levels: Mapping[Name, set[object]]) -> Groups:
+    def drop_levels(self, levels: Mapping[Name, set[object]]) -> ValueGroups:
         """Return bins that name none of these categories, which are given by column."""
         return replace(self, groups=Pooled(self.column, self.groups).drop_levels(levels).groups)
 
@@ -87,7 +87,7 @@ class Groups:
 class Scorecard(Plan):
     """A plan that scores log P(c) + offset(c) + the sum over columns of weight * log(P(c | bin) / P(c))."""
 
-    columns: tuple[Intervals | Groups, ...]
+    columns: tuple[Intervals | ValueGroups, ...]
     weights: Array
     offsets: Offsets
     shrinkage: float  # a pseudo-count in each bin, spread as the classes are
@@ -105,10 +105,10 @@ class Scorecard(Plan):
 
     def drop_levels(self, levels: Mapping[Name, set[object]]) -> Scorecard:
         """Take these categories, which are given by column, out of the bins."""
-        columns = (each.drop_levels(levels) if isinstance(each, Groups) else each for each in self.columns)
+        columns = (each.drop_levels(levels) if isinstance(each, ValueGroups) else each for each in self.columns)
         return replace(self, columns=tuple(columns))
 
-    def by_bin(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:
+    def bin_evidence(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:
         """Return one column's bin for each code, and its bins' counts and unweighted evidence, both by class.
 
         Isotonic regression keeps the rates of a monotone column in order, whatever rows have been added.
@@ -133,7 +133,7 @@ class Scorecard(Plan):
             return Sum(intercept, [])
         (tally,), values = tallies.parts, []
         for index, weight in enumerate(self.weights):
-            bins, _, evidence = self.by_bin(tallies, index)
+            bins, _, evidence = self.bin_evidence(tallies, index)
             values.append(weight * evidence[bins])
         coder = Codes([column.feature for column in self.columns], tally.levels)
         return Sum(intercept, [Lookup(coder, tally.layout, np.concatenate(values), tally.cells)])

@@ -13,7 +13,7 @@ from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.model import smoothed_prior
 from tallybayes.models.auto.newton import NewtonSolver
 from tallybayes.models.calibration import Offsets
-from tallybayes.models.scorecard.binning import BinnedColumn, Request, bin_column, count_by_class
+from tallybayes.models.scorecard.binning import BinnedColumn, ScorecardRequest, bin_column, count_by_class
 from tallybayes.models.scorecard.model import Scorecard, too_many_classes
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Matrix
@@ -25,7 +25,7 @@ _CUT_COST = 0.2  # more for each bin after the first, which was placed by the sa
 _N_FITS = 3
 
 
-def plan_scorecard(request: Request, sample: Labelled) -> Scorecard:
+def plan_scorecard(request: ScorecardRequest, sample: Labelled) -> Scorecard:
     """Bin every column, weigh the most telling ones together, and keep those that earn a weight or were given."""
     if len(sample.classes) > 2 and any(request.monotone.values()):
         raise too_many_classes(sample.classes)
@@ -33,7 +33,7 @@ def plan_scorecard(request: Request, sample: Labelled) -> Scorecard:
     # About half a row of the rarest class, which is the usual correction for a bin that lacks it.
     shrinkage = float(np.clip(0.5 / smoothed_prior(class_counts, 0.5).min(), 2, 50))
     names = sorted(name for name, kind in request.kinds.items() if kind != "ignore")
-    binned = sample.for_each(lambda name: bin_column(name, request, sample), names)
+    binned = sample.map_columns(lambda name: bin_column(name, request, sample), names)
     for doubt in filter(None, (each.doubt for each in binned)):
         warn(doubt)
     gains = [np.inf if each.is_given else _chi_square(each.bins, sample) for each in binned]

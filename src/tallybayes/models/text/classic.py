@@ -14,7 +14,7 @@ from tallybayes.models.likelihoods.summed import bernoulli_weights, complement_w
 from tallybayes.models.plan import Gone, Likelihood
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.table import WordTable, keeps_every_word
-from tallybayes.scoring.sparse_terms import WordScores, in_blocks
+from tallybayes.scoring.sparse_terms import WordScores, word_blocks
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Table
@@ -43,7 +43,7 @@ class MultinomialWords(Likelihood[WordCounts]):
         occurrences = np.zeros(0)
         for chunk, (documents, is_missing) in zip(chunks, readings, strict=True):
             counted = self.transform(documents, lexicon)
-            sums.append(counted.grouped(chunk.labels, chunk.weights, n_classes, lexicon.n_words))
+            sums.append(counted.sum_groups(chunk.labels, chunk.weights, n_classes, lexicon.n_words))
             if len(occurrences) < lexicon.n_words:
                 occurrences = np.concatenate([occurrences, np.zeros(lexicon.n_words)])
             # Without a transform, the sums by class give the words' occurrences more cheaply than the documents do.
@@ -51,10 +51,10 @@ class MultinomialWords(Likelihood[WordCounts]):
             add_word_totals(*raw, weights, occurrences)
             if is_missing is not None:
                 missing += np.bincount(chunk.labels, chunk.weights * is_missing, n_classes)
-        total = Lines.stacked(sums)
+        total = Lines.vstack(sums)
         if len(sums) > 1:
             classes = np.arange(total.n_lines) % n_classes
-            total = total.grouped(classes, np.ones(total.n_lines), n_classes, lexicon.n_words)
+            total = total.sum_groups(classes, np.ones(total.n_lines), n_classes, lexicon.n_words)
         return WordCounts((WordShard(lexicon.finish(), *total, occurrences[: lexicon.n_words].copy()),), missing)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
@@ -94,7 +94,7 @@ def word_term(source: Words, table: WordTable, weigh: Weigh, constant: Array) ->
 
 def sum_over_words(table: WordTable, weigh: Weigh) -> Array:
     """Return each class's sum of the finite weights of all kept words, of shape (n_classes, 1)."""
-    blocks = in_blocks(np.flatnonzero(table.is_kept), table.n_classes)
+    blocks = word_blocks(np.flatnonzero(table.is_kept), table.n_classes)
     return np.sum([finite_sums(weigh(words)) for words in blocks], axis=0)
 
 
@@ -108,7 +108,7 @@ class Idf:
     @classmethod
     def of(cls, tokenizer: Tokenizer, data: Labelled) -> Idf:
         vocabulary, documents = read_corpus(tokenizer, data)
-        frequencies = np.bincount(documents.words, documents.by_line(data.weights), len(vocabulary))
+        frequencies = np.bincount(documents.words, documents.per_entry(data.weights), len(vocabulary))
         weights = np.maximum(np.log(data.weights.sum() / frequencies), 0)
         return cls(vocabulary, np.append(weights, weights.max(initial=0)))
 
@@ -143,13 +143,13 @@ class ComplementWords(MultinomialWords):
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
         if self.tallies_counts:
             return documents
-        lines = documents.distinct(lexicon.n_words)
+        lines = documents.sum_repeats(lexicon.n_words)
         values = np.log1p(lines.values) if self.sublinear_tf else lines.values
         if self.idf:
             values = values * self.idf.weights[self.idf.vocabulary.find(lexicon.spans(lines.words))]
         if self.length_norm:
-            lengths = np.sqrt(np.bincount(lines.by_line(np.arange(lines.n_lines)), values**2, lines.n_lines))
-            values = ratio(values, lines.by_line(lengths))
+            lengths = np.sqrt(np.bincount(lines.per_entry(np.arange(lines.n_lines)), values**2, lines.n_lines))
+            values = ratio(values, lines.per_entry(lengths))
         return lines._replace(values=values)
 
     def weights(self, table: WordTable, settings: Settings) -> Weigh:
@@ -173,7 +173,7 @@ class BernoulliWords(MultinomialWords):
 
     def transform(self, documents: Lines, lexicon: Lexicon) -> Lines:
         is_distinct = len(documents.values) > 0  # or else each occurrence is listed
-        return (documents if is_distinct else documents.distinct(lexicon.n_words))._replace(values=EACH_ONCE)
+        return (documents if is_distinct else documents.sum_repeats(lexicon.n_words))._replace(values=EACH_ONCE)
 
     def term(self, tally: WordCounts, class_counts: Array, settings: Settings) -> WordScores:
         table, vocabulary = WordTable.of(tally, settings)

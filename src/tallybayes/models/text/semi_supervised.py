@@ -17,7 +17,7 @@ from tallybayes.base.interface import option
 from tallybayes.base.threads import map_in_threads
 from tallybayes.encoding.text.corpus import TfIdf, read_corpus
 from tallybayes.encoding.text.tokenizer import Tokenizer
-from tallybayes.kernels.lanes import padded, padded_zeros
+from tallybayes.kernels.lanes import pad_classes, padded_zeros
 from tallybayes.models.batches import tuning_rows
 from tallybayes.models.calibration import Offsets, find_kept_classes
 from tallybayes.models.plan import Gone, Likelihood, Naive, Plan, score_rows, tally
@@ -78,7 +78,7 @@ def predicted_shares(scores: Array) -> Array:
 def sparse_product(lines: Lines, weights: Array) -> Array:
     """Multiply sparse lines by dense weights, (n_words, n_classes)."""
     result = padded_zeros(lines.n_lines, weights.shape[1])
-    add_product(lines.block(len(weights)), padded(weights), result)
+    add_product(lines.block(len(weights)), pad_classes(weights), result)
     return result[:, : weights.shape[1]]
 
 
@@ -198,7 +198,7 @@ class _Run(NamedTuple):
     word_weights: Array
 
 
-def with_unlabelled(
+def learn_unlabelled(
     plan: Naive,
     plan_on: Callable[[Labelled], Naive],
     settings: Settings,
@@ -220,9 +220,9 @@ def with_unlabelled(
         return plan
     idf, rates = smoothed_idf(frequencies[words], n_documents, TunedWords.idf_power), frequencies[words] / n_documents
     source = TfIdf(tokenizer, vocabulary.subset(words), idf, 1.0)
-    documents = Lines.stacked([source.read(chunk.table)[0] for chunk in unlabelled.chunks])
-    labelled_documents = Lines.stacked([source.read(chunk.table)[0] for chunk in labelled.chunks])
-    corpus = UnlabelledCorpus(documents, documents.transposed(len(words)))
+    documents = Lines.vstack([source.read(chunk.table)[0] for chunk in unlabelled.chunks])
+    labelled_documents = Lines.vstack([source.read(chunk.table)[0] for chunk in labelled.chunks])
+    corpus = UnlabelledCorpus(documents, documents.transpose(len(words)))
 
     def run(test: Array) -> _Run:
         """Fit the supervised model and the words' weights without the `test` rows."""
@@ -233,8 +233,8 @@ def with_unlabelled(
         scorer = own_plan.scorer(settings.apply_class_weights(tally(own_plan, rows)), settings)
         scores, held_out = (_relative_scores(scorer, each) for each in (unlabelled, labelled.take(test)))
         scale = min(1.0, SPREAD / max(score_spread(scores), 1e-9))  # a classic model is far too sure of itself
-        by_class = labelled_documents.grouped(labelled.labels, weights, n_classes, len(words))
-        counts = by_class.dense(np.arange(n_classes), len(words)).T
+        by_class = labelled_documents.sum_groups(labelled.labels, weights, n_classes, len(words))
+        counts = by_class.take_dense(np.arange(n_classes), len(words)).T
         return _Run(scale, scale * scores, scale * held_out, corpus.word_weights(counts, weights.sum(), scale * scores))
 
     def held_out_evidence(test: Array) -> Array:

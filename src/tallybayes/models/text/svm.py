@@ -75,6 +75,6 @@ def _largest_log_ratios(table: WordTable, words: Array, alpha: float) -> Array:
     factors = (table.totals.sum() - table.totals[:, 0] + smoothing) / np.maximum(table.totals[:, 0] + smoothing, 1e-300)
     is_counted, largest = table.is_kept[words], np.full(len(words), np.e)
     counts, starts, classes = lines = table.by_word.take(words[is_counted])
-    others = np.maximum(lines.by_line(table.word_totals[words[is_counted]]) - counts, 0)
+    others = np.maximum(lines.per_entry(table.word_totals[words[is_counted]]) - counts, 0)
     largest[is_counted] = np.maximum.reduceat((counts + alpha) / (others + alpha) * factors.take(classes), starts[:-1])
     return np.log(np.maximum(largest, 1))

@@ -29,7 +29,7 @@ class WordTable:
         kept = lines if is_kept is None else lines._replace(values=lines.values * is_kept.take(lines.words))
         word_totals = kept.totals(n_words)
         is_kept = word_totals > 0 if is_kept is None else is_kept
-        return cls(lambda: lines.transposed(n_words), kept.line_totals(), word_totals, is_kept, int(is_kept.sum()))
+        return cls(lambda: lines.transpose(n_words), kept.line_totals(), word_totals, is_kept, int(is_kept.sum()))
 
     @classmethod
     def of(cls, tally: WordCounts | WordExcerpt, settings: Settings) -> tuple[WordTable, Vocabulary]:
@@ -50,7 +50,7 @@ class WordTable:
 
     def counts(self, words: Array) -> Array:
         """Return these words' counts, classes by words."""
-        return self.by_word.dense(words, self.n_classes).T
+        return self.by_word.take_dense(words, self.n_classes).T
 
 
 def keeps_every_word(settings: Settings) -> bool:

@@ -18,7 +18,7 @@ _CLOSED = 0.005  # a share of words that occur once, below which no new ones wil
 _NEW_WORDS = 0.12  # English has a share of about 0.05, and Korean 0.4
 
 
-def with_pairs(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
+def choose_word_ngrams(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
     """Return a tokenizer that counts pairs of words too, unless documents are long and many.
 
     There, pairs cost most and add least.
@@ -27,7 +27,7 @@ def with_pairs(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
     return replace(tokenizer, ngrams=2 if length <= _LONG or length * len(data.labels) <= 2 * _FEW_WORDS else 1)
 
 
-def with_pieces(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
+def choose_char_ngrams(tokenizer: Tokenizer, data: Labelled) -> Tokenizer:
     """Return a tokenizer that counts pieces of words too, if whole words leave a document little evidence.
 
     Pieces are character n-grams, and take several times as long.

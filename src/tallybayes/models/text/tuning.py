@@ -19,12 +19,12 @@ from tallybayes.encoding.text.corpus import read_corpus
 from tallybayes.encoding.text.piece_kernels import FIRST_PIECE
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.blocks import Block, Pattern
-from tallybayes.kernels.lanes import padded, padded_zeros
+from tallybayes.kernels.lanes import pad_classes, padded_zeros
 from tallybayes.models.text.svm import Svm, choose_gain_words, restricted_tf_idf
 from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords
 from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights, mean_log_loss
-from tallybayes.scoring.sparse_terms import in_blocks
+from tallybayes.scoring.sparse_terms import word_blocks
 from tallybayes.scoring.terms import add_product
 from tallybayes.tables.folds import N_FOLDS, deal_folds
 from tallybayes.tables.labelled import Labelled
@@ -126,7 +126,7 @@ class Tuning:
         weights = self.data.weights.copy()
         weights[test] = 0
         presences = self.documents._replace(values=EACH_ONCE)
-        lines = presences.grouped(self.data.labels, weights, self.n_classes, self.n_words)
+        lines = presences.sum_groups(self.data.labels, weights, self.n_classes, self.n_words)
         table, rows = WordTable.of_lines(lines, self.n_words), np.flatnonzero(weights)
         svm = Svm(self.documents, self.data, self.gained, table, weights.sum(), self.alpha)
         return partial(self._held_out_scores, test, table, weights.sum(), svm.learn(rows, rows)), svm
@@ -138,7 +138,7 @@ class Tuning:
         """
         documents = self.documents.take(test)
         words = np.flatnonzero(np.bincount(documents.words, minlength=self.n_words) * table.is_kept)
-        by_word = restricted_tf_idf(words, documents, table, n_rows).transposed(len(words) + 1)
+        by_word = restricted_tf_idf(words, documents, table, n_rows).transpose(len(words) + 1)
         evidence = padded_zeros((2 * self.n_kinds + 2) * len(test), self.n_classes)
         evidence = evidence.reshape(-1, len(test), evidence.shape[1])
 
@@ -149,11 +149,11 @@ class Tuning:
 
         kinds = np.minimum(self.tokenizer.kinds(self.vocabulary.spans(words)), self.n_kinds - 1)
         for kind in np.unique(kinds).tolist():
-            for places in in_blocks(np.flatnonzero(kinds == kind), self.n_classes):
+            for places in word_blocks(np.flatnonzero(kinds == kind), self.n_classes):
                 estimates = Estimates.of(table, words[places], self.alpha, TunedWords.sharpening)
                 block = document_block(places)
                 for estimate, source in zip(estimates, (0, 2 * kind + 1, 2 * kind + 2), strict=True):
-                    add_product(block, padded(estimate.T), evidence[source])
+                    add_product(block, pad_classes(estimate.T), evidence[source])
         places = np.full(self.n_words, len(words))  # which is an empty line
         places[words] = np.arange(len(words))
         add_product(document_block(places[self.gained]), gains, evidence[-1])
