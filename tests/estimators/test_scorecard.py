@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import tallybayes as tb
-from tallybayes.models.scorecard.binning import BinLimits, best_partition
+from tallybayes.models.scorecard.binning import BinLimits, _optimal_partition
 from tests.support.datasets import loans
 from tests.support.engines import assert_exports, connect, engines
 
@@ -33,7 +33,7 @@ def test_the_partition_is_the_best_of_all(seed, sign):
         return xlogy(bins, bins / rows[:, None]).sum() - 0.5 * len(bins) if is_allowed else -np.inf
 
     best = max(gain(starts) for size in range(4) for starts in combinations(range(1, 8), size))
-    assert gain(best_partition(counts, BinLimits(4, 45), sign, 0.5).starts) == pytest.approx(best)
+    assert gain(_optimal_partition(counts, BinLimits(4, 45), sign, 0.5).starts) == pytest.approx(best)
 
 
 def messy_loans(n_rows, seed=0):

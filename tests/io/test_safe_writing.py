@@ -43,7 +43,7 @@ def test_root_leaves_a_model_and_its_lock_to_their_owner(model):
     model.chmod(0o640)
     tb.update_model(model, ROWS)
     assert access(model) == (1234, 5678, 0o640)
-    python(f"import os\nfrom tallybayes.io.atomic import locked\nwith locked({str(model)!r}): os._exit(1)")
+    python(f"import os\nfrom tallybayes.io.atomic import write_lock\nwith write_lock({str(model)!r}): os._exit(1)")
     assert access(model.with_name(".m.tb.lock")) == (1234, 5678, 0o640)
 
 

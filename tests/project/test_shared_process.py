@@ -55,9 +55,9 @@ def test_the_first_fit_has_the_search_compiled_by_a_second_process(monkeypatch):
 def test_threads_work_while_python_shuts_down():
     code = """
 import atexit, threading
-from tallybayes.base.threads import in_threads, read_ahead
+from tallybayes.base.threads import read_ahead, run_in_threads
 def work():
-    print(sum(in_threads(sum, range(10), 2)), list(read_ahead("ab")))
+    print(sum(run_in_threads(sum, range(10), 2)), list(read_ahead("ab")))
 atexit.register(work)
 threading.Thread(target=lambda: (threading.main_thread().join(), work())).start()
 """

@@ -24,8 +24,7 @@ from tallybayes.kernels.coding import code_numbers
 from tallybayes.tables.cell import EXACT, to_exact_number, to_text
 from tallybayes.tables.column import as_cells
 from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column, read_texts
-from tallybayes.tallies.counts import Levels, n_codes
-from tallybayes.tallies.twins import codes_by_value
+from tallybayes.tallies.counts import Levels, codes_by_value, n_codes
 
 _DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
 

@@ -13,7 +13,7 @@ from tallybayes.kernels.coding import count_whole_numbers
 from tallybayes.tables.column import distinct_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name, Names, Table, raise_with_column, read_texts
-from tallybayes.tallies.twins import drop_twins
+from tallybayes.tallies.counts import drop_twins
 
 _MAX_SLOTS = 2**23
 

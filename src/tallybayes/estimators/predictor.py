@@ -18,7 +18,7 @@ from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.kinds import Ignored
 from tallybayes.scoring import outputs
-from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.outputs import Costs
 from tallybayes.sources.opening import open_labelled
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled

@@ -7,7 +7,7 @@ from tallybayes.encoding.binning import Binner
 from tallybayes.estimators.base import Classifier
 from tallybayes.models.mixed import KINDS, check_kinds
 from tallybayes.models.settings import check_choice, check_number
-from tallybayes.schema.format_inference import FormatInference, holds_times_of_day
+from tallybayes.schema.format_choice import FormatInference, holds_times_of_day
 from tallybayes.schema.formats import CellFormat, usual_format
 from tallybayes.schema.kinds import infer_kinds, reasons_of, type_of_kind
 from tallybayes.schema.options import FileOptions

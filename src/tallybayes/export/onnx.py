@@ -18,7 +18,7 @@ from tallybayes.scoring.scorers import Mixture, Sum, Vote
 from tallybayes.scoring.sparse_terms import SparseLookup
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.tables.table import Name
-from tallybayes.tallies.twins import codes_by_value
+from tallybayes.tallies.counts import codes_by_value
 
 MAX_BYTES = 2**31 - 2**27  # a protocol buffer holds 2 GiB
 _OUTPUTS = ("label", "probabilities")

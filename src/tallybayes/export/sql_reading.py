@@ -11,7 +11,7 @@ from tallybayes.inspection.evidence import column_label
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import BLANKS, EXACT
 from tallybayes.tables.table import Name
-from tallybayes.tallies.twins import codes_by_value
+from tallybayes.tallies.counts import codes_by_value
 
 
 class ModelColumns:

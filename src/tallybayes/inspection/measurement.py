@@ -7,8 +7,8 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.models.fitted import Fitted
 from tallybayes.scoring import outputs
-from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
+from tallybayes.scoring.outputs import Costs
 from tallybayes.sources.opening import open_labelled
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.labelled import Labelled

@@ -9,8 +9,17 @@ from tallybayes.base.limits import MAX_UNPACKED_BYTES
 from tallybayes.io.declared import Arff, apply_orange_header
 from tallybayes.io.decoding import detect_encoding, open_bytes, open_text, plain_name
 from tallybayes.io.delimited import Delimited
-from tallybayes.io.documents import TABLE_SUFFIXES, is_table, open_lines
-from tallybayes.io.folder import COMPOUND_FILE, Document, check_not_outlook, documents_in, file_kind, open_documents
+from tallybayes.io.documents import (
+    COMPOUND_FILE,
+    TABLE_SUFFIXES,
+    Document,
+    check_not_outlook,
+    documents_in,
+    file_kind,
+    is_table,
+    open_documents,
+    open_lines,
+)
 from tallybayes.io.json_records import open_json_array, open_json_objects
 from tallybayes.io.labelled_lines import FASTTEXT_LABEL, LIBSVM_ROW, open_fasttext, open_libsvm
 from tallybayes.io.opened import Opened, OpenRequest

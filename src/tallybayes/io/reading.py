@@ -15,10 +15,9 @@ from tallybayes.base.interface import warn
 from tallybayes.io.opened import LINE, MAIL_TEXTS
 from tallybayes.io.percents import as_percentage
 from tallybayes.io.table_file import TableFile
-from tallybayes.schema.format_inference import FormatInference
+from tallybayes.schema.format_choice import FormatInference, replayed_formats
 from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, UNKNOWN_SCALE, CellFormat, marks_shown, unreadable_cell
 from tallybayes.schema.options import FileOptions
-from tallybayes.schema.replay import replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.schema.spellings import read_number
 from tallybayes.tables.cell import EXACT, GAPS, BadCell, ColumnType

@@ -1,8 +1,9 @@
-"""A plan, its tallies and its scorer as one immutable value."""
+"""A plan, its tallies and its scorer as one immutable value, which can score a few rows from an excerpt."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, wraps
+from operator import is_not
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -13,13 +14,12 @@ from tallybayes.base.interface import option
 from tallybayes.base.threads import run_in_threads
 from tallybayes.models import forgetting
 from tallybayes.models.calibration import Calibration
-from tallybayes.models.excerpts import make_excerpt
 from tallybayes.models.plan import Plan
 from tallybayes.models.settings import Settings
 from tallybayes.schema.labels import affirmative_class, positive_place, spell_like_classes, with_class_keys
 from tallybayes.schema.schema import Schema
 from tallybayes.scoring import outputs
-from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.outputs import Costs
 from tallybayes.scoring.scorers import Sum
 from tallybayes.sources.opening import PLAIN_TYPES, open_rows
 from tallybayes.sources.source import Purpose
@@ -248,3 +248,23 @@ class HoldsModel(Protocol):
 
 def get_fitted(model: HoldsModel | Fitted) -> Fitted:
     return model if isinstance(model, Fitted) else model._model
+
+
+_MOST_ROWS = 16
+# How many excerpts have been cut from each model's tallies. It changes and they do not, so it is kept outside them.
+_N_MADE: WeakKeyDictionary[Tallies, int] = WeakKeyDictionary()
+
+
+def make_excerpt(table: Table, plan: Plan, tallies: Tallies, settings: Settings) -> Tallies | None:
+    """Return tallies that score these rows as the whole would, if some likelihood finds an excerpt worthwhile.
+
+    None does once the earlier excerpts have cost as much as deriving the whole scorer.
+    """
+    if table.n_rows > _MOST_ROWS or not plan.allows_excerpts(tallies.classes):
+        return None
+    n_made, pairs = _N_MADE.get(tallies, 0), zip(plan.list_likelihoods(), tallies.parts, strict=True)
+    parts = [likelihood.excerpt(part, table, settings, n_made) for likelihood, part in pairs]
+    if not any(map(is_not, parts, tallies.parts, strict=True)):
+        return None
+    _N_MADE[tallies] = n_made + 1
+    return replace(tallies, parts=tuple(parts))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.base.arrays import Array, ratio
-from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.outputs import Costs
 from tallybayes.scoring.ranking import Estimate, Ranking
 
 CLIP = 1e-15

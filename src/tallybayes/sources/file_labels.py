@@ -13,6 +13,7 @@ from tallybayes.io.margins import TOTAL_WORD
 from tallybayes.io.opened import LINE
 from tallybayes.io.reading import FileReading
 from tallybayes.io.table_file import TableFile, drop_blank_rows
+from tallybayes.schema.format_choice import label_format, override_format, text_format
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.labels import (
@@ -22,7 +23,6 @@ from tallybayes.schema.labels import (
     likeness,
     to_class_type,
 )
-from tallybayes.schema.replay import label_format, override_format, text_format
 from tallybayes.sources.labelled import WithRowCounts
 from tallybayes.sources.source import Trained
 from tallybayes.tables.cell import ColumnType, to_text, type_of

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.schema.format_inference import FormatInference
+from tallybayes.schema.format_choice import FormatInference, label_format, override_format, replayed_formats
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
 from tallybayes.schema.labels import check_has_one_label_each
-from tallybayes.schema.replay import label_format, override_format, replayed_formats
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.labelled import LabelledSource, WithRowCounts
 from tallybayes.sources.source import NO_OPTIONS, InMemory, Mapped, Purpose, Source

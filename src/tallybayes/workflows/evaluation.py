@@ -14,8 +14,8 @@ from tallybayes.inspection.measurement import measure
 from tallybayes.io.atomic import PathLike, check_output, open_replacement
 from tallybayes.models.fitted import Fitted
 from tallybayes.schema.options import FileOptions
-from tallybayes.scoring.decisions import Costs
 from tallybayes.scoring.metrics import Metrics
+from tallybayes.scoring.outputs import Costs
 from tallybayes.sources.labelled import LabelledSource
 from tallybayes.sources.opening import open_labelled
 from tallybayes.sources.source import Purpose

@@ -18,7 +18,7 @@ from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_number
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring import outputs
-from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.outputs import Costs
 from tallybayes.sources.raw import AlignedBatch
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.table import Table

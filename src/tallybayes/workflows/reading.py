@@ -16,7 +16,7 @@ from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.schema.labels import with_class_keys
 from tallybayes.schema.options import FileOptions
-from tallybayes.scoring.decisions import Costs
+from tallybayes.scoring.outputs import Costs
 from tallybayes.sources.file_labels import RowReader
 from tallybayes.sources.queries import FileFrame
 from tallybayes.tables.cell import ColumnType

@@ -13,7 +13,7 @@ from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import Settings, check_number, check_prior
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tallies.moments import Moments
+from tallybayes.tallies.sums import Moments
 
 
 class GaussianNB(Classic[Gaussian, Moments]):

@@ -8,8 +8,7 @@ from tallybayes.encoding.features import Categories, Pooled, name_of
 from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
-from tallybayes.models.dependence.nodes import DISCRETE_KINDS, RareLevels, plan_nodes
-from tallybayes.models.dependence.structure import Structure
+from tallybayes.models.dependence.structure import DISCRETE_KINDS, RareLevels, Structure, plan_nodes
 from tallybayes.models.mixed import plan_mixed
 from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import Settings, check_number

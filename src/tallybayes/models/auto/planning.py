@@ -41,7 +41,7 @@ from tallybayes.tables.column import as_cells, value_numbers
 from tallybayes.tables.folds import deal_folds, group_numbers, time_numbers
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Matrix, Name, compact
-from tallybayes.tallies.moments import Moments
+from tallybayes.tallies.sums import Moments
 
 _TWO_WORDS = re.compile(r"[^\W\d_]{2}.*?\W.*?\w|[\u0e00-\u0eff\u3040-\u9fff]{3}")
 

@@ -1,26 +1,27 @@
-"""The base class of the dependence structures, and what they share in deriving tables and ranking choices."""
+"""The base class of the dependence structures, and their nodes: a raw table's columns as discrete features."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import field, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.base.arrays import Array
+from tallybayes.base.arrays import Array, log, ratio
 from tallybayes.base.interface import missing_hook
+from tallybayes.encoding.binning import Binner, bin_ordered_levels, categorical_levels, pool_rare_levels, varying_cycles
 from tallybayes.encoding.codes import Codes
-from tallybayes.encoding.features import Feature, Pooled, name_of
-from tallybayes.encoding.ordinal import bin_ordered_levels
+from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled, name_of
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import PairCounts
 from tallybayes.models.frequencies import ChildAxis, Smoothing
-from tallybayes.models.likelihoods.categorical import count_tables
-from tallybayes.models.plan import CodedLikelihood
+from tallybayes.models.likelihoods.categorical import Categorical, count_tables
+from tallybayes.models.plan import CodedLikelihood, Gone
 from tallybayes.models.settings import Settings
 from tallybayes.scoring.scorers import Sum
 from tallybayes.scoring.terms import Lookup, Term
-from tallybayes.stored import record
+from tallybayes.stored import record, stored
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
@@ -95,3 +96,50 @@ def rank_scores(scores: Array) -> Array:
     order = np.argsort(-scores, kind="stable")
     ranks = np.concatenate([[0], np.cumsum(np.diff(scores[order]) < -1e-12)])[: len(order)]
     return order[np.lexsort((order, ranks))]
+
+
+DISCRETE_KINDS = ("categorical", "ordinal", "binned", "date")
+MAX_LEVELS = 100
+
+
+def plan_nodes(kinds: Mapping[Name, str], binner: Binner) -> list[Feature]:
+    """Return features in the order of their columns' names, and then the categories behind the pooled ones."""
+    sample = binner.sample
+    levels = categorical_levels(sample, kinds)
+
+    def plan_column(name: Name) -> list[Feature]:
+        if kinds[name] == "ordinal":
+            return [OrderedLevels(name)]
+        if name in levels:
+            is_wide = len(levels[name]) > MAX_LEVELS
+            return [pool_rare_levels(sample, name, levels[name], MAX_LEVELS) if is_wide else Categories(name)]
+        return [binner.bins(name, for_pairs=True), *(varying_cycles(sample, name) if kinds[name] == "date" else ())]
+
+    names = sorted(name for name, kind in kinds.items() if kind in DISCRETE_KINDS)
+    nodes = list(chain.from_iterable(sample.map_columns(plan_column, names)))
+    return nodes + [Categories(node.column) for node in nodes if isinstance(node, Pooled)]
+
+
+@stored("rare_levels")
+class RareLevels(Categorical):
+    """A naive term for what pooling loses: P(level | class, the level is rare)."""
+
+    pools: tuple[Pooled, ...]
+    shrinkage: float = 4.0  # pseudo-count for each rare value
+
+    def forget(self, gone: Gone, left: Counts, removed: Counts) -> RareLevels:
+        return replace(self, pools=tuple(pool.drop_levels(gone.levels) for pool in self.pools))
+
+    def log_probabilities(self, tally: Counts, settings: Settings) -> Array:
+        coder = Codes(self.features, tally.levels)
+        values = np.zeros_like(tally.cells)
+        for pool in self.pools:
+            index, codes = coder.pooled_codes(pool)
+            is_rare = codes > len(pool.groups)
+            counts = tally.table(index)[is_rare]
+            # Pseudo-counts, spread as all classes together spread them, keep chance matches quiet.
+            pseudo_count = self.shrinkage * len(counts) / counts.shape[1]
+            overall = ratio(counts.sum(axis=1, keepdims=True), counts.sum())
+            probabilities = (counts + pseudo_count * overall) / (counts.sum(axis=0) + pseudo_count)
+            tally.layout.table(values, index)[is_rare] = np.where(overall > 0, log(probabilities), 0)
+        return values

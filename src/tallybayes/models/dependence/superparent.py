@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.encoding.ordinal import bin_ordered_levels
+from tallybayes.encoding.binning import bin_ordered_levels
 from tallybayes.models.dependence.leave_one_out import LeaveOneOutScorer
 from tallybayes.models.dependence.pairs import PairCounts, pair_scopes
 from tallybayes.models.dependence.structure import Structure, Tables, lookup, n_nodes, naive_tables, rank_scores

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallybayes.base.arrays import Array
+from tallybayes.encoding.binning import bin_ordered_levels
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature
 from tallybayes.encoding.levels import count_small_whole_numbers
-from tallybayes.encoding.ordinal import bin_ordered_levels
 from tallybayes.kernels.layout import single_scopes
 from tallybayes.models.frequencies import ChildAxis, Smoothing
 from tallybayes.models.plan import CodedLikelihood

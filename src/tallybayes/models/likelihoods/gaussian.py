@@ -14,7 +14,7 @@ from tallybayes.scoring.terms import Quadratic, Term
 from tallybayes.stored import stored
 from tallybayes.tables.labelled import Labelled, read_each
 from tallybayes.tables.table import Names
-from tallybayes.tallies.moments import Moments
+from tallybayes.tallies.sums import Moments
 
 _TINY = 1e-290  # the inverse of a smaller variance could overflow
 

@@ -6,8 +6,8 @@ from tallybayes.base.arrays import Array
 from tallybayes.encoding.text.corpus import tf_idf
 from tallybayes.kernels.coding import renumber
 from tallybayes.kernels.lanes import padded_zeros
+from tallybayes.models.text.classic import WordTable
 from tallybayes.models.text.svm_kernels import dual_coordinate_descent, scale_words
-from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import TunedWords, smoothed_idf
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tallies.word_counts import EACH_ONCE, Lines

@@ -16,8 +16,7 @@ from tallybayes.models.calibration import find_kept_classes, places_among, short
 from tallybayes.models.likelihoods.summed import complement_weights, multinomial_weights
 from tallybayes.models.plan import Gone
 from tallybayes.models.settings import Settings
-from tallybayes.models.text.classic import BernoulliWords, word_term
-from tallybayes.models.text.table import WordTable, keeps_every_word
+from tallybayes.models.text.classic import BernoulliWords, WordTable, keeps_every_word, word_term
 from tallybayes.scoring.terms import Term
 from tallybayes.stored import stored
 from tallybayes.tallies.vocabulary import Vocabulary

@@ -20,8 +20,8 @@ from tallybayes.encoding.text.piece_kernels import FIRST_PIECE
 from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.blocks import Block, Pattern
 from tallybayes.kernels.lanes import pad_classes, padded_zeros
+from tallybayes.models.text.classic import WordTable
 from tallybayes.models.text.svm import Svm, choose_gain_words, restricted_tf_idf
-from tallybayes.models.text.table import WordTable
 from tallybayes.models.text.tuned import Blend, Estimates, Gains, TunedWords
 from tallybayes.models.weighting import WEIGHT_PRECISION, fit_weights, mean_log_loss
 from tallybayes.scoring.sparse_terms import word_blocks
