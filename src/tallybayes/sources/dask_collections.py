@@ -58,10 +58,12 @@ class Collection(RawSource):
 
 
 def _answer_partition(table_of: Callable[[Any], Table], answer: Callable[[Table], Array], part: Any) -> Array:
+    """View a partition as a table, and return its rows' answers."""
     return answer(table_of(part))
 
 
 def _with_index(answer: Callable[[Any], Array], columns: list[Any] | None, part: Any) -> Any:
+    """Return a partition's answers under its own index: a series, or a frame that has these `columns`."""
     if columns is None:
         return pd.Series(answer(part), part.index, name="prediction")
     return pd.DataFrame(answer(part), part.index, columns)
@@ -72,6 +74,7 @@ def _is_array(collection: Any) -> bool:
 
 
 def _partitions(collection: Any) -> list[Any]:
+    """List a task for each partition of a collection."""
     return list(np.ravel(collection.to_delayed())) if _is_array(collection) else collection.to_delayed()
 
 
@@ -184,6 +187,7 @@ def _digest(part: Paired) -> int:
 
 
 def _check_pairs(part: Paired, digest: int) -> Paired:
+    """Return a partition, unless it pairs its rows and labels otherwise than when its `digest` was taken."""
     if _digest(part) != digest:
         raise ValueError(
             "X and y were shuffled apart, so their rows may not match. Pass the Dask frame and its column, "
@@ -193,6 +197,7 @@ def _check_pairs(part: Paired, digest: int) -> Paired:
 
 
 def _sample_partition(part: Paired, start: int, size: int, n_rows: int) -> Paired:
+    """Return a partition's share of a sample of `size` from `n_rows`. Its first row is at `start` among them."""
     X = part.X
     keep = is_sampled(np.arange(start, start + X.shape[0]), size, n_rows)
     if isinstance(X, pd.DataFrame) and len(X):  # a column's first value, if the sample would find it empty
@@ -207,6 +212,7 @@ def _stack(parts: Sequence[Paired]) -> Paired:
 
 
 def _concatenate(parts: Sequence[Any]) -> Any:
+    """Join frames, arrays or sparse matrices. A column's name or None is the same in every part, and stays."""
     if not is_per_row(parts[0]):
         return parts[0]
     if isinstance(parts[0], pd.DataFrame | pd.Series):

@@ -147,6 +147,7 @@ class LabelledFile(LabelledSource):
         return [line + "".join(f" Read the label {old!r} as {new!r}." for old, new in respellings)]
 
     def refuse_empty(self) -> NoReturn:
+        """Raise an error that says whether the file lacks rows, labels or weights."""
         if self.counts.n_rows and self.file.opened.keys:
             raise ValueError(f"{self.name} has no labels.{label_hint(self.reader.labels.learns)}")
         if self.counts.n_labelled:
@@ -159,5 +160,6 @@ class LabelledFile(LabelledSource):
 
 
 def _read_locating(file: TableFile, reader: RowReader, batch: pl.DataFrame) -> WithRowCounts[Labelled]:
+    """Return a batch's labelled rows, or an error that names a bad cell's line."""
     with reader.features.locate_bad_cell(file, batch):
         return reader.read_batch(batch)

@@ -76,6 +76,7 @@ class _LabelledFiles(LabelledFile):
 
 
 def _sample_file(open_file: Callable[[str], TableFile], path: str) -> Sampler:
+    """Read a file through, and return its sample."""
     return open_file(path).sampler
 
 
@@ -92,6 +93,7 @@ def _total_of_file[Result](
     add: Callable[[Result, Result], Result],
     path: str,
 ) -> WithRowCounts[Result]:
+    """Do `work` on the labelled batches of one file, in one thread, and return their total with its counts."""
     file = open_file(path)
     source = LabelledFile(FileCells(file), reader.for_file(file), {})
     return source.counted_total(lambda data: work(replace(data, n_jobs=1)), add)

@@ -119,6 +119,7 @@ class RowReader:
         return WithRowCounts(data, n_rows, batch.height, frozenset(self.labels.markers))
 
     def _read_weights(self, batch: pl.DataFrame) -> Array:
+        """Return a batch's weights, and refuse one that is missing or negative."""
         assert self.weights is not None
         assert self.weight is not None
         weights = self.weights.table(batch).numbers(tuple(self.weights.columns))[:, 0].astype(np.float64)
@@ -168,10 +169,12 @@ def _check_is_no_total(file: TableFile, sample: pl.DataFrame, target: str) -> No
 
 
 def _weight_column(file: TableFile, weight: str | None) -> str | None:
+    """Return the file's column of weights: the one that is named, or else any that the file declares."""
     return file.find(weight) if weight else file.opened.weight
 
 
 def _infer_weights(file: TableFile, sample: pl.DataFrame, weight: str | None) -> FileReading | None:
+    """Infer how to read the column of weights as numbers, if there is one."""
     return FileReading.from_sample(file, sample, {weight: "number"}) if weight else None
 
 

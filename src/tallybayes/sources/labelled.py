@@ -79,6 +79,7 @@ class LabelledSource(Source[Labelled]):
         return self.refuse_empty() if found.value is None else found.value
 
     def refuse_empty(self) -> NoReturn:
+        """Raise the error for a source in which no row has a label and a weight."""
         raise ValueError("X has no rows to learn from.")
 
     def find(self, name: Name) -> Name | None:

@@ -45,6 +45,7 @@ def _is_path(X: Any, purpose: Purpose) -> bool:
 
 
 def _open_object(X: Any, *, is_read_again: bool) -> RawSource:
+    """Return the source for a library's object. An iterator or a reader is spooled if it `is_read_again`."""
     if is_dask(X):
         from tallybayes.sources.dask_collections import Collection
 

@@ -163,6 +163,7 @@ def collect_column(stream: Stream, argument: str) -> pl.Series:
 
 
 def _only_column(names: list[str], argument: str) -> str:
+    """Return the one name among a query's columns, or refuse the `argument` that has several."""
     if len(names) != 1:
         raise ValueError(f"{argument} must be one column, but it has {len(names)}.")
     return names[0]

@@ -116,6 +116,7 @@ def _label_gaps(rows: Source[Paired], purpose: Purpose) -> frozenset[str] | None
 def _read_unlabelled(
     schema: Schema, formats: Mapping[Name, CellFormat], keep: Sequence[str] | None, batch: Any
 ) -> AlignedBatch:
+    """View a batch as a table that follows a schema, under any other `formats`, and copy the columns to `keep`."""
     table = schema.table_of(batch)
     kept = [as_polars_column(batch, table, name) for name in (table.columns if keep is None else dict.fromkeys(keep))]
     return AlignedBatch(schema.align(table.read_as(Reading(formats=formats)) if formats else table), kept)
@@ -138,6 +139,7 @@ class _FrameReader(NamedTuple):
     n_jobs: int | None
 
     def read(self, batch: Paired) -> WithRowCounts[Labelled]:
+        """Split a batch into features, labels and weights, and count its rows."""
         (X, y, weights), n_left_out, markers = batch, 0, frozenset[str]()
         if self.label_gaps is not None:
             X, n_left_out, markers = drop_unlabelled_rows(X, y, self.label_gaps, trims=self.trims)

@@ -80,6 +80,7 @@ class Stream(RawSource):
 
 
 def _pair_by_position(y: Any, sample_weight: Any, batch: pl.DataFrame) -> Paired:
+    """Take the positions off a batch, and pick its labels and weights by them."""
     positions = batch.get_column(_POSITION).to_numpy()
     return Paired(
         batch.drop(_POSITION), *(each[positions] if is_per_row(each) else each for each in (y, sample_weight))
@@ -131,6 +132,7 @@ class Repeatable(Stream):
             yield numbered
 
     def _check(self, digest: dict[str, int]) -> None:
+        """Refuse the query if a column's digest differs from that of the first run."""
         if not digest.items() <= (self._first_digest or {}).items():
             raise ValueError(
                 "This query gives its rows in no promised order, as after a join, a union or a sort with ties, so they "
