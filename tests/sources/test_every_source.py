@@ -167,6 +167,39 @@ def test_a_duckdb_join_whose_sides_swap_with_its_columns_is_paired_rightly_or_re
     assert_right_or_refused(lambda: tb.GaussianNB().fit(rows.select("x, a, b"), rows.select("y")).theta_[:, 0], [0, 6])
 
 
+@pytest.mark.parametrize("is_view", [False, True])
+@pytest.mark.parametrize(
+    "sql",
+    ["SELECT *, lag(x) OVER (PARTITION BY k ORDER BY id) FROM t", "SELECT DISTINCT * FROM t", "FROM t UNION FROM t"],
+)
+def test_sql_that_promises_no_order_is_refused_until_it_is_sorted(sql, is_view):
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE t AS SELECT range id, id % 2 y, 6e0 * y x, id % 49 k FROM range(500)")
+    connection.execute(f"CREATE VIEW v AS {sql}; CREATE VIEW w AS FROM v")
+    rows = connection.sql("FROM w" if is_view else sql)
+    with pytest.raises(ValueError, match="no promised order"):
+        tb.GaussianNB().fit(rows.select("x"), rows.df()["y"])
+    model = tb.GaussianNB().fit(rows.order("id").select("x"), rows.order("id").df()["y"])
+    assert model.theta_.tolist() == [[0], [6]]
+    assert model.predict(connection.sql("SELECT uuid(), 'a join', x FROM t")).tolist() == [0, 1] * 250
+
+
+def test_batches_whose_types_differ_are_read_as_one_table(monkeypatch):
+    monkeypatch.setattr("tallybayes.tables.sampler.planning_rows", lambda _: 50)
+    times = pd.date_range("2024", periods=48, freq="h", tz="UTC")
+    first = pd.DataFrame({"id": range(48), "time": times, "y": (times.hour > 11).astype(int)})
+    second = first.assign(id=[None, *range(47)], time=times.tz_convert("Asia/Tokyo"), y=["other", "1"] * 24)
+    model = tb.MixedNB(columns={"id": "ignore"}).fit(iter([first, second]), "y")
+    whole = pd.concat([first.astype({"y": str}), second.assign(time=times)])
+    assert_allclose(
+        model.predict_proba(first), tb.MixedNB(columns={"id": "ignore"}).fit(whole, "y").predict_proba(first)
+    )
+    tb.predict(model, batches := iter([first, second]), keep=["id"], output="out.parquet")
+    assert pl.read_parquet("out.parquet")["id"].to_list() == [*range(48), None, *range(47)]
+    with pytest.raises(ValueError, match="used up"):
+        model.predict(batches)
+
+
 def test_a_random_sample_cannot_be_matched_by_position():
     query = duckdb.sql("SELECT 6.0::double * (range % 2) AS x, range % 2 AS y FROM range(500) USING SAMPLE 300")
     model = tb.GaussianNB().fit(query, "y")

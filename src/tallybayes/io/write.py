@@ -102,7 +102,8 @@ def _write_parquet(batches: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for index, batch in enumerate(batches):
             batch.write_ipc(Path(folder, f"{index:09}"), compression="lz4")
-        pl.scan_ipc(sorted(Path(folder).iterdir()), glob=False).sink_parquet(built := Path(folder, "built"))
+        parts = [pl.scan_ipc(part, glob=False) for part in sorted(Path(folder).iterdir())]
+        pl.concat(parts, how="vertical_relaxed").sink_parquet(built := Path(folder, "built"))  # types may differ
         _copy_into(built, file)  # polars would hide what kind of error a closed pipe or a full disk gives
 
 

@@ -187,7 +187,7 @@ class Fitted:
         """Read any input whole, as a table that follows the schema."""
         if type(X) in PLAIN_TYPES:
             return self.schema.align(self.schema.table_of(X))
-        return open_rows(X, purpose := Purpose(self)).in_order().tables(purpose).collect().table
+        return open_rows(X, purpose := Purpose(self)).in_order(purpose).tables(purpose).collect().table
 
     def _excerpt_for(self, table: Table) -> Fitted:
         """Return a model cut down to what these rows touch, or this one if an excerpt is not worthwhile."""

@@ -119,17 +119,17 @@ class CellFormat:
         return column
 
     def _check_scale(self, column: Column, name: Name, small_share: float) -> None:
-        """Refuse numbers without a percent sign that all look as they would on the other scale, unlike in training."""
+        """Refuse numbers without a percent sign if nearly all look as they would on the other scale."""
         if isinstance(column, Cells):
             bare = (str(cell).strip() for cell in column.values[:_TELLING] if not is_percentage(str(cell)))
             column = np.array([read_number(text)[self.spelling == "comma"] for text in bare], float)
         numbers = np.unique(column[:_TELLING]) if column.dtype.kind in "iuf" else np.zeros(0)
         numbers = numbers[(np.abs(numbers) > 0) & ~np.isin(numbers, self.sentinels)]
         are_points = self.percent == "points"
-        is_suspect = (np.abs(numbers) <= 1) == are_points
-        if is_suspect.all() and (small_share if are_points else 1 - small_share) ** len(numbers) < _UNLIKELY:
+        suspects, usual = numbers[(np.abs(numbers) <= 1) == are_points], small_share if are_points else 1 - small_share
+        if len(suspects) >= 0.8 * len(numbers) and usual < 0.25 and usual ** len(suspects) < _UNLIKELY:
             remedy = f"Write it with its percent sign, or {'multiply' if are_points else 'divide'} the column by 100"
-            raise BadCell(name, numbers[0], f"was trained with 35% as {35 if are_points else 0.35}, but", remedy)
+            raise BadCell(name, suspects[0], f"was trained with 35% as {35 if are_points else 0.35}, but", remedy)
 
     def _leaves_alone(self, value: object) -> bool:
         """Say whether reading is sure to leave a value as it is."""

@@ -69,7 +69,7 @@ class FileCells(Stream):
     def fits_in_sample(self) -> bool:
         return self.file.sampler.is_whole
 
-    def in_order(self) -> FileCells:
+    def in_order(self, purpose: Purpose) -> FileCells:
         return self
 
     def map[Result](self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:

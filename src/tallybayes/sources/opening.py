@@ -31,7 +31,7 @@ def open_rows(X: Any, purpose: Purpose, *, is_labelled: bool = False) -> RawSour
     if type(X) in PLAIN_TYPES:
         return GivenTable(X)
     if not isinstance(X, RawSource):
-        X = _open_object(unwrap_narwhals(X), is_read_again=is_labelled)
+        X = _open_object(unwrap_narwhals(X), purpose, is_read_again=is_labelled)
     if purpose.schema and X.formats:
         purpose.schema.check_scales(X.formats)
     return X
@@ -44,7 +44,7 @@ def _is_path(X: Any, purpose: Purpose) -> bool:
     return isinstance(X, str | os.PathLike)
 
 
-def _open_object(X: Any, *, is_read_again: bool) -> RawSource:
+def _open_object(X: Any, purpose: Purpose, *, is_read_again: bool) -> RawSource:
     """Return the source for a library's object. An iterator or a reader is spooled if it `is_read_again`."""
     if is_dask(X):
         from tallybayes.sources.dask_collections import Collection
@@ -65,7 +65,8 @@ def _open_object(X: Any, *, is_read_again: bool) -> RawSource:
         batches = read_cursor(X)
     else:
         batches = chain(first := list(islice(X, 1)), X)
-        if not (first and library_of(first[0]) and len(getattr(first[0], "shape", ())) == 2):
+        has_frames = first and library_of(first[0]) and len(getattr(first[0], "shape", ())) == 2
+        if not has_frames and (first or (purpose.schema or purpose).takes_documents):
             return GivenTable(list(batches))  # documents or records
     return OneShot(batches, is_read_again=is_read_again)
 

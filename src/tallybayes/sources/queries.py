@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -22,6 +23,11 @@ from tallybayes.tables.table import Name
 _BATCH_CELLS = 2**21
 _SPOOL_BYTES = 2**25  # held in memory, before a spool moves to a temporary file
 _QUICK = 0.02  # seconds. A query that takes longer is not run again in smaller chunks
+# The clauses of SQL that set or lose an order. Quoted text is passed over, and so is the ORDER BY inside a window.
+_STEPS = re.compile(
+    r"""(?is)'[^']*'|"[^"]*"|--[^\n]*|IS (?:NOT )?DISTINCT|\b(ORDER\s+BY|OVER\b\s*(?:\((?:[^()]|\([^()]*\))*\))?|"""
+    r"(?:JOIN|DISTINCT|GROUP\s+BY|UNION(?!\s+ALL)|EXCEPT|INTERSECT|PIVOT)\b)"
+)
 _CHUNK_SIZE_LOCK = threading.Lock()  # polars has one such setting for the whole process
 
 
@@ -121,6 +127,23 @@ class DuckDbQuery(Stream):
 
     def read(self) -> Iterator[pl.DataFrame]:
         return read_arrow_stream(self.relation)
+
+    @property
+    def is_unordered(self) -> bool:  # type: ignore[override]
+        """Whether the SQL, or that of a view which it names, ends with a step that promises no order.
+
+        Reruns may not show that: DuckDB drops a window that no column needs, and threads often finish in one order.
+        """
+        catalogue = "(SELECT list([view_name, sql]) FROM duckdb_views() WHERE NOT internal)"
+        views = dict(self.relation.limit(0).aggregate(f"{catalogue}, count(*)").fetchall()[0][0] or ())
+        texts = [self.relation.sql_query()]
+        for sql in texts:
+            steps = _STEPS.findall(sql)
+            if (last := next(filter(None, reversed(steps)), "").upper()) and not last.startswith("ORDER"):
+                return True
+            named = [name for name in views if not last and re.search(rf"(?i)\b{re.escape(name)}\b", sql)]
+            texts += map(views.pop, named)
+        return False
 
     def reruns(self) -> Iterator[Iterable[pl.DataFrame]]:
         """Run the query again, and then column by column for as long as that is quick.

@@ -50,10 +50,10 @@ class RawSource(Source[Any]):
 
     def answers(self, purpose: Purpose, answer: Callable[[Table], Array], outcomes: Array, *, picks: bool) -> Any:
         """Return each row's `answer`, in order: a number for each of the `outcomes`, or the one that it `picks`."""
-        return np.concatenate(list(self.in_order().tables(purpose).map(lambda batch: answer(batch.table))))
+        return np.concatenate(list(self.in_order(purpose).tables(purpose).map(lambda batch: answer(batch.table))))
 
-    def in_order(self) -> RawSource:
-        """Return the same rows for a caller that will match them with others by position."""
+    def in_order(self, purpose: Purpose) -> RawSource:
+        """Return the same rows for a caller that will match the model's answers with them by position."""
         return self
 
     def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:

@@ -1,10 +1,10 @@
 """Rows that this process reads batch by batch, and the check that a query pairs them alike in every run."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -18,11 +18,15 @@ from tallybayes.tables.libraries import to_readable
 from tallybayes.tables.sampler import Sampler
 
 _POSITION = "\0position"
+_USE_PREDICT = "Use tallybayes.predict(model, X, keep=...), which keeps each row beside its answer"
 NAME_THE_COLUMNS = "Keep y and sample_weight in X and pass their columns' names"
 
 
 class Stream(RawSource):
     """A source that need only say how to `read` its rows. It is read once for a sample, and again for each pass."""
+
+    is_unordered = False  # whether its rows are known to come in no promised order
+    _empty: pl.DataFrame | None = None  # the sample's columns, without rows
 
     @abstractmethod
     def read(self) -> Iterable[Any]:
@@ -33,10 +37,14 @@ class Stream(RawSource):
         return iter(())
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        batch = None
-        for batch in self.read():
-            is_polars = isinstance(batch, pl.DataFrame)
-            yield batch if is_polars else pl.DataFrame(to_readable(batch), strict=False, infer_schema_length=None)
+        """Yield polars frames. Once the sample has shown the columns' common types, every batch gets those."""
+        batch, zones = None, dict[str, pl.Datetime]()
+        for rows in self.read():
+            is_polars = isinstance(rows, pl.DataFrame)
+            batch = rows if is_polars else pl.DataFrame(to_readable(rows), strict=False, infer_schema_length=None)
+            zoned = batch.select(cs.datetime(time_zone="*")).schema  # these stay in the zone that they first came in
+            batch = batch.cast({name: zones.setdefault(name, kind) for name, kind in zoned.items()})  # type: ignore[arg-type]
+            yield batch if self._empty is None else pl.concat([self._empty, batch], how="diagonal_relaxed")
         if batch is None:
             raise ValueError("X gave no batch of rows. If it is an iterator, it may have been used up.")
 
@@ -45,6 +53,7 @@ class Stream(RawSource):
         sampler = Sampler()
         for batch in self.batches():
             sampler.add(batch)
+        self._empty = sampler.sample.clear()
         return sampler
 
     def sample(self, *, needs_rows: bool = True) -> pl.DataFrame:
@@ -57,8 +66,8 @@ class Stream(RawSource):
     def fits_in_sample(self) -> bool:
         return self.sampler.is_whole
 
-    def in_order(self) -> RawSource:
-        return Repeatable(self, "Use tallybayes.predict(model, X, keep=...), which keeps each row beside its answer")
+    def in_order(self, purpose: Purpose) -> RawSource:
+        return Repeatable(self, _USE_PREDICT, columns=purpose.schema.named_columns if purpose.schema else ())
 
     def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:
         if not (is_per_row(y) or is_per_row(sample_weight)):
@@ -91,10 +100,22 @@ class Repeatable(Stream):
     """A stream that is refused, at the end of a pass, unless every run of it gives each row the same partners.
 
     A row's `partners` are the columns of its label and weight, or else its position, which `is_numbered` adds to it.
+    Where only some `columns` will be read, the others may change, as the time of day does.
     """
 
-    def __init__(self, stream: Stream, remedy: str, partners: Iterable[str] = (), *, is_numbered: bool = False) -> None:
-        self.stream, self.remedy, self.partners, self.is_numbered = stream, remedy, list(partners), is_numbered
+    def __init__(
+        self,
+        stream: Stream,
+        remedy: str,
+        partners: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        *,
+        is_numbered: bool = False,
+    ) -> None:
+        self.stream, self.remedy, self.partners, self.is_numbered = stream, remedy, partners, is_numbered
+        self.columns = frozenset(columns)
+        if stream.is_unordered:
+            self._refuse()
         self.formats, self.look = stream.formats, stream.look
         self._first_digest: dict[str, int] | None = None
 
@@ -133,8 +154,12 @@ class Repeatable(Stream):
 
     def _check(self, digest: dict[str, int]) -> None:
         """Refuse the query if a column's digest differs from that of the first run."""
-        if not digest.items() <= (self._first_digest or {}).items():
-            raise ValueError(
-                "This query gives its rows in no promised order, as after a join, a union or a sort with ties, so they "
-                f"cannot be matched by position. {self.remedy}, or collect the query first, or sort it by a unique key."
-            )
+        first = self._first_digest or {}
+        if any(digest[name] != first.get(name) for name in digest.keys() & (self.columns & first.keys() or digest)):
+            self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise ValueError(
+            "This query gives its rows in no promised order, as after a join, a union or a sort with ties, so they "
+            f"cannot be matched by position. {self.remedy}, or collect the query first, or sort it by a unique key."
+        )
