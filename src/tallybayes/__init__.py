@@ -55,44 +55,29 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 # Each name is imported on first use: scikit-learn alone takes a second.
+_CLASSIC = ["GaussianNB", "MultinomialNB", "ComplementNB", "BernoulliNB", "CategoricalNB"]
+_DEPENDENCE = ["SPODE", "AODE", "TAN", "KDB", "GroupedNB", "CorrelatedNB"]
+_PACKAGES = dict.fromkeys(_CLASSIC, "estimators.classic") | dict.fromkeys(_DEPENDENCE, "estimators.dependence")
+# An estimator's module is named after it: GaussianNB is in estimators/classic/gaussian.py.
 ESTIMATORS = {
-    "GaussianNB": "estimators.classic.gaussian",
-    "MultinomialNB": "estimators.classic.multinomial",
-    "ComplementNB": "estimators.classic.complement",
-    "BernoulliNB": "estimators.classic.bernoulli",
-    "CategoricalNB": "estimators.classic.categorical",
-    "MixedNB": "estimators.mixed",
-    "SPODE": "estimators.dependence.spode",
-    "AODE": "estimators.dependence.aode",
-    "TAN": "estimators.dependence.tan",
-    "KDB": "estimators.dependence.kdb",
-    "GroupedNB": "estimators.dependence.grouped",
-    "CorrelatedNB": "estimators.dependence.correlated",
-    "BoostedNB": "estimators.boosted",
-    "ScorecardNB": "estimators.scorecard",
-    "TextNB": "estimators.text",
-    "AutoNB": "estimators.auto",
+    name: f"{_PACKAGES.get(name, 'estimators')}.{name.removesuffix('NB').lower()}"
+    for name in [*_CLASSIC, "MixedNB", *_DEPENDENCE, "BoostedNB", "ScorecardNB", "TextNB", "AutoNB"]
 }
-_MODULES = ESTIMATORS | {
-    "load": "estimators.loading",
-    "read_table": "workflows.reading",
-    "read_costs": "workflows.reading",
-    "train": "workflows.training",
-    "predict": "workflows.prediction",
-    "evaluate": "workflows.evaluation",
-    "write_report": "workflows.evaluation",
-    "compare": "workflows.comparison",
-    "explain_row": "workflows.explaining",
-    "inspect_model": "workflows.inspecting",
-    "to_shap": "workflows.explaining",
-    "scorecard": "workflows.inspecting",
-    "drift": "workflows.monitoring",
-    "update_model": "workflows.updating",
-    "merge_models": "workflows.updating",
-    "export_model": "workflows.exporting",
-    "ModelFileError": "persistence.codec",
-    "bayes_error": "workflows.bayes_error",
+_WORKFLOWS = {
+    "reading": ["read_table", "read_costs"],
+    "training": ["train"],
+    "prediction": ["predict"],
+    "evaluation": ["evaluate", "write_report"],
+    "comparison": ["compare"],
+    "explaining": ["explain_row", "to_shap"],
+    "inspecting": ["inspect_model", "scorecard"],
+    "monitoring": ["drift"],
+    "updating": ["update_model", "merge_models"],
+    "exporting": ["export_model"],
+    "bayes_error": ["bayes_error"],
 }
+_MODULES = ESTIMATORS | {"load": "estimators.loading", "ModelFileError": "persistence.codec"}
+_MODULES |= {name: f"workflows.{module}" for module, names in _WORKFLOWS.items() for name in names}
 _PLOTS = {
     "performance": ["confusion", "gains", "precision_recall", "reliability"],
     "column": ["distribution", "rates"],

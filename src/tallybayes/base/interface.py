@@ -13,6 +13,8 @@ from pathlib import Path
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
+type Size[Item] = Callable[[Item], int]  # how far an item advances a job
+
 
 class Interface:
     """The interface for callers in Python. The functions below say what each method is for."""
@@ -23,9 +25,7 @@ class Interface:
     def warn(self, message: str) -> None:
         warnings.warn(message, skip_file_prefixes=(_PACKAGE,))
 
-    def watch[Item](
-        self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
-    ) -> Iterator[Item]:
+    def watch[Item](self, items: Iterable[Item], title: str, total: int | None, size: Size[Item]) -> Iterator[Item]:
         return iter(items)
 
     def end_progress(self) -> None:
@@ -50,9 +50,7 @@ def end_progress() -> None:
     CURRENT.get().end_progress()
 
 
-def watch[Item](
-    items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int] = lambda _: 1
-) -> Iterator[Item]:
+def watch[Item](items: Iterable[Item], title: str, total: int | None, size: Size[Item] = lambda _: 1) -> Iterator[Item]:
     """Yield the items of a long job, and show its progress. The items' sizes add up to `total`."""
     return CURRENT.get().watch(items, title, total, size)
 

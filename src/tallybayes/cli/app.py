@@ -28,7 +28,7 @@ for order, command in enumerate(COMMANDS):
 
 def run(arguments: list[str]) -> int:
     """Run a command, and return its exit status."""
-    token = CURRENT.set(terminal := Terminal())
+    token = CURRENT.set(terminal := _open_terminal())
     logging.getLogger("tallybayes").addHandler(notice := _NoticeHandler(terminal))
     try:
         app(arguments, exit_on_error=False, print_error=False)
@@ -51,6 +51,15 @@ def run(arguments: list[str]) -> int:
         logging.getLogger("tallybayes").removeHandler(notice)
         CURRENT.reset(token)
     return 0
+
+
+def _open_terminal() -> Terminal:
+    """Return the command's interface, which draws progress only if standard error is a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        return Terminal()
+    from tallybayes.cli.progress import ProgressTerminal
+
+    return ProgressTerminal()
 
 
 def _is_closed_pipe(error: OSError) -> bool:

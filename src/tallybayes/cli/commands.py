@@ -242,17 +242,5 @@ def export(
     show(f"Wrote {output}, {content} ({decimal(size)}).", output)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (
-    train,
-    predict,
-    evaluate,
-    explain,
-    inspect,
-    scorecard,
-    drift,
-    compare,
-    report,
-    update,
-    merge,
-    export,
-)
+COMMANDS: tuple[Callable[..., None], ...]
+COMMANDS = train, predict, evaluate, explain, inspect, scorecard, drift, compare, report, update, merge, export

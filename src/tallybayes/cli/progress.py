@@ -1,24 +1,26 @@
 """Progress on a terminal: nothing for a quick command, and then a clock, with a bar for each long loop."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from threading import RLock, Timer
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from tallybayes.base.interface import Size
+from tallybayes.cli.terminal import Terminal
+
 _QUIET_SECONDS = 0.9
 
 
-class Display:
-    """Progress bars on standard error, which appear after a moment and are erased at the end."""
+class ProgressTerminal(Terminal):
+    """A terminal with progress bars on standard error, which appear after a moment and are erased at the end."""
 
     def __init__(self) -> None:
-        columns = SpinnerColumn("line"), TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
+        super().__init__()
+        text = TextColumn("{task.description}")
+        columns = SpinnerColumn("line"), text, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         console = Console(stderr=True)
-        self._bars = Progress(
-            *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False, redirect_stderr=False
-        )
+        self._bars = Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
         self._bars.add_task("Working", total=None)
         self._lock, self._has_ended = RLock(), False
         self._timer = Timer(_QUIET_SECONDS, self._show)
@@ -29,7 +31,7 @@ class Display:
             if not self._has_ended:
                 self._bars.start()
 
-    def end(self) -> None:
+    def end_progress(self) -> None:
         """Erase the bars, and show them no more."""
         with self._lock:
             self._has_ended = True
@@ -37,19 +39,16 @@ class Display:
             if self._bars.live.is_started:
                 self._bars.stop()
 
-    @contextmanager
-    def pause(self) -> Iterator[None]:
-        """Hide the bars while the caller prints a line that is to stay."""
+    def note(self, line: str) -> None:
+        """Print a line on standard error, above the bars."""
         with self._lock:
             if is_shown := self._bars.live.is_started:
                 self._bars.stop()
-            yield
+            super().note(line)
             if is_shown:
                 self._show()
 
-    def watch[Item](
-        self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
-    ) -> Iterator[Item]:
+    def watch[Item](self, items: Iterable[Item], title: str, total: int | None, size: Size[Item]) -> Iterator[Item]:
         """Yield the items, and advance a new bar by the size of each."""
         task = self._bars.add_task(title, total=total)
         try:

@@ -1,11 +1,10 @@
-"""The terminal: flags in messages, progress bars, and printing in whatever encoding it has."""
+"""The terminal: flags in messages, and printing in whatever encoding it has."""
 
 import json
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -21,15 +20,10 @@ _FLAGS = {"y": "--target", "sample_weight": "--weight", "output": "-o", "columns
 
 
 class Terminal(Interface):
-    """The command line's interface, which spells options as flags and draws progress if it has a terminal."""
+    """The command line's interface, which spells options as flags, and prints warnings as lines."""
 
     def __init__(self) -> None:
         self._said: set[str] = set()
-        self._display = None
-        if sys.stderr and sys.stderr.isatty():
-            from tallybayes.cli.progress import Display
-
-            self._display = Display()
 
     def option(self, keyword: str, value: object) -> str:
         flag = _FLAGS.get(keyword) or ("--no-" if value is False else "--") + keyword.replace("_", "-")
@@ -46,18 +40,8 @@ class Terminal(Interface):
             self.note(f"warning: {printable(message)}")
 
     def note(self, line: str) -> None:
-        """Print a line on standard error, above any progress bars."""
-        with self._display.pause() if self._display else nullcontext():
-            write(line, sys.stderr)
-
-    def watch[Item](
-        self, items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
-    ) -> Iterator[Item]:
-        return self._display.watch(items, title, total, size) if self._display else iter(items)
-
-    def end_progress(self) -> None:
-        if self._display:
-            self._display.end()
+        """Print a line on standard error."""
+        write(line, sys.stderr)
 
 
 def _shell_quote(word: str) -> str:

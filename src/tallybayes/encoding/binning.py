@@ -1,6 +1,6 @@
 """Discretisation: choose a column's bins, joined levels, pooled categories or calendar cycles from a sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -10,10 +10,10 @@ import numpy as np
 from tallybayes.base.arrays import Array, log
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Bins, Calendar, Categories, Feature, OrderedLevels, Pooled
-from tallybayes.encoding.levels import find_levels, infinity_error
+from tallybayes.encoding.levels import infinity_error
 from tallybayes.encoding.mdl_kernels import mark_mdl_cuts
 from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name, compact
+from tallybayes.tables.table import Name
 from tallybayes.tallies.counts import Counts
 
 
@@ -103,12 +103,6 @@ def midpoints(below: Array, above: Array) -> Array:
     """Return halfway points plus a rounding margin, so that a value just halfway goes below in any unit."""
     margin = 8 * np.spacing(np.maximum(np.abs(below), np.abs(above)))
     return np.where(above - below > 4 * margin, below / 2 + above / 2 + margin, below)
-
-
-def categorical_levels(sample: Labelled, kinds: Mapping[Name, str]) -> dict[Name, list[Any]]:
-    """Return the sorted levels of each categorical column."""
-    names = [name for name in sorted(kinds) if kinds[name] == "categorical"]
-    return dict(zip(names, find_levels([sample.table], compact(names)), strict=True))
 
 
 def varying_cycles(sample: Labelled, name: Name) -> list[Calendar]:

@@ -8,22 +8,14 @@ import numpy as np
 
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.aliases import alias_key, codes_by_alias
-from tallybayes.encoding.features import (
-    AnyFeature,
-    Bins,
-    Calendar,
-    Categories,
-    Pooled,
-    Projected,
-    Projection,
-    fixed_levels,
-)
+from tallybayes.encoding.features import AnyFeature, Bins, Calendar, Categories, Pooled, Projected, Projection
 from tallybayes.encoding.levels import find_levels, infinity_error
 from tallybayes.encoding.projection_kernels import project
 from tallybayes.kernels.coding import code_numbers
 from tallybayes.tables.cell import EXACT, to_exact_number, to_text
 from tallybayes.tables.column import as_cells
-from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column, read_texts
+from tallybayes.tables.labelled import read_texts
+from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
 from tallybayes.tallies.counts import Levels, codes_by_value, n_codes
 
 _DIRECT_REACH = 1024  # whole numbers below this are looked up, not searched for
@@ -100,7 +92,7 @@ class Codes:
         by_number: list[_NumberFeature] = []
         projected: list[tuple[int, Projected]] = []
         for row, (feature, values) in enumerate(zip(features, levels, strict=True)):
-            if fixed_levels(feature) != (values if isinstance(values, int) else None):
+            if _fixed_levels(feature) != (values if isinstance(values, int) else None):
                 raise ValueError("The levels do not fit their features.")
             match feature:
                 case Calendar():
@@ -163,7 +155,7 @@ class Codes:
             if isinstance(feature, Categories):
                 levels.append([*next(found), None] if feature.codes_missing else next(found))
             else:
-                levels.append(fixed_levels(feature) or 0)
+                levels.append(_fixed_levels(feature) or 0)
         memo[key] = cls.of(features, levels)
         return memo[key]
 
@@ -237,3 +229,15 @@ def _number_rules(by_number: Sequence[_NumberFeature]) -> tuple[Names, tuple[Arr
 def has_long_integers(levels: list[Any]) -> bool:
     """Say whether any of these sorted levels is too large for a float to tell from its neighbours."""
     return bool(levels) and not isinstance(levels[0], str) and max(-levels[0], levels[-1]) >= EXACT
+
+
+def _fixed_levels(feature: AnyFeature) -> int | None:
+    """Return a feature's number of levels, or None if the data decides it."""
+    match feature:
+        case Pooled():
+            return len(feature.groups) + 1
+        case Bins() | Projected():
+            return len(feature.edges) + 1 + feature.codes_missing
+        case Calendar():
+            return feature.length
+    return None

@@ -131,18 +131,6 @@ type Feature = Categories | Pooled | Bins | Calendar  # of one column
 type AnyFeature = Feature | Projected
 
 
-def fixed_levels(feature: AnyFeature) -> int | None:
-    """Return a feature's number of levels, or None if the data decides it."""
-    match feature:
-        case Pooled():
-            return len(feature.groups) + 1
-        case Bins() | Projected():
-            return len(feature.edges) + 1 + feature.codes_missing
-        case Calendar():
-            return feature.length
-    return None
-
-
 def columns_of(feature: AnyFeature) -> tuple[Name, ...]:
     return feature.projection.columns if isinstance(feature, Projected) else (feature.column,)
 

@@ -1,7 +1,7 @@
 """Find the distinct values of categorical columns."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -11,8 +11,8 @@ from tallybayes.base.arrays import Array
 from tallybayes.kernels.blocks import ones
 from tallybayes.kernels.coding import count_whole_numbers
 from tallybayes.tables.column import distinct_numbers
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name, Names, Table, raise_with_column, read_texts
+from tallybayes.tables.labelled import Labelled, read_texts
+from tallybayes.tables.table import Name, Names, Table, compact, raise_with_column
 from tallybayes.tallies.counts import drop_twins
 
 _MAX_SLOTS = 2**23
@@ -23,10 +23,8 @@ def find_levels(tables: Sequence[Table], columns: Names) -> list[list[Any]]:
     types = tables[0].types
     numeric = tuple(name for name in columns if types.get(name) != "string")
     quick = small_whole_numbers(tables, columns if len(numeric) == len(columns) else numeric) if numeric else []
-    found: dict[Name, list[Any]] = {
-        name: _number_levels(tables, name) if levels is None else levels
-        for name, levels in zip(numeric, quick, strict=True)
-    }
+    pairs = zip(numeric, quick, strict=True)
+    found = {name: _number_levels(tables, name) if levels is None else levels for name, levels in pairs}
     for name in columns:
         if name not in found:
             found[name] = sorted(set().union(*(read_texts(table, name).values for table in tables)) - {""})
@@ -112,3 +110,9 @@ def are_periods(levels: Sequence[Any]) -> bool:
     are_months = all(level >= 100_000 and 1 <= level % 100 <= 12 for level in levels)
     first, last = (level // 100 if are_months else level for level in (levels[0], levels[-1]))
     return bool(first >= 1900 and last <= 2200 and last - first < 2 * len(levels))
+
+
+def categorical_levels(sample: Labelled, kinds: Mapping[Name, str]) -> dict[Name, list[Any]]:
+    """Return the sorted levels of each categorical column."""
+    names = [name for name in sorted(kinds) if kinds[name] == "categorical"]
+    return dict(zip(names, find_levels([sample.table], compact(names)), strict=True))

@@ -157,18 +157,13 @@ class AutoNB(Tabular, Updatable):
         return given if self.group is None else {**given, self.group: IGNORED_AS_GROUPS}
 
     def _plan(self, data: Labelled, schema: Schema) -> Plan:
-        kinds = {
-            name: kind if kind in ("categorical", "ordinal", "date", "text", "ignore") else "binned"
-            for name, kind in (schema.kinds or {}).items()
-        }
+        own_kinds = ("categorical", "ordinal", "date", "text", "ignore")
+        kinds = {name: kind if kind in own_kinds else "binned" for name, kind in (schema.kinds or {}).items()}
         guessed = kinds.keys() - (self.columns or {}).keys()
         max_order = None if self.max_order is None else check_number("max_order", self.max_order, low=1, whole=True)
         limits = self._sample_limits(len(schema.columns))
-        earlier = (
-            EarlierRows(cast(Weighted, self._earlier.plan), self._earlier.unweighted_tallies_in_rows)
-            if self._earlier
-            else None
-        )
+        old = self._earlier
+        earlier = EarlierRows(cast(Weighted, old.plan), old.in_rows(old.tallies)) if old else None
         request = AutoRequest(kinds, guessed, max_order, self.group, self.time, self._n_rounds, earlier)
         return plan_auto(request, data.sample(limits.rows))
 

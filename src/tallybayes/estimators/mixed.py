@@ -10,7 +10,7 @@ from tallybayes.estimators.tabular import Tabular
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.mixed import KINDS, plan_mixed
 from tallybayes.models.plan import CodedLikelihood, Plan
-from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
+from tallybayes.models.settings import Settings, check_choice, check_number
 from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Name
@@ -125,13 +125,9 @@ class MixedNB(Tabular, Updatable):
         return plan_mixed(schema.kinds or {}, self._binner(data))
 
     def _settings(self, schema: Schema) -> Settings:
-        return replace(
-            super()._settings(schema),
-            alpha=check_number("alpha", self.alpha),
-            var_smoothing=check_number("var_smoothing", self.var_smoothing),
-            fit_prior=check_flag("fit_prior", self.fit_prior),
-            class_prior=check_prior("class_prior", self.class_prior),
-        )
+        settings = super()._settings(schema).with_prior(self.fit_prior, self.class_prior)
+        alpha, var_smoothing = check_number("alpha", self.alpha), check_number("var_smoothing", self.var_smoothing)
+        return replace(settings, alpha=alpha, var_smoothing=var_smoothing)
 
     @fitted_attribute
     def bin_edges_(self) -> dict[Name, Array]:

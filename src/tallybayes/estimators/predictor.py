@@ -179,9 +179,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
         import polars as pl
 
         actions, matrix = self._model.costs(costs)
-        found = self._model.answer_batches(
-            X, partial(_expected_costs, self._model, matrix), actions, self.n_jobs, picks=False
-        )
+        answer = partial(_expected_costs, self._model, matrix)
+        found = self._model.answer_batches(X, answer, actions, self.n_jobs, picks=False)
         is_lazy = not isinstance(found, np.ndarray)
         return found if is_lazy else pl.DataFrame(found, [str(action) for action in actions.tolist()], orient="row")
 
@@ -202,9 +201,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
             For a Dask collection, a lazy one of the same kind.
         """
         prices = self._model.costs(costs)
-        return self._model.answer_batches(
-            X, partial(_decide, self._model, prices), prices.actions, self.n_jobs, picks=True
-        )
+        answer = partial(_decide, self._model, prices)
+        return self._model.answer_batches(X, answer, prices.actions, self.n_jobs, picks=True)
 
     def explain(self, X: Any, by: str = "term", positive: Any = None) -> pl.DataFrame:
         """Split each row's scores into terms, or by column. The softmax of their sums by class is its `predict_proba`.

@@ -201,9 +201,8 @@ class ScorecardNB(Tabular, Updatable):
     @property
     def _bins(self) -> dict[Name, int | Array | list[list[Any]]]:
         """The checked `bins`: for each column, the most bins to find, the edges, or the lists of categories."""
-        return {
-            name: _check_bins(f"bins[{name!r}]", given) for name, given in _check_by_column("bins", self.bins).items()
-        }
+        bins = _check_by_column("bins", self.bins)
+        return {name: _check_bins(f"bins[{name!r}]", given) for name, given in bins.items()}
 
     def _special_codes(self, numbers: Iterable[Name]) -> dict[Name, Array]:
         """Return the checked special codes by column. A single list applies to all the columns in `numbers`."""
@@ -254,12 +253,7 @@ def _ignore_columns(schema: Schema, reasons: Mapping[Name, str]) -> Schema:
     def drop[Value](by_column: Mapping[Name, Value] | None) -> dict[Name, Value]:
         return {name: value for name, value in (by_column or {}).items() if name not in reasons}
 
-    return replace(
-        schema,
-        used=compact([name for name in schema.used if name not in reasons]),
-        kinds=(schema.kinds or {}) | dict.fromkeys(reasons, "ignore"),
-        reasons={**schema.reasons, **reasons},
-        types=drop(schema.types),
-        zones=drop(schema.zones),
-        formats=drop(schema.formats),
-    )
+    used = compact([name for name in schema.used if name not in reasons])
+    kinds = (schema.kinds or {}) | dict.fromkeys(reasons, "ignore")
+    schema = replace(schema, used=used, kinds=kinds, reasons={**schema.reasons, **reasons})
+    return replace(schema, types=drop(schema.types), zones=drop(schema.zones), formats=drop(schema.formats))

@@ -11,7 +11,7 @@ from tallybayes.schema.format_choice import FormatInference, holds_times_of_day
 from tallybayes.schema.formats import CellFormat, usual_format
 from tallybayes.schema.kinds import infer_kinds, reasons_of, type_of_kind
 from tallybayes.schema.options import FileOptions
-from tallybayes.schema.schema import Schema, types_of, zones_of
+from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import Frame, Name, compact, no_such_column
@@ -37,7 +37,7 @@ class Tabular(Classifier):
     def _schema(self, data: Labelled) -> Schema:
         names, numeric, given = data.table.columns, self._numeric_kind(), self._given_kinds(data)
         read = [name for name in names if given.get(name) != "ignore" or name in self._holdout_columns]
-        types = types_of(data.table, read)
+        types = data.table.find_types(read)
         formats = _infer_formats(data, read, types, given)
         types |= {name: found.type for name, found in formats.items()}
         types |= {name: "string" for name in read if given.get(name) == "text"}
@@ -53,7 +53,7 @@ class Tabular(Classifier):
             types,
             keeps_sparse=False,
             kinds={name: str(kind) for name, kind in kinds.items()},
-            zones=zones_of(sample.table, types),
+            zones=sample.table.find_zones(types),
             formats={name: found for name, found in formats.items() if name not in unread and kinds[name] != "text"},
             reasons=reasons_of(kinds),
         )

@@ -12,7 +12,7 @@ from tallybayes.estimators.updatable import Updatable
 from tallybayes.learning.replanning import OUTGROWN
 from tallybayes.models.batches import tuning_rows
 from tallybayes.models.plan import Naive
-from tallybayes.models.settings import Settings, check_choice, check_flag, check_number, check_prior
+from tallybayes.models.settings import Settings, check_choice, check_flag, check_number
 from tallybayes.models.text.classic import BernoulliWords, ComplementWords, Idf, MultinomialWords
 from tallybayes.models.text.semi_supervised import learn_unlabelled, unlabelled_sample
 from tallybayes.models.text.tokens import choose_char_ngrams, choose_word_ngrams
@@ -195,15 +195,10 @@ class TextNB(Updatable):
         if options and self.model != "complement":
             raise ValueError(f"{options[0]} is an option of model='complement' only.")
         most = None if self.max_features is None else check_number("max_features", self.max_features, low=1, whole=True)
-        return replace(
-            super()._settings(schema),
-            alpha=None if self.alpha is None else check_number("alpha", self.alpha),
-            fit_prior=check_flag("fit_prior", self.fit_prior),
-            class_prior=check_prior("class_prior", self.class_prior),
-            min_count=check_number("min_count", self.min_count),
-            max_features=most,
-            norm=bool(self.norm),
-        )
+        settings = super()._settings(schema).with_prior(self.fit_prior, self.class_prior)
+        alpha = None if self.alpha is None else check_number("alpha", self.alpha)
+        min_count = check_number("min_count", self.min_count)
+        return replace(settings, alpha=alpha, min_count=min_count, max_features=most, norm=bool(self.norm))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
         """Learn from scratch.
@@ -235,21 +230,18 @@ class TextNB(Updatable):
             raise ValueError("unlabelled must be many documents. For a file, use tallybayes.read_table(path).")
         source = self._open_source(X, y, sample_weight)
         fitted = self._plan_and_tally(source)
-        schema, plan = fitted.schema, cast(Naive, fitted.plan)
+        schema = fitted.schema
         labelled = source.sample().with_view(schema.align).with_n_jobs(self.n_jobs)
         labelled = tuning_rows(source, labelled, schema, _LIMITS, ())[0].divide_weights(schema.weight_unit)
         table = open_rows(unlabelled, purpose := Purpose(fitted, learns=True)).tables(purpose).sample().table
         documents = unlabelled_sample(table, schema, len(labelled.classes), self.n_jobs)
         plan_on = partial(self._plan, schema=schema)
-        found = learn_unlabelled(
-            plan, plan_on, fitted.settings, labelled, documents, self._make_tokenizer(documents, schema)
-        )
+        found = learn_unlabelled(fitted, plan_on, labelled, documents, self._make_tokenizer(documents, schema))
         self._check_and_store(replace(fitted, plan=found), source)
         if self._model.plan_rows and self.n_unlabelled_:
             # The next plan will lack the unlabelled documents, so put it off until there are many more labels.
-            self._fitted = self._model.mark_provisional(
-                max(4 * self._model.plan_rows, self.n_unlabelled_ // 4), OUTGROWN
-            )
+            n_rows = max(4 * self._model.plan_rows, self.n_unlabelled_ // 4)
+            self._fitted = self._model.mark_provisional(n_rows, OUTGROWN)
         return self
 
     def _make_tokenizer(self, data: Labelled, schema: Schema) -> Tokenizer:

@@ -68,7 +68,7 @@ class Updatable(Classifier):
             source = self._open_source(X, y, sample_weight, self._model)
             self._check_plan_parameters()
             planner = Planner(self._plan_again, self._settings, self.columns or (), self.n_jobs)
-            self._fitted, self._kept = self._learner.add_rows(source, planner, classes=declared)
+            self._fitted, self._kept = self._learner.add_rows(source, planner, similar_labels=None, classes=declared)
         return self
 
     def unlearn(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -165,9 +165,7 @@ class Updatable(Classifier):
             self._check_plan_parameters()
             source = self._open_source(X, y, sample_weight, self._model)
             _, (schema, tallies, n_rows) = tally_under_plan(before, source, self.n_jobs)
-            settings = self._settings(schema)
-            shard = self._copy_with_model(
-                Fitted(schema, before.plan, settings, tallies, before.calibration, n_rows=n_rows)
-            )
+            fitted = Fitted(schema, before.plan, self._settings(schema), tallies, before.calibration, n_rows=n_rows)
+            shard = self._copy_with_model(fitted)
             self.fix_plan()
         return shard

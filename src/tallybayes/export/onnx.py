@@ -94,10 +94,8 @@ class _OnnxWriter:
         dtype = {"i": np.int64, "u": whole, "f": float, "b": bool}.get(classes.dtype.kind)
         labels = classes.astype(str).astype(object) if dtype is None else classes.astype(dtype)
         op("Gather", labels, op("ArgMax", scores, axis=1, keepdims=0), output="label")
-        return [
-            helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
-            helper.make_tensor_value_info("probabilities", _DOUBLE, ["rows", self.n_classes]),
-        ]
+        label = helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"])
+        return [label, helper.make_tensor_value_info("probabilities", _DOUBLE, ["rows", self.n_classes])]
 
     def scores(self, term: Term) -> Tensor:
         """Translate any term to its scores, rows by classes."""

@@ -76,10 +76,8 @@ def number(value: float) -> Sql:
 
 def _spell_text(value: str) -> Sql:
     """Spell a string with no white space between its quotes, where an editor or git might change it."""
-    parts = [
-        exp.Chr(expressions=[exp.Literal.number(ord(part))]) if part.isspace() else exp.Literal.string(part)
-        for part in re.findall(r"\s|\S+", value) or [""]
-    ]
+    runs = re.findall(r"\s|\S+", value) or [""]
+    parts = [exp.Chr(expressions=[exp.convert(ord(run))]) if run.isspace() else exp.Literal.string(run) for run in runs]
     return concat(*map(Sql, parts))
 
 

@@ -27,11 +27,8 @@ def scorecard_outputs(
     sign, scaling = 1 - 2 * card.positive, card.scaling  # points count against the positive class
     odds = query.define(call("EXP", (score - scaling.at_even_odds) / (sign * scaling.per_nat)), "odds")
     both = number(1) + odds
-    outputs = {
-        "prediction": case([(odds > 1.0, label(labels[1]))], label(labels[0])),
-        f"p_{labels[0]}": number(1) / both,
-        f"p_{labels[1]}": odds / both,
-    }
+    outputs = {"prediction": case([(odds > 1.0, label(labels[1]))], label(labels[0]))}
+    outputs |= {f"p_{labels[0]}": number(1) / both, f"p_{labels[1]}": odds / both}
     if with_points:
         outputs["points"] = score
     if not n_reasons:

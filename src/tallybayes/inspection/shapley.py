@@ -180,9 +180,8 @@ def owner_of(term: Term) -> Owner:
 
 def owners_of(fitted: Fitted) -> list[Owner]:
     """List an owner for each column that the model uses, in order, and then those that several columns share."""
-    wholes = [
-        owner_of(leaf) for leaf in fitted.scorer.leaves() if as_built_in(leaf) is None or type(leaf) is WordScores
-    ]
+    leaves = fitted.scorer.leaves()
+    wholes = [owner_of(leaf) for leaf in leaves if as_built_in(leaf) is None or type(leaf) is WordScores]
     shared = [owner for owner in dict.fromkeys(wholes) if isinstance(owner, str) or len(owner) > 1]
     only_shared = {name for owner in shared if isinstance(owner, tuple) for name in owner}
     return [*((name,) for name in fitted.schema.used if name not in only_shared), *shared]

@@ -34,9 +34,9 @@ def is_standard_output(path: PathLike) -> bool:
     return False
 
 
-def check_output(output: PathLike, *inputs: Any) -> None:
+def check_output(output: PathLike | None, *inputs: Any) -> None:
     """Refuse, before any work, an output that cannot be written or that would destroy an input."""
-    if str(output) == "-":
+    if output is None or str(output) == "-":
         return
     if not (output := Path(output)).parent.is_dir() or output.is_dir():
         raise ValueError(f"Cannot write {output}: give a file name in a folder that exists.")

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,17 +15,11 @@ from tallybayes.base.interface import option, warn
 from tallybayes.base.limits import MAX_CELL_CHARACTERS
 from tallybayes.io.decoding import codec_name, detect_encoding, open_bytes, open_text, plain_name, read_line
 from tallybayes.io.grid import Header, Row, in_batches
-from tallybayes.io.header import USUAL_NAMES, name_key
 from tallybayes.io.mail import MBOX_SUFFIXES, Mail, decode_text, looks_like_mail, messages_in, read_mail, unwrap_emlx
 from tallybayes.io.opened import MAIL_TEXTS, Opened, OpenRequest
-from tallybayes.io.records import Dialect
 from tallybayes.schema.formats import CellFormat
-from tallybayes.schema.options import FileOptions
-from tallybayes.schema.schema import Schema
 from tallybayes.tables.cell import escape_surrogates
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
-_EVEN_ROWS = 5  # fewer may have as many commas each by chance
 _LINES = "a document on each line"
 
 
@@ -73,26 +66,6 @@ def open_arriving_lines(pipe: io.BufferedIOBase, encoding: str) -> Opened:
 
     formats = {"text": CellFormat("text")}
     return Opened(read, [_LINES, encoding], ["text"], formats=formats, texts=["text"], is_arriving=True)
-
-
-def is_table(lines: Sequence[str], suffix: str, options: FileOptions, schema: Schema) -> bool:
-    """Say whether a file for a model of documents is a table, given its first `lines`. Prose has commas too."""
-    if suffix in TABLE_SUFFIXES or options.header or {options.separator, options.quote, options.skip} != {None}:
-        return True
-    names = {name_key(str(name)) for name in (*schema.columns, schema.target) if isinstance(name, str)}
-    for separator in "\t;|,":
-        rows = [Dialect(separator, '"').split_loosely(line + "\n") for line in lines]
-        for place, cells in enumerate(rows[:10] if options.header is None else []):
-            keys = set(map(name_key, cells))
-            if keys & (names | USUAL_NAMES) if place == 0 else len(keys & names) > 1:
-                return True
-        # Without a header, rows of one width are a table for a model whose columns have no names either.
-        widths = set(map(len, rows))
-        is_numbered = not schema.is_named or all(re.fullmatch(r"column_\d+", str(name)) for name in schema.used)
-        is_even = len(widths) == 1 and min(widths) > 1 and (separator == "\t" or len(rows) >= _EVEN_ROWS)
-        if is_numbered and is_even and min(widths) - len(schema.columns) in (0, 1):
-            return True
-    return False
 
 
 COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # how the older files of Microsoft Office start

@@ -10,8 +10,7 @@ import polars as pl
 from tallybayes.base.interface import option
 from tallybayes.base.limits import MAX_FILE_COLUMNS
 from tallybayes.io.opened import LINE
-from tallybayes.schema.formats import is_ambiguous
-from tallybayes.schema.spellings import read_number
+from tallybayes.schema.spellings import is_ambiguous, read_number
 from tallybayes.tables.cell import to_number, to_text
 
 Row = tuple[int, list[Any]]  # a line number and its cells: a plain tuple, since one is made for every row

@@ -113,9 +113,8 @@ def _n_plainly_data(rows: list[list[str]]) -> int:
 def _verdict_on_last(cells: list[str], data: list[list[str]], width: int, *, is_set_apart: bool) -> Verdict:
     """Judge whether a row near the end is data. It `is_set_apart` if a blank row comes before it."""
     is_sparse = sum(map(bool, cells)) < min(sum(map(bool, row)) for row in data)
-    if _is_total(cells) and not any(
-        TOTAL_WORD.fullmatch(cell) for row in data for cell in row
-    ):  # as a shop's name may be
+    # Among the data, a word such as Total may be the name of a shop.
+    if _is_total(cells) and not any(TOTAL_WORD.fullmatch(cell) for row in data for cell in row):
         return "margin" if is_set_apart or is_sparse or _holds_sums(cells, data) else "doubt"
     if _holds_sums(cells, data):
         return "margin" if is_set_apart else "doubt"

@@ -16,10 +16,10 @@ from tallybayes.io.opened import LINE, MAIL_TEXTS
 from tallybayes.io.percents import as_percentage
 from tallybayes.io.table_file import TableFile
 from tallybayes.schema.format_choice import FormatInference, replayed_formats
-from tallybayes.schema.formats import COMMA, POINT, SPELLINGS, UNKNOWN_SCALE, CellFormat, marks_shown, unreadable_cell
+from tallybayes.schema.formats import SPELLINGS, UNKNOWN_SCALE, CellFormat, unreadable_cell
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Schema
-from tallybayes.schema.spellings import read_number
+from tallybayes.schema.spellings import COMMA, POINT, marks_shown, read_number
 from tallybayes.tables.cell import EXACT, GAPS, BadCell, ColumnType
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.libraries import unnamed_column
@@ -54,9 +54,8 @@ class FileReading:
 
         A type of None is inferred too.
         """
-        declared = {
-            name: found for name, found in file.opened.formats.items() if types.get(name, "") in (None, found.type)
-        }
+        in_file = file.opened.formats
+        declared = {name: found for name, found in in_file.items() if types.get(name, "") in (None, found.type)}
         if file.options.markers is not None:
             declared = {name: replace(found, missing=file.options.markers) for name, found in declared.items()}
         unknown: dict[Name, ColumnType | None] = {name: kind for name, kind in types.items() if name not in declared}

@@ -89,9 +89,8 @@ class TableFile:
             remedy = f"Name its encoding with {option('encoding')}"
             raise ValueError(f"Cannot read {self.name}: {error}. {remedy}.") from None
         except _DAMAGE as error:
-            raise ValueError(
-                f"Cannot read {self.name}: {(str(error) or repr(error)).splitlines()[0].rstrip('.')}."
-            ) from None
+            reason = (str(error) or repr(error)).splitlines()[0].rstrip(".")
+            raise ValueError(f"Cannot read {self.name}: {reason}.") from None
 
     @property
     def sampler(self) -> Sampler:

@@ -78,10 +78,8 @@ def _to_json_or_text(value: object) -> str | None:
 
 def _map_text(batch: pl.DataFrame, change: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
     """Apply a change to every string of a batch, in the cells and in the header."""
-    columns = [
-        change(cells.alias("").cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
-        for cells in batch
-    ]
+    text_types = pl.String, pl.Categorical, pl.Enum
+    columns = [change(cells.alias("").cast(pl.String)) if cells.dtype in text_types else cells for cells in batch]
     return pl.DataFrame(list(map(pl.Series.alias, columns, change(pl.Series(batch.columns)), strict=True)))
 
 

@@ -33,11 +33,7 @@ class Learner(State):
         return self._replace(fitted=_prepare_for_update(self.fitted))
 
     def add_rows(
-        self,
-        source: Source[Labelled],
-        planner: Planner,
-        similar_labels: str | None = None,
-        classes: Array | None = None,
+        self, source: Source[Labelled], planner: Planner, similar_labels: str | None, classes: Array | None = None
     ) -> Learner:
         """Learn the rows of a source, and plan again if that is due. Also make room for `classes` without rows."""
         before, kept = _prepare_for_update(self.fitted), self.kept

@@ -93,9 +93,8 @@ def _mark_provisional(fitted: Fitted, kept: KeptRows) -> State:
     """Record that a plan has just been made on the kept rows, and start counting towards the next."""
     rows, n_planned = kept.rows, int(np.count_nonzero(kept.decay_factors > _STALE))
     known = rows.classes[np.bincount(rows.labels) >= _ROWS_TO_KNOW_A_CLASS].tolist()
-    return State(
-        fitted.mark_provisional(n_planned, OUTGROWN), kept.with_progress(known_classes=known, n_new=0, n_late=0)
-    )
+    kept = kept.with_progress(known_classes=known, n_new=0, n_late=0)
+    return State(fitted.mark_provisional(n_planned, OUTGROWN), kept)
 
 
 def keep_and_replan(before: Fitted, added: Fitted, kept: KeptRows, source: Source[Labelled], planner: Planner) -> State:
@@ -188,9 +187,8 @@ def _formats_so_far(old: Fitted, earlier: Fitted | None, kept: KeptRows) -> dict
 
 def _plan_on_kept_rows(old: Fitted, earlier: Fitted | None, kept: KeptRows, planner: Planner) -> Planned:
     """Plan on the kept rows that are not stale. The stale ones are still to be tallied."""
-    rows = in_formats(
-        _scale_weights(stack_raw_rows([kept.rows]), kept.decay_factors), _formats_so_far(old, earlier, kept)
-    )
+    raw_rows = _scale_weights(stack_raw_rows([kept.rows]), kept.decay_factors)
+    rows = in_formats(raw_rows, _formats_so_far(old, earlier, kept))
     fresh = np.flatnonzero(kept.decay_factors > _STALE)
     has_stale = len(fresh) < len(rows.labels)
     judged = InMemory(rows.take_with_own_classes(fresh) if has_stale else rows)

@@ -34,17 +34,15 @@ def tally_source(source: Source[Labelled], schema: Schema, plan: Plan, n_jobs: i
 def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> SourceTallies:
     data = data.with_view(schema.align).with_n_jobs(n_jobs)
     schema = schema.fill_empty_from_rows(data.table)
-    return SourceTallies(
-        schema, tally(plan, data.with_view(schema.align)).with_room_for(data.named_classes), len(data.labels)
-    )
+    tallies = tally(plan, data.with_view(schema.align)).with_room_for(data.named_classes)
+    return SourceTallies(schema, tallies, len(data.labels))
 
 
 def _add_batches(left: SourceTallies, right: SourceTallies) -> SourceTallies:
     if difference := left.schema.difference(right.schema):
         raise ValueError(f"Two batches of X disagree: {difference}.")
-    return SourceTallies(
-        left.schema.fill_empty_from(right.schema), left.tallies + right.tallies, left.n_rows + right.n_rows
-    )
+    schema = left.schema.fill_empty_from(right.schema)
+    return SourceTallies(schema, left.tallies + right.tallies, left.n_rows + right.n_rows)
 
 
 _FEW_COPIES = 0.01  # a share of the rows that could change no column's kind

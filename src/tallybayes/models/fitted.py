@@ -68,15 +68,10 @@ class Fitted:
     @cached_property
     def tallies_in_rows(self) -> Tallies:
         """The tallies with the class weights applied, as numbers of rows, which is the unit of smoothing."""
-        return self._divide_by_unit(self.weighted_tallies)
+        return self.in_rows(self.weighted_tallies)
 
-    @property
-    def unweighted_tallies_in_rows(self) -> Tallies:
-        """The tallies as numbers of rows, before any class weights."""
-        return self._divide_by_unit(self.tallies)
-
-    def _divide_by_unit(self, tallies: Tallies) -> Tallies:
-        """Divide tallies by the weight that counts as one row."""
+    def in_rows(self, tallies: Tallies) -> Tallies:
+        """Return tallies as numbers of rows: divided by the weight that counts as one row."""
         unit = self.schema.weight_unit
         return tallies if unit == 1 else tallies.scale_classes(np.full(len(tallies.classes), 1 / unit))
 

@@ -5,7 +5,7 @@ one table of words under any plan, so the earlier counts join it.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,15 +24,23 @@ from tallybayes.tallies.vocabulary import Lexicon, Vocabulary
 from tallybayes.tallies.word_counts import WordCounts
 
 
-def grow_plan(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies) -> tuple[Plan, Tallies, bool]:
-    """Return the plan and the tallies of all the rows, and whether every part has counted the earlier rows."""
+class GrownPlan(NamedTuple):
+    """A plan that has taken over earlier counts, with the tallies of all the rows."""
+
+    plan: Plan
+    tallies: Tallies
+    is_whole: bool  # whether every part has counted the earlier rows
+
+
+def grow_plan(old_plan: Any, old: Tallies, schema: Schema, plan: Any, later: Tallies) -> GrownPlan:
+    """Join a new plan and its `later` tallies to the `old` ones."""
     total = later + carry_over_tallies(old_plan, old, schema, plan)
     if isinstance(plan, Weighted):
-        return plan, total, len(plan.likelihoods) == len(old_plan.likelihoods)
+        return GrownPlan(plan, total, len(plan.likelihoods) == len(old_plan.likelihoods))
     first, second = old_plan.list_likelihoods()[0], plan.list_likelihoods()[0]
     words = _average_models(first, second, old, total)
     lacks_pieces = second.tokenizer.char_ngrams not in (None, first.tokenizer.char_ngrams)
-    return Naive((words,)), total, not lacks_pieces and second.tokenizer.ngrams <= first.tokenizer.ngrams
+    return GrownPlan(Naive((words,)), total, not lacks_pieces and second.tokenizer.ngrams <= first.tokenizer.ngrams)
 
 
 def carry_over_tallies(old_plan: Any, old: Tallies, schema: Schema, plan: Any) -> Tallies:

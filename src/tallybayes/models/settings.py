@@ -1,6 +1,7 @@
 """The parameters that act after tallying, and so may change between batches."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -37,6 +38,11 @@ class Settings:
     def pseudo_count(self) -> Any:
         """The number that a likelihood without smoothing of its own adds to each count."""
         return 1.0 if self.alpha is None else self.alpha
+
+    def with_prior(self, fit_prior: Any, class_prior: Any) -> Settings:
+        """Check the two parameters that set P(class), and return settings that have them."""
+        fits, given = check_flag("fit_prior", fit_prior), check_prior("class_prior", class_prior)
+        return replace(self, fit_prior=fits, class_prior=given)
 
     def check_classes(self, classes: Array) -> None:
         """Raise a ValueError if the given priors are not one for each class."""

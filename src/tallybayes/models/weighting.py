@@ -35,7 +35,7 @@ def fit_weights(
     all right do not call for certainty.
     """
     n_sources, n_rows, n_classes = evidence.shape
-    evidence = _subtract_best(evidence.transpose(0, 2, 1), axis=1)  # with rows last, every inner loop is long
+    evidence = _subtract_best(evidence.transpose(0, 2, 1))  # with rows last, every inner loop is long
     flat, base = evidence.reshape(n_sources, -1), np.broadcast_to(base, (n_rows, n_classes)).T.copy()
     total = max(row_weights.sum(), n_rows)
     row_weights = row_weights * (total / row_weights.sum())
@@ -115,14 +115,14 @@ def _bounded_minimum(hessian: Array, gradient: Array, least: Array) -> Array:
 
 def mean_log_loss(scores: Array, labels: Array, row_weights: Array) -> float:
     """Return the weighted mean log loss of log `scores` (n_rows, n_classes)."""
-    evidence = _subtract_best(scores, axis=1)
+    evidence = _subtract_best(scores)
     losses = np.log(np.exp(evidence).sum(axis=1)) - evidence[np.arange(len(labels)), labels]
     return float(np.average(losses, weights=row_weights))
 
 
-def _subtract_best(scores: Array, axis: int) -> Array:
-    """Subtract each row's best score, and replace what is then not finite."""
+def _subtract_best(scores: Array) -> Array:
+    """Subtract each row's best score, and replace what is then not finite. The classes lie along axis 1."""
     scores = np.array(scores, np.float64, order="C")
     with np.errstate(invalid="ignore"):
-        scores -= scores.max(axis=axis, keepdims=True)
+        scores -= scores.max(axis=1, keepdims=True)
     return scores if np.isfinite(scores).all() else np.nan_to_num(scores, neginf=-FAR)

@@ -54,11 +54,8 @@ def to_plain(value: Any, arrays: list[Array]) -> Any:
 def from_plain(value: Any, arrays: list[Array], find_function: Callable[[str], Tokenize]) -> Any:
     """Rebuild a value from the result of `to_plain`. A file holds no code, so `find_function` supplies it by name."""
     if isinstance(value, list):
-        return (
-            value
-            if set(map(type, value)) <= JSON_TYPES
-            else [from_plain(item, arrays, find_function) for item in value]
-        )
+        is_plain = set(map(type, value)) <= JSON_TYPES
+        return value if is_plain else [from_plain(item, arrays, find_function) for item in value]
     if not isinstance(value, dict):
         return value
     ((tag, content),) = value.items()

@@ -8,20 +8,11 @@ from datetime import time
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.schema.formats import (
-    COMMA,
-    POINT,
-    CellFormat,
-    ambiguous_cell,
-    conventions_shown,
-    is_ambiguous,
-    marks_shown,
-    unreadable_cell,
-    usual_format,
-)
+from tallybayes.schema import spellings
+from tallybayes.schema.formats import CellFormat, ambiguous_cell, unreadable_cell, usual_format
 from tallybayes.schema.options import FileOptions
 from tallybayes.schema.schema import Schema
-from tallybayes.schema.spellings import ISO_DAY, Readings, is_percentage, is_value, read_date, read_number, read_time
+from tallybayes.schema.spellings import COMMA, ISO_DAY, POINT, Readings
 from tallybayes.tables.cell import BOOLEAN_WORDS, GAPS, MARKERS, ColumnType, type_of
 from tallybayes.tables.column import Cells, Column, column_type
 from tallybayes.tables.table import Name, Table, raise_with_column
@@ -110,7 +101,7 @@ class FormatInference:
         spelling = self._date_spelling(name, texts, given) or self._time_spelling(name, texts)
         if (spelling := spelling or self._number_spelling(name, texts, given)) is None:
             return self._default_format("string", column.values)
-        has_percents = any(map(is_percentage, texts.rows))
+        has_percents = any(map(spellings.is_percentage, texts.rows))
         return replace(self._with_spelling(spelling), percent="points" if has_percents else None)
 
     def _is_plainly_text(self, cells: Cells) -> bool:
@@ -121,7 +112,7 @@ class FormatInference:
         if not self.is_typed and probe and probe[0].lower() in ("true", "false"):
             return False
         is_distinct = step > 1 and cells.codes is not None and len(cells.values) * 20 > len(cells.codes)
-        n_values = sum(bool(_DIGIT.search(text, 0, 60)) and is_value(text, too_long=60) for text in probe)
+        n_values = sum(bool(_DIGIT.search(text, 0, 60)) and spellings.is_value(text, too_long=60) for text in probe)
         is_all_text = all(isinstance(value, str | None) for value in values)
         return bool(probe) and is_all_text and (not n_values or (is_distinct and 4 * n_values < len(probe)))
 
@@ -173,11 +164,11 @@ class FormatInference:
             return None
         if given is None and not self.options.dates and _are_versions(texts.rows):
             return None
-        if (readings := self._read_all(name, texts, read_date, "dates", is_given=given == "date")) is None:
+        if (readings := self._read_all(name, texts, spellings.read_date, "dates", is_given=given == "date")) is None:
             return None
         if self.options.dates:
             return self.options.dates
-        if len(shown := conventions_shown(readings.values())) == 1:
+        if len(shown := spellings.conventions_shown(readings.values())) == 1:
             return ("day-first", "month-first")[shown.pop()]
         if cell := _first_ambiguous(readings):
             raise ambiguous_cell(name, cell, "date")
@@ -188,7 +179,8 @@ class FormatInference:
         """Return "time" for a column of times of day, or None if it holds something else."""
         if any(not isinstance(value, time) for value in texts.others):
             return None
-        return None if self._read_all(name, texts, read_time, "times of day", is_given=False) is None else "time"
+        readings = self._read_all(name, texts, spellings.read_time, "times of day", is_given=False)
+        return None if readings is None else "time"
 
     def _number_spelling(self, name: Name, texts: _Texts, given: ColumnType | None) -> str | None:
         """Return the spelling of a column of numbers, or None if it holds something else. Record its decimal mark."""
@@ -199,9 +191,10 @@ class FormatInference:
             is_by_choice = self.is_typed and not (texts.has_gaps or texts.others)
             if is_by_choice and all(text.lstrip("+-").isdecimal() for text in texts.rows):
                 return None
-        if (readings := self._read_all(name, texts, read_number, "numbers", is_given=given == "number")) is None:
+        readings = self._read_all(name, texts, spellings.read_number, "numbers", is_given=given == "number")
+        if readings is None:
             return None
-        shown, cell = marks_shown(readings.values()), _first_ambiguous(readings)
+        shown, cell = spellings.marks_shown(readings.values()), _first_ambiguous(readings)
         self.marks |= shown
         if self.options.decimal:
             return self.options.decimal
@@ -225,14 +218,15 @@ def _are_versions(texts: Collection[str]) -> bool:
     """Say whether texts such as 1.2.10 lack what dotted dates have: a day first, and padding or a day past 12."""
     if not all(map(_DOTTED.fullmatch, texts)):
         return False
-    readings = list(map(read_date, texts))
+    readings = list(map(spellings.read_date, texts))
     is_unpadded = any(len(text) < len("01.02.10") for text in texts)
-    return any(day_first is None for day_first, _ in readings) or (is_unpadded and not conventions_shown(readings))
+    lacks_day_first = any(day_first is None for day_first, _ in readings)
+    return lacks_day_first or (is_unpadded and not spellings.conventions_shown(readings))
 
 
 def _first_ambiguous(readings: Mapping[str, Readings]) -> str | None:
     """Return the first text that has two different readings, if any."""
-    return next((text for text, pair in readings.items() if is_ambiguous(pair)), None)
+    return next((text for text, pair in readings.items() if spellings.is_ambiguous(pair)), None)
 
 
 def _has_na_as_a_code(values: list[object]) -> bool:

@@ -1,6 +1,6 @@
 """How a column's text is read. A model stores this, so a cell means at prediction what it meant in training."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -10,13 +10,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tallybayes.base.interface import option
-from tallybayes.schema.spellings import Readings, is_percentage, read_date, read_number, read_time, read_truth
+from tallybayes.schema import spellings
+from tallybayes.schema.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT, Readings
 from tallybayes.stored import stored
 from tallybayes.tables.cell import GAPS, BadCell, ColumnType, plain_text
 from tallybayes.tables.column import Cells, Column
 from tallybayes.tables.table import Name
-
-POINT, COMMA = DAY_FIRST, MONTH_FIRST = 0, 1  # places in a pair of readings
 
 # What 35% was in training: 35 "points" in text, the "fraction" 0.35 in a workbook, or "unknown": either, in one that
 # hides its formats or in bare numbers that are small enough for both.
@@ -43,15 +42,15 @@ class Spelling(NamedTuple):
 
 SPELLINGS = {
     "text": Spelling("string", "text", lambda text: (text, text)),
-    "plain": Spelling("number", "numbers", read_number, POINT),  # never seen with thousands separators
-    "point": Spelling("number", "numbers", read_number, POINT),
-    "comma": Spelling("number", "numbers", read_number, COMMA),
-    "time": Spelling("number", "times of day", read_time),
-    "truth": Spelling("boolean", "true or false", read_truth),
-    "iso": Spelling("date", "dates", read_date),
-    "year-first": Spelling("date", "dates", read_date),
-    "day-first": Spelling("date", "dates", read_date, DAY_FIRST),
-    "month-first": Spelling("date", "dates", read_date, MONTH_FIRST),
+    "plain": Spelling("number", "numbers", spellings.read_number, POINT),  # never seen with thousands separators
+    "point": Spelling("number", "numbers", spellings.read_number, POINT),
+    "comma": Spelling("number", "numbers", spellings.read_number, COMMA),
+    "time": Spelling("number", "times of day", spellings.read_time),
+    "truth": Spelling("boolean", "true or false", spellings.read_truth),
+    "iso": Spelling("date", "dates", spellings.read_date),
+    "year-first": Spelling("date", "dates", spellings.read_date),
+    "day-first": Spelling("date", "dates", spellings.read_date, DAY_FIRST),
+    "month-first": Spelling("date", "dates", spellings.read_date, MONTH_FIRST),
 }
 
 
@@ -90,7 +89,7 @@ class CellFormat:
     @cached_property
     def sentinels(self) -> list[float]:
         """The numbers that mark a missing cell, such as -999."""
-        numbers = (read_number(word)[self.spelling == "comma"] for word in self.missing if word not in GAPS)
+        numbers = (spellings.read_number(word)[self.spelling == "comma"] for word in self.missing if word not in GAPS)
         return [number for number in numbers if number is not None]
 
     @property
@@ -121,8 +120,8 @@ class CellFormat:
     def _check_scale(self, column: Column, name: Name, small_share: float) -> None:
         """Refuse numbers without a percent sign that all look as they would on the other scale, unlike in training."""
         if isinstance(column, Cells):
-            bare = (str(cell).strip() for cell in column.values[:_TELLING] if not is_percentage(str(cell)))
-            column = np.array([read_number(text)[self.spelling == "comma"] for text in bare], float)
+            bare = (str(cell).strip() for cell in column.values[:_TELLING] if not spellings.is_percentage(str(cell)))
+            column = np.array([spellings.read_number(text)[self.spelling == "comma"] for text in bare], float)
         numbers = np.unique(column[:_TELLING]) if column.dtype.kind in "iuf" else np.zeros(0)
         numbers = numbers[(np.abs(numbers) > 0) & ~np.isin(numbers, self.sentinels)]
         are_points = self.percent == "points"
@@ -154,8 +153,8 @@ class CellFormat:
             return values
         spelling = SPELLINGS[self.spelling]
         readings = {text: spelling.read(bare) for text in texts if (bare := text.strip()) not in self.gaps}
-        shown = (marks_shown if spelling.read is read_number else conventions_shown)(readings.values())
-        convention = spelling.convention
+        find_shown = spellings.marks_shown if spelling.read is spellings.read_number else spellings.conventions_shown
+        shown, convention = find_shown(readings.values()), spelling.convention
         is_doubted = self.is_doubted or (self.may_be_grouped and not shown)
         is_settled = self.is_given or (convention is not None and shown <= {convention} and not is_doubted)
         for text, (first, second) in readings.items():
@@ -165,9 +164,9 @@ class CellFormat:
             if has_two and (not is_settled or (self.spelling == "plain" and "," in text)):
                 raise ambiguous_cell(name, text, spelling.type)
             texts[text] = second if first is None or (has_two and convention) else first
-            if self.percent == "unknown" and is_percentage(text):
+            if self.percent == "unknown" and spellings.is_percentage(text):
                 raise BadCell(name, text, "was trained on numbers that may be points or fractions, but", UNKNOWN_SCALE)
-            if self.percent == "fraction" and is_percentage(text):
+            if self.percent == "fraction" and spellings.is_percentage(text):
                 texts[text] = float(Decimal(str(texts[text])).scaleb(-2))
         return [texts[value] if isinstance(value, str) else value for value in values]
 
@@ -176,30 +175,6 @@ def _are_plain(values: list[Any]) -> bool:
     """Say whether all the strings are trimmed ASCII, which `plain_text` would not change."""
     joined = "\0".join(filter(None, values))
     return joined.isascii() and "\0".join(map(str.strip, filter(None, values))) == joined
-
-
-def is_ambiguous(readings: Readings) -> bool:
-    """Say whether a text means different things in the two conventions, as 1,234 and 01/02/2024 do."""
-    return None not in readings and readings[0] != readings[1]
-
-
-def conventions_shown(readings: Iterable[Readings]) -> set[int]:
-    """Return each convention that is the only one in which some cell has a meaning."""
-    return {int(first is None) for first, second in readings if (first is None) != (second is None)}
-
-
-def marks_shown(readings: Collection[Readings]) -> set[int]:
-    """Return the decimal marks that a column's cells show.
-
-    Where there are numbers such as 641 but none such as 1057, a few such as 1.057 show a thousands separator.
-    """
-    if shown := conventions_shown(readings):
-        return shown
-    grouped = [(point, comma) for point, comma in readings if point != comma]
-    largest = max((abs(point) for point, comma in readings if point == comma and point is not None), default=0)
-    if len(grouped) > 2 and 100 <= largest < 1000:
-        return {COMMA if abs(comma) > abs(point) else POINT for point, comma in grouped}
-    return set()
 
 
 def usual_format(column_type: ColumnType, missing: tuple[str, ...] = ()) -> CellFormat:

@@ -9,7 +9,6 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.encoding.levels import are_periods, small_whole_numbers
 from tallybayes.encoding.text.tokenizer import UNSPACED_SCRIPTS
-from tallybayes.schema.schema import types_of
 from tallybayes.tables.cell import EXACT, ColumnType, to_text
 from tallybayes.tables.column import Cells, as_cells, distinct_numbers
 from tallybayes.tables.labelled import Labelled
@@ -219,7 +218,7 @@ def document_kinds(data: Labelled, names: list[Name], *, at_least_one: bool) -> 
 
     With `at_least_one`, the column with the longest strings is taken if none looks like text.
     """
-    types = types_of(data.table, names)
+    types = data.table.find_types(names)
     strings = [name for name in names if types.get(name) in ("string", "empty")]
     if at_least_one and not strings:
         raise ValueError("X has no text. Pass documents as strings; for word counts, use MultinomialNB.")

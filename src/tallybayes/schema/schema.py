@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, and how later tables are matched to them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
@@ -10,21 +10,9 @@ import numpy as np
 from tallybayes.schema.formats import CellFormat, usual_format
 from tallybayes.stored import stored
 from tallybayes.tables.cell import ColumnType
-from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cells, column_type
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cells
 from tallybayes.tables.frame_adapters import as_table, is_named_row
-from tallybayes.tables.table import (
-    Frame,
-    Matrix,
-    Name,
-    Names,
-    Reading,
-    Sparse,
-    Table,
-    are_positions,
-    compact,
-    no_such_column,
-    raise_with_column,
-)
+from tallybayes.tables.table import Frame, Name, Names, Reading, Sparse, Table, are_positions, compact, no_such_column
 from tallybayes.tables.zones import is_named
 
 
@@ -224,8 +212,8 @@ class Schema:
         """Return this schema with each of its empty columns typed as the rows of an aligned table show."""
         if not (empty := [name for name, kind in self.types.items() if kind == "empty"]):
             return self
-        types = types_of(table, empty)
-        shown = replace(self, types=types, zones=zones_of(table, types), formats=dict(table.reading.formats))
+        types = table.find_types(empty)
+        shown = replace(self, types=types, zones=table.find_zones(types), formats=dict(table.reading.formats))
         return self.fill_empty_from(shown)
 
     def matching_formats(self, formats: Mapping[Name, CellFormat]) -> dict[Name, CellFormat]:
@@ -273,40 +261,6 @@ class Schema:
         names = [name for name in names if name not in self.texts and self.types.get(name) != "empty"]
         kept = {name: brought[name].as_stored() for name in names}
         return replace(self, formats=(self.formats or {}) | kept)
-
-
-def zones_of(table: Table, types: dict[Name, ColumnType]) -> dict[Name, str]:
-    """Return the time zone of each column of dates that has one."""
-    if not isinstance(table, Frame):
-        return {}
-    return {name: zone for name, kind in types.items() if kind == "date" and (zone := table.zone(name))}
-
-
-def types_of(table: Table, columns: Iterable[Name]) -> dict[Name, ColumnType]:
-    """Return the type of each of these columns that does not hold numbers."""
-    if not isinstance(table, Frame):
-        if not isinstance(table, Matrix) or not isinstance(array := table.array, np.ndarray):
-            return {}
-        if array.dtype == bool:
-            return dict.fromkeys(columns, "boolean")
-        gappy = np.flatnonzero(np.isnan(array[:64]).all(axis=0)).tolist()
-        empty = {table.columns[j] for j in gappy if np.isnan(array[:, j]).all()}
-        return {name: "empty" for name in columns if name in empty} if empty else {}
-    types: dict[Name, ColumnType] = {}
-    head = table.take(slice(0, 64)) if table.n_rows > 8192 else table  # a small table keeps what it reads
-    for name in columns:
-        try:
-            if (cell_format := table.reading.formats.get(name)) and cell_format.type != "string":
-                types |= {} if cell_format.type == "number" else {name: cell_format.type}
-                continue
-            kind = column_type(head.column(name))
-            if kind == "empty" or (kind != "string" and isinstance(head.column(name), Cells)):
-                kind = column_type(table.column(name))
-        except ValueError as error:
-            raise_with_column(name, error)
-        if kind != "number":
-            types[name] = kind
-    return types
 
 
 def one_document_column(table: Table, columns: Names) -> Table:

@@ -6,12 +6,14 @@ For numbers those are a decimal point and a decimal comma, and for dates the day
 
 import math
 import re
+from collections.abc import Collection, Iterable
 from datetime import datetime, time, timedelta
 from typing import Any
 
 from tallybayes.tables.cell import BOOLEAN_WORDS, EXACT
 
 Readings = tuple[Any, Any]
+POINT, COMMA = DAY_FIRST, MONTH_FIRST = 0, 1  # places in a pair of readings
 
 # Full-width characters and the minus sign, as ASCII.
 NARROW = dict(zip("０１２３４５６７８９．，－＋％／：−", "0123456789.,-+%/:-", strict=True))
@@ -126,3 +128,27 @@ def read_truth(text: str) -> Readings:
 def is_value(text: str, too_long: int = 40) -> bool:
     """Say whether a text of fewer than `too_long` characters is a number, a date or a time of day."""
     return len(text) < too_long and any(read(text) != (None, None) for read in (read_number, read_date, read_time))
+
+
+def is_ambiguous(readings: Readings) -> bool:
+    """Say whether a text means different things in the two conventions, as 1,234 and 01/02/2024 do."""
+    return None not in readings and readings[0] != readings[1]
+
+
+def conventions_shown(readings: Iterable[Readings]) -> set[int]:
+    """Return each convention that is the only one in which some cell has a meaning."""
+    return {int(first is None) for first, second in readings if (first is None) != (second is None)}
+
+
+def marks_shown(readings: Collection[Readings]) -> set[int]:
+    """Return the decimal marks that a column's cells show.
+
+    Where there are numbers such as 641 but none such as 1057, a few such as 1.057 show a thousands separator.
+    """
+    if shown := conventions_shown(readings):
+        return shown
+    grouped = [(point, comma) for point, comma in readings if point != comma]
+    largest = max((abs(point) for point, comma in readings if point == comma and point is not None), default=0)
+    if len(grouped) > 2 and 100 <= largest < 1000:
+        return {COMMA if abs(comma) > abs(point) else POINT for point, comma in grouped}
+    return set()

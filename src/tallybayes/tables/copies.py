@@ -15,8 +15,8 @@ from tallybayes.kernels.jit import GOLDEN_MULTIPLIER
 from tallybayes.kernels.word_hashing import make_keys
 from tallybayes.tables.cell import has_long_numbers
 from tallybayes.tables.column import factorize, first_rows, value_numbers
-from tallybayes.tables.labelled import Labelled
-from tallybayes.tables.table import Name, Names, Table, compact, read_texts
+from tallybayes.tables.labelled import Labelled, read_texts
+from tallybayes.tables.table import Name, Names, Table, compact
 from tallybayes.tallies.vocabulary import Spans
 
 MOST_LISTED_ROWS = 2**16  # a table of frequencies may stand for billions

@@ -9,7 +9,8 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.column import as_cells
-from tallybayes.tables.table import Name, Table, read_texts
+from tallybayes.tables.labelled import read_texts
+from tallybayes.tables.table import Name, Table
 
 N_FOLDS = 5
 _LATER_FOLDS = 3  # earlier ones have too few rows before them

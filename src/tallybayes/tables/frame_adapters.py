@@ -250,12 +250,10 @@ def _from_records(records: Sequence[Mapping[Any, Any]], wanted: AbstractSet[Name
 
 def _from_mapping(mapping: Mapping[Any, Any], wanted: AbstractSet[Name] = frozenset()) -> Table:
     """Make a table from a dict of columns, or from a dict that is one row."""
-    lengths = {
-        len(value) if hasattr(value, "__len__") and not isinstance(value, str | bytes) else None
-        for value in mapping.values()
-    }
+    values = mapping.values()
+    lengths = {len(each) if hasattr(each, "__len__") and not isinstance(each, str | bytes) else None for each in values}
     if len(lengths) > 1:
         raise ValueError("The values of a dict must be single cells, or columns of one length.")
     if (n_rows := lengths.pop() if lengths else None) is None:
         return _from_records([mapping], wanted)
-    return _frame(_column_names(list(mapping)), map(series_adapters.as_series, mapping.values()), n_rows, read_series)
+    return _frame(_column_names(list(mapping)), map(series_adapters.as_series, values), n_rows, read_series)

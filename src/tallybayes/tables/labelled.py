@@ -9,10 +9,11 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.threads import map_in_threads, run_in_threads
 from tallybayes.kernels.blocks import ones
-from tallybayes.tables.column import EVERY_ROW, Column, RawColumn, Selection, concatenate_columns, take_rows
+from tallybayes.tables.cell import to_text
+from tallybayes.tables.column import EVERY_ROW, Cells, RawColumn, Selection, as_cells, concatenate_columns, take_rows
 from tallybayes.tables.frame_adapters import as_table
 from tallybayes.tables.labels import check_weights, encode_labels, split_target, split_weights
-from tallybayes.tables.table import Frame, Name, Table
+from tallybayes.tables.table import Frame, Name, Table, raise_with_column
 
 
 def planning_rows(n_columns: int) -> int:
@@ -159,7 +160,7 @@ def read_each[Read](read: Callable[[Table], Read], chunks: Sequence[Labelled]) -
     return ((read(chunk.table), chunk.labels, chunk.weights) for chunk in chunks)
 
 
-def frame_of(columns: Mapping[Name, Column], n_rows: int) -> Frame:
+def frame_of(columns: Mapping[Name, RawColumn], n_rows: int) -> Frame:
     """Make a frame from columns that are read already."""
 
     def read(name: Name, rows: Selection) -> RawColumn:
@@ -181,3 +182,12 @@ def attach_labels(table: Table, parts: Sequence[Labelled]) -> Labelled:
     is_weighted = any(part.given_weights is not None for part in parts)
     weights = np.concatenate([part.weights for part in parts]) if is_weighted else None
     return Labelled(table, classes, labels, weights, parts[0].n_jobs, all(part.is_whole for part in parts))
+
+
+def read_texts(table: Table, name: Name) -> Cells:
+    """Return a column's cells as strings, with "" for a missing one. Refuse a cell that is no value, such as a list."""
+    try:
+        values, codes = as_cells(table.column(name))
+        return Cells([value if type(value) is str else to_text(value) or "" for value in values], codes)
+    except ValueError as error:
+        raise_with_column(name, error)

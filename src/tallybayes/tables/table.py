@@ -11,8 +11,8 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.base.threads import thread_count
 from tallybayes.kernels.blocks import Block, Pattern, has_repeats, in_row_order, is_sound
-from tallybayes.tables.cell import BadCell, ColumnType, to_text, zone_of
-from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_cells, as_numbers, take_rows
+from tallybayes.tables.cell import BadCell, ColumnType, zone_of
+from tallybayes.tables.column import EVERY_ROW, Cells, Column, RawColumn, Selection, as_numbers, column_type, take_rows
 from tallybayes.tables.zones import Instants, common_zone
 
 type Name = str | int
@@ -120,6 +120,14 @@ class Table(ABC):
         """Return a column in the type that the user gave it, even if it was stacked into a matrix of another."""
         return self.column(name)
 
+    def find_types(self, columns: Iterable[Name]) -> dict[Name, ColumnType]:
+        """Return the type of each of these columns that does not hold numbers."""
+        return {}
+
+    def find_zones(self, types: Mapping[Name, ColumnType]) -> dict[Name, str]:
+        """Return the time zone of each column of dates that has one."""
+        return {}
+
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
         """Return some columns' numbers as kernels read them, dense or sparse.
 
@@ -209,6 +217,15 @@ class Matrix(Table):
 
     def block(self, columns: Names, *, summed: bool, in_bounds: bool = True) -> Block:
         return Block(in_row_order(self.dense, self._places(columns)))
+
+    def find_types(self, columns: Iterable[Name]) -> dict[Name, ColumnType]:
+        if not isinstance(array := self.array, np.ndarray):
+            return {}
+        if array.dtype == bool:
+            return dict.fromkeys(columns, "boolean")
+        gappy = np.flatnonzero(np.isnan(array[:64]).all(axis=0)).tolist()
+        empty = {self.columns[j] for j in gappy if np.isnan(array[:, j]).all()}
+        return {name: "empty" for name in columns if name in empty} if empty else {}
 
     def _places(self, columns: Names) -> Array | None:
         """Return the positions of some columns, or None if they are all the columns in order."""
@@ -363,7 +380,25 @@ class Frame(Table):
             self._values[name] = column
         return column
 
-    def zone(self, name: Name) -> str | None:
+    def find_types(self, columns: Iterable[Name]) -> dict[Name, ColumnType]:
+        head = self.take(slice(0, 64)) if self.n_rows > 8192 else self  # a small table keeps what it reads
+
+        def find_type(name: Name) -> ColumnType:
+            if (cell_format := self.reading.formats.get(name)) and cell_format.type != "string":
+                return cell_format.type
+            try:
+                kind = column_type(head.column(name))
+                is_unsure = kind == "empty" or (kind != "string" and isinstance(head.column(name), Cells))
+                return column_type(self.column(name)) if is_unsure else kind
+            except ValueError as error:
+                raise_with_column(name, error)
+
+        return {name: kind for name in columns if (kind := find_type(name)) != "number"}
+
+    def find_zones(self, types: Mapping[Name, ColumnType]) -> dict[Name, str]:
+        return {name: zone for name, kind in types.items() if kind == "date" and (zone := self._zone(name))}
+
+    def _zone(self, name: Name) -> str | None:
         """Return the zone that a column of times comes with, if any."""
         if isinstance(raw := self._raw_column(name), Instants):
             return raw.zone
@@ -407,12 +442,3 @@ def check_name[Given](parameter: str, name: Given) -> Given:
     if not isinstance(name, str | int | np.integer | None):
         raise ValueError(f"{parameter} must be the name of a column of X, not {type(name).__name__}.")
     return name
-
-
-def read_texts(table: Table, name: Name) -> Cells:
-    """Return a column's cells as strings, with "" for a missing one. Refuse a cell that is no value, such as a list."""
-    try:
-        values, codes = as_cells(table.column(name))
-        return Cells([value if type(value) is str else to_text(value) or "" for value in values], codes)
-    except ValueError as error:
-        raise_with_column(name, error)

@@ -140,10 +140,8 @@ class Counts(CodedTally):
 
 def join_levels(left: Sequence[Levels], right: Sequence[Levels]) -> tuple[Levels, ...]:
     """Return the union of each feature's levels in two tallies."""
-    return tuple(
-        a if isinstance(a, int) or isinstance(b, int) or a == b else _union(a, b)
-        for a, b in zip(left, right, strict=True)
-    )
+    pairs = zip(left, right, strict=True)
+    return tuple(a if isinstance(a, int) or isinstance(b, int) or a == b else _union(a, b) for a, b in pairs)
 
 
 def recoding_to(new: Sequence[Levels], old: Sequence[Levels]) -> Recoding:

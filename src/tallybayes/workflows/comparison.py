@@ -15,6 +15,7 @@ from tallybayes.estimators.mixed import MixedNB
 from tallybayes.schema.labels import affirmative_class, positive_place
 from tallybayes.schema.options import FileOptions
 from tallybayes.scoring.metrics import RANKING_MEASURES
+from tallybayes.sources.source import Purpose
 from tallybayes.tables.folds import Split
 from tallybayes.tables.labelled import Labelled
 from tallybayes.workflows import cross_validation as cv
@@ -117,7 +118,7 @@ def compare(
     >>> compare(table, "alarm").to_frame()["accuracy"].max()
     1.0
     """
-    rows = training_rows(X, y, sample_weight, columns, FileOptions.of(options))
+    rows = training_rows(X, Purpose(None, y, sample_weight, options=FileOptions.of(options)), columns)
     sample, rules = rows.sample().planning_sample, cv.FoldRules.of(rows, group, time)
     schema = MixedNB(columns=rules.kinds)._schema(sample)
     sample = cv.rows_to_hold_out(sample, schema)

@@ -146,6 +146,5 @@ def _find_row(fitted: Fitted, X: Any, row: int, options: FileOptions) -> Table:
 
     if table := next(filter(None, tables.map(pick)), None):
         return table
-    raise ValueError(
-        f"There is no row {row}: {tables.name} has {spell_count(n_rows, 'row')}. {option('row')} counts from 0."
-    )
+    size = spell_count(n_rows, "row")
+    raise ValueError(f"There is no row {row}: {tables.name} has {size}. {option('row')} counts from 0.")

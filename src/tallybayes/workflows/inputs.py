@@ -49,20 +49,9 @@ def dask_client(scheduler: str | None) -> Iterator[Any]:
         yield client
 
 
-def training_rows(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    kinds: Mapping[Any, str] | None,
-    options: FileOptions,
-    client: Any = None,
-    *,
-    label: Any = None,
-) -> LabelledSource:
-    """Open rows for a new model. With a `client`, X is a glob. In place of y, one `label` may hold for all the rows."""
-    kinds = check_kinds(kinds or None)
-    purpose = Purpose(None, y, sample_weight, label, kinds, options, learns=True, takes_documents=True, client=client)
-    return open_labelled(X, purpose)
+def training_rows(X: Any, purpose: Purpose, kinds: Mapping[Any, str] | None) -> LabelledSource:
+    """Open rows or documents for a new model to learn from, after checking the `kinds` that the user gives."""
+    return open_labelled(X, purpose._replace(kinds=check_kinds(kinds or None), learns=True, takes_documents=True))
 
 
 def model_tables(fitted: Fitted, X: Any, options: FileOptions, keep: Sequence[str] | None = ()) -> Source[AlignedBatch]:

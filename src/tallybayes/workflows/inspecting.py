@@ -126,8 +126,7 @@ def scorecard(
     card : polars.DataFrame
         Each `column` and `bin`, with its `rows`, `rate`, `weight_of_evidence`, `information_value` and `points`.
     """
-    if output is not None:
-        check_output(output, model)
+    check_output(output, model)
     card = scorecard_frame(open_model(model).fitted, PointScale(base_points, base_odds, pdo), positive)
     if output is not None:
         write_table([card], output)

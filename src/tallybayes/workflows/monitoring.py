@@ -51,8 +51,7 @@ def drift(model: Model, X: Any, *, output: PathLike | None = None, **options: An
     >>> drift(model, {"town": ["Bern", "Basel", "Paris", None]})["missing", "unseen"].row(0)
     (0.25, 0.25)
     """
-    if output is not None:
-        check_output(output, X, model)
+    check_output(output, X, model)
     fitted = open_model(model).fitted
     meter = DriftMeter(fitted)
     for _ in model_tables(fitted, X, FileOptions.of(options)).map(lambda batch: meter.add(batch.table)):

@@ -108,9 +108,8 @@ def predict(
         if given is not None and place is None:
             raise ValueError(f"{option(name)} needs a class to rank by. Name one with {option('positive')}.")
     if threshold is not None and unsure is not None:
-        raise ValueError(
-            f"{option('unsure')} would erase what {option('threshold')} picks. Give one, or use {option('costs')}."
-        )
+        remedy = f"Give one, or use {option('costs')}"
+        raise ValueError(f"{option('unsure')} would erase what {option('threshold')} picks. {remedy}.")
     for name, share in (("threshold", threshold), ("unsure", unsure)):
         if share is not None and check_number(option(name), share) > 1:
             raise ValueError(f"{option(name)} is a probability from 0 to 1, not {share!r}.")

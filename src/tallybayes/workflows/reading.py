@@ -82,9 +82,8 @@ def _lazy_frame(file: TableFile, convert: _Converter, fitted: Fitted | None) -> 
     if file.sampler.is_whole:
         return pl.LazyFrame(list(map(narrow, columns)))
     is_open = not file.opened.is_typed  # whether a later row may have a fraction
-    schema = pl.Schema(
-        {column.name: pl.Float64 if is_open and _may_be_float(column, fitted) else column.dtype for column in columns}
-    )
+    dtypes = {each.name: pl.Float64 if is_open and _may_be_float(each, fitted) else each.dtype for each in columns}
+    schema = pl.Schema(dtypes)
 
     def scan(names: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: Any) -> Iterator[pl.DataFrame]:
         for raw_batch in file.batches():

@@ -187,8 +187,7 @@ def train(
     if plan_from is not None and (model or columns or parameters or not (group is time is unlabelled is None)):
         others = ", ".join(map(option, ("model", "columns", "parameters", "group", "time", "unlabelled")))
         raise ValueError(f"{option('plan_from')} brings its own model and parameters. Leave out {others}.")
-    if output is not None:
-        check_output(output, X, plan_from, test, unlabelled)
+    check_output(output, X, plan_from, test, unlabelled)
     if is_path(test) and str(test) != "-":
         Path(test).stat()  # a wrong name should not wait for the fit
         if is_path(X) and Path(X).exists() and Path(test).samefile(X):
@@ -197,12 +196,11 @@ def train(
         planned = None if plan_from is None else require_updatable(plan_from)
         if planned is None:
             of_table = reading if unlabelled is None else replace(reading, lines=None)  # bare lines have no labels
-            rows = training_rows(X, y, sample_weight, columns, of_table, client)
+            rows = training_rows(X, Purpose(None, y, sample_weight, options=of_table, client=client), columns)
         else:
             purpose = Purpose(planned._model, y, sample_weight, options=reading, learns=True, client=client)
             rows = open_labelled(X, purpose)
-        if output is not None:
-            check_output(output, *rows.paths)
+        check_output(output, *rows.paths)
         sample, extras = rows.sample().planning_sample, {}
         if planned is None:
             if sample.is_whole:  # refuse a wrong positive class before the fit
@@ -223,11 +221,9 @@ def train(
         fitted = fitted._copy_with_model(fitted._model.with_positive(positive))
     ending, description = [], rows.describe()
     if unlabelled is not None:
-        description.append(
-            f"Learned from {spell_count(fitted.n_unlabelled_, 'unlabelled document')} too."
-            if fitted.n_unlabelled_
-            else "The unlabelled documents were not used: they are too few, or held-out rows gave no sign of help."
-        )
+        used = f"Learned from {spell_count(fitted.n_unlabelled_, 'unlabelled document')} too."
+        unused = "The unlabelled documents were not used: they are too few, or held-out rows gave no sign of help."
+        description.append(used if fitted.n_unlabelled_ else unused)
     if output is not None:
         fitted.save(output, keep_rows=keep_rows)
         ending = ["", f"Saved {output}, fitted on all {spell_count(rows.counts.n_labelled, 'labelled row')}."]

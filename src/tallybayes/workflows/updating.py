@@ -171,7 +171,7 @@ def update_model(
     check_output(output, X)
     with write_lock(output):
         if X is not None and not remove and not (y is label is model is None) and not Path(path).exists():
-            rows = training_rows(X, y, sample_weight, columns, reading, label=label)
+            rows = training_rows(X, Purpose(None, y, sample_weight, label, options=reading), columns)
             job = _Job.start(path, rows, model, parameters or {})
         else:
             job = _Job.resume(path, _read_matching_model(path, model, columns or {}, parameters or {}))

@@ -10,8 +10,8 @@ from tallybayes.estimators.predictor import fitted_attribute, read_only
 from tallybayes.estimators.updatable import Updatable
 from tallybayes.models.likelihoods.summed import Multinomial, Summed
 from tallybayes.models.plan import Likelihood
-from tallybayes.models.settings import Settings, check_flag, check_number, check_numbers, check_prior, floor_alpha
-from tallybayes.schema.schema import Schema, types_of, zones_of
+from tallybayes.models.settings import Settings, check_flag, check_number, check_numbers, floor_alpha
+from tallybayes.schema.schema import Schema
 from tallybayes.tables.labelled import Labelled
 from tallybayes.tables.table import compact
 from tallybayes.tallies.sums import Sums
@@ -30,8 +30,8 @@ class Classic[L: Likelihood, T: Tally](Updatable):
     def _schema(self, data: Labelled) -> Schema:
         columns = data.table.columns
         used = columns if isinstance(columns, range) else compact(sorted(columns))
-        types = types_of(data.table, columns)
-        return Schema(columns, used, types, self._keeps_sparse, zones=zones_of(data.table, types))
+        types = data.table.find_types(columns)
+        return Schema(columns, used, types, self._keeps_sparse, zones=data.table.find_zones(types))
 
     @property
     def _likelihood(self) -> L:
@@ -87,12 +87,8 @@ class Discrete[L: Likelihood, T: Tally](Classic[L, T]):
             alpha = check_per_column("alpha", self.alpha, schema)
         else:
             alpha = check_number("alpha", self.alpha)
-        return replace(
-            super()._settings(schema),
-            alpha=alpha if check_flag("force_alpha", self.force_alpha) else floor_alpha(alpha),
-            fit_prior=check_flag("fit_prior", self.fit_prior),
-            class_prior=check_prior("class_prior", self.class_prior),
-        )
+        settings = super()._settings(schema).with_prior(self.fit_prior, self.class_prior)
+        return replace(settings, alpha=alpha if check_flag("force_alpha", self.force_alpha) else floor_alpha(alpha))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

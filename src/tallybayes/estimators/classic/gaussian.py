@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes.base.arrays import Array
 from tallybayes.estimators.classic.base import Classic
 from tallybayes.estimators.predictor import fitted_attribute, read_only
-from tallybayes.models.likelihoods.gaussian import Gaussian, estimate_normals
+from tallybayes.models.likelihoods.gaussian import Gaussian, Normals, estimate_normals
 from tallybayes.models.plan import Naive, Plan
 from tallybayes.models.settings import Settings, check_number, check_prior
 from tallybayes.schema.schema import Schema
@@ -95,21 +95,20 @@ class GaussianNB(Classic[Gaussian, Moments]):
         var_smoothing = check_number("var_smoothing", self.var_smoothing)
         return replace(super()._settings(schema), class_prior=priors, var_smoothing=var_smoothing)
 
-    def _estimate(self, index: int) -> Array:
-        """Return the means (index 0), the variances (1) or the variance floors (2), in the user's column order."""
-        return self._in_given_order(estimate_normals(self._tally, self._model.settings.var_smoothing)[index])
+    def _normals(self) -> Normals:
+        return estimate_normals(self._tally, self._model.settings.var_smoothing)
 
     @fitted_attribute
     def theta_(self) -> Array:
-        return self._estimate(0)
+        return self._in_given_order(self._normals().means)
 
     @fitted_attribute
     def var_(self) -> Array:
-        return self._estimate(1)
+        return self._in_given_order(self._normals().variances)
 
     @fitted_attribute
     def epsilon_(self) -> Array:
-        return self._estimate(2)
+        return self._in_given_order(self._normals().floors)
 
     @fitted_attribute
     def class_prior_(self) -> Array:

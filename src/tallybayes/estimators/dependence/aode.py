@@ -110,8 +110,5 @@ class AODE(Dependent[AveragedSuperParents]):
         return AveragedSuperParents(scorer.features)
 
     def _settings(self, schema: Schema) -> Settings:
-        return replace(
-            super()._settings(schema),
-            min_parent_count=check_number("min_count", self.min_count),
-            weighs_parents=check_flag("weighted", self.weighted),
-        )
+        min_count, weighted = check_number("min_count", self.min_count), check_flag("weighted", self.weighted)
+        return replace(super()._settings(schema), min_parent_count=min_count, weighs_parents=weighted)

@@ -170,9 +170,8 @@ class CandidateScores:
         corrections[term] = 0
         starts[term + 1] = starts[term] + len(scores)
         scores = scores[:, : self.n_classes]
-        values[starts[term] : starts[term + 1]] = pad_classes(
-            np.maximum(scores - scores.max(axis=1, keepdims=True), -FAR)
-        )
+        below_best = np.maximum(scores - scores.max(axis=1, keepdims=True), -FAR)
+        values[starts[term] : starts[term + 1]] = pad_classes(below_best)
         return term
 
     def add_chains(self, extensions: Sequence[Extension]) -> Array:

@@ -8,17 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.base.arrays import Array
-from tallybayes.encoding.binning import (
-    Histogram,
-    categorical_levels,
-    cuts_between_levels,
-    pool_rare_levels,
-    round_steps,
-    varying_cycles,
-)
+from tallybayes.encoding.binning import Histogram, cuts_between_levels, pool_rare_levels, round_steps, varying_cycles
 from tallybayes.encoding.codes import Projector
 from tallybayes.encoding.features import AnyFeature, Bins, Categories, Projected, name_of
-from tallybayes.encoding.levels import are_periods
+from tallybayes.encoding.levels import are_periods, categorical_levels
 from tallybayes.models.auto.directions import Direction
 from tallybayes.models.auto.hyperparameters import HYPER
 from tallybayes.tables.cell import has_long_numbers

@@ -20,6 +20,8 @@ from tallybayes.models.auto.hyperparameters import HYPER, Penalty
 from tallybayes.models.auto.newton_kernels import ErrorDraw
 from tallybayes.scoring import outputs
 
+type _ByTerm = Array | float  # a number for each term, or one for all
+
 
 class _Predictions(NamedTuple):
     scores: Array  # (n_rows, padded classes)
@@ -70,11 +72,7 @@ class NewtonSolver:
         return min(self.expected_errors / self._prior_errors, 1.0)
 
     def penalise(
-        self,
-        terms: Array | int,
-        penalty: Penalty,
-        selection_penalty: Array | float = 0.0,
-        design_effect: Array | float = 1.0,
+        self, terms: Array | int, penalty: Penalty, selection_penalty: _ByTerm = 0.0, design_effect: _ByTerm = 1.0
     ) -> None:
         """Set the penalty on these terms' weights.
 

@@ -114,9 +114,8 @@ class LeaveOneOutScorer:
         counts = np.bincount(row_cells(shape[:-1]) * self.n_classes + self.labels, self.weights, math.prod(shape))
         counts = counts.reshape(shape)
         if len(self.labels) * self.n_classes < max(counts.size, _FEW_SCORES):
-            return [
-                partial(pad_classes, rows) for rows in formula(counts, smoothing._replace(left_out=self._one_hot), pick)
-            ]
+            by_table = formula(counts, smoothing._replace(left_out=self._one_hot), pick)
+            return [partial(pad_classes, rows) for rows in by_table]
         both = (formula(counts, smoothing._replace(left_out=left_out), every_cell) for left_out in (0, 1))
         return [partial(look_up, *tables) for tables in zip(*both, strict=True)]
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from tallybayes.base.arrays import Array, log, ratio
 from tallybayes.base.interface import missing_hook
-from tallybayes.encoding.binning import Binner, bin_ordered_levels, categorical_levels, pool_rare_levels, varying_cycles
+from tallybayes.encoding.binning import Binner, bin_ordered_levels, pool_rare_levels, varying_cycles
 from tallybayes.encoding.codes import Codes
 from tallybayes.encoding.features import Categories, Feature, OrderedLevels, Pooled, name_of
+from tallybayes.encoding.levels import categorical_levels
 from tallybayes.kernels.layout import Layout, single_scopes
 from tallybayes.models.dependence.pairs import PairCounts
 from tallybayes.models.frequencies import ChildAxis, Smoothing

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -54,8 +54,16 @@ class Lognormal(Gaussian):
         return Logs(self.columns)
 
 
-def estimate_normals(moments: Moments, var_smoothing: float) -> tuple[Array, Array, Array]:
-    """Return means and variances (n_classes, n_columns), and the floor under each column's variances (n_columns,).
+class Normals(NamedTuple):
+    """A normal distribution for each class and column."""
+
+    means: Array  # (n_classes, n_columns)
+    variances: Array  # (n_classes, n_columns)
+    floors: Array  # (n_columns,): the floor under each column's variances
+
+
+def estimate_normals(moments: Moments, var_smoothing: float) -> Normals:
+    """Estimate each class's means and variances, with a floor under the variances.
 
     The floor is a share of the spread within classes: the spread between them is signal, not noise.
     A class that never saw the column takes the distribution of all classes together.
@@ -71,7 +79,7 @@ def estimate_normals(moments: Moments, var_smoothing: float) -> tuple[Array, Arr
     np.maximum(variances, floors, out=variances)
     if not floors.min() > _TINY:
         variances = np.where(variances > _TINY, variances, 1e-9 * scale)
-    return means, variances, floors
+    return Normals(means, variances, floors)
 
 
 def shrink_variances(moments: Moments, shrinkage: float) -> Moments:

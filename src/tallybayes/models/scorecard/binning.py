@@ -234,9 +234,8 @@ def _choose_groups(
     starts = fine[best_partition(np.add.reduceat(counts[order], fine), limits, 0, MONOTONE_COST).starts]
     parts = np.split(order, starts)
     groups = [sorted(levels[index] for index in common[part[part < len(common)]].tolist()) for part in parts]
-    column = ValueGroups(
-        name, groups, next((place for place, part in enumerate(parts) if len(common) in part), len(parts))
-    )
+    rest = next((place for place, part in enumerate(parts) if len(common) in part), len(parts))
+    column = ValueGroups(name, groups, rest)
     if len(counts) <= _FEW_LEVELS:
         return column, None
     folds, size = deal_folds(sample.labels), len(common) + 2

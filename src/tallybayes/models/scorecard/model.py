@@ -7,7 +7,7 @@ are kept by code, so a category that comes later joins the bin for the rest.
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,6 +83,14 @@ class ValueGroups:
         return np.array([self.n_bins - 1, *(bins.get(level, self.rest) for level in levels)])
 
 
+class BinEvidence(NamedTuple):
+    """What the bins of one column have counted, and what they say about the classes."""
+
+    bins: Array  # (n_codes,): the bin of each code
+    counts: Array  # (n_bins, n_classes)
+    evidence: Array  # (n_bins, n_classes), before the column's weight
+
+
 @stored("scorecard_plan")
 class Scorecard(Plan):
     """A plan that scores log P(c) + offset(c) + the sum over columns of weight * log(P(c | bin) / P(c))."""
@@ -108,8 +116,8 @@ class Scorecard(Plan):
         columns = (each.drop_levels(levels) if isinstance(each, ValueGroups) else each for each in self.columns)
         return replace(self, columns=tuple(columns))
 
-    def bin_evidence(self, tallies: Tallies, index: int) -> tuple[Array, Array, Array]:
-        """Return one column's bin for each code, and its bins' counts and unweighted evidence, both by class.
+    def bin_evidence(self, tallies: Tallies, index: int) -> BinEvidence:
+        """Count one column's bins, and derive their evidence.
 
         Isotonic regression keeps the rates of a monotone column in order, whatever rows have been added.
         """
@@ -125,7 +133,7 @@ class Scorecard(Plan):
             ordinary = slice(len(column.edges) + 1)
             rates = isotonic_regression(shares[ordinary, 1], weights=rows[ordinary, 0], increasing=column.sign > 0).x
             shares[ordinary] = np.stack([1 - rates, rates], axis=1)
-        return bins, counts, np.log(shares / prior)
+        return BinEvidence(bins, counts, np.log(shares / prior))
 
     def scorer(self, tallies: Tallies, settings: Settings) -> Sum:
         intercept = log(settings.prior(tallies.class_counts)) + self.offsets.of(tallies.classes)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import call
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from tallybayes.encoding.text.tokenizer import Tokenizer
 from tallybayes.kernels.lanes import pad_classes, padded_zeros
 from tallybayes.models.batches import tuning_rows
 from tallybayes.models.calibration import Offsets, find_kept_classes
+from tallybayes.models.fitted import Fitted
 from tallybayes.models.plan import Gone, Likelihood, Naive, Plan, score_rows, tally
 from tallybayes.models.settings import Settings
 from tallybayes.models.text.svm import max_gain_words
@@ -199,18 +200,14 @@ class _Run(NamedTuple):
 
 
 def learn_unlabelled(
-    plan: Naive,
-    plan_on: Callable[[Labelled], Naive],
-    settings: Settings,
-    labelled: Labelled,
-    unlabelled: Labelled,
-    tokenizer: Tokenizer,
+    fitted: Fitted, plan_on: Callable[[Labelled], Naive], labelled: Labelled, unlabelled: Labelled, tokenizer: Tokenizer
 ) -> Naive | SemiSupervised:
-    """Add a term learned from unlabelled documents to a `plan` that was made on `labelled`.
+    """Return the plan of a model that was `fitted` on `labelled`, with a term learned from unlabelled documents.
 
     Both terms are weighed on held-out rows, for which `plan_on` plans again and all is learned again. If together they
     do not beat chance there, the plan is returned as it was.
     """
+    plan, settings = cast(Naive, fitted.plan), fitted.settings
     n_classes, n_documents = len(labelled.classes), len(unlabelled.labels)
     vocabulary, documents = read_corpus(tokenizer, unlabelled)
     frequencies = np.bincount(documents.words, minlength=len(vocabulary))
