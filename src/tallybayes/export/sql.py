@@ -93,7 +93,7 @@ def _outputs(fitted: Fitted, query: Query, points: bool | Mapping[str, float], n
 
 
 def _check_names(names: list[str], neighbours: list[str], dialect: str) -> None:
-    """Refuse a name that the engine cannot hold, or would take for that of one of its neighbours."""
+    """Refuse a name that the engine cannot hold, or would confuse with one of the `neighbours` in its table."""
 
     def engine_spelling(name: str) -> bytes | str:
         """Return the name as the engine compares it."""

@@ -77,7 +77,7 @@ def _score_lines(term: WordScores, lines: Lines) -> Array:
 
 
 def is_whole_word(term: WordScores) -> Array:
-    """Mark the tokens of a term's vocabulary that are words or phrases, and not pieces of words."""
+    """Return a mask over a text term's vocabulary: true for words and phrases, and false for pieces of words."""
     return term.source.tokenizer.kinds(term.source.vocabulary.spans()) < FIRST_PIECE
 
 

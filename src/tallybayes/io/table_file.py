@@ -149,6 +149,7 @@ class TableFile:
 
 
 def _open_pipe(path: PathLike) -> io.BufferedIOBase:
+    """Open a named pipe, or for "-" standard input, to read its bytes."""
     if str(path) != "-":
         return Path(path).open("rb")
     if sys.stdin is None:
@@ -159,6 +160,7 @@ def _open_pipe(path: PathLike) -> io.BufferedIOBase:
 
 
 def drop_blank_rows(batch: pl.DataFrame) -> pl.DataFrame:
+    """Return a batch without the rows whose cells are all empty."""
     blank = batch
     for name in batch.columns:  # the first column or two mostly settle it
         if name != LINE:

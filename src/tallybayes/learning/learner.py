@@ -35,7 +35,10 @@ class Learner(State):
     def add_rows(
         self, source: Source[Labelled], planner: Planner, similar_labels: str | None, classes: Array | None = None
     ) -> Learner:
-        """Learn the rows of a source, and plan again if that is due. Also make room for `classes` without rows."""
+        """Return a learner that has counted a source's rows too, and has a new plan if it has outgrown the old one.
+
+        It makes room for any `classes` without rows. `similar_labels` says whether "Spam" may be read as "spam".
+        """
         before, kept = _prepare_for_update(self.fitted), self.kept
         if classes is not None:
             before = replace(before, tallies=before.tallies.with_room_for(before.spell_labels(classes)))

@@ -32,6 +32,7 @@ def tally_source(source: Source[Labelled], schema: Schema, plan: Plan, n_jobs: i
 
 
 def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled) -> SourceTallies:
+    """Tally one batch under a plan, and note the types of any columns that were empty till now."""
     data = data.with_view(schema.align).with_n_jobs(n_jobs)
     schema = schema.fill_empty_from_rows(data.table)
     tallies = tally(plan, data.with_view(schema.align)).with_room_for(data.named_classes)
@@ -39,6 +40,7 @@ def _tally_batch(schema: Schema, plan: Plan, n_jobs: int | None, data: Labelled)
 
 
 def _add_batches(left: SourceTallies, right: SourceTallies) -> SourceTallies:
+    """Add the tallies of two batches, and refuse them if they disagree on a column's type."""
     if difference := left.schema.difference(right.schema):
         raise ValueError(f"Two batches of X disagree: {difference}.")
     schema = left.schema.fill_empty_from(right.schema)

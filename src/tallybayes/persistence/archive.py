@@ -60,6 +60,7 @@ def _read_journal_mark(path: PathLike) -> JournalMark | None:
 
 
 def _write_archive(path: PathLike, header: object, body: bytes, arrays: list[Array], like: PathLike | None) -> None:
+    """Write a model file's zip archive: its JSON and its arrays."""
     with open_replacement(path, like=like) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo("header.json"), json.dumps(header))
         archive.writestr(zipfile.ZipInfo("model.json"), body)

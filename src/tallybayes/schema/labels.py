@@ -88,10 +88,10 @@ def _with_blanks_of(classes: list[str], labels: Array) -> Array:
 
 def to_class_type(number: Any, classes: Array) -> Any:
     """Convert a number to the type of the classes, and refuse one that this type cannot hold."""
-    number = int(number) if number % 1 == 0 and not isinstance(number, bool) else number
+    number = int(number) if not isinstance(number, bool | str) and number % 1 == 0 else number
     if classes.dtype.kind == "U":
         return str(number)
-    if number % 1 or (classes.dtype.kind == "b" and number not in (0, 1)):
+    if isinstance(number, str) or number % 1 or (classes.dtype.kind == "b" and number not in (0, 1)):
         raise ValueError(f"The label {number!r} does not fit the model's classes, which are {classes[:10].tolist()}.")
     return {"b": bool, "f": float}.get(classes.dtype.kind, int)(number)
 
@@ -134,7 +134,7 @@ def positive_place(classes: Array, class_counts: Array, positive: Any) -> int | 
     return labels.index(label)
 
 
-def check_has_one_label_each(name: str, labels: Collection[Any]) -> None:
+def check_one_label_each(name: str, labels: Collection[Any]) -> None:
     """Refuse a target such as Comedy|Drama, whose many values are sets of a few labels."""
     sets = [label for label in labels if isinstance(label, str) and "|" in label]
     members = {member.strip() for label in sets for member in label.split("|")}

@@ -53,6 +53,7 @@ class Sum(Nested):
         return scores if self.scale == 1 else np.multiply(scores, self.scale, out=scores)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         scores += self.scores(rows)
 
 
@@ -67,6 +68,7 @@ class Mixture(Nested):
         self.members, self.fallback = members, fallback
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         peaks, totals = np.full_like(scores, -np.inf), np.ones_like(scores)
         for member in self.members:
             add_exponentials(member.scores(rows), peaks, totals)
@@ -92,6 +94,7 @@ class Vote(Nested):
         self.members, self.weights = members, weights
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         every_row = np.arange(rows.n_rows)
         for member, weight in zip(self.members, self.weights, strict=True):
             scores[every_row, member.scores(rows)[:, : self.n_classes].argmax(axis=1)] += weight

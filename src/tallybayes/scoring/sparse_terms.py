@@ -39,6 +39,7 @@ class SparseLookup(Lookup):
         fill_index(keys, self.bounds, layout.offsets, self._index)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         self._add_tables(slice(None), scores, rows)
 
     def by_table(self, rows: Rows) -> Iterator[Array]:
@@ -99,6 +100,7 @@ class WordScores(Term):
         add_product(lines._replace(words=places.astype(np.int32)).block(len(table)), table, scores)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         lines, gets_constant = self.source.read(rows)
         if self.n_words * len(self.constant) <= DENSE_ENTRIES:
             add_product(lines.block(self.n_words + 1), self._table, scores)

@@ -135,6 +135,7 @@ class Affine:
                 add_product(block.mark_missing(), self._negated_constants, scores)
 
     def add_to(self, scores: Array, block: Block) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         add_product(block.zero_missing(), self.weights, scores)
         self.add_constants(scores, block)
 
@@ -175,6 +176,7 @@ class Linear(Term):
         self.finite = _as_affine(present, absent, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         found = None if self.infinite else self.source.as_counts(rows)
         n_done = self.finite.add_unchecked(scores, *found) if found and found[0].is_by_row else 0
         if n_done == len(scores):
@@ -214,6 +216,7 @@ class Quadratic(Term):
         self.affine = Affine(weights, constants)
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         block = self.source.read(rows)
         self.affine.add_constants(scores, block)
         if block.pattern is None:
@@ -265,6 +268,7 @@ class Lookup(Term):
         self.cost = len(layout.scopes) * self.values.shape[1] // 4
 
     def add_to(self, scores: Array, rows: Rows) -> None:
+        """Add this term's value for each row and class to `scores`, in place."""
         add_lookups(self.source.read(rows), *self.layout.addressing, self.values, scores)
 
     def levels(self) -> dict[str | int, list[Any]]:

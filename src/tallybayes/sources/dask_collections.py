@@ -40,9 +40,8 @@ class Collection(RawSource):
         return self.X.compute()
 
     def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:
-        return _PairedPartitions(
-            self.X, _partition_like(self.X, y, "y"), _partition_like(self.X, sample_weight, "sample_weight")
-        )
+        X = self.X
+        return _PairedPartitions(X, _partition_like(X, y, "y"), _partition_like(X, sample_weight, "sample_weight"))
 
     def answers(self, purpose: Purpose, answer: Callable[[Table], Array], outcomes: Array, *, picks: bool) -> Any:
         """Return a lazy collection of the same kind, with the answers."""

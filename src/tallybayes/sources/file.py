@@ -32,16 +32,12 @@ _SPELLING_NOTES |= {order: f"{order} dates" for order in ("day-first", "month-fi
 
 def open_table_file(path: PathLike, purpose: Purpose, *, is_labelled: bool) -> FileCells:
     """Open a file, whose header the model's columns help to find. Bare text to learn from is a document a line."""
-    schema, label = purpose.schema, to_text(purpose.label)
-    if not is_labelled:
-        return FileCells(
-            TableFile(
-                path, purpose.reading, schema=schema, reads_once=not purpose.learns, takes_lines=purpose.learns or None
-            )
-        )
-    schema = schema or (None if label is None else _ANY_TEXT)
-    expected, lines = expected_columns(purpose), False if schema else None
-    return FileCells(TableFile(path, purpose.reading, expected, schema=schema, takes_lines=lines, label=label))
+    label, learns = to_text(purpose.label), purpose.learns
+    schema = purpose.schema or (None if label is None else _ANY_TEXT)
+    open_file = partial(TableFile, path, purpose.reading, schema=schema)
+    if is_labelled:
+        return FileCells(open_file(expected_columns(purpose), takes_lines=False if schema else None, label=label))
+    return FileCells(open_file(reads_once=not learns, takes_lines=learns or None))
 
 
 def expected_columns(purpose: Purpose) -> list[str]:
@@ -117,9 +113,8 @@ class LabelledFile(LabelledSource):
     def __init__(self, cells: FileCells, reader: RowReader, kinds: dict[str, str]) -> None:
         self.file, self.reader = cells.file, reader
         cells.reading = reader.features
-        super().__init__(
-            cells, partial(_read_locating, cells.file, reader), column_name(reader.target), reader.weight, kinds
-        )
+        read = partial(_read_locating, cells.file, reader)
+        super().__init__(cells, read, column_name(reader.target), reader.weight, kinds)
 
     def find(self, name: Name) -> Name | None:
         return self.file.match(str(name))

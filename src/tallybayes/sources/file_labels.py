@@ -16,13 +16,7 @@ from tallybayes.io.table_file import TableFile, drop_blank_rows
 from tallybayes.schema.format_choice import label_format, override_format, text_format
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
-from tallybayes.schema.labels import (
-    check_has_one_label_each,
-    label_meaning,
-    labels_by_likeness,
-    likeness,
-    to_class_type,
-)
+from tallybayes.schema.labels import check_one_label_each, label_meaning, labels_by_likeness, likeness, to_class_type
 from tallybayes.sources.labelled import WithRowCounts
 from tallybayes.sources.source import Trained
 from tallybayes.tables.cell import ColumnType, to_text, type_of
@@ -141,7 +135,7 @@ def _infer_labels(file: TableFile, sample: pl.DataFrame, target: str) -> FileLab
     spelled = FileLabels(cell_format, "keep", is_typed=is_typed).read(cells)
     _check_is_classes(target, spelled)
     if similar != "keep":
-        check_has_one_label_each(target, set(spelled.values))
+        check_one_label_each(target, set(spelled.values))
     stays_text = is_typed or similar == "keep" or target in file.opened.formats
     label_type = str if stays_text else _type_of_labels(set(spelled.values) - {None})
     labels = FileLabels(cell_format, similar, is_typed=is_typed, label_type=label_type)
@@ -266,22 +260,17 @@ class FileLabels:
 
     def _new_class(self, value: Any) -> Any:
         """Convert a label that is no class yet to the type of the other classes."""
-        if self.classes is None and self.label_type is str:
+        if self.classes is not None:
+            is_text = self.classes.dtype.kind == "U"
+            return to_text(value) if is_text else to_class_type(label_meaning(value), self.classes)
+        if self.label_type is str:
             return value
-        if self.classes is None:
-            if _type_of_labels([value]) not in ((float, int) if self.label_type is float else (self.label_type,)):
-                raise ValueError(
-                    f"The label {value!r} is not of the same type as the others. "
-                    f"Mend it, or keep all labels as text with {option('similar_labels', 'keep')}."
-                )
-            return self.label_type(label_meaning(value))
-        if self.classes.dtype.kind == "U":
-            return to_text(value)
-        if isinstance(number := label_meaning(value), str):
+        if _type_of_labels([value]) not in ((float, int) if self.label_type is float else (self.label_type,)):
             raise ValueError(
-                f"The label {value!r} does not fit the model's classes, which are {self.classes[:10].tolist()}."
+                f"The label {value!r} is not of the same type as the others. "
+                f"Mend it, or keep all labels as text with {option('similar_labels', 'keep')}."
             )
-        return to_class_type(number, self.classes)
+        return self.label_type(label_meaning(value))
 
 
 def _type_of_labels(labels: Collection[Any]) -> type:

@@ -128,6 +128,5 @@ def add_counted[Value](
 ) -> WithRowCounts[Value]:
     """Add the values and the counts of two sets of rows."""
     value = right.value if left.value is None else left.value if right.value is None else add(left.value, right.value)
-    return WithRowCounts(
-        value, left.n_rows + right.n_rows, left.n_labelled + right.n_labelled, left.markers | right.markers
-    )
+    n_rows, n_labelled = left.n_rows + right.n_rows, left.n_labelled + right.n_labelled
+    return WithRowCounts(value, n_rows, n_labelled, left.markers | right.markers)

@@ -12,7 +12,7 @@ from tallybayes.base.arrays import Array
 from tallybayes.schema.format_choice import FormatInference, label_format, override_format, replayed_formats
 from tallybayes.schema.formats import CellFormat
 from tallybayes.schema.kinds import type_of_kind
-from tallybayes.schema.labels import check_has_one_label_each
+from tallybayes.schema.labels import check_one_label_each
 from tallybayes.schema.schema import Schema
 from tallybayes.sources.labelled import LabelledSource, WithRowCounts
 from tallybayes.sources.source import NO_OPTIONS, InMemory, Mapped, Purpose, Source
@@ -109,7 +109,7 @@ def _label_gaps(rows: Source[Paired], purpose: Purpose) -> frozenset[str] | None
         return override_format(label_format(model.schema, model.tallies.classes), options).gaps
     labels = label_texts(rows.sample().X, purpose.y)
     if options.similar_labels != "keep":
-        check_has_one_label_each(purpose.y, labels)
+        check_one_label_each(purpose.y, labels)
     return FormatInference(options, is_typed=True).infer_text_format(labels).gaps
 
 

@@ -72,7 +72,7 @@ class Stream(RawSource):
     def pair_with(self, y: Any, sample_weight: Any) -> Source[Paired]:
         if not (is_per_row(y) or is_per_row(sample_weight)):
             return super().pair_with(y, sample_weight)
-        rows = Repeatable(self, NAME_THE_COLUMNS, is_numbered=True)
+        rows = Repeatable(self, NAME_THE_COLUMNS, [_POSITION])
         if is_per_row(y):
             classes, labels = encode_labels(read_labels(y, "y"))
             if len(y := classes[labels]) != rows.sampler.n_rows:
@@ -91,29 +91,19 @@ class Stream(RawSource):
 def _pair_by_position(y: Any, sample_weight: Any, batch: pl.DataFrame) -> Paired:
     """Take the positions off a batch, and pick its labels and weights by them."""
     positions = batch.get_column(_POSITION).to_numpy()
-    return Paired(
-        batch.drop(_POSITION), *(each[positions] if is_per_row(each) else each for each in (y, sample_weight))
-    )
+    y, sample_weight = (each[positions] if is_per_row(each) else each for each in (y, sample_weight))
+    return Paired(batch.drop(_POSITION), y, sample_weight)
 
 
 class Repeatable(Stream):
     """A stream that is refused, at the end of a pass, unless every run of it gives each row the same partners.
 
-    A row's `partners` are the columns of its label and weight, or else its position, which `is_numbered` adds to it.
+    A row's `partners` are the columns of its label and weight, or else its position, which it keeps if that is named.
     Where only some `columns` will be read, the others may change, as the time of day does.
     """
 
-    def __init__(
-        self,
-        stream: Stream,
-        remedy: str,
-        partners: Sequence[str] = (),
-        columns: Sequence[str] = (),
-        *,
-        is_numbered: bool = False,
-    ) -> None:
-        self.stream, self.remedy, self.partners, self.is_numbered = stream, remedy, partners, is_numbered
-        self.columns = frozenset(columns)
+    def __init__(self, stream: Stream, remedy: str, partners: Sequence[str] = (), columns: Sequence[str] = ()) -> None:
+        self.stream, self.remedy, self.partners, self.columns = stream, remedy, partners, frozenset(columns)
         if stream.is_unordered:
             self._refuse()
         self.formats, self.look = stream.formats, stream.look
@@ -122,7 +112,7 @@ class Repeatable(Stream):
     def read(self) -> Iterator[pl.DataFrame]:
         digest = dict[str, int]()
         for batch in self._number_and_digest(self.stream.batches(), digest):
-            yield batch if self.is_numbered else batch.drop(_POSITION)
+            yield batch if _POSITION in self.partners else batch.drop(_POSITION)
         if self._first_digest is not None:
             self._check(digest)
             return
@@ -143,7 +133,7 @@ class Repeatable(Stream):
         for batch in batches:
             numbered = batch.with_columns(pl.int_range(start, start + batch.height).alias(_POSITION))
             start += batch.height
-            if batch.height and set(self.partners) <= set(batch.columns):
+            if batch.height and set(self.partners) <= set(numbered.columns):
                 # Sums that a query works out may differ in their last digits, which single precision drops.
                 cells = numbered.drop(cs.object()).cast({cs.float(): pl.Float32, cs.categorical(): pl.String})
                 partners = pl.DataFrame([cells.get_column(name) for name in self.partners or [_POSITION]])

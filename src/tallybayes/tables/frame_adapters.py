@@ -118,6 +118,7 @@ def _frame(names: Names, keys: Iterable[Any], n_rows: int, read: Callable[[Any, 
 
 
 def _check_shape_and_type(array: Any) -> None:
+    """Refuse an array that is not 2-D, or that holds complex numbers."""
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table of rows and columns, but its shape is {array.shape}. Reshape your data "
@@ -128,6 +129,7 @@ def _check_shape_and_type(array: Any) -> None:
 
 
 def _from_array(array: Array, names: Names | None = None) -> Table:
+    """View a numpy array as a table: a matrix if it holds numbers, and otherwise separate columns."""
     if array.dtype.names and array.ndim == 1:
         return _from_mapping({name: array[name] for name in array.dtype.names})
     _check_shape_and_type(array)
@@ -140,6 +142,7 @@ def _from_array(array: Array, names: Names | None = None) -> Table:
 
 
 def _from_rows(rows: Sequence[Any]) -> Table:
+    """Make a table from a list of cells for each row."""
     try:
         array = np.array(rows)
     except ValueError:
@@ -185,6 +188,7 @@ def _read_list(values: Sequence[Any], rows: Selection) -> Column:
 
 
 def _from_pandas(frame: Any) -> Table:
+    """View a pandas frame as a table: a matrix if all its columns are numbers, and otherwise separate columns."""
     labels = np.asarray(frame.columns, object).tolist()
     names, n_rows = _column_names(labels), len(frame)
     if labels and 0 < n_rows <= _VERY_FEW_ROWS and (table := _from_pandas_rows(frame, names)):
@@ -213,6 +217,7 @@ def _from_pandas_rows(frame: Any, names: Names) -> Table | None:
 
 
 def _from_polars(frame: Any) -> Table:
+    """View a polars frame as a table: a matrix if all its columns are numbers, and otherwise separate columns."""
     names, n_rows = tuple(frame.columns), frame.height
     if names and 0 < n_rows <= _VERY_FEW_ROWS:
         return _from_cells(frame.rows(), names)

@@ -45,6 +45,7 @@ def read_series(series: Any, rows: Selection = EVERY_ROW) -> RawColumn:
 
 
 def read_numpy(series: Any, rows: Selection) -> RawColumn:
+    """Read some rows of a 1-D numpy array as a column."""
     array = np.asarray(series)[rows]
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
@@ -58,6 +59,7 @@ def read_numpy(series: Any, rows: Selection) -> RawColumn:
 
 
 def read_pandas(series: Any, rows: Selection) -> RawColumn:
+    """Read some rows of a pandas Series as a column."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return read_numpy(series.to_numpy(), rows)
@@ -90,6 +92,7 @@ def _categories_at(array: Any, rows: Array) -> list[Any]:
 
 
 def read_polars(series: Any, rows: Selection) -> RawColumn:
+    """Read some rows of a polars Series as a column."""
     import polars as pl
 
     series = (series if rows is EVERY_ROW else series[rows]).alias("")  # a name such as "*" would be a pattern
@@ -118,6 +121,7 @@ def read_polars(series: Any, rows: Selection) -> RawColumn:
 
 
 def read_arrow(series: Any, rows: Selection) -> RawColumn:
+    """Read some rows of an Arrow array as a column."""
     import pyarrow as pa
 
     series = series[rows] if isinstance(rows, slice) else series.take(rows)

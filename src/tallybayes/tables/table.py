@@ -319,6 +319,7 @@ class Sparse(Table):
         return Block(in_row_order(entries.values), entries.pattern)
 
     def _count_chunks(self, cost: int) -> int:
+        """Return how many chunks to cut the rows into, given the `cost` of scoring one row, in steps."""
         return _n_chunks(len(self.values) + self.n_rows * cost, 3) if self.pattern.by_row else 1
 
 
@@ -431,6 +432,7 @@ class Frame(Table):
         return stacked.T
 
     def _count_chunks(self, cost: int) -> int:
+        """Return how many chunks to cut the rows into, given the `cost` of scoring one row, in steps."""
         # Each column of each chunk has a fixed price, so frames take long chunks.
         longest = min(max(2**23 // (len(self.columns) + 1), 2048), 2**16)
         most = max(1 + (self.n_rows > 4096 or cost > 200 * len(self.columns)), -(-self.n_rows // longest))

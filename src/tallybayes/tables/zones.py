@@ -44,6 +44,7 @@ def is_named(zone: str | None) -> bool:
 
 @cache
 def as_tzinfo(zone: str) -> tzinfo | None:
+    """Return the time zone for a name, such as Europe/Zurich, or for an offset from UTC."""
     if zone == "UTC":
         return UTC
     try:

@@ -75,7 +75,7 @@ class Vocabulary:
         return HashTable(slots, self.letters, self.bounds)
 
     def find(self, found: Spans) -> Array:
-        """Return the number of each span's word, or len(self) for an unknown word."""
+        """Return the number of each token that was `found` in some text, or len(self) for an unknown one."""
         numbers = np.empty(len(found.spans), np.int32)
         find_words(*found, make_keys(*found), 0, numbers, self.hash_table, len(self), False)
         return numbers

@@ -129,7 +129,7 @@ class LeaveOneOutScorer:
         return np.arange(0, len(self.labels) * width, width) + self.labels
 
     def true_class_probabilities(self, scores: Array) -> Array:
-        """Return P(true class | row), of shape (n_rows,)."""
+        """Return P(true class | row), of shape (n_rows,), from log `scores` by row and class."""
         probabilities = np.empty((len(scores), self.n_classes))
         outputs.probabilities(scores, np.zeros(self.n_classes), probabilities)
         return probabilities.take(self._true_class_cells(self.n_classes))
