@@ -307,7 +307,7 @@ def _weigh_right_answers(fitted: Fitted, data: Labelled) -> Array:
     """Return the weight of the rows whose class is predicted, and that of all the rows."""
     check_same_type(fitted.tallies.classes, classes := fitted.spell_labels(data.classes))
     is_right = fitted.score_table(data.table, outputs.best_class, data.n_jobs) == classes[data.labels]
-    return np.array([data.weights[is_right].sum(), data.weights.sum()])
+    return np.array([(data.weights * is_right).sum(), data.weights.sum()])
 
 
 def _expected_costs(fitted: Fitted, matrix: Array, table: Table, n_jobs: int | None) -> Array:

@@ -54,6 +54,7 @@ def read_number(text: str) -> Readings:
 
 
 def is_percentage(text: str) -> bool:
+    """Say whether text has a percent sign."""
     return "%" in text or "％" in text
 
 

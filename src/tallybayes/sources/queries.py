@@ -64,7 +64,6 @@ class PolarsQuery(Stream):
             seconds = perf_counter() - start
             if chunk_size == 4096 and seconds < 10 * _QUICK:
                 yield [self.query.collect(engine="in-memory")]
-                yield _lazy_batches(self.query.select(pl.first()))
             if seconds > _QUICK:
                 return
 
