@@ -22,6 +22,7 @@ from tallybayes.tables.table import Name
 
 _BATCH_CELLS = 2**21
 _SPOOL_BYTES = 2**25  # held in memory, before a spool moves to a temporary file
+_TRIAL_CHUNK_SIZES = (509, 61, 7, 2, 1, 1, 1)  # rows. Threads race over many small chunks, which mixes their order
 _QUICK = 0.02  # seconds. A query that takes longer is not run again in smaller chunks
 # The clauses of SQL that set or lose an order. Quoted text is passed over, and so is the ORDER BY inside a window.
 _STEPS = re.compile(
@@ -58,11 +59,11 @@ class PolarsQuery(Stream):
 
     def reruns(self) -> Iterator[Iterable[pl.DataFrame]]:
         """Run the query in ever smaller chunks, and on polars' other engine, for as long as that is quick."""
-        for chunk_size in () if self._is_file else (4096, 512, 64, 8, 2):
+        for chunk_size in () if self._is_file else _TRIAL_CHUNK_SIZES:
             start = perf_counter()
             yield _in_chunks(self.query, chunk_size)
             seconds = perf_counter() - start
-            if chunk_size == 4096 and seconds < 10 * _QUICK:
+            if chunk_size == _TRIAL_CHUNK_SIZES[0] and seconds < 10 * _QUICK:
                 yield [self.query.collect(engine="in-memory")]
             if seconds > _QUICK:
                 return
