@@ -16,7 +16,8 @@ from tallybayes.models.fitted import Fitted
 from tallybayes.models.settings import check_choice
 from tallybayes.tables.cell import escape_surrogates, to_text
 from tallybayes.tables.column import Cells, as_cells
-from tallybayes.tables.table import Sparse, Table
+from tallybayes.tables.sparse_table import Sparse
+from tallybayes.tables.table import Table
 
 _VALUES_AT_ONCE = 2**20
 _CHARACTERS_AT_ONCE = 2**20

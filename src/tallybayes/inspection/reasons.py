@@ -14,7 +14,8 @@ from tallybayes.models.fitted import Fitted
 from tallybayes.scoring.sparse_terms import WordScores
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
 from tallybayes.tables.column import missing_cells
-from tallybayes.tables.table import Name, Sparse, Table
+from tallybayes.tables.sparse_table import Sparse
+from tallybayes.tables.table import Name, Table
 
 _LEAST_REASON = 0.01  # in nats; what moves the odds by under 1% is mostly noise
 _WORDS = 3  # that stand for a text among other columns

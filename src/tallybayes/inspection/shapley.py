@@ -20,7 +20,8 @@ from tallybayes.scoring import outputs
 from tallybayes.scoring.scorers import Mixture, Sum, Vote, walk
 from tallybayes.scoring.sparse_terms import WordScores, word_blocks
 from tallybayes.scoring.terms import Linear, Lookup, Quadratic, Term
-from tallybayes.tables.table import Name, Sparse, Table
+from tallybayes.tables.sparse_table import Sparse
+from tallybayes.tables.table import Name, Table
 
 MAX_LISTED_COLUMNS = 1000  # of a sparse matrix. Past that, its zeros count together
 NEAR_CENTRE = 0.25  # in variances of a projection of independent columns

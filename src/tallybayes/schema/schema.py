@@ -12,7 +12,8 @@ from tallybayes.stored import stored
 from tallybayes.tables.cell import ColumnType
 from tallybayes.tables.column import EVERY_ROW, Cells, Column, Selection, as_cells
 from tallybayes.tables.frame_adapters import as_table, is_named_row
-from tallybayes.tables.table import Frame, Name, Names, Reading, Sparse, Table, are_positions, compact, no_such_column
+from tallybayes.tables.sparse_table import Sparse
+from tallybayes.tables.table import Frame, Name, Names, Reading, Table, are_positions, compact, no_such_column
 from tallybayes.tables.zones import is_named
 
 

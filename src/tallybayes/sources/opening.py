@@ -13,7 +13,8 @@ from tallybayes.sources.raw import GivenTable, RawSource
 from tallybayes.sources.source import Purpose
 from tallybayes.tables.cell import to_text
 from tallybayes.tables.libraries import is_dask, is_duckdb, is_lazy, is_query, library_of, to_readable, unwrap_narwhals
-from tallybayes.tables.table import Frame, Matrix, Sparse
+from tallybayes.tables.sparse_table import Sparse
+from tallybayes.tables.table import Frame, Matrix
 
 # Inputs of these types need no test, which matters where there is only one row.
 PLAIN_TYPES = frozenset([np.ndarray, list, dict, Frame, Matrix, Sparse])

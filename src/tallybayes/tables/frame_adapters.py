@@ -19,7 +19,8 @@ from tallybayes.tables.cell import has_long_numbers, to_text
 from tallybayes.tables.column import EVERY_ROW, FEW_ROWS, Cells, Column, RawColumn, Selection, from_values, take_list
 from tallybayes.tables.libraries import library_of, to_readable
 from tallybayes.tables.series_adapters import read_arrow, read_numpy, read_pandas, read_polars, read_series
-from tallybayes.tables.table import Frame, Matrix, Name, Names, Sparse, Table, closest_name, no_such_column
+from tallybayes.tables.sparse_table import Sparse
+from tallybayes.tables.table import Frame, Matrix, Name, Names, Table, closest_name, no_such_column
 
 _CELLS_TO_COPY = 2**22
 _VERY_FEW_ROWS = 4  # up to here, a frame library charges more for each column than for all the cells
