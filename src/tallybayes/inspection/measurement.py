@@ -24,8 +24,8 @@ class Measurement(NamedTuple):
 
 
 def labelled_rows(fitted: Fitted, X: Any, y: Any) -> Labelled:
-    """Return rows for a plot: all those in memory, or the sample of a larger source."""
-    return open_labelled(X, Purpose(fitted, y)).sample()
+    """Read any input whole, as labelled rows for a plot."""
+    return open_labelled(X, Purpose(fitted, y)).collect()
 
 
 def measure(fitted: Fitted, data: Labelled, costs: Costs | None = None, positive: Any = None) -> Measurement:
