@@ -111,7 +111,7 @@ class Classifier(Predictor, ABC):
             raise ValueError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         y, takes_documents = flatten_labels(y), self._takes_documents
         purpose = Purpose(model, y, sample_weight, learns=True, takes_documents=takes_documents, n_jobs=self.n_jobs)
-        if model is None and is_path(X):  # the kinds say how to read a file's text
+        if self.columns and model is None and is_path(X):  # the kinds say how to read a file's text
             purpose = purpose._replace(kinds=check_kinds(self.columns))
         return open_labelled(X, purpose)
 

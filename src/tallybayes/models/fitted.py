@@ -191,7 +191,7 @@ class Fitted:
 
     def score(self, X: Any, output: outputs.Output, n_jobs: int | None = None) -> Any:
         """Return a row of `output` for each row of any input; or for `best_class`, a label."""
-        if type(X) in PLAIN_TYPES:
+        if type(X) in PLAIN_TYPES or (type(X) is str and self.schema.takes_documents):
             return self.score_table(self.schema.table_of(X), output, n_jobs)
         answer = partial(self.score_table, output=output)
         return self.answer_batches(X, answer, self.tallies.classes, n_jobs, picks=output is outputs.best_class)

@@ -75,7 +75,7 @@ class LabelledSource(Source[Labelled]):
 
     def _record[Value](self, found: WithRowCounts[Value]) -> Value:
         """Keep the counts of a pass over all the rows, and return its value."""
-        self.counts = found._replace(value=None)
+        self.counts = WithRowCounts(None, *found[1:])
         return self.refuse_empty() if found.value is None else found.value
 
     def refuse_empty(self) -> NoReturn:

@@ -42,7 +42,7 @@ def _is_path(X: Any, purpose: Purpose) -> bool:
     """Say whether X names a file. To an estimator of documents, a string is one document."""
     if isinstance(X, str) and purpose.options is None:
         return not (purpose.schema or purpose).takes_documents
-    return isinstance(X, str | os.PathLike)
+    return type(X) not in PLAIN_TYPES and isinstance(X, str | os.PathLike)
 
 
 def _open_object(X: Any, purpose: Purpose, *, is_read_again: bool) -> RawSource:
@@ -74,14 +74,9 @@ def _open_object(X: Any, purpose: Purpose, *, is_read_again: bool) -> RawSource:
 
 def open_labelled(X: Any, purpose: Purpose) -> LabelledSource:
     """Open rows with their labels and weights. A fitted model knows their usual columns."""
-    if isinstance(X, LabelledSource):
+    if type(X) not in PLAIN_TYPES and isinstance(X, LabelledSource):
         return X
-    y, label, weights, schema = (
-        unwrap_narwhals(purpose.y),
-        purpose.label,
-        unwrap_narwhals(purpose.sample_weight),
-        purpose.schema,
-    )
+    y, label, weights, schema = purpose.y, purpose.label, purpose.sample_weight, purpose.schema
     if label is not None and y is not None:
         raise ValueError(f"Give {option('label')} or {option('y')}, not both.")
     if label is not None and not (to_text(label) or "").strip():
@@ -95,14 +90,18 @@ def open_labelled(X: Any, purpose: Purpose) -> LabelledSource:
         if schema:
             y = schema.target if y is label is None else y
             weights = schema.weight if weights is None and purpose.learns else weights
-        purpose = purpose._replace(y=_read_apart(X, y, "y"), sample_weight=_read_apart(X, weights, "sample_weight"))
+        y, weights = _read_apart(X, y, "y"), _read_apart(X, weights, "sample_weight")
+        if y is not purpose.y or weights is not purpose.sample_weight:
+            purpose = purpose._replace(y=y, sample_weight=weights)
     return open_rows(X, purpose, is_labelled=True).with_labels(purpose)
 
 
 def _read_apart(X: Any, values: Any, argument: str) -> Any:
     """Bring labels or weights into memory, unless they are a LazyFrame that can run in one query with X."""
-    if values is None or not is_query(values):
-        return values if values is None else to_readable(values)
+    if values is None or type(values) in PLAIN_TYPES:
+        return values
+    if not is_query(values := unwrap_narwhals(values)):
+        return to_readable(values)
     if is_lazy(values) and is_lazy(unwrap_narwhals(X)):
         return values
     from tallybayes.sources.queries import DuckDbQuery, PolarsQuery, collect_column
